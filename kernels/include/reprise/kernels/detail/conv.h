@@ -1,0 +1,127 @@
+// Convolution (as cross-correlation) in float32, with a dense or a pruned filter.
+//
+// Images have the shape [batch, channels, height, width] and leave no gaps. On a GPU they are
+// contiguous; on the CPU the batch is innermost: [channels][height][width][batch]. All else is
+// contiguous. No image is empty, and no operand has 2^31 elements.
+#pragma once
+
+#include "reprise/kernels/activation.h"
+#include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/window.h"
+#include "reprise/kernels/settings.h"
+
+namespace reprise::detail {
+
+/// The arithmetic of one pass, in which each of `weights` meets each position of the output.
+inline std::int64_t conv_flops(const View& output, std::int64_t weights) {
+  return 2 * weights * (output.numel() / output.shape[1]);
+}
+
+/// y = activation(conv(x, weight) + bias)
+struct Conv {
+  static constexpr const char* kName = "conv";
+  Out y;
+  In x;
+  In weight;  ///< [out, in / groups, window.down.size, window.across.size]
+  In bias;    ///< Optional [out].
+  Window window;
+  std::int64_t groups = 1;
+  Activation activation = Activation::none;
+  Precision precision = Precision::fp32;
+  REPRISE_FIELDS(y, x, weight, bias, window, groups, activation, precision)
+
+  Cost cost() const { return {conv_flops(y, weight.numel()), bytes_of(y, x, weight, bias)}; }
+};
+
+/// The gradients of conv(x, weight). At least one of the two is asked for.
+struct ConvGradient {
+  static constexpr const char* kName = "conv_gradient";
+  Out dx, dweight;
+  In dy;
+  In x;       ///< Given with `dweight`.
+  In weight;  ///< Given with `dx`.
+  Window window;
+  std::int64_t groups = 1;
+  Precision precision = Precision::fp32;
+  REPRISE_FIELDS(dx, dweight, dy, x, weight, window, groups, precision)
+
+  Cost cost() const {
+    return {conv_flops(dy, dweight.numel() + weight.numel()), bytes_of(dx, dweight, dy, x, weight)};
+  }
+};
+
+/// Which entries of a filter are kept, the filter being seen as a matrix [out, in * taps]. The
+/// indices are int32 and in range, no entry occurs twice, and there is at least one. GPUs read it.
+struct FilterPattern {
+  In offsets;         ///< [out + 1]: CSR.
+  In rows, columns;   ///< [entries], with the columns ascending within a row.
+  In column_offsets;  ///< [in * taps + 1]: CSR of the transpose.
+  In column_rows;     ///< [entries] of the transpose, ascending within a column.
+  In column_order;    ///< [entries]: where in `values` each entry of the transpose is.
+  REPRISE_FIELDS(offsets, rows, columns, column_offsets, column_rows, column_order)
+};
+
+/// How the CPU divides a sparse pass: see cpu/conv/sparse_layout.h.
+struct SparseTiling {
+  std::int64_t rows = 1, columns = 1;  ///< The positions of a tile.
+  std::int64_t vectors = 1;            ///< At each position.
+  std::int64_t block = 1;              ///< The channels that are read at a time.
+  std::int64_t parts = 1;              ///< Among which the channels that are written are shared.
+  REPRISE_FIELDS(rows, columns, vectors, block, parts)
+
+  auto operator<=>(const SparseTiling&) const = default;
+};
+
+/// What the CPU reads in place of a FilterPattern: the entries in the order in which it takes them.
+struct SparseSchedule {
+  SparseTiling tiling;
+  In words;
+  REPRISE_FIELDS(tiling, words)
+};
+
+/// `Conv` with one group and only the kept entries. A linear layer is one of 1x1 images.
+struct SparseConv {
+  static constexpr const char* kName = "sparse_conv";
+  Out y;
+  In x;
+  In values;  ///< [entries], in row-major order.
+  In bias;    ///< Optional [out].
+  FilterPattern pattern;
+  SparseSchedule schedule;
+  Window window;
+  Activation activation = Activation::none;
+  Precision precision = Precision::fp32;
+  REPRISE_FIELDS(y, x, values, bias, pattern, schedule, window, activation, precision)
+
+  Cost cost() const { return {conv_flops(y, values.numel()), bytes_of(y, x, values, values, bias)}; }
+};
+
+/// The gradients of the input and of the kept entries. At least one of the two is asked for.
+struct SparseConvGradient {
+  static constexpr const char* kName = "sparse_conv_gradient";
+  Out dx, dvalues;
+  In dy;
+  In x;       ///< Given with `dvalues`.
+  In values;  ///< Given with `dx`.
+  FilterPattern pattern;
+  SparseSchedule schedule;
+  Window window;
+  Precision precision = Precision::fp32;
+  REPRISE_FIELDS(dx, dvalues, dy, x, values, pattern, schedule, window, precision)
+
+  Cost cost() const {
+    return {conv_flops(dy, dvalues.numel() + values.numel()),
+            bytes_of(dx, dvalues, dvalues, dy, x, values, values)};
+  }
+};
+
+Prepared prepare(const Conv& kernel, CpuStream& stream);
+void run(const Conv& kernel, CpuStream& stream);
+Prepared prepare(const ConvGradient& kernel, CpuStream& stream);
+void run(const ConvGradient& kernel, CpuStream& stream);
+Prepared prepare(const SparseConv& kernel, CpuStream& stream);
+void run(const SparseConv& kernel, CpuStream& stream);
+Prepared prepare(const SparseConvGradient& kernel, CpuStream& stream);
+void run(const SparseConvGradient& kernel, CpuStream& stream);
+
+}  // namespace reprise::detail
