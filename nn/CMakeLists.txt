@@ -1,5 +1,7 @@
 reprise_add_layer(nn DEPENDS reprise::core SOURCES
+  src/batch_norm.cpp
   src/clip.cpp
+  src/group_norm.cpp
   src/init.cpp
   src/layers.cpp
   src/losses.cpp
@@ -8,6 +10,7 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/optimizer.cpp
   src/orthogonal.cpp
   src/parameters.cpp
+  src/pooling.cpp
   src/schedule.cpp
   src/state.cpp)
 target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen)

@@ -1,9 +1,11 @@
 reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
+  channel_norm_test.cpp
   compiled_training_test.cpp
   layers_test.cpp
   losses_test.cpp
   optimizer_test.cpp
   parameters_test.cpp
+  pooling_test.cpp
   state_test.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)

@@ -1,13 +1,16 @@
 # Device code. It is a library of its own so that tests can also read it as PTX.
 add_library(reprise_cuda_kernels OBJECT
+  batch_norm.cu
   elementwise.cu
   epilogue.cu
   gather.cu
   gemm_fp32.cu
   gemm_tf32.cu
+  group_norm.cu
   lstm/persistent.cu
   lstm/shift.cu
   lstm/stepwise.cu
+  pooling.cu
   random.cu
   reduce.cu
   rehearsal.cu

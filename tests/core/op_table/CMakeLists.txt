@@ -1,11 +1,13 @@
 reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::nn SOURCES
   binary_cases.cpp
+  channel_norm_cases.cpp
   gradient_check.cpp
   indexing_cases.cpp
   lane_cases.cpp
   loss_cases.cpp
   op_case.cpp
   op_table_test.cpp
+  pooling_cases.cpp
   product_cases.cpp
   reduction_cases.cpp
   reference.cpp

@@ -69,6 +69,8 @@ void add_binary_cases(OpTable& table);
 void add_shape_cases(OpTable& table);
 void add_reduction_cases(OpTable& table);
 void add_lane_cases(OpTable& table);
+void add_channel_norm_cases(OpTable& table);
+void add_pooling_cases(OpTable& table);
 void add_indexing_cases(OpTable& table);
 void add_product_cases(OpTable& table);
 void add_loss_cases(OpTable& table);

@@ -22,6 +22,8 @@ const OpTable& table() {
                            add_lane_cases, add_indexing_cases, add_product_cases, add_loss_cases}) {
       add(all);
     }
+    add_channel_norm_cases(all);
+    add_pooling_cases(all);
     return all;
   }();
   return cases;

@@ -82,6 +82,9 @@ class Sequential {
 
 // Ops as layers, to take their place in a Sequential.
 
+struct Identity {
+  Tensor operator()(const Tensor& x) const { return x; }
+};
 struct Relu {
   Tensor operator()(const Tensor& x) const { return relu(x); }
 };

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reprise/core/parameter.h"
+#include "reprise/kernels/fields.h"
+
+namespace reprise::nn {
+
+/// Normalises each sample of [N, C, ...] over each of `num_groups` runs of channels. `weight` and
+/// `bias` are [C], or undefined.
+Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight = {},
+                  const Tensor& bias = {}, double eps = 1e-5);
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  /// Whether it has a weight and a bias.
+  bool affine = true;
+};
+
+struct GroupNorm {
+  Parameter weight, bias;  ///< [num_channels]; ones and zeros at first.
+  std::int64_t groups = 1;
+  double eps = 1e-5;
+  REPRISE_FIELDS(weight, bias)
+
+  GroupNorm() = default;
+  GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
+            const GroupNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+};
+
+}  // namespace reprise::nn

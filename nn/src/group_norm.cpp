@@ -1,0 +1,73 @@
+#include "reprise/nn/group_norm.h"
+
+#include "channel_layout.h"
+#include "reprise/core/creation.h"
+#include "reprise/core/launch.h"
+#include "reprise/kernels/detail/group_norm.h"
+
+namespace reprise::nn {
+namespace {
+
+constexpr const char* kOp = "group_norm";
+
+void check_sizes(const char* op, std::int64_t groups, std::int64_t channels, double eps) {
+  if (groups < 1 || channels < 1 || channels % groups != 0) {
+    detail::fail("{}: cannot divide {} channels into {} equal groups.", op, channels, groups);
+  }
+  if (!(eps >= 0)) detail::fail("{}: eps is {}, but must be at least 0.", op, eps);
+}
+
+Tensor allocate_like(const Tensor& x) {
+  return detail::allocate(kOp, x.shape(), x.strides(), x.dtype(), x.device());
+}
+
+/// As [batch, channels, positions].
+Tensor fold_positions(const Tensor& x) {
+  if (!x.defined()) return x;
+  Shape shape{x.shape()[0], x.shape()[1], 1};
+  for (int axis = 2; axis < x.rank(); ++axis) shape[2] *= x.shape()[axis];
+  return detail::restride(
+      x, shape,
+      x.is_contiguous() ? detail::contiguous_strides(shape) : detail::batch_last_strides(shape));
+}
+
+}  // namespace
+
+Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight,
+                  const Tensor& bias, double eps) {
+  detail::require_channels(kOp, x);
+  check_sizes(kOp, num_groups, x.shape()[1], eps);
+  const Tensor gains = detail::per_channel(kOp, weight, x, "the weight");
+  const Tensor shifts = detail::per_channel(kOp, bias, x, "the bias");
+  const Tensor input = detail::has_batch_last(x) ? x.detach() : contiguous(x.detach());
+  const Tensor y = allocate_like(input);
+  const Tensor mean = empty({num_groups, x.shape()[0]}, {.device = x.device()});
+  const Tensor scale = empty_like(mean);
+  launch(kOp, detail::GroupNorm{fold_positions(y), mean, scale, fold_positions(input), gains,
+                                shifts, static_cast<float>(eps)});
+  const auto gradient = [input, gains, mean, scale](const Tensor& incoming, InputGradients& dx) {
+    const Tensor dy = detail::with_strides(kOp, incoming, input.strides());
+    if (dx.wanted(0)) dx[0] = allocate_like(input);
+    for (const std::size_t place : {1, 2}) {
+      if (dx.wanted(place)) dx[place] = empty(input.shape()[1], {.device = input.device()});
+    }
+    launch(kOp, detail::GroupNormGradient{fold_positions(dx[0]), dx[1], dx[2], fold_positions(dy),
+                                          fold_positions(input), gains, mean, scale});
+  };
+  return with_gradient(kOp, y, {x, weight, bias}, gradient);
+}
+
+GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
+                     const GroupNormOptions& options)
+    : groups(num_groups), eps(options.eps) {
+  check_sizes("GroupNorm", num_groups, num_channels, options.eps);
+  if (!options.affine) return;
+  weight = Parameter(ones(num_channels));
+  bias = Parameter(zeros(num_channels));
+}
+
+Tensor GroupNorm::operator()(const Tensor& x) const {
+  return group_norm(x, groups, weight, bias, eps);
+}
+
+}  // namespace reprise::nn

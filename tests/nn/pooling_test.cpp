@@ -1,0 +1,48 @@
+#include "reprise/nn/pooling.h"
+
+#include "support/layouts.h"
+#include "support/pytorch_fixture.h"
+#include "support/testing.h"
+
+namespace reprise::test {
+namespace {
+
+TEST(Pooling, MatchesPyTorchOnTiesNansAndRaggedEdges) {
+  const PyTorchFixture fixture("pooling");
+  const std::pair<std::string, std::function<Tensor(const Tensor&)>> layers[] = {
+      {"max", nn::MaxPool2d{2}},
+      {"max_ceil", nn::MaxPool2d{{3, 2}, {.stride = 2, .padding = 1, .ceil_mode = true}}},
+      {"max_dilated", nn::MaxPool2d{2, {.stride = 1, .padding = 1, .dilation = {2, 3}}}},
+      {"avg_ceil", nn::AvgPool2d{{3, 4}, {.stride = 3, .padding = 1, .ceil_mode = true}}},
+      {"avg_of_image", nn::AvgPool2d{3, {.stride = 2, .padding = 1, .count_include_pad = false}}},
+      {"adaptive_max", nn::AdaptiveMaxPool2d{{4, 3}}},
+      {"adaptive_avg", nn::AdaptiveAvgPool2d{{8, 4}}},
+  };
+  for (const auto& [name, layer] : layers) {
+    for (const Tensor& input : {fixture["x"], with_batch_last(fixture["x"])}) {
+      SCOPED_TRACE(name + " of " + to_string(input.strides()));
+      const Tensor x = track(input);
+      const Tensor y = layer(x);
+      const Tensor dx = backward(y, {.gradient = counting(y.shape())})[x];
+      EXPECT_TRUE(is_close(y, fixture[name + ".y"]));
+      EXPECT_TRUE(is_close(dx, fixture[name + ".dx"]));
+      EXPECT_EQ(y.is_contiguous(), x.is_contiguous());
+      EXPECT_EQ(dx.strides(), x.strides());
+    }
+    EXPECT_TRUE(is_close(layer(fixture["x"][1]), fixture[name + ".y"][1]))
+        << name << " of one image";
+  }
+}
+
+TEST(Pooling, SaysWhatIsWrong) {
+  const Tensor x = noise({1, 2, 3, 4});
+  EXPECT_TRUE(throws([&] { nn::max_pool1d(x, 2); }, {"max_pool1d", "[1, 2, 3, 4]", "[N, C, L]"}));
+  EXPECT_TRUE(throws([&] { nn::max_pool2d(x, 4); }, {"max_pool2d", "window of 4", "[1, 2, 3, 4]"}));
+  EXPECT_TRUE(throws([&] { nn::avg_pool2d(x, 0); }, {"avg_pool2d", "kernel size 0"}));
+  EXPECT_TRUE(throws([&] { nn::avg_pool2d(x, 3, {.padding = 2}); }, {"padding is 2", "half"}));
+  EXPECT_TRUE(throws([&] { nn::adaptive_avg_pool2d(x, {1, 0}); }, {"output size is 0"}));
+  EXPECT_TRUE(throws([] { nn::adaptive_max_pool1d(filled({2, 0}, 1), 1); }, {"0 positions"}));
+}
+
+}  // namespace
+}  // namespace reprise::test
