@@ -4,15 +4,19 @@ reprise_add_layer(kernels SOURCES
   src/settings.cpp
   src/system.cpp
   src/vocabulary.cpp
+  src/cpu/attention.cpp
   src/cpu/batch_norm.cpp
   src/cpu/elementwise.cpp
   src/cpu/elementwise_loops.cpp
+  src/cpu/embedding.cpp
+  src/cpu/fused_dropout.cpp
   src/cpu/gemm.cpp
   src/cpu/gemm_eigen.cpp
   src/cpu/gemm_highway.cpp
   src/cpu/group_norm.cpp
   src/cpu/indexing.cpp
   src/cpu/instruction_set.cpp
+  src/cpu/layer_norm.cpp
   src/cpu/lstm.cpp
   src/cpu/lstm_backward.cpp
   src/cpu/lstm_forward.cpp

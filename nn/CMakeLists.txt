@@ -1,8 +1,13 @@
 reprise_add_layer(nn DEPENDS reprise::core SOURCES
+  src/attention.cpp
+  src/attention_op.cpp
   src/batch_norm.cpp
   src/clip.cpp
+  src/embedding.cpp
+  src/fused_dropout.cpp
   src/group_norm.cpp
   src/init.cpp
+  src/layer_norm.cpp
   src/layers.cpp
   src/losses.cpp
   src/lstm.cpp
@@ -12,5 +17,6 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/parameters.cpp
   src/pooling.cpp
   src/schedule.cpp
-  src/state.cpp)
+  src/state.cpp
+  src/transformer.cpp)
 target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen)

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/dropout_mask.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/thread_scopes.h"
 #include "reprise/core/launch.h"
@@ -50,19 +51,6 @@ Tensor sample(const char* op, const Shape& shape, Distribution distribution, Sca
   launch(op, detail::Random{.y = y, .draw = draw, .distribution = distribution, .a = a, .b = b});
   return y;
 }
-
-struct Mask {
-  Tensor draw;
-  std::int32_t threshold;
-  float scale;
-
-  Tensor apply(const Tensor& input, Activation activation) const {
-    const Tensor x = contiguous(input.detach());
-    Tensor y = detail::allocate("dropout", x.shape(), DType::float32, x.device());
-    launch("dropout", detail::Dropout{y, x, draw, threshold, scale, activation});
-    return y;
-  }
-};
 
 }  // namespace
 
@@ -124,25 +112,43 @@ Tensor randperm(std::int64_t count, const RandomOptions& options) {
   return argsort(sample("randperm", count, Distribution::integer, 0, kKeys, options));
 }
 
+void detail::require_probability(const char* op, double p) {
+  if (p >= 0 && p <= 1) return;
+  fail("{}: the probability is {}, but must be from 0 to 1.", op, p);
+}
+
+detail::DropoutMask::DropoutMask(const char* op, double p, const Generator* generator,
+                                 Device device)
+    : op_(op) {
+  require_probability(op, p);
+  if (p == 0 || !is_training()) return;
+  draw_ = next_draw(generator, device);
+  threshold_ = static_cast<std::int32_t>(std::lround(p * 65536));
+  scale_ = p < 1 ? static_cast<float>(1 / (1 - p)) : 0;
+}
+
+Tensor detail::DropoutMask::apply(const Tensor& input, Activation activation) const {
+  const Tensor x = contiguous(input.detach());
+  Tensor y = allocate(op_, x.shape(), DType::float32, x.device());
+  launch(op_, Dropout{y, x, draw_, threshold_, scale_, activation});
+  return y;
+}
+
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   detail::require_float("dropout", x, "the input");
-  if (std::isnan(p) || p < 0 || p > 1)
-    fail("dropout: the probability is {}, but must be from 0 to 1.", p);
-  if (p == 0 || !is_training()) return detail::activate(x, options.activation);
+  const detail::DropoutMask mask("dropout", p, options.generator, x.device());
+  if (!mask.drops()) return detail::activate(x, options.activation);
 
-  const Mask mask{.draw = next_draw(options.generator, x.device()),
-                  .threshold = static_cast<std::int32_t>(std::lround(p * 65536)),
-                  .scale = p < 1 ? static_cast<float>(1 / (1 - p)) : 0};
   const Tensor y = mask.apply(x, options.activation);
   // No mask is stored. After ReLU the result shows it, and otherwise it is drawn again.
   if (options.activation == Activation::relu) {
     return with_gradient(
-        "dropout", y, {x}, [y, scale = mask.scale](const Tensor& dy, InputGradients& dx) {
+        "dropout", y, {x}, [y, scale = mask.rule().scale](const Tensor& dy, InputGradients& dx) {
           dx[0] = detail::map_gradient<detail::fn::ReluDropoutGradient>("dropout", dy, y, scale);
         });
   }
   return with_gradient("dropout", y, {x}, [mask](const Tensor& dy, InputGradients& dx) {
-    dx[0] = mask.apply(dy, Activation::none);
+    dx[0] = mask.apply(dy);
   });
 }
 

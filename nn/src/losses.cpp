@@ -1,5 +1,7 @@
 #include "reprise/nn/losses.h"
 
+#include <cmath>
+
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
@@ -7,6 +9,7 @@
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/reduce.h"
+#include "reprise/core/ops/softmax.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/softmax.h"
 
@@ -50,6 +53,24 @@ Tensor binary_cross_entropy(const Tensor& logits, const Tensor& target) {
                        });
 }
 
+/// Class weights and label smoothing, on top of the plain losses.
+Tensor reweigh(const Tensor& plain, const Tensor& counted, const Tensor& logits,
+               const Tensor& labels, const CrossEntropyOptions& options) {
+  const Tensor& weight = options.weight;
+  const Tensor counts = counted > 0;
+  const Tensor share =
+      weight.defined() ? index_select(weight, 0, where(counts, labels, 0)) * counted : counted;
+  Tensor losses = plain * share;
+  if (options.label_smoothing > 0) {
+    const Tensor terms = log_softmax(where(unsqueeze(counts, 1), logits, 0), 1);
+    const Tensor spread = mean(weight.defined() ? terms * weight : terms, 1) * counted;
+    losses = (1 - options.label_smoothing) * losses - options.label_smoothing * spread;
+  }
+  if (options.reduction != Reduction::mean) return reduce(losses, {}, options.reduction);
+  const Tensor total = sum(share);
+  return sum(losses) / where(total == 0, 1, total);
+}
+
 Tensor cross_entropy_of_all_rows(const Tensor& input, const Tensor& targets,
                                  const CrossEntropyOptions& options) {
   constexpr const char* kOp = "cross_entropy";
@@ -63,7 +84,11 @@ Tensor cross_entropy_of_all_rows(const Tensor& input, const Tensor& targets,
     dx[0] = empty_like(logits);
     launch(kOp, detail::CrossEntropyGradient{dx[0], dy, logits, labels, ignored});
   };
-  return reduce(with_gradient(kOp, losses, {input}, gradient), counted, options.reduction);
+  const Tensor plain = with_gradient(kOp, losses, {input}, gradient);
+  if (options.weight.defined() || options.label_smoothing > 0) {
+    return reweigh(plain, counted, input, labels, options);
+  }
+  return reduce(plain, counted, options.reduction);
 }
 
 }  // namespace
@@ -76,6 +101,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
   if (logits.rank() != 2 || labels.shape() != Shape{logits.size(0)}) {
     fail("{}: the logits are {} and the labels {}, but they must be [rows, classes] and [rows].",
          kOp, logits.shape(), labels.shape());
+  }
+  if (options.weight.defined()) {
+    detail::require_float(kOp, options.weight, "the class weights");
+    detail::require_shape(kOp, options.weight, logits.size(1), "the class weights");
+  }
+  const double smoothing = options.label_smoothing;
+  if (std::isnan(smoothing) || smoothing < 0 || smoothing > 1) {
+    fail("{}: label_smoothing is {}, but must be from 0 to 1.", kOp, smoothing);
   }
   const Tensor& rows = options.rows;
   if (!rows.defined()) return cross_entropy_of_all_rows(logits, labels, options);

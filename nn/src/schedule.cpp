@@ -28,6 +28,24 @@ Schedule step_decay(double lr, std::int64_t every, double gamma) {
 
 Schedule exponential_decay(double lr, double gamma) { return step_decay(lr, 1, gamma); }
 
+Schedule warm_up(Schedule after, std::int64_t steps) {
+  if (steps < 0) fail("warm_up: the number of steps is {}, but must be at least 0.", steps);
+  return [after = std::move(after), steps](std::int64_t step) {
+    if (step >= steps) return after(step);
+    return after(step) * static_cast<double>(step + 1) / static_cast<double>(steps);
+  };
+}
+
+Schedule noam(double lr, std::int64_t warmup_steps) {
+  if (warmup_steps < 1) {
+    fail("noam: the warm-up is {} steps, but must be at least 1.", warmup_steps);
+  }
+  return [=](std::int64_t step) {
+    const double progress = static_cast<double>(step + 1) / static_cast<double>(warmup_steps);
+    return lr * std::min(progress, 1 / std::sqrt(progress));
+  };
+}
+
 Schedule piecewise_constant(std::vector<Milestone> milestones) {
   if (milestones.empty() || milestones.front().step != 0) {
     fail("piecewise_constant: the first milestone must be at step 0.");

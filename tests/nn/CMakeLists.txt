@@ -6,7 +6,8 @@ reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
   optimizer_test.cpp
   parameters_test.cpp
   pooling_test.cpp
-  state_test.cpp)
+  state_test.cpp
+  transformer_test.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)

@@ -10,19 +10,10 @@
 #define HWY_TARGET_INCLUDE "cpu/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
-
-/// The function that both devices share, on each lane. The loop compiles to straight vector code.
-HWY_INLINE Vector exp(Vector x) {
-  HWY_ALIGN float lanes[kLanes];
-  hn::Store(x, kFloats, lanes);
-#pragma GCC unroll 1
-  for (float& lane : lanes) lane = math::exp(lane);
-  return hn::Load(kFloats, lanes);
-}
 
 HWY_INLINE float row_max(const float* x, std::int64_t length) {
   Vector best = hn::Set(kFloats, -math::kInfinity);

@@ -1,12 +1,17 @@
 # Device code. It is a library of its own so that tests can also read it as PTX.
 add_library(reprise_cuda_kernels OBJECT
+  attention/attention_backward.cu
+  attention/attention_forward.cu
   batch_norm.cu
   elementwise.cu
+  embedding.cu
   epilogue.cu
+  fused_dropout.cu
   gather.cu
   gemm_fp32.cu
   gemm_tf32.cu
   group_norm.cu
+  layer_norm.cu
   lstm/persistent.cu
   lstm/shift.cu
   lstm/stepwise.cu

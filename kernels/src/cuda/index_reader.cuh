@@ -26,11 +26,14 @@ class IndexReader {
   __device__ bool in_range(std::int64_t index) const { return index >= 0 && index < limit_; }
 
   /// Whether `index` is in range. If not, it is reported.
-  __device__ bool accept(std::int64_t index) const {
-    if (in_range(index)) return true;
+  __device__ bool accept(std::int64_t index) const { return accept(index, limit_); }
+
+  /// Likewise, where each index has a limit of its own.
+  __device__ bool accept(std::int64_t index, std::int64_t limit) const {
+    if (index >= 0 && index < limit) return true;
     if (atomicExch(&fault_->raised, 1) == 0) {
       fault_->index = index;
-      fault_->limit = limit_;
+      fault_->limit = limit;
       fault_->op = op_;
     }
     return false;

@@ -1,88 +1,13 @@
-// Softmax, cross-entropy and their gradients.
-//
-// A group of threads owns a row: part of a warp for a few classes, a warp for up to 512, and the
-// block beyond. Each thread keeps its first kHeld elements in registers, so a row of up to 4,096
-// classes is read once however many passes go over it. The rest of a longer row is read again.
+// Softmax, cross-entropy and their gradients. rows.cuh says how threads share a row.
 #include "reprise/kernels/detail/softmax.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/group.cuh"
 #include "cuda/index_reader.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/rows.cuh"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {
 namespace cuda {
 namespace {
-
-constexpr int kHeld = 16;
-
-struct RowMap {
-  explicit RowMap(const Shape& shape)
-      : rows(shape[0]),
-        classes(shape[1]),
-        lanes(classes > std::int64_t{kWarp} * kHeld ? kBlockThreads : lanes_for(classes)) {}
-
-  Grid grid() const { return threads(rows * lanes.divisor()); }
-
-  std::int64_t rows, classes;
-  Divider lanes;
-};
-
-/// One thread's share of a row of `Element`, which `load(offset)` reads.
-template <class Element, class Load>
-class Row {
- public:
-  __device__ Row(const RowMap& map, Load load)
-      : load_(load), lanes_(static_cast<int>(map.lanes.divisor())), index_(thread_index()) {
-    lane_ = map.lanes.peel(index_);
-    exists_ = index_ < map.rows;
-    start_ = index_ * map.classes;
-    classes_ = exists_ ? map.classes : 0;
-#pragma unroll
-    for (int i = 0; i < kHeld; ++i) {
-      if (held_column(i) >= classes_) break;
-      held_[i] = load_(start_ + held_column(i));
-    }
-  }
-
-  /// False in the last block's spare groups, which only take part in shuffles.
-  __device__ bool exists() const { return exists_; }
-  /// True in one thread of each row.
-  __device__ bool leads() const { return exists_ && lane_ == 0; }
-  __device__ std::int64_t index() const { return index_; }
-  __device__ std::int64_t offset(std::int64_t column) const { return start_ + column; }
-
-  /// Calls `visit(element, column)` for this thread's share.
-  template <class Visit>
-  __device__ void for_each(Visit visit) const {
-#pragma unroll
-    for (int i = 0; i < kHeld; ++i) {
-      if (held_column(i) >= classes_) return;
-      visit(held_[i], held_column(i));
-    }
-    for (std::int64_t column = held_column(kHeld); column < classes_; column += lanes_) {
-      visit(load_(start_ + column), column);
-    }
-  }
-
-  /// Combines `term(element)` over the whole row. Every thread of the block must call.
-  template <class Combine, class Term>
-  __device__ float fold(float result, Combine combine, Term term) const {
-    for_each([&](Element element, std::int64_t) { result = combine(result, term(element)); });
-    return combine_in_group(result, 1, lanes_, combine);
-  }
-
- private:
-  __device__ std::int64_t held_column(int i) const { return lane_ + std::int64_t{i} * lanes_; }
-
-  Load load_;
-  int lanes_;
-  std::int64_t index_;
-  std::int64_t lane_ = 0, start_ = 0, classes_ = 0;
-  bool exists_ = false;
-  Element held_[kHeld] = {};
-};
 
 struct LoadLogit {
   const float* x;
@@ -183,7 +108,7 @@ void run(const SoftmaxGradient& kernel, CudaStream& stream) {
 void run(const CrossEntropy& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.logits.shape);
   cuda::enqueue(cuda::cross_entropy, map.grid(), stream, kernel.loss.data(), kernel.counted.data(),
-                kernel.logits.data(), {kernel.labels, map.classes, stream}, kernel.ignore_index,
+                kernel.logits.data(), {kernel.labels, map.columns, stream}, kernel.ignore_index,
                 map);
 }
 
@@ -191,7 +116,7 @@ void run(const CrossEntropyGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.logits.shape);
   cuda::enqueue(cuda::cross_entropy_gradient, map.grid(), stream, kernel.dlogits.data(),
                 kernel.dloss.data(), kernel.dloss.strides[0], kernel.logits.data(),
-                {kernel.labels, map.classes, stream}, kernel.ignore_index, map);
+                {kernel.labels, map.columns, stream}, kernel.ignore_index, map);
 }
 
 }  // namespace reprise::detail

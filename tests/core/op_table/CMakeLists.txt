@@ -13,9 +13,10 @@ reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::nn SOUR
   reference.cpp
   sample.cpp
   shape_cases.cpp
+  transformer_cases.cpp
   unary_cases.cpp)
 # These hold the loops over elements.
-set_source_files_properties(gradient_check.cpp reference.cpp sample.cpp
+set_source_files_properties(gradient_check.cpp reference.cpp sample.cpp transformer_cases.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 
 if(NOT REPRISE_WITH_CUDA)

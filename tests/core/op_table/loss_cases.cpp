@@ -83,6 +83,32 @@ OpCase cross_entropy_case(const std::string& suffix, Reduction reduction,
           }};
 }
 
+OpCase smoothed_case(const std::string& suffix, Reduction reduction) {
+  constexpr double kSmoothing = 0.25;
+  constexpr std::int64_t kClasses = 4;
+  return {"cross_entropy_weighted_and_smoothed" + suffix,
+          {reals({kBatch, kClasses}, -3, 3), indices({kBatch}, kClasses), reals({kClasses}, 1, 3)},
+          [=](const Tensors& x) {
+            return cross_entropy(x[0], x[1], {{}, reduction, kIgnored, x[2], kSmoothing});
+          },
+          [=](const Arrays& x) {
+            const Array totals = reference::reduce(x[0], {1}, false, reference::log_sum_exp);
+            double counted = 0;
+            const Array losses = reference::tabulate(x[1].shape, [&](const Dims& at) {
+              const auto label = static_cast<std::int64_t>(x[1][at]);
+              if (label == kIgnored) return 0.0;
+              counted += x[2].values[label];
+              double loss = 0;
+              for (std::int64_t c = 0; c < kClasses; ++c) {
+                const double target = kSmoothing / kClasses + (c == label ? 1 - kSmoothing : 0);
+                loss += target * x[2].values[c] * (totals[at] - x[0][{at[0], c}]);
+              }
+              return loss;
+            });
+            return reduced(losses, counted, reduction);
+          }};
+}
+
 void add_reduction(OpTable& table, const std::string& name, Reduction reduction) {
   const Input input = reals({kBatch, 7}, -3, 3);
   const Input target = reals({kBatch, 7}, 0, 1);
@@ -90,6 +116,7 @@ void add_reduction(OpTable& table, const std::string& name, Reduction reduction)
     table.push_back(pointwise_case(loss, name, reduction, {input, target}));
     table.push_back(pointwise_case(loss, name + "_masked", reduction, {input, target, bools({7})}));
   }
+  table.push_back(smoothed_case(name, reduction));
   const Input labels = indices({kBatch}, 7);
   table.push_back(cross_entropy_case(name, reduction, {input, labels}));
   table.push_back(

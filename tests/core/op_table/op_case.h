@@ -74,5 +74,6 @@ void add_pooling_cases(OpTable& table);
 void add_indexing_cases(OpTable& table);
 void add_product_cases(OpTable& table);
 void add_loss_cases(OpTable& table);
+void add_transformer_cases(OpTable& table);
 
 }  // namespace reprise::test

@@ -91,6 +91,13 @@ class DeviceCode(unittest.TestCase):
         self.assert_all_have("stepwise", r"", r"cp\.async\.cg.*, 16,", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("stepwise", r"4Tf32", r"mma\.sync\.aligned\.m16n8k8")
 
+    def test_attention_uses_tensor_cores_only_under_tf32(self) -> None:
+        for source in ("attention_forward", "attention_backward"):
+            if modules()[source][0] < TENSOR_CORE_ARCHITECTURE:
+                self.skipTest("this build has code for sm_75 alone")
+            self.assert_all_have(source, r"6InTf32", r"mma\.sync\.aligned\.m16n8k8")
+            self.assertNotIn("mma.", "".join(kernels(source, r"9InFloat32").values()))
+
     def test_only_scatter_adds_floats_atomically(self) -> None:
         atomic = re.compile(r"(atom|red)\.\S*add\.f32")
         users = [source for source, (_, ptx) in modules().items() if atomic.search(ptx)]

@@ -19,6 +19,10 @@ struct CrossEntropyOptions {
   Reduction reduction = Reduction::mean;
   /// A row with this label does not count.
   std::int64_t ignore_index = -100;
+  /// [classes]: a factor on each class's terms. The mean then divides by the labels' total weight.
+  Tensor weight = {};
+  /// This share of the target is spread evenly over all classes.
+  double label_smoothing = 0;
 };
 
 /// -log_softmax(logits)[label] in one pass, for logits [rows, classes] and integer labels [rows].

@@ -1,9 +1,13 @@
 // Everything public in the nn layer.
 #pragma once
 
+#include "reprise/nn/attention.h"
 #include "reprise/nn/batch_norm.h"
+#include "reprise/nn/embedding.h"
+#include "reprise/nn/fused_dropout.h"
 #include "reprise/nn/group_norm.h"
 #include "reprise/nn/init.h"
+#include "reprise/nn/layer_norm.h"
 #include "reprise/nn/linear.h"
 #include "reprise/nn/losses.h"
 #include "reprise/nn/lstm.h"
@@ -13,3 +17,4 @@
 #include "reprise/nn/schedule.h"
 #include "reprise/nn/sequential.h"
 #include "reprise/nn/state.h"
+#include "reprise/nn/transformer.h"

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "reprise/kernels/detail/host_device.h"
+#include "reprise/kernels/detail/kernel_support.h"
+
+namespace reprise::detail {
+
+/// Row r of dweight is the sum of the rows of dy whose id is r. It is written once, and its terms
+/// are added in the order given. All operands are contiguous, and an id out of range is skipped.
+struct EmbeddingGradient {
+  static constexpr const char* kName = "embedding_gradient";
+  Out dweight;  ///< [rows, width]
+  In dy;        ///< [count, width]
+  In ids;       ///< int64 [count], sorted.
+  In places;    ///< int64 [count]: the row of dy that each of the ids came from.
+  std::int64_t padding = -1;  ///< This row of dweight is 0.
+  REPRISE_FIELDS(dweight, dy, ids, places, padding)
+
+  Cost cost() const { return {.flops = dy.numel(), .bytes = bytes_of(dweight, dy, ids, places)}; }
+};
+
+/// How many of the sorted ids are below `id`.
+REPRISE_HOST_DEVICE std::int64_t count_below(const std::int64_t* ids, std::int64_t count,
+                                             std::int64_t id) {
+  std::int64_t low = 0;
+  while (low < count) {
+    const std::int64_t middle = (low + count) / 2;
+    if (ids[middle] < id) {
+      low = middle + 1;
+    } else {
+      count = middle;
+    }
+  }
+  return low;
+}
+
+void run(const EmbeddingGradient& kernel, CpuStream& stream);
+void run(const EmbeddingGradient& kernel, CudaStream& stream);
+
+}  // namespace reprise::detail

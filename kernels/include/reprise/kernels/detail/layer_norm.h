@@ -1,0 +1,44 @@
+// Layer norm and RMS norm over the rows of a float32 [rows, width]. All operands are contiguous.
+#pragma once
+
+#include "reprise/kernels/detail/kernel_support.h"
+
+namespace reprise::detail {
+
+/// y = (x - mean) * rstd * weight + bias, where rstd = 1 / sqrt(mean((x - mean)^2) + eps).
+struct LayerNorm {
+  static constexpr const char* kName = "layer_norm";
+  Out y;
+  Out mean, rstd;  ///< [rows]
+  In x;
+  In weight, bias;  ///< Each optional; [width].
+  float eps = 0;
+  bool centres = true;  ///< If not, the mean is taken as 0: RMS norm.
+  REPRISE_FIELDS(y, mean, rstd, x, weight, bias, eps, centres)
+
+  Cost cost() const { return {.flops = 7 * x.numel(), .bytes = bytes_of(y, mean, rstd, x)}; }
+};
+
+struct LayerNormGradient {
+  static constexpr const char* kName = "layer_norm_gradient";
+  Out dx;
+  Out dweight, dbias;  ///< Each optional; [width].
+  In dy, x, mean, rstd;
+  In weight;  ///< Optional.
+  In addend;  ///< Optional: the gradient that x gets by another path, which is added to dx.
+  bool centres = true;
+  REPRISE_FIELDS(dx, dweight, dbias, dy, x, mean, rstd, weight, addend, centres)
+
+  Cost cost() const {
+    return {.flops = 14 * x.numel(), .bytes = bytes_of(dx, dy, x, mean, rstd, addend)};
+  }
+};
+
+void run(const LayerNorm& kernel, CpuStream& stream);
+void run(const LayerNorm& kernel, CudaStream& stream);
+Prepared prepare(const LayerNormGradient& kernel, CpuStream& stream);
+Prepared prepare(const LayerNormGradient& kernel, CudaStream& stream);
+void run(const LayerNormGradient& kernel, CpuStream& stream);
+void run(const LayerNormGradient& kernel, CudaStream& stream);
+
+}  // namespace reprise::detail

@@ -1,0 +1,124 @@
+// A block takes its queries past the keys, a tile at a time. Each lane keeps, for its two rows, the
+// highest score so far and the sums below it, and rescales them when a higher one comes.
+#include <limits>
+
+#include "cuda/attention/problem.cuh"
+#include "cuda/index_reader.cuh"
+
+namespace reprise::detail {
+namespace cuda::attention {
+namespace {
+
+/// One block. If any offset is bad, every sequence becomes empty.
+__global__ void check_attention_offsets(std::int64_t* checked, IndexReader queries, IndexReader keys,
+                                        Problem p) {
+  const std::int64_t last = p.queries.sequences;
+  const auto is_good = [=](const IndexReader& offsets, std::int64_t i, std::int64_t rows) {
+    return offsets.accept(offsets[i], 1 + (i == 0 ? 0 : i == last ? rows : offsets[i + 1]));
+  };
+  std::int64_t bad = 0;
+  for (std::int64_t i = threadIdx.x; i <= last; i += kBlockThreads) {
+    bad += is_good(queries, i, p.queries.rows) && is_good(keys, i, p.keys.rows) ? 0 : 1;
+  }
+  bad = combine_in_group(bad, 1, kBlockThreads, Plus{});
+  for (std::int64_t i = threadIdx.x; i <= last + 1; i += kBlockThreads) {
+    checked[i] = i > last ? p.queries.rows : bad > 0 ? 0 : queries[i];
+    checked[last + 2 + i] = i > last ? p.keys.rows : bad > 0 ? 0 : keys[i];
+  }
+}
+
+template <class Arithmetic>
+__global__ void __launch_bounds__(kThreads)
+    attention_forward(Operand y, float* peaks, float* shares, const __grid_constant__ Problem p) {
+  __shared__ Workspace<Arithmetic> workspace;
+  __shared__ Kept kept;
+  const Task<false> task(p);
+  if (task.rows <= 0) return;
+
+  // A finite peak, so that a score of minus infinity gives 0 and not NaN.
+  const float floor = p.quiet ? 0 : std::numeric_limits<float>::lowest();
+  const float spare = p.quiet && Patch::t() == 0 ? 1 : 0;
+  float peak[2] = {floor, floor};
+  float total[2] = {spare, spare};  // This lane's part.
+  Patch sums;
+  const std::int64_t end = p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;
+  for (std::int64_t first = 0; first < end; first += kTile) {
+    const int keys = task.keys.tile_at(first);
+    task.draw(kept, task.start, first);
+    Patch weights =
+        workspace.multiply(task.query_rows(p.q, task.start), task.key_rows(p.k, first), p.size);
+    float highest[2] = {peak[0], peak[1]};
+    Patch::for_each(keys, [&](int i, int j) {
+      float& score = weights.at[i][j];
+      score = task.score(score, task.start + Patch::row(i), first + Patch::column(j));
+      highest[i] = fmaxf(highest[i], score);
+    });
+    float shrink[2];
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      highest[i] = Patch::along_row(highest[i], [](float a, float b) { return fmaxf(a, b); });
+      shrink[i] = math::exp(peak[i] - highest[i]);
+      peak[i] = highest[i];
+      total[i] *= shrink[i];
+    }
+    Patch::for_each(task.columns, [&](int i, int j) { sums.at[i][j] *= shrink[i]; });
+    Patch::for_each(keys, [&](int i, int j) {
+      const float weight = math::exp(weights.at[i][j] - peak[i]);
+      total[i] += weight;
+      weights.at[i][j] = task.keeps(kept, Patch::row(i), Patch::column(j)) ? weight : 0;
+    });
+    workspace.add_weighted(sums, weights, task.rows, task.key_rows(p.v, first), task.first_column,
+                           task.columns);
+  }
+
+  float share[2];
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    total[i] = Patch::along_row(total[i], Plus{});
+    share[i] = total[i] == 0 ? 0 : 1 / total[i];
+    if (Patch::row(i) >= task.rows || Patch::t() != 0 || task.first_column != 0) continue;
+    peaks[task.per_query(task.start + Patch::row(i))] = peak[i];
+    shares[task.per_query(task.start + Patch::row(i))] = share[i];
+  }
+  task.store(y, sums, share[0] * p.dropper.scale, share[1] * p.dropper.scale);
+}
+
+}  // namespace
+
+std::size_t offset_bytes(const AttentionOperands& in) {
+  return in.query_offsets.defined() ? 2 * (in.sequences + 2) * sizeof(std::int64_t) : 0;
+}
+
+Problem pose(const AttentionOperands& in, const CudaStream& stream) {
+  if (!in.query_offsets.defined()) return {in, nullptr};
+  auto* checked = static_cast<std::int64_t*>(stream.scratch);
+  const Problem problem(in, checked);
+  enqueue(check_attention_offsets, {.blocks = 1}, stream, checked, {in.query_offsets, 0, stream},
+          {in.key_offsets, 0, stream}, problem);
+  return problem;
+}
+
+Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
+                           const CudaStream& stream) {
+  if (in.precision != Precision::tf32 || !has_tf32(stream)) {
+    return {.scratch_bytes = scratch_bytes, .variant = "fp32"};
+  }
+  return {.scratch_bytes = scratch_bytes, .variant = "tf32", .state = std::make_shared<bool>()};
+}
+
+}  // namespace cuda::attention
+
+Prepared prepare(const Attention& kernel, CudaStream& stream) {
+  using namespace cuda::attention;
+  return choose_arithmetic(kernel.in, offset_bytes(kernel.in), stream);
+}
+
+void run(const Attention& kernel, CudaStream& stream) {
+  using namespace cuda::attention;
+  const Problem problem = pose(kernel.in, stream);
+  cuda::enqueue(uses_tf32(stream) ? attention_forward<InTf32> : attention_forward<InFloat32>,
+                problem.grid(problem.queries), stream, kernel.y, kernel.peak.data(),
+                kernel.share.data(), problem);
+}
+
+}  // namespace reprise::detail

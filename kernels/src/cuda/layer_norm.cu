@@ -1,0 +1,131 @@
+// Layer norm and its gradient. rows.cuh says how threads share a row.
+//
+// The parameters' gradients are sums down the columns. A block takes a warp's width of columns
+// through one part of the rows, and a last kernel adds the parts in order.
+#include "reprise/kernels/detail/layer_norm.h"
+
+#include "cuda/rows.cuh"
+
+namespace reprise::detail {
+namespace cuda {
+namespace {
+
+__global__ void layer_norm(float* y, float* means, float* rstds, const float* x, const float* weight,
+                           const float* bias, float eps, bool centres, RowMap map) {
+  const auto load = [=](std::int64_t offset) { return x[offset]; };
+  const Row<float, decltype(load)> row(map, load);
+  const auto count = static_cast<float>(map.columns);
+  const float mean = centres ? row.fold(0, Plus{}, [](float v) { return v; }) / count : 0;
+  const float squares = row.fold(0, Plus{}, [=](float v) { return (v - mean) * (v - mean); });
+  const float rstd = 1 / sqrtf(squares / count + eps);
+  row.for_each([&](float value, std::int64_t column) {
+    y[row.offset(column)] = fmaf((value - mean) * rstd, weight != nullptr ? weight[column] : 1,
+                                 bias != nullptr ? bias[column] : 0);
+  });
+  if (!row.leads()) return;
+  means[row.index()] = mean;
+  rstds[row.index()] = rstd;
+}
+
+struct Saved {
+  const float *dy, *x, *mean, *rstd;
+
+  __device__ float unit(std::int64_t row, std::int64_t offset) const {
+    return (x[offset] - mean[row]) * rstd[row];
+  }
+};
+
+struct Term {
+  float g, unit;  ///< dy * weight, and the normalised x.
+};
+
+__global__ void layer_norm_gradient(float* dx, Saved saved, const float* weight, const float* addend,
+                                    bool centres, RowMap map) {
+  std::int64_t index = thread_index();
+  map.lanes.peel(index);
+  const auto load = [=](std::int64_t offset) {
+    const float factor = weight != nullptr ? weight[offset - index * map.columns] : 1;
+    return Term{saved.dy[offset] * factor, saved.unit(index, offset)};
+  };
+  const Row<Term, decltype(load)> row(map, load);
+  const auto count = static_cast<float>(map.columns);
+  const float plain = centres ? row.fold(0, Plus{}, [](Term t) { return t.g; }) / count : 0;
+  const float along = row.fold(0, Plus{}, [](Term t) { return t.g * t.unit; }) / count;
+  row.for_each([&](Term t, std::int64_t column) {
+    const std::int64_t offset = row.offset(column);
+    dx[offset] = fmaf(fmaf(-t.unit, along, t.g - plain), saved.rstd[index],
+                      addend != nullptr ? addend[offset] : 0);
+  });
+}
+
+struct Parts {
+  explicit Parts(const Shape& shape)
+      : rows(shape[0]),
+        width(shape[1]),
+        strips(ceil_div(width, kWarp)),
+        count(std::min(ceil_div(rows, kLeastRows), kMostParts)) {}
+
+  static constexpr std::int64_t kLeastRows = 64;
+  static constexpr std::int64_t kMostParts = 128;
+  std::int64_t rows, width, strips, count;
+};
+
+/// `sums` is [parts, 2, width], for the weight and the bias.
+__global__ void layer_norm_part_sums(float* sums, Saved saved, Parts parts) {
+  const std::int64_t part = blockIdx.x / parts.strips;
+  const std::int64_t column = blockIdx.x % parts.strips * kWarp + threadIdx.x % kWarp;
+  const std::int64_t end = column < parts.width ? parts.rows * (part + 1) / parts.count : 0;
+  float of_weight = 0;
+  float of_bias = 0;
+  for (std::int64_t row = parts.rows * part / parts.count + threadIdx.x / kWarp; row < end;
+       row += kBlockThreads / kWarp) {
+    const std::int64_t offset = row * parts.width + column;
+    of_weight = fmaf(saved.dy[offset], saved.unit(row, offset), of_weight);
+    of_bias += saved.dy[offset];
+  }
+  of_weight = combine_in_group(of_weight, kWarp, kBlockThreads, Plus{});
+  of_bias = combine_in_group(of_bias, kWarp, kBlockThreads, Plus{});
+  if (threadIdx.x >= kWarp || column >= parts.width) return;
+  sums[2 * part * parts.width + column] = of_weight;
+  sums[(2 * part + 1) * parts.width + column] = of_bias;
+}
+
+__global__ void layer_norm_add_parts(float* dweight, float* dbias, const float* sums, Parts parts) {
+  const std::int64_t i = thread_index();
+  float* result = i < parts.width ? dweight : dbias;
+  if (i >= 2 * parts.width || result == nullptr) return;
+  float total = 0;
+  for (std::int64_t part = 0; part < parts.count; ++part) total += sums[2 * part * parts.width + i];
+  result[i < parts.width ? i : i - parts.width] = total;
+}
+
+}  // namespace
+}  // namespace cuda
+
+void run(const LayerNorm& kernel, CudaStream& stream) {
+  const cuda::RowMap map(kernel.x.shape);
+  cuda::enqueue(cuda::layer_norm, map.grid(), stream, kernel.y.data(), kernel.mean.data(),
+                kernel.rstd.data(), kernel.x.data(), kernel.weight.data(), kernel.bias.data(),
+                kernel.eps, kernel.centres, map);
+}
+
+Prepared prepare(const LayerNormGradient& kernel, CudaStream& /*stream*/) {
+  const cuda::Parts parts(kernel.x.shape);
+  return {.scratch_bytes = 2 * parts.count * parts.width * sizeof(float)};
+}
+
+void run(const LayerNormGradient& kernel, CudaStream& stream) {
+  const cuda::RowMap map(kernel.x.shape);
+  const cuda::Saved saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(), kernel.rstd.data()};
+  cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
+                kernel.weight.data(), kernel.addend.data(), kernel.centres, map);
+  if (!kernel.dweight.defined() && !kernel.dbias.defined()) return;
+  const cuda::Parts parts(kernel.x.shape);
+  auto* sums = static_cast<float*>(stream.scratch);
+  cuda::enqueue(cuda::layer_norm_part_sums, {.blocks = parts.count * parts.strips}, stream, sums,
+                saved, parts);
+  cuda::enqueue(cuda::layer_norm_add_parts, cuda::threads(2 * parts.width), stream,
+                kernel.dweight.data(), kernel.dbias.data(), sums, parts);
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,88 @@
+// Multi-head attention. It is one op, which never stores the matrix of scores, so its memory grows
+// linearly with the length of a sequence.
+//
+// A batch is padded, as [batch, length, width], or packed: [rows, width] holds the sequences one
+// after another, and offsets say where each begins. Both give the same results, and a packed batch
+// spends nothing on padding. A matrix without offsets is one sequence.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "reprise/core/parameter.h"
+#include "reprise/core/random.h"
+#include "reprise/nn/linear.h"
+
+namespace reprise {
+
+/// Which keys each query sees. A query that sees none gives 0, where PyTorch's layer gives NaN.
+struct AttentionMask {
+  /// Packed: integers [batch + 1], from 0 upwards. Sequence b has the rows from offsets[b] up to
+  /// offsets[b + 1], and may be empty. Rows beyond the last offset fill the batch up to a common
+  /// size: attention does not read them, and gives 0 there. A bad offset throws at the next host
+  /// read, as a bad index does.
+  Tensor offsets = {};
+  /// Packed: likewise for the keys and values. Left out, they have the queries' offsets.
+  Tensor key_offsets = {};
+  /// Bool [batch, keys], or for a matrix [keys]. A key is hidden where it is true.
+  Tensor key_padding_mask = {};
+  /// Not for packed batches. It broadcasts to [batch, heads, queries, keys], or else is
+  /// [batch * heads, queries, keys]. Floats are added to the scores, and may be learned. Bools hide
+  /// a key where they are true, as in PyTorch's MultiheadAttention.
+  Tensor attn_mask = {};
+  /// Query i of a sequence sees its keys 0 to i.
+  bool is_causal = false;
+  REPRISE_FIELDS(offsets, key_offsets, key_padding_mask, attn_mask, is_causal)
+};
+
+struct AttentionOptions {
+  AttentionMask mask = {};
+  double dropout = 0;                          ///< On the weights, after the softmax.
+  std::optional<double> scale = std::nullopt;  ///< Left out, 1 / sqrt(width / heads).
+  /// Weights are exp(s) / (1 + sum(exp(s))), so that a head can attend to nothing.
+  bool quiet_softmax = false;
+  Generator* generator = nullptr;
+};
+
+/// softmax(scale q k^T) v for each head. The heads lie side by side in the last axis, as a linear
+/// layer gives them, and each has at most 512 elements. The result has the shape of `query`.
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, std::int64_t heads,
+                 const AttentionOptions& options = {});
+
+namespace nn {
+
+struct MultiheadAttentionOptions {
+  double dropout = 0;
+  bool bias = true;
+  /// The widths of the keys and the values. Left out, they are `embed_dim`.
+  std::optional<std::int64_t> kdim = std::nullopt, vdim = std::nullopt;
+  /// Padded batches are [batch, length, width] and not [length, batch, width].
+  bool batch_first = false;
+  bool quiet_softmax = false;
+};
+
+/// With PyTorch's results and parameter names. It returns no weights, since it never has them all.
+struct MultiheadAttention {
+  Parameter in_proj_weight;  ///< [3 embed_dim, embed_dim]: for queries, keys and values.
+  /// In its place, where `kdim` or `vdim` differs from `embed_dim`.
+  Parameter q_proj_weight, k_proj_weight, v_proj_weight;
+  Parameter in_proj_bias;  ///< [3 embed_dim]
+  Linear out_proj;
+  std::int64_t num_heads = 1;
+  MultiheadAttentionOptions options;
+  REPRISE_FIELDS(in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias,
+                 out_proj)
+
+  MultiheadAttention() = default;
+  MultiheadAttention(std::int64_t embed_dim, std::int64_t heads,
+                     const MultiheadAttentionOptions& settings = {});
+
+  /// Self-attention.
+  Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
+  /// Cross-attention. Arguments that are the same tensor share one projection.
+  Tensor operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                    const AttentionMask& mask = {}) const;
+};
+
+}  // namespace nn
+}  // namespace reprise

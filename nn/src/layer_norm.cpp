@@ -1,0 +1,96 @@
+#include "reprise/nn/layer_norm.h"
+
+#include "pre_norm.h"
+#include "reprise/core/creation.h"
+#include "reprise/core/detail/op_support.h"
+#include "reprise/core/launch.h"
+#include "reprise/core/ops/copy.h"
+#include "reprise/kernels/detail/layer_norm.h"
+
+namespace reprise {
+namespace {
+
+using detail::fail;
+
+Tensor dense(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
+
+Tensor as_rows(const Tensor& x) {
+  const Shape shape{detail::fold(x, 0, x.rank() - 1).size(1), x.size(-1)};
+  return detail::restride(x, shape, detail::contiguous_strides(shape));
+}
+
+void check(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  detail::require_float(op, x, "the input");
+  if (x.rank() == 0 || x.size(-1) == 0) {
+    fail("{}: the input is {}, which has no last axis to normalise.", op, x.shape());
+  }
+  if (!(eps >= 0)) fail("{}: eps is {}, but must be at least 0.", op, eps);
+  for (const auto& [vector, role] : {std::pair{weight, "the weight"}, {bias, "the bias"}}) {
+    if (!vector.defined()) continue;
+    detail::require_float(op, vector, role);
+    detail::require_shape(op, vector, x.size(-1), role);
+  }
+}
+
+detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& weight,
+                          const Tensor& bias, double eps, bool centres) {
+  check(op, input, weight, bias, eps);
+  const Tensor x = as_rows(dense(input));
+  const Tensor scale = dense(weight);
+  const Tensor y = empty_like(input);
+  const Tensor mean = empty(x.size(0), {.device = x.device()});
+  const Tensor rstd = empty_like(mean);
+  launch(op, detail::LayerNorm{as_rows(y), mean, rstd, x, scale, dense(bias),
+                               static_cast<float>(eps), centres});
+
+  const auto gradient = [=](std::span<const Tensor> dy, InputGradients& dx) {
+    const Tensor dnormalized = dy[0].defined() ? contiguous(dy[0]) : zeros_like(dy[1]);
+    dx[0] = empty_like(dnormalized);
+    for (const std::size_t i : {1U, 2U}) {
+      if (dx.wanted(i)) dx[i] = empty(x.size(1), {.device = x.device()});
+    }
+    launch(op, detail::LayerNormGradient{dx[0], dx[1], dx[2], dnormalized, x, mean, rstd, scale,
+                                         dense(dy[1]), centres});
+  };
+  const std::vector<Tensor> paths = with_gradient(op, {y, input}, {input, weight, bias}, gradient);
+  return {paths[0], paths[1]};
+}
+
+void check_width(const char* layer, std::int64_t width) {
+  if (width < 1) fail("{}: the width is {}, but must be at least 1.", layer, width);
+}
+
+}  // namespace
+
+Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+  return normalize("layer_norm", x, weight, bias, eps, true).normalized;
+}
+
+Tensor rms_norm(const Tensor& x, const Tensor& weight, double eps) {
+  return normalize("rms_norm", x, weight, {}, eps, false).normalized;
+}
+
+detail::PreNorm detail::pre_norm(const nn::LayerNorm& norm, const Tensor& x) {
+  return normalize("layer_norm", x, norm.weight, norm.bias, norm.eps, true);
+}
+
+namespace nn {
+
+LayerNorm::LayerNorm(std::int64_t width, const LayerNormOptions& options) : eps(options.eps) {
+  check_width("LayerNorm", width);
+  if (!options.elementwise_affine) return;
+  weight = Parameter(ones(width));
+  if (options.bias) bias = Parameter(zeros(width));
+}
+
+Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, eps); }
+
+RmsNorm::RmsNorm(std::int64_t width, const RmsNormOptions& options) : eps(options.eps) {
+  check_width("RmsNorm", width);
+  if (options.elementwise_affine) weight = Parameter(ones(width));
+}
+
+Tensor RmsNorm::operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
+
+}  // namespace nn
+}  // namespace reprise
