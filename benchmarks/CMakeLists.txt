@@ -7,8 +7,9 @@ add_executable(bench_kernels kernels/eigen_baseline.cpp kernels/gemm.cpp kernels
 target_link_libraries(bench_kernels PRIVATE reprise_bench_common Eigen3::Eigen)
 
 add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/main.cpp
-                           steps/mlp.cpp)
-target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example)
+                           steps/mlp.cpp steps/text.cpp)
+target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
+                                          text_example)
 
 foreach(target reprise_bench_common bench_kernels bench_steps)
   reprise_set_flags(${target})

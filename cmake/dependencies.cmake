@@ -74,6 +74,19 @@ reprise_dependency(nlohmann_json TARGET nlohmann_json::nlohmann_json MINIMUM 3.1
   URL https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
   SHA256 4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
 
+# Debian's utf8proc has no CMake package.
+find_library(REPRISE_UTF8PROC_LIBRARY utf8proc)
+find_path(REPRISE_UTF8PROC_INCLUDE_DIR utf8proc.h)
+if(REPRISE_UTF8PROC_LIBRARY AND REPRISE_UTF8PROC_INCLUDE_DIR AND NOT TARGET utf8proc::utf8proc)
+  add_library(utf8proc::utf8proc UNKNOWN IMPORTED)
+  set_target_properties(utf8proc::utf8proc PROPERTIES IMPORTED_LOCATION ${REPRISE_UTF8PROC_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${REPRISE_UTF8PROC_INCLUDE_DIR})
+endif()
+reprise_dependency(utf8proc TARGET utf8proc::utf8proc
+  URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.11.3.tar.gz
+  SHA256 abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78
+  OPTIONS UTF8PROC_INSTALL=OFF)
+
 # Benchmarks and tests build the examples too.
 if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
   reprise_dependency(CLI11 TARGET CLI11::CLI11 MINIMUM 2.1 HEADERS include

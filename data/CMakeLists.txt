@@ -27,4 +27,9 @@ reprise_add_layer(data
     src/sites/date.cpp
     src/sites/series.cpp
     src/sites/site_csv.cpp
+    src/text/labelled_text.cpp
+    src/text/table.cpp
+    src/text/tokenizer.cpp
+    src/text/words.cpp
   DEPENDS reprise::core)
+target_link_libraries(reprise_data PRIVATE utf8proc::utf8proc)

@@ -47,6 +47,17 @@ reprise_add_example(runoff
     runoff/windows.cpp)
 target_link_libraries(runoff_example PRIVATE yaml-cpp::yaml-cpp)
 
+reprise_add_example(text
+  SOURCES
+    text/classes.cpp
+    text/classifier.cpp
+    text/corpus.cpp
+    text/generate.cpp
+    text/model.cpp
+    text/options.cpp
+    text/program.cpp
+    text/training.cpp)
+
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)
 target_link_libraries(quickstart PRIVATE reprise::reprise)

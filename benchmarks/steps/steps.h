@@ -12,6 +12,7 @@ namespace bench {
 void add_gcn_steps();
 void add_lstm_steps();
 void add_mlp_steps();
+void add_text_steps();
 void add_loader_epochs();
 
 /// Registers `<name>/<device>/<eager|compiled>`. `make(device)` returns a pointer to an object

@@ -27,6 +27,7 @@ BUILD = (
     Package("libeigen3-dev", "eigen=3.4"),
     Package("libfmt-dev", "fmt"),
     Package("nlohmann-json3-dev", "nlohmann_json"),
+    Package("libutf8proc-dev", "libutf8proc"),
     Package("libcli11-dev", "cli11"),
     Package("libyaml-cpp-dev", "yaml-cpp"),
 )

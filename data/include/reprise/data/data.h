@@ -5,6 +5,8 @@
 #include "reprise/data/collate.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/dataset.h"
+#include "reprise/data/labelled_text.h"
 #include "reprise/data/loader.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/data/site_dataset.h"
+#include "reprise/data/tokenizer.h"

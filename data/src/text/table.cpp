@@ -1,0 +1,217 @@
+#include "text/table.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <unordered_set>
+
+#include "io/input_file.h"
+#include "io/strings.h"
+
+namespace reprise::detail {
+namespace {
+
+using Columns = std::vector<std::size_t>;
+using Names = std::span<const std::string_view>;
+
+// As `fold_name` gives them.
+constexpr std::string_view kLabelNames[] = {"label",    "labels", "class", "classindex", "classid",
+                                            "category", "target", "topic", "sentiment"};
+constexpr std::string_view kTextNames[] = {"text",     "title",  "headline", "description", "content",
+                                           "body",     "review", "sentence", "abstract",    "message",
+                                           "document"};
+constexpr std::string_view kIndexNames[] = {"", "id", "idx", "index", "unnamed:0"};
+
+bool is_among(Names names, std::string_view name) {
+  return std::ranges::find(names, fold_name(name)) != names.end();
+}
+
+bool is_position(std::string_view text) {
+  constexpr std::size_t kMaxDigits = 6;
+  return !text.empty() && text.size() <= kMaxDigits && std::ranges::all_of(text, is_digit);
+}
+
+/// What a column holds.
+enum class Kind : std::uint8_t { prose, classes, other };
+
+Kind kind_of(const std::vector<std::string>& column) {
+  constexpr std::size_t kLongestClass = 40;  // In bytes, on average.
+  constexpr std::size_t kFewRows = 8;        // Too few for a class to come twice.
+  std::size_t bytes = 0;
+  std::size_t phrases = 0;
+  std::size_t filled = 0;
+  for (const std::string& field : column) {
+    bytes += field.size();
+    filled += field.empty() ? 0 : 1;
+    // Some scripts have no spaces.
+    const auto is_prose = [](char c) { return c == ' ' || static_cast<unsigned char>(c) >= 0x80; };
+    phrases += std::ranges::any_of(field, is_prose) ? 1 : 0;
+  }
+  if (filled == 0) return Kind::other;
+  if (bytes > kLongestClass * filled) return 2 * phrases > filled ? Kind::prose : Kind::other;
+  const std::unordered_set<std::string_view> distinct(column.begin(), column.end());
+  if (2 * distinct.size() <= column.size()) return Kind::classes;
+  if (4 * phrases > filled) return Kind::prose;
+  return column.size() < kFewRows ? Kind::classes : Kind::other;
+}
+
+class Chooser {
+ public:
+  Chooser(const TextTable& table, const data::LabelledTextOptions& options) : table_(table) {
+    for (std::size_t column = 0; column < table.columns.size(); ++column) free_.push_back(column);
+    if (!options.label_column.empty()) label_ = take(find(options.label_column));
+    for (const std::string& name : options.text_columns) texts_.push_back(take(find(name)));
+    std::erase_if(free_, [&](std::size_t column) { return is_named(kIndexNames, column); });
+  }
+
+  TextColumns choose() {
+    if (texts_.empty()) {
+      for (const std::size_t column : named(kTextNames)) texts_.push_back(take(column));
+    }
+    const std::size_t label = label_ ? *label_ : take(detect_label());
+    return {label, texts_.empty() ? detect_texts(label) : texts_};
+  }
+
+ private:
+  template <class... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> cause, Args&&... args) const {
+    fail_at(table_.file, table_.lines.front(), cause, std::forward<Args>(args)...);
+  }
+
+  std::string listed(const Columns& columns) const {
+    std::vector<std::string> names;
+    for (const std::size_t column : columns) names.push_back(table_.name_of(column));
+    return excerpts(names);
+  }
+
+  template <class Test>
+  Columns free_where(const Test& test) const {
+    Columns found;
+    std::ranges::copy_if(free_, std::back_inserter(found), test);
+    return found;
+  }
+
+  bool is_named(Names names, std::size_t column) const {
+    return !table_.header.empty() && is_among(names, table_.header[column]);
+  }
+
+  Columns named(Names names) const {
+    return free_where([&](std::size_t column) { return is_named(names, column); });
+  }
+
+  Columns holding(Kind kind) const {
+    return free_where([&](std::size_t column) { return kind_of(table_.columns[column]) == kind; });
+  }
+
+  std::size_t take(std::size_t column) {
+    std::erase(free_, column);
+    return column;
+  }
+
+  std::size_t find(const std::string& name) const {
+    const auto& header = table_.header;
+    Columns found = free_where([&](std::size_t c) { return c < header.size() && header[c] == name; });
+    if (found.empty()) {
+      found = free_where([&](std::size_t c) {
+        return is_position(name) ? std::to_string(c + 1) == name
+                                 : c < header.size() && fold_name(header[c]) == fold_name(name);
+      });
+    }
+    if (found.size() > 1) refuse("two columns are called {}. Give its number.", excerpt(name));
+    if (found.empty()) {
+      refuse("there is no column {}, or it is given twice. The columns left are {}.", excerpt(name),
+             listed(free_));
+    }
+    return found[0];
+  }
+
+  std::size_t detect_label() const {
+    Columns found = named(kLabelNames);
+    if (found.empty()) found = holding(Kind::classes);
+    if (found.size() > 1) {
+      refuse("the columns {} could each be the label. Set the option label_column.", listed(found));
+    }
+    if (found.empty()) {
+      refuse(
+          "no column looks like a label, which is short and comes in many rows. Set the option "
+          "label_column.");
+    }
+    return found[0];
+  }
+
+  Columns detect_texts(std::size_t label) const {
+    const Columns found = free_.size() == 1 ? free_ : holding(Kind::prose);
+    if (found.empty()) {
+      refuse("no column beside the label, {}, looks like text. Set the option text_columns.",
+             listed({label}));
+    }
+    // Without a header these are a title and a body. With one, a name we do not know may be anything.
+    if (found.size() > 1 && !table_.header.empty()) {
+      refuse("the columns {} all hold text. Set the option text_columns.", listed(found));
+    }
+    return found;
+  }
+
+  const TextTable& table_;
+  Columns free_;
+  std::optional<std::size_t> label_;
+  Columns texts_;
+};
+
+/// A row whose class is "Review" or "Topic" passes for a header. But then that comes again below.
+bool is_header_in_doubt(const TextTable& table) {
+  bool any_recurs = false;
+  bool all_recur = true;  // Two files, joined with their headers: reported with the labels.
+  for (std::size_t i = 0; i < table.header.size(); ++i) {
+    const bool recurs = std::ranges::count(table.columns[i], table.header[i]) > 0;
+    any_recurs |= recurs && !table.header[i].empty() && kind_of(table.columns[i]) == Kind::classes;
+    all_recur &= recurs;
+  }
+  return any_recurs && !all_recur;
+}
+
+data::CsvOptions with_known_columns(const data::LabelledTextOptions& options) {
+  data::CsvOptions csv = options.csv;
+  std::vector<std::string>& known = csv.known_columns;
+  known.insert(known.end(), std::begin(kLabelNames), std::end(kLabelNames));
+  known.insert(known.end(), std::begin(kTextNames), std::end(kTextNames));
+  known.insert(known.end(), options.text_columns.begin(), options.text_columns.end());
+  known.push_back(options.label_column);
+  std::erase_if(known, [](const std::string& name) { return name.empty() || is_position(name); });
+  return csv;
+}
+
+}  // namespace
+
+TextTable::TextTable(const std::filesystem::path& path, const data::LabelledTextOptions& options)
+    : file(path.string()) {
+  data::CsvReader csv(path, with_known_columns(options));
+  header = csv.header();
+  columns.resize(csv.columns());
+  const std::int64_t first_line = csv.line();
+  while (csv.next()) {
+    lines.push_back(csv.line());
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].emplace_back(trim(csv.text(i)));
+  }
+  if (lines.empty()) fail("{}: the file has no rows of text.", file);
+  if (columns.size() < 2) {
+    fail_at(file, lines[0],
+            "the rows have one field, but need a label and a text. If another character separates "
+            "them, set the option separator.");
+  }
+  if (!options.csv.header && is_header_in_doubt(*this)) {
+    fail_at(file, first_line,
+            "cannot tell whether this row is a header or data: {}. Set the option header.",
+            excerpts(header));
+  }
+}
+
+std::string TextTable::name_of(std::size_t column) const {
+  return header.empty() || header[column].empty() ? std::to_string(column + 1) : header[column];
+}
+
+TextColumns choose_columns(const TextTable& table, const data::LabelledTextOptions& options) {
+  return Chooser(table, options).choose();
+}
+
+}  // namespace reprise::detail

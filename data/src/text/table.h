@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "reprise/data/labelled_text.h"
+
+namespace reprise::detail {
+
+/// A file of labelled text, read whole, so that its columns can be judged by all their rows.
+struct TextTable {
+  TextTable(const std::filesystem::path& path, const data::LabelledTextOptions& options);
+
+  /// Its name, or else its number.
+  std::string name_of(std::size_t column) const;
+
+  std::string file;
+  std::vector<std::string> header;
+  std::vector<std::vector<std::string>> columns;
+  std::vector<std::int64_t> lines;  ///< Of each row.
+};
+
+struct TextColumns {
+  std::size_t label;
+  std::vector<std::size_t> texts;
+};
+
+/// Settles what the options leave open. Throws if the table allows two answers, or none.
+TextColumns choose_columns(const TextTable& table, const data::LabelledTextOptions& options);
+
+}  // namespace reprise::detail

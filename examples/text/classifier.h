@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "text/classes.h"
+#include "text/model.h"
+
+namespace examples::text {
+
+/// All that classifying a text takes. It is saved as one safetensors file.
+struct Classifier {
+  reprise::data::Tokenizer tokenizer;
+  Classes classes;
+  Model model;
+
+  /// `dropout` is for further training.
+  static Classifier load(const std::filesystem::path& file, double dropout);
+  void save(const std::filesystem::path& file) const;
+
+  /// One for each class.
+  std::vector<double> probabilities(const std::string& text) const;
+};
+
+}  // namespace examples::text

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "text/model.h"
+
+namespace examples::text {
+
+/// A batch, and what the host needs to know of it.
+struct CountedBatch {
+  Batch tensors;
+  std::int64_t tokens = 0;  ///< Without the rows that fill up its bucket.
+  REPRISE_FIELDS(tensors)
+};
+
+/// Texts as ids, from which a loader makes packed batches.
+class Corpus {
+ public:
+  using Ids = std::vector<std::int32_t>;
+
+  Corpus(std::vector<Ids> texts, std::vector<std::int64_t> labels);
+  /// Keeps the first `max_length` ids of each text.
+  Corpus(const reprise::data::LabelledText& texts, const reprise::data::Tokenizer& tokenizer,
+         std::int64_t max_length);
+
+  std::int64_t size() const { return std::ssize(texts_); }
+  std::int64_t tokens() const;
+
+  CountedBatch batch(reprise::data::Indices indices) const;
+
+ private:
+  std::vector<Ids> texts_;
+  std::vector<std::int64_t> labels_;
+};
+
+}  // namespace examples::text

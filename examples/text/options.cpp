@@ -1,0 +1,81 @@
+#include "text/options.h"
+
+#include <cmath>
+
+namespace examples::text {
+
+void FileFlags::add_to(CommandLine& flags, const std::string& prefix, const std::string& file) {
+  flags.add(prefix + "label-column", label_column, "NAME|N", "In " + file + "; numbers start at 1");
+  flags.add_list(prefix + "text-columns", text_columns, "In " + file + "; they are joined");
+  flags.add_choice(prefix + "header", header, "auto|yes|no", "Whether " + file + " has one");
+  flags.add_checked(
+      prefix + "separator", separator, "auto|tab|CHARACTER",
+      [](const std::string& text) { return text == "auto" || text == "tab" || text.size() == 1; },
+      "Between the fields of " + file);
+  flags.add_switch(prefix + "no-quotes", no_quotes, "A quotation mark in " + file + " is text");
+}
+
+reprise::data::LabelledTextOptions FileFlags::options() const {
+  reprise::data::CsvOptions csv{.quotes = !no_quotes};
+  if (header != "auto") csv.header = header == "yes";
+  if (separator != "auto") csv.separator = separator == "tab" ? '\t' : separator[0];
+  return {.label_column = label_column, .text_columns = text_columns, .csv = csv};
+}
+
+void Options::add_to(CommandLine& flags) {
+  run.add_to(flags);
+  loader.add_to(flags);
+  flags.add_choice("--preset", preset, "quick|agnews|dbpedia",
+                   "Sizes and schedule; the defaults shown are those of quick");
+  flags.add("--test", test, "FILE", "The test CSV. Without it, a tenth of --data is held out");
+  flags.add("--vocab", vocab, "FILE", "A WordPiece vocab.txt. Without it, the training words");
+  flags.add_choice("--case", letter_case, "auto|keep|lower",
+                   "auto lowers it, unless --vocab has capitals");
+  flags.add("--predict", predict, "TEXT", "Classify this; with --load and no --data, only that");
+  train_file.add_to(flags, "--", "the CSV");
+  test_file.add_to(flags, "--test-", "the test CSV");
+  flags.add_choice("--test-labels", test_labels, "auto|same|shifted",
+                   "shifted: one file counts its classes from 0 and the other from 1");
+  flags.add("--rows", rows, 10, 100'000'000, "The number of generated texts");
+  flags.add("--max-length", architecture.max_length, 1, 1 << 20, "The ids kept of each text");
+  flags.add("--width", architecture.width, 1, 1 << 16, "Of a token's vector");
+  flags.add("--feedforward", architecture.feedforward, 1, 1 << 20, "The width of that block");
+  flags.add("--heads", architecture.heads, 1, 1 << 16, "Of attention; they divide the width");
+  flags.add("--layers", architecture.layers, 1, 1000, "Of the encoder");
+  flags.add("--dropout", architecture.dropout, 0, 1, "Everywhere in the encoder");
+  flags.add_choice("--softmax", softmax, "ordinary|quiet", "In attention");
+  flags.add("--warmup-steps", warmup_steps, 1, 1 << 30, "Until the rate has risen to --lr");
+  flags.add("--epoch-size", epoch_size, 0, 1 << 30,
+            "Texts drawn with replacement for an epoch; 0 takes each once");
+  flags.add("--validation-size", validation_size, 0, 1 << 30, "Test texts scored after each epoch");
+  flags.add("--label-smoothing", label_smoothing, 0, 1, "Of the loss");
+}
+
+void Options::complete(const CommandLine& flags) {
+  const auto set = [&]<class T>(const char* flag, T& value, const std::type_identity_t<T>& preset_value) {
+    if (!flags.has(flag)) value = preset_value;
+  };
+  set("--test-label-column", test_file.label_column, train_file.label_column);
+  set("--test-text-columns", test_file.text_columns, train_file.text_columns);
+  set("--test-header", test_file.header, train_file.header);
+  set("--test-separator", test_file.separator, train_file.separator);
+  set("--test-no-quotes", test_file.no_quotes, train_file.no_quotes);
+  if (preset != "quick") {
+    const Architecture burn;
+    set("--max-length", architecture.max_length, burn.max_length);
+    set("--width", architecture.width, burn.width);
+    set("--feedforward", architecture.feedforward, burn.feedforward);
+    set("--heads", architecture.heads, burn.heads);
+    set("--layers", architecture.layers, burn.layers);
+    architecture.embedding_stddev = burn.embedding_stddev;
+    set("--softmax", softmax, preset == "agnews" ? "quiet" : "ordinary");
+    set("--epochs", run.epochs, 5);
+    set("--epoch-size", epoch_size, 50'000);
+    set("--validation-size", validation_size, 5'000);
+    set("--warmup-steps", warmup_steps, 1000);
+    set("--lr", run.lr, 0.01 / std::sqrt(architecture.width * warmup_steps));
+  }
+  architecture.quiet_softmax = softmax == "quiet";
+}
+
+}  // namespace examples::text

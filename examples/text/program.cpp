@@ -1,0 +1,227 @@
+#include "text/program.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "text/classifier.h"
+#include "text/generate.h"
+#include "text/training.h"
+
+namespace examples::text {
+namespace {
+
+using namespace reprise;
+using data::LabelledText;
+
+void describe(const char* role, const std::string& file, const LabelledText& texts) {
+  fmt::print("{}: {}; {} texts from column {}, labels from column {}\n", role, file,
+             texts.texts.size(), fmt::join(texts.text_columns, " and "), texts.label_column);
+}
+
+/// Moves a random tenth out of `texts`.
+LabelledText hold_out(LabelledText& texts, const Options& options) {
+  constexpr std::int64_t kLeastRows = 10;
+  if (std::ssize(texts.texts) < kLeastRows) {
+    throw Error(fmt::format("{}: {} rows are too few to hold a tenth out. Pass --test.",
+                            options.run.data, texts.texts.size()));
+  }
+  std::vector<LabelledText> parts;
+  // The split ignores --seed, so that a saved model is tested on texts that it never saw.
+  for (const auto& rows : data::random_split(std::ssize(texts.texts), {0.9, 0.1})) {
+    LabelledText& part = parts.emplace_back(LabelledText{.classes = texts.classes});
+    for (const std::int64_t row : rows) {
+      part.texts.push_back(std::move(texts.texts[row]));
+      part.labels.push_back(texts.labels[row]);
+    }
+  }
+  texts = std::move(parts[0]);
+  fmt::print("test: {} of those texts, held out at random\n", parts[1].texts.size());
+  return std::move(parts[1]);
+}
+
+struct Texts {
+  LabelledText train, test;
+  Classes classes;
+};
+
+/// `known` are the classes of a model that was loaded.
+LabelledText read_training_texts(const Options& options, const Classes* known) {
+  const std::string& file = options.run.data;
+  if (file.empty()) {
+    LabelledText news = generate_news(options.rows);
+    if (known != nullptr && known->labels != news.classes) {
+      throw Error(fmt::format("{} was not trained on generated texts. Pass --data, --test or --predict.",
+                              options.run.load));
+    }
+    fmt::print("data: {} generated texts (pass --data for a real file)\n", options.rows);
+    return news;
+  }
+  const data::LabelledTextOptions reading = options.train_file.options();
+  LabelledText texts = known != nullptr
+                           ? read_with_classes(file, reading, *known, options.test_labels)
+                           : data::read_labelled_text(file, reading);
+  if (texts.classes.size() < 2) {
+    throw Error(fmt::format("{}: every row has the label \"{}\" in column {}, so there is nothing "
+                            "to learn. Is that the column of --label-column?",
+                            file, texts.classes[0], texts.label_column));
+  }
+  describe("data", file, texts);
+  return texts;
+}
+
+/// A loaded model that is only given --test or --predict is not trained.
+Texts read_texts(const Options& options, const Classes* known, bool predicts) {
+  Texts texts;
+  const bool trains = known == nullptr || !options.run.data.empty() || (options.test.empty() && !predicts);
+  if (trains) texts.train = read_training_texts(options, known);
+  texts.classes = known != nullptr ? *known : classes_of(texts.train, options.run.data);
+  if (!options.test.empty()) {
+    texts.test = read_with_classes(options.test, options.test_file.options(), texts.classes,
+                                   options.test_labels);
+    describe("test", options.test, texts.test);
+  } else if (trains) {
+    texts.test = hold_out(texts.train, options);
+  }
+  return texts;
+}
+
+Classifier make_classifier(const Options& options, const Texts& texts) {
+  std::optional<bool> lower_case;
+  if (options.letter_case != "auto") lower_case = options.letter_case == "lower";
+  const data::Tokenizer tokenizer =
+      options.vocab.empty()
+          ? data::Tokenizer::from_texts(texts.train.texts, {.lower_case = lower_case.value_or(true)})
+          : data::Tokenizer::read(options.vocab, {lower_case});
+  Architecture sizes = options.architecture;
+  sizes.vocabulary = tokenizer.size();
+  sizes.classes = std::ssize(texts.classes.labels);
+  return {tokenizer, texts.classes, Model(sizes)};
+}
+
+/// The file decides the model, so a flag that asks for another is a mistake.
+Classifier load_classifier(Options& options, const CommandLine& flags) {
+  Classifier loaded = Classifier::load(options.run.load, options.architecture.dropout);
+  const auto require = [&](const char* flag, auto is_same) {
+    if (!flags.has(flag) || is_same()) return;
+    throw Error(fmt::format("{} differs from what {} was trained with. Leave it out.", flag,
+                            options.run.load));
+  };
+  const Architecture& saved = loaded.model.architecture;
+  const Architecture& asked = options.architecture;
+  require("--max-length", [&] { return asked.max_length == saved.max_length; });
+  require("--width", [&] { return asked.width == saved.width; });
+  require("--feedforward", [&] { return asked.feedforward == saved.feedforward; });
+  require("--heads", [&] { return asked.heads == saved.heads; });
+  require("--layers", [&] { return asked.layers == saved.layers; });
+  require("--softmax", [&] { return asked.quiet_softmax == saved.quiet_softmax; });
+  require("--vocab",
+          [&] { return data::Tokenizer::read(options.vocab).tokens() == loaded.tokenizer.tokens(); });
+  require("--case", [&] {
+    return options.letter_case != (loaded.tokenizer.lower_case() ? "keep" : "lower");
+  });
+  options.architecture = saved;
+  options.softmax = saved.quiet_softmax ? "quiet" : "ordinary";
+  return loaded;
+}
+
+void describe(const Classifier& classifier) {
+  const Architecture& sizes = classifier.model.architecture;
+  fmt::print("vocabulary: {} tokens, {}; a text keeps its first {}\n", sizes.vocabulary,
+             classifier.tokenizer.lower_case() ? "uncased" : "cased", sizes.max_length);
+  fmt::print("model: {} layers, width {}, {} heads, feed-forward {}, {} classes; {} parameters\n",
+             sizes.layers, sizes.width, sizes.heads, sizes.feedforward, sizes.classes,
+             nn::parameter_count(classifier.model));
+}
+
+void report_training(const Training& training, Clock::time_point start, Report& report) {
+  const Throughput& steady = training.steady;
+  const double first_step = std::chrono::duration<double>(training.first_step - start).count();
+  if (steady.steps > 0) {
+    fmt::print("speed: {:.1f} steps/s, {:.0f} tokens/s over {} steps\n", steady.steps_per_second(),
+               steady.tokens_per_second(), steady.steps);
+  }
+  fmt::print("warm-up, apart from that: {} steps in {:.2f} s, for {} plans; the first began after "
+             "{:.2f} s\n",
+             training.warmup.steps, training.warmup.seconds, report.compile.plans, first_step);
+  report.metrics.insert(report.metrics.end(), {{"first_loss", training.first_loss},
+                                               {"last_loss", training.last_loss},
+                                               {"steps_per_second", steady.steps_per_second()},
+                                               {"tokens_per_second", steady.tokens_per_second()},
+                                               {"warmup_steps", training.warmup.steps},
+                                               {"warmup_seconds", training.warmup.seconds},
+                                               {"plans", report.compile.plans},
+                                               {"seconds_to_first_step", first_step}});
+}
+
+void report_scores(const Scores& scores, const Classes& classes, Report& report) {
+  fmt::print("test accuracy: {:.1f} % of {} texts\n", 100 * scores.all.accuracy(), scores.all.texts);
+  report.metrics.emplace_back("test_accuracy", scores.all.accuracy());
+  for (std::size_t i = 0; i < classes.names.size(); ++i) {
+    const Score& score = scores.by_class[i];
+    if (score.texts == 0) continue;
+    fmt::print("  {:5.1f} % of {:<6} {}\n", 100 * score.accuracy(), score.texts, classes.names[i]);
+    report.metric_groups.push_back(
+        {"classes", classes.names[i], {{"accuracy", score.accuracy()}, {"texts", score.texts}}});
+  }
+}
+
+void predict(const Classifier& classifier, const std::string& text, Report& report) {
+  constexpr std::size_t kShown = 5;
+  const std::vector<double> probabilities = classifier.probabilities(text);
+  std::vector<std::size_t> ranked(probabilities.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::stable_sort(ranked, std::greater(), [&](std::size_t i) { return probabilities[i]; });
+  ranked.resize(std::min(ranked.size(), kShown));
+  const std::vector<std::string>& names = classifier.classes.names;
+  fmt::print("prediction: {}\n", names[ranked[0]]);
+  for (const std::size_t i : ranked) fmt::print("  {:5.1f} % {}\n", 100 * probabilities[i], names[i]);
+  report.metrics.emplace_back("prediction", names[ranked[0]]);
+  report.metrics.emplace_back("probability", probabilities[ranked[0]]);
+}
+
+void run_with(Options& options, const CommandLine& flags) {
+  const Clock::time_point start = Clock::now();
+  options.complete(flags);
+  Report report{.device = options.run.start()};
+  std::optional<Classifier> loaded;
+  if (!options.run.load.empty()) loaded = load_classifier(options, flags);
+  const bool predicts = flags.has("--predict");
+  Texts texts = read_texts(options, loaded ? &loaded->classes : nullptr, predicts);
+  Classifier classifier = loaded ? std::move(*loaded) : make_classifier(options, texts);
+  nn::move_to(classifier.model, report.device);
+  describe(classifier);
+
+  const std::int64_t max_length = classifier.model.architecture.max_length;
+  const Corpus corpus(std::exchange(texts.train, {}), classifier.tokenizer, max_length);
+  const Corpus test(std::exchange(texts.test, {}), classifier.tokenizer, max_length);
+  report.metrics.emplace_back("training_tokens", corpus.tokens());
+  if (corpus.size() > 0 && options.run.epochs > 0) {
+    report_training(train(classifier.model, corpus, test, options, report), start, report);
+  }
+  if (!options.run.save.empty()) classifier.save(options.run.save);
+  if (test.size() > 0) {
+    report_scores(evaluate(classifier.model, test, options.loader.options_for(report.device)),
+                  classifier.classes, report);
+  }
+  if (predicts) predict(classifier, options.predict, report);
+
+  report.config = flags.settings();
+  report.config.emplace_back("generated_data", options.run.data.empty() && corpus.size() > 0);
+  finish(report, options.run);
+}
+
+}  // namespace
+
+int run(int argc, const char* const* argv) {
+  CommandLine command_line("text", "Classifies texts with a transformer encoder.");
+  Options options;
+  options.add_to(command_line);
+  return command_line.run(argc, argv, [&] { run_with(options, command_line); });
+}
+
+}  // namespace examples::text
