@@ -4,16 +4,31 @@
 include(FetchContent)
 
 # reprise_dependency(<package> TARGET <target> [MINIMUM <version>] URL <url> SHA256 <hash>
-#                    [PROJECT <name>] [HEADERS <folder>] [OPTIONS <name>=<value>...])
+#                    [PROJECT <name>] [HEADERS <folder>] [OPTIONS <name>=<value>...]
+#                    [FIND_MODULE] [FIND_HEADER <file>] [BUILT_AS <target>])
 #
 # PROJECT is the name to fetch it under, if that is not the package's. HEADERS marks a header-only
 # library, whose own build is then never run. OPTIONS configure the build of any other.
+# A library that installs no CMake package is found by CMake's FIND_MODULE or by a FIND_HEADER.
+# BUILT_AS is what its own build calls the target, if that is not TARGET without the namespace.
 function(reprise_dependency package)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TARGET;MINIMUM;URL;SHA256;PROJECT;HEADERS" "OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "FIND_MODULE"
+                        "TARGET;MINIMUM;URL;SHA256;PROJECT;HEADERS;FIND_HEADER;BUILT_AS" "OPTIONS")
   if(TARGET ${arg_TARGET}) # A project that embeds Reprise has brought its own.
     return()
   endif()
-  find_package(${package} ${arg_MINIMUM} CONFIG QUIET)
+  if(arg_FIND_HEADER)
+    find_path(${package}_INCLUDE_DIR ${arg_FIND_HEADER} PATH_SUFFIXES ${package})
+    if(${package}_INCLUDE_DIR)
+      add_library(${arg_TARGET} INTERFACE IMPORTED)
+      target_include_directories(${arg_TARGET} INTERFACE ${${package}_INCLUDE_DIR})
+      return()
+    endif()
+  elseif(arg_FIND_MODULE)
+    find_package(${package} ${arg_MINIMUM} MODULE QUIET)
+  else()
+    find_package(${package} ${arg_MINIMUM} CONFIG QUIET)
+  endif()
   string(REGEX REPLACE ".*::" "" plain_name ${arg_TARGET})
   if(${package}_FOUND)
     if(NOT TARGET ${arg_TARGET}) # Some projects had no namespace in older releases.
@@ -49,6 +64,8 @@ function(reprise_dependency package)
     FetchContent_GetProperties(${arg_PROJECT} SOURCE_DIR source)
     add_library(${arg_TARGET} INTERFACE IMPORTED)
     target_include_directories(${arg_TARGET} INTERFACE ${source}/${arg_HEADERS})
+  elseif(arg_BUILT_AS)
+    add_library(${arg_TARGET} ALIAS ${arg_BUILT_AS})
   elseif(NOT TARGET ${arg_TARGET}) # Some projects add their namespace only when installed.
     add_library(${arg_TARGET} ALIAS ${plain_name})
   endif()
@@ -86,6 +103,15 @@ reprise_dependency(utf8proc TARGET utf8proc::utf8proc
   URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.11.3.tar.gz
   SHA256 abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78
   OPTIONS UTF8PROC_INSTALL=OFF)
+
+reprise_dependency(ZLIB TARGET ZLIB::ZLIB MINIMUM 1.2.11 FIND_MODULE BUILT_AS zlibstatic
+  URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+  SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
+  OPTIONS ZLIB_BUILD_EXAMPLES=OFF SKIP_INSTALL_ALL=ON)
+
+reprise_dependency(stb TARGET stb::stb FIND_HEADER stb_image.h HEADERS .
+  URL https://github.com/nothings/stb/archive/28d546d5eb77d4585506a20480f4de2e706dff4c.tar.gz
+  SHA256 4ef16a0e174bc33887fec582b01ca239155466e0b48081cc27304298556bed47)
 
 # Benchmarks and tests build the examples too.
 if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)

@@ -10,6 +10,15 @@ reprise_add_layer(data
     src/graph/planetoid.cpp
     src/graph/recognise.cpp
     src/graph/tables.cpp
+    src/images/cifar.cpp
+    src/images/class_folders.cpp
+    src/images/decode.cpp
+    src/images/femnist.cpp
+    src/images/idx.cpp
+    src/images/image_dataset.cpp
+    src/images/image_set.cpp
+    src/images/recognise.cpp
+    src/images/resample.cpp
     src/io/input_file.cpp
     src/io/strings.cpp
     src/io/text_buffer.cpp
@@ -32,4 +41,5 @@ reprise_add_layer(data
     src/text/tokenizer.cpp
     src/text/words.cpp
   DEPENDS reprise::core)
-target_link_libraries(reprise_data PRIVATE utf8proc::utf8proc)
+target_link_libraries(reprise_data PRIVATE
+  nlohmann_json::nlohmann_json stb::stb utf8proc::utf8proc ZLIB::ZLIB)

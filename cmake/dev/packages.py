@@ -13,7 +13,7 @@ class Package:
     """A dependency, under its names in Debian and in conda-forge."""
 
     debian: str
-    conda: str
+    conda: str | None  # None: it has no such package, so CMake fetches the library.
     program: str | None = None  # Having this on PATH is as good as the package. None: a library.
     essential: bool = False  # Otherwise the build does without it, or CMake fetches it.
 
@@ -28,6 +28,8 @@ BUILD = (
     Package("libfmt-dev", "fmt"),
     Package("nlohmann-json3-dev", "nlohmann_json"),
     Package("libutf8proc-dev", "libutf8proc"),
+    Package("zlib1g-dev", "zlib"),
+    Package("libstb-dev", None),
     Package("libcli11-dev", "cli11"),
     Package("libyaml-cpp-dev", "yaml-cpp"),
 )
@@ -45,9 +47,11 @@ def can_install() -> bool:
 
 
 def is_installed(name: str) -> bool:
-    """Whether dpkg has the package, for any architecture."""
-    states = output_of(["dpkg-query", "--show", "--showformat=${db:Status-Status}\n", name])
-    return "installed" in states.split()
+    """Whether dpkg has the package for this machine. One for cross-compiling does not count."""
+    native = output_of(["dpkg", "--print-architecture"]).strip()
+    columns = "--showformat=${db:Status-Status}:${Architecture}\n"
+    states = output_of(["dpkg-query", "--show", columns, name]).split()
+    return f"installed:{native}" in states or "installed:all" in states
 
 
 def _apt_get(*arguments: str) -> list[str]:

@@ -40,7 +40,8 @@ def install(*, cuda: bool) -> None:
             "PATH. micromamba is a single file that needs no root: install it and run this again."
         )
     needed = (*packages.BUILD, *packages.TESTS, *packages.EMULATOR, *packages.BENCHMARKS)
-    specs = [packages.COMPILER.conda, *(package.conda for package in needed), "python>=3.10"]
+    specs = [package.conda for package in (packages.COMPILER, *needed) if package.conda]
+    specs.append("python>=3.10")
     if cuda:
         specs += [_cuda_version_spec(), *CUDA_PACKAGES]
     environments.create_conda_environment(conda, prefix(), specs)

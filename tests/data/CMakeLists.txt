@@ -3,13 +3,15 @@ reprise_add_test(data
     csv_layout_test.cpp
     csv_reader_test.cpp
     graph_csv_test.cpp
+    image_dataset_test.cpp
+    image_files_test.cpp
     labelled_text_test.cpp
     linqs_test.cpp
     planetoid_test.cpp
     recognise_test.cpp
     site_dataset_test.cpp
     tokenizer_test.cpp
-  LIBRARIES reprise::data)
+  LIBRARIES reprise::data stb::stb ZLIB::ZLIB)
 
 reprise_add_test(safetensors SOURCES safetensors_test.cpp EVERY_DEVICE)
 

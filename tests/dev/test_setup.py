@@ -9,11 +9,21 @@ from sandbox import SandboxTest
 
 
 class PackagesTest(SandboxTest):
-    def fake_debian(self, missing):
+    def fake_debian(self, missing, foreign=""):
         self.fake_build_tools()
         self.allow("env")
         self.fake("apt-get")
-        self.fake("dpkg-query", f'case " {missing} " in *" $3 "*) exit 1;; esac; echo installed')
+        self.fake("dpkg", "echo amd64")
+        self.fake(
+            "dpkg-query",
+            f'case " {missing} " in *" $3 "*) exit 1;; esac; echo installed:arm64; '
+            f'case " {foreign} " in *" $3 "*) ;; *) echo installed:amd64;; esac',
+        )
+
+    def test_a_package_for_another_architecture_counts_as_missing(self):
+        self.fake_debian(missing="", foreign="zlib1g-dev")
+        toolchain.prepare(packages.BUILD)
+        self.assertEqual(self.calls("apt-get")[1], "-q install -y --no-install-recommends zlib1g-dev")
 
     def test_only_missing_packages_are_installed_after_an_update(self):
         self.fake_debian(missing="libfmt-dev libhwy-dev libgtest-dev")

@@ -5,6 +5,7 @@
 #include "reprise/data/collate.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/dataset.h"
+#include "reprise/data/images.h"
 #include "reprise/data/labelled_text.h"
 #include "reprise/data/loader.h"
 #include "reprise/data/node_dataset.h"

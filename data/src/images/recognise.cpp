@@ -1,0 +1,146 @@
+// Tells the formats apart by the names of their files.
+#include <algorithm>
+#include <optional>
+
+#include "images/formats.h"
+#include "io/strings.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::detail {
+
+namespace fs = std::filesystem;
+
+Listing::Listing(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
+       !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    std::error_code ignored;  // A broken link counts as a file, and fails when it is opened.
+    (entry->is_directory(ignored) ? folders : files).push_back(entry->path());
+  }
+  if (error) fail("{}: cannot list the folder: {}.", folder.string(), error.message());
+  std::ranges::sort(files);
+  std::ranges::sort(folders);
+}
+
+std::string lower_name(const fs::path& path) { return lower_case(path.filename().string()); }
+
+namespace {
+
+bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_idx(std::string_view name) { return has(name, "idx") || has(name, "ubyte"); }
+bool is_idx_images(std::string_view name) { return is_idx(name) && has(name, "images"); }
+bool is_cifar(std::string_view name) {
+  return name.ends_with(".bin") &&
+         (name.starts_with("data_batch") || name.starts_with("test_batch"));
+}
+bool is_json(std::string_view name) { return name.ends_with(".json"); }
+
+/// What comes before the split in a name such as "emnist-digits-train-images-idx3-ubyte".
+std::string_view set_of(std::string_view name) {
+  return name.substr(0, std::min({name.find("train"), name.find("test"), name.find("t10k"),
+                                  name.find("images"), name.find("labels")}));
+}
+
+template <class Test>
+Paths those_named(Paths paths, Test test) {
+  std::erase_if(paths, [&](const fs::path& path) { return !test(lower_name(path)); });
+  return paths;
+}
+
+SplitPaths split_by_name(const Paths& files) {
+  SplitPaths split;
+  for (const fs::path& file : files) {
+    const std::string name = lower_name(file);
+    const bool tests = !has(name, "train") && (has(name, "test") || has(name, "t10k"));
+    (tests ? split.test : split.train).push_back(file);
+  }
+  return split;
+}
+
+/// The first of these folders that there is, and that holds class folders or LEAF's files.
+std::optional<Listing> find_split(const Listing& listing,
+                                  std::initializer_list<std::string_view> names) {
+  std::optional<fs::path> unusable;
+  for (const std::string_view name : names) {
+    for (const fs::path& folder : listing.folders) {
+      if (lower_name(folder) != name) continue;
+      Listing split(folder);
+      if (!split.folders.empty() || !those_named(split.files, is_json).empty()) return split;
+      if (!split.files.empty()) unusable = folder;
+    }
+  }
+  if (unusable) {
+    fail("{}: its files have no labels. Put them in a folder for each class.", unusable->string());
+  }
+  return std::nullopt;
+}
+
+data::ImageSplits read_file(const fs::path& file) {
+  const std::string name = lower_name(file);
+  if (is_json(name)) return read_femnist(split_by_name({file}));
+  if (name.ends_with(".bin")) return read_cifar10(split_by_name({file}));
+  const Paths images =
+      those_named(Listing(file.parent_path()).files, [&](const std::string& other) {
+        return is_idx(name) && is_idx_images(other) && set_of(other) == set_of(name);
+      });
+  if (!images.empty()) return read_idx(split_by_name(images));
+  fail(
+      "{}: expected IDX images, CIFAR-10's .bin or LEAF's .json. For JPEGs and PNGs, give the "
+      "folder that holds a folder for each class.",
+      file.string());
+}
+
+data::ImageSplits read_folder(const fs::path& folder, int channels) {
+  const Listing listing(folder);
+  if (const Paths files = those_named(listing.files, is_idx_images); !files.empty()) {
+    return read_idx(split_by_name(files));
+  }
+  if (const Paths files = those_named(listing.files, is_cifar); !files.empty()) {
+    return read_cifar10(split_by_name(files));
+  }
+  if (const std::optional<Listing> train = find_split(listing, {"train", "training"})) {
+    const std::optional<Listing> test =
+        find_split(listing, {"test", "testing", "val", "valid", "validation"});
+    if (!train->folders.empty()) {
+      return read_class_folders({train->folders, test ? test->folders : Paths()}, channels);
+    }
+    return read_femnist(
+        {those_named(train->files, is_json), test ? those_named(test->files, is_json) : Paths()});
+  }
+  // An archive often unpacks into a folder of its own, and one class is no data set.
+  if (listing.folders.size() == 1 && !fs::is_symlink(listing.folders[0])) {
+    return read_folder(listing.folders[0], channels);
+  }
+  if (!listing.folders.empty()) return read_class_folders({.train = listing.folders}, channels);
+  if (const Paths files = those_named(listing.files, is_json); !files.empty()) {
+    return read_femnist(split_by_name(files));
+  }
+  fail(
+      "{}: found no labelled images. Expected IDX files such as train-images-idx3-ubyte.gz, "
+      "CIFAR-10's binary release (data_batch_1.bin), LEAF's .json files, or folders of JPEGs or "
+      "PNGs for two or more classes.",
+      folder.string());
+}
+
+}  // namespace
+}  // namespace reprise::detail
+
+namespace reprise::data {
+
+ImageSplits read_images(const std::filesystem::path& path, const ImageReadOptions& options) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(path, error);
+  if (error) detail::fail("{}: cannot open it: {}.", path.string(), error.message());
+  const bool is_folder = std::filesystem::is_directory(real, error);
+  ImageSplits splits =
+      is_folder ? detail::read_folder(path, options.channels) : detail::read_file(path);
+  splits.name = (is_folder ? real : real.parent_path()).filename().string();
+  return splits;
+}
+
+}  // namespace reprise::data

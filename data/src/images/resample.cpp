@@ -1,0 +1,118 @@
+#include "images/resample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "reprise/core/creation.h"
+
+namespace reprise::detail {
+namespace {
+
+/// The pixels that make each result along one axis: a triangle, widened when shrinking so that
+/// every pixel counts.
+class Filter {
+ public:
+  struct Taps {
+    std::int64_t first = 0;
+    std::span<const float> weights;
+  };
+
+  explicit Filter(const Framing& framing) : taps_(framing.kept) {
+    const double step = static_cast<double>(framing.length) / static_cast<double>(framing.resized);
+    const double reach = std::max(step, 1.0);
+    const auto most = static_cast<std::int64_t>(2 * reach) + 2;
+    weights_.resize(framing.kept * most);
+    for (std::int64_t i = 0; i < framing.kept; ++i) {
+      const std::int64_t place = framing.offset + i;
+      if (place < 0 || place >= framing.resized) continue;
+      const double centre = (static_cast<double>(place) + 0.5) * step - 0.5;
+      const auto first = std::max<std::int64_t>(std::llround(std::floor(centre - reach)) + 1, 0);
+      const auto end =
+          std::min<std::int64_t>(std::llround(std::ceil(centre + reach)), framing.length);
+      const std::span weights = std::span(weights_).subspan(i * most, end - first);
+      float total = 0;
+      for (std::int64_t j = first; j < end; ++j) {
+        const double distance = std::abs(static_cast<double>(j) - centre);
+        total += weights[j - first] = static_cast<float>(1 - distance / reach);
+      }
+      for (float& weight : weights) weight /= total;
+      taps_[i] = {first, weights};
+    }
+  }
+
+  const Taps& operator[](std::int64_t i) const { return taps_[i]; }
+
+ private:
+  std::vector<float> weights_;
+  std::vector<Taps> taps_;
+};
+
+// In both of these, `from` is the corner of the framed part.
+
+/// `to` holds zeros.
+void crop_plane(const std::uint8_t* from, std::int64_t pitch, const Framing& down,
+                const Framing& across, float* to) {
+  const std::int64_t begin = std::max<std::int64_t>(-across.offset, 0);
+  const std::int64_t end = std::min(across.kept, across.length - across.offset);
+  for (std::int64_t i = 0; i < down.kept; ++i, to += across.kept) {
+    const std::int64_t row = down.offset + i;
+    if (row < 0 || row >= down.length) continue;
+    const std::int64_t start = row * pitch + across.offset;
+    for (std::int64_t j = begin; j < end; ++j) to[j] = from[start + j];
+  }
+}
+
+/// Rows are blended first, since that vectorises and leaves fewer of them.
+void resize_planes(const std::uint8_t* from, const Shape& shape, const Framing& down,
+                   const Framing& across, float* to) {
+  const Filter rows(down);
+  const Filter columns(across);
+  std::vector<float> blended(across.length);
+  for (std::int64_t channel = 0; channel < shape[0]; ++channel) {
+    for (std::int64_t i = 0; i < down.kept; ++i) {
+      std::ranges::fill(blended, 0.f);
+      std::int64_t row = channel * shape[1] + rows[i].first;
+      for (const float weight : rows[i].weights) {
+        const std::uint8_t* bytes = from + row++ * shape[2];
+        for (float& value : blended) value += weight * static_cast<float>(*bytes++);
+      }
+      for (std::int64_t j = 0; j < across.kept; ++j) {
+        const float* value = blended.data() + columns[j].first;
+        float total = 0;
+        for (const float weight : columns[j].weights) total += weight * *value++;
+        *to++ = total;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Tensor resample(const Tensor& pixels, const Framing& down, const Framing& across, bool mirror,
+                std::span<const float> gains, std::span<const float> shifts) {
+  const Shape& shape = pixels.shape();
+  const std::uint8_t* from =
+      pixels.span<const std::uint8_t>().data() + down.start * shape[2] + across.start;
+  Tensor image = empty({shape[0], down.kept, across.kept});
+  const std::span<float> values = image.span<float>();
+  const std::int64_t area = down.kept * across.kept;
+  const bool resizes = down.resized != down.length || across.resized != across.length;
+  if (resizes) resize_planes(from, shape, down, across, values.data());
+  for (std::int64_t channel = 0; channel < shape[0]; ++channel) {
+    const std::span<float> plane = values.subspan(channel * area, area);
+    if (!resizes) {
+      std::ranges::fill(plane, 0.f);
+      crop_plane(from + channel * shape[1] * shape[2], shape[2], down, across, plane.data());
+    }
+    const float gain = gains[channel];
+    const float shift = shifts[channel];
+    for (float& value : plane) value = value * gain + shift;
+    for (std::int64_t row = 0; mirror && row < down.kept; ++row) {
+      std::ranges::reverse(plane.subspan(row * across.kept, across.kept));
+    }
+  }
+  return image;
+}
+
+}  // namespace reprise::detail
