@@ -6,6 +6,15 @@ reprise_add_layer(kernels SOURCES
   src/vocabulary.cpp
   src/cpu/attention.cpp
   src/cpu/batch_norm.cpp
+  src/cpu/conv/dense.cpp
+  src/cpu/conv/direct.cpp
+  src/cpu/conv/lane_map.cpp
+  src/cpu/conv/sparse.cpp
+  src/cpu/conv/sparse_costs.cpp
+  src/cpu/conv/sparse_layout.cpp
+  src/cpu/conv/sparse_tiles.cpp
+  src/cpu/conv/winograd.cpp
+  src/cpu/conv/winograd_transforms.cpp
   src/cpu/elementwise.cpp
   src/cpu/elementwise_loops.cpp
   src/cpu/embedding.cpp
@@ -28,6 +37,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/sort.cpp
   src/cpu/sparse.cpp
   src/cpu/thread_pool.cpp
+  src/cpu/transpose.cpp
   src/cpu/update.cpp)
 target_link_libraries(reprise_kernels PRIVATE hwy::hwy Eigen3::Eigen Threads::Threads)
 set_source_files_properties(src/device.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -6,6 +6,7 @@
 
 #include "cpu/elementwise_loops.h"
 #include "cpu/support.h"
+#include "cpu/transpose.h"
 
 namespace reprise::detail {
 namespace {
@@ -154,6 +155,7 @@ void run_range(const Elementwise& kernel, const ElementwiseLayout& layout, std::
 void run(const Elementwise& kernel, CpuStream&) {
   if (run_if_contiguous(kernel)) return;
   const ElementwiseLayout layout = simplify(kernel);
+  if (cpu::run_if_transposing(kernel, layout)) return;
   kernels::parallel_for(kernel.y.numel(), cpu::kGrain, [&](std::int64_t begin, std::int64_t end) {
     run_range(kernel, layout, begin, end);
   });

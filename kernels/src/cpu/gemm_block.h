@@ -20,6 +20,7 @@ struct Matrix {
 enum class GemmMethod : std::uint8_t {
   packed,    ///< b is packed, since many rows of a will use it.
   streamed,  ///< b is row-major and read in place, since few rows of a will.
+  resident,  ///< b is row-major and read in place, since it is in the cache already.
   dots,      ///< Few columns, and both operands run along k.
 };
 
@@ -29,9 +30,10 @@ struct GemmBlock {
   Matrix a, b;
   float* c;
   std::int64_t c_stride;
-  const float* bias;
-  bool relu;
+  const float* bias = nullptr;
+  bool relu = false;
   GemmMethod method;
+  bool accumulates = false;  ///< The product adds to what c holds. Only Highway's does.
 };
 
 void multiply_with_highway(const GemmBlock& block);

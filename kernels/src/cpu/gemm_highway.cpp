@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/gemm_tile-inl.h"
+#include "cpu/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -71,47 +72,13 @@ void fetch_ahead_of(const float* run, std::int64_t floats, std::int64_t stride,
   }
 }
 
-/// Copies `columns` columns of a column-major b into a row-major panel.
-void transpose_into(float* panel, std::int64_t width, Matrix b, std::int64_t depth,
-                    std::int64_t columns) {
-  std::int64_t j = 0;
-  const std::int64_t stride = b.column_stride;
-#if HWY_TARGET != HWY_SCALAR
-  constexpr hn::Full128<float> kQuad;
-  for (; j + 4 <= columns; j += 4) {
-    const float* from = b.data + j * stride;
-    std::int64_t k = 0;
-    for (; k + 4 <= depth; k += 4) {
-      const auto r0 = hn::LoadU(kQuad, from + k);
-      const auto r1 = hn::LoadU(kQuad, from + stride + k);
-      const auto r2 = hn::LoadU(kQuad, from + 2 * stride + k);
-      const auto r3 = hn::LoadU(kQuad, from + 3 * stride + k);
-      const auto low02 = hn::InterleaveLower(kQuad, r0, r2);
-      const auto low13 = hn::InterleaveLower(kQuad, r1, r3);
-      const auto high02 = hn::InterleaveUpper(kQuad, r0, r2);
-      const auto high13 = hn::InterleaveUpper(kQuad, r1, r3);
-      float* to = panel + k * width + j;
-      hn::Store(hn::InterleaveLower(kQuad, low02, low13), kQuad, to);
-      hn::Store(hn::InterleaveUpper(kQuad, low02, low13), kQuad, to + width);
-      hn::Store(hn::InterleaveLower(kQuad, high02, high13), kQuad, to + 2 * width);
-      hn::Store(hn::InterleaveUpper(kQuad, high02, high13), kQuad, to + 3 * width);
-    }
-    for (; k < depth; ++k) {
-      for (int i = 0; i < 4; ++i) panel[k * width + j + i] = from[i * stride + k];
-    }
-  }
-#endif
-  for (; j < columns; ++j) {
-    for (std::int64_t k = 0; k < depth; ++k) panel[k * width + j] = b.data[j * stride + k];
-  }
-}
-
 /// Packs b[depth, columns] into row-major panels of `width` columns, padded with zeros.
 void pack_b(float* panels, std::int64_t width, Matrix b, std::int64_t depth, std::int64_t columns) {
   if (b.column_stride != 1) {
     for (std::int64_t j = 0; j < columns; j += width) {
       if (j + width > columns) std::fill_n(panels + j * depth, width * depth, 0.f);
-      transpose_into(panels + j * depth, width, b.from(0, j), depth, std::min(width, columns - j));
+      transpose_matrix(b.from(0, j).data, b.column_stride, panels + j * depth, width,
+                       std::min(width, columns - j), depth);
     }
     return;
   }
@@ -155,7 +122,7 @@ void multiply_slab(const GemmBlock& block, std::int64_t column, std::int64_t col
   const Matrix b = block.b.from(k, column);
 
   // Panels that are read in place come first. A ragged last one is always packed.
-  const bool b_in_place = block.method == GemmMethod::streamed ||
+  const bool b_in_place = block.method != GemmMethod::packed ||
                           (b.column_stride == 1 && b.row_stride <= kCompactStride);
   const std::int64_t in_place = !b_in_place             ? 0
                                 : columns % kLanes == 0 ? columns
@@ -192,7 +159,7 @@ void multiply_slab(const GemmBlock& block, std::int64_t column, std::int64_t col
       tile.b = j < in_place ? b.data + j : packed_b + (j - in_place) * depth;
       tile.b_stride = j < in_place ? b.row_stride : panel_width;
       tile.c = block.c + i * block.c_stride + column + j;
-      tile.addend = k > 0 ? tile.c : nullptr;
+      tile.addend = k > 0 || block.accumulates ? tile.c : nullptr;
       tile.bias = is_last && block.bias != nullptr ? block.bias + column + j : nullptr;
       next.fetch_share();
       multiply_any_width<kRows, kVectors>(tile);
@@ -236,8 +203,10 @@ void multiply_by_dots(const GemmBlock& block) {
       REPRISE_UNROLL
       for (int r = 0; r < kRows; ++r) {
         if (r >= rows) break;
-        const float value = sum_of_lanes(sums[r]) + (block.bias != nullptr ? block.bias[j] : 0);
-        block.c[(i + r) * block.c_stride + j] = block.relu && value < 0 ? 0 : value;
+        float& c = block.c[(i + r) * block.c_stride + j];
+        const float value = sum_of_lanes(sums[r]) + (block.accumulates ? c : 0) +
+                            (block.bias != nullptr ? block.bias[j] : 0);
+        c = block.relu && value < 0 ? 0 : value;
       }
     }
   }
@@ -245,7 +214,10 @@ void multiply_by_dots(const GemmBlock& block) {
 
 void multiply_block(const GemmBlock& block) {
   if (block.method == GemmMethod::dots) return multiply_by_dots(block);
-  const bool is_narrow = block.n <= kTallVectors * kLanes;
+  // A row of tiles that ends in a single vector wastes most of that tile's time on broadcasts.
+  const std::int64_t vectors = ceil_div(block.n, kLanes);
+  const bool is_narrow =
+      vectors <= kTallVectors || (kTallVectors > 1 && vectors == kWideVectors + 1);
   const bool tall_wastes_less = kTallVectors > 1 && block.m < kPackedRows &&
                                 round_up(block.m, kTallRows) < round_up(block.m, kWideRows);
   is_narrow || tall_wastes_less ? multiply_in_tiles<kTallRows, kTallVectors>(block)

@@ -1,0 +1,43 @@
+// The CPU's ways to convolve with a dense filter.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "cpu/gemm_block.h"
+#include "reprise/kernels/detail/conv_planning.h"
+
+namespace reprise::detail::cpu {
+
+struct DenseMethod {
+  const char* name;
+  bool (*serves)(const ConvGeometry&);
+  /// Of one of the three passes, summed over all threads.
+  double (*cycles)(const ConvGeometry&);
+  std::int64_t (*scratch_floats)(const ConvGeometry&, ConvPass);
+  void (*forward)(const ConvGeometry&, const Conv&, float* scratch);
+  void (*backward)(const ConvGeometry&, const ConvGradient&, float* scratch);
+};
+
+/// It serves every geometry.
+const DenseMethod& direct_method();
+std::span<const DenseMethod> winograd_methods();
+
+/// What a vector multiply-add takes within a matrix product.
+inline constexpr double kProductCycles = 0.56;
+
+/// c = a b, or c += a b, on this thread.
+inline void multiply(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, Matrix b, float* c,
+                     std::int64_t c_stride, GemmMethod method, bool accumulates = false) {
+  multiply_with_highway({.m = m,
+                         .n = n,
+                         .k = k,
+                         .a = a,
+                         .b = b,
+                         .c = c,
+                         .c_stride = c_stride,
+                         .method = method,
+                         .accumulates = accumulates});
+}
+
+}  // namespace reprise::detail::cpu

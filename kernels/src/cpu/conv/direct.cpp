@@ -1,0 +1,224 @@
+// Convolution as an implicit matrix product.
+//
+// The unfolded input, [channels * taps, positions * batch], never exists whole. A task gathers one
+// panel of it at a time: a slab of channels by a few hundred lanes, which stays in L2.
+//   forward          y[out, lanes] += w[out, slab] panel       tasks own lanes and outputs
+//   weight gradient  dw[out, slab] += dy[out, lanes] panel^T   tasks own slabs, and parts of lanes
+//   input gradient   panel = w[out, slab]^T dy[out, lanes]     tasks own slabs, and add the panel
+#include "cpu/conv/dense_methods.h"
+#include "cpu/conv/workspace.h"
+#include "cpu/support.h"
+
+namespace reprise::detail::cpu {
+namespace {
+
+constexpr std::int64_t kPanelLanes = 192;
+constexpr std::int64_t kShallowPanelLanes = 576;  // Where each lane has little work.
+constexpr std::int64_t kSlabDepth = 256;
+constexpr std::int64_t kMaxPanelOutputs = 512;
+constexpr std::int64_t kTileRows = 24;  // Whole tiles of a product, of any shape.
+constexpr std::int64_t kMaxDotOutputs = 4;
+/// The tasks of a gradient, if its shape has that many. It does not follow the thread count, since
+/// the order of the sums follows it.
+constexpr std::int64_t kGradientTasks = 16;
+
+TileAxis taps_of(const WindowAxis& window, std::int64_t extent) {
+  return {extent, window.outputs(extent), window.stride,
+          even_shifts(-window.padding, window.size, window.dilation)};
+}
+
+/// Channels of one group.
+struct Slab {
+  std::int64_t group, channel, channels;
+  std::int64_t column, depth;  ///< Its columns in a row of the filter.
+};
+
+struct Layout {
+  explicit Layout(const ConvGeometry& g)
+      : lanes(g.out_plane()),
+        taps(g.window.taps()),
+        in(g.in / g.groups),
+        out(g.out / g.groups),
+        row(in * taps),
+        slab_channels(ceil_div(in, ceil_div(in, std::max<std::int64_t>(kSlabDepth / taps, 1)))),
+        group_slabs(ceil_div(in, slab_channels)),
+        slabs(g.groups * group_slabs) {
+    const std::int64_t most = row + out <= kSlabDepth / 2 ? kShallowPanelLanes : kPanelLanes;
+    panel_lanes = lanes <= most + most / 2
+                      ? round_up(lanes, vector_lanes())
+                      : round_up(ceil_div(lanes, ceil_div(lanes, most)), 4 * vector_lanes());
+    panels = ceil_div(lanes, panel_lanes);
+  }
+
+  Slab slab(std::int64_t index) const {
+    const std::int64_t first = index % group_slabs * slab_channels;
+    const std::int64_t channels = std::min(slab_channels, in - first);
+    const std::int64_t group = index / group_slabs;
+    return {group, group * in + first, channels, first * taps, channels * taps};
+  }
+  std::int64_t panel_floats() const { return slab_channels * taps * panel_lanes; }
+  std::int64_t lanes_in(std::int64_t panel) const {
+    return std::min(panel_lanes, lanes - panel * panel_lanes);
+  }
+  void aim(LaneMap& map, const Tiles& tiles, std::int64_t panel) const {
+    map.aim(tiles, panel * panel_lanes, panel_lanes / vector_lanes());
+  }
+  std::int64_t slabs_per_task() const { return ceil_div(slabs, kGradientTasks); }
+  /// The parts of the lanes that each have a weight gradient of their own.
+  std::int64_t lane_parts() const {
+    return power_of_two_below(std::min(panels / 2, kGradientTasks / slabs));
+  }
+
+  std::int64_t lanes, taps;
+  std::int64_t in, out, row;  // Of one group.
+  std::int64_t slab_channels, group_slabs, slabs;
+  std::int64_t panel_lanes = 0, panels = 0;
+};
+
+Tiles input_tiles(const ConvGeometry& g) {
+  return {g.batch, taps_of(g.window.down, g.height), taps_of(g.window.across, g.width)};
+}
+
+void forward(const ConvGeometry& g, const Conv& kernel, float*) {
+  const Layout layout(g);
+  const Tiles inputs = input_tiles(g);
+  const Tiles outputs{layout.lanes, taps_of({}, 1), taps_of({}, 1)};
+  // With few panels, threads share the outputs of each too, at the price of gathering it again.
+  const std::int64_t threads = num_threads();
+  const bool is_balanced = layout.panels >= 4 * threads || layout.panels % threads == 0;
+  const std::int64_t group_parts = is_balanced ? 1 : std::min(g.groups, threads);
+  const std::int64_t wanted = is_balanced ? 1 : threads / group_parts;
+  const std::int64_t part_outputs = std::min(
+      layout.out,
+      round_up(ceil_div(layout.out, std::max(wanted, ceil_div(layout.out, kMaxPanelOutputs))),
+               kTileRows));
+  const std::int64_t output_parts = ceil_div(layout.out, part_outputs);
+
+  parallel_tasks(group_parts * output_parts * layout.panels, [&](std::int64_t task) {
+    const std::int64_t panel = task % layout.panels;
+    const std::int64_t first = task / layout.panels % output_parts * part_outputs;
+    const std::int64_t part = task / layout.panels / output_parts;
+    const std::int64_t count = std::min(part_outputs, layout.out - first);
+    Workspace& own = Workspace::of_this_thread();
+    const auto [unfolded, sums] = own.floats(layout.panel_floats(), count * layout.panel_lanes);
+    layout.aim(own.source, inputs, panel);
+    layout.aim(own.target, outputs, panel);
+    for (std::int64_t group = g.groups * part / group_parts;
+         group < g.groups * (part + 1) / group_parts; ++group) {
+      const std::int64_t output = group * layout.out + first;
+      for (std::int64_t index = 0; index < layout.group_slabs; ++index) {
+        const Slab slab = layout.slab(group * layout.group_slabs + index);
+        own.source.gather(kernel.x.data() + slab.channel * g.in_plane(), slab.channels, unfolded);
+        multiply(count, round_up(layout.lanes_in(panel), vector_lanes()), slab.depth,
+                 {kernel.weight.data() + output * layout.row + slab.column, layout.row, 1},
+                 {unfolded, layout.panel_lanes, 1}, sums, layout.panel_lanes, GemmMethod::resident,
+                 /*accumulates=*/index > 0);
+      }
+      own.target.store(sums, count, kernel.y.data() + output * layout.lanes,
+                       kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
+                       kernel.activation);
+    }
+  });
+}
+
+void weight_gradient(const ConvGeometry& g, const ConvGradient& kernel, float* scratch) {
+  const Layout layout(g);
+  const Tiles inputs = input_tiles(g);
+  const std::int64_t parts = layout.lane_parts();
+  const std::int64_t weights = g.weights();
+  parallel_tasks(parts * ceil_div(layout.slabs, layout.slabs_per_task()), [&](std::int64_t task) {
+    const std::int64_t part = task % parts;
+    const std::int64_t first_slab = task / parts * layout.slabs_per_task();
+    const std::int64_t last_slab = std::min(layout.slabs, first_slab + layout.slabs_per_task());
+    const std::int64_t first_panel = layout.panels * part / parts;
+    float* sums = part == 0 ? kernel.dweight.data() : scratch + (part - 1) * weights;
+    Workspace& own = Workspace::of_this_thread();
+    const auto [unfolded] = own.floats(layout.panel_floats());
+    for (std::int64_t panel = first_panel; panel < layout.panels * (part + 1) / parts; ++panel) {
+      layout.aim(own.source, inputs, panel);
+      for (std::int64_t index = first_slab; index < last_slab; ++index) {
+        const Slab slab = layout.slab(index);
+        own.source.gather(kernel.x.data() + slab.channel * g.in_plane(), slab.channels, unfolded);
+        const std::int64_t output = slab.group * layout.out;
+        multiply(layout.out, slab.depth, layout.lanes_in(panel),
+                 {kernel.dy.data() + output * layout.lanes + panel * layout.panel_lanes,
+                  layout.lanes, 1},
+                 {unfolded, 1, layout.panel_lanes}, sums + output * layout.row + slab.column,
+                 layout.row, layout.out <= kMaxDotOutputs ? GemmMethod::dots : GemmMethod::packed,
+                 /*accumulates=*/panel > first_panel);
+      }
+    }
+  });
+  if (parts == 1) return;
+  kernels::parallel_for(weights, items_per_task(parts), [&](std::int64_t begin, std::int64_t end) {
+    float* total = kernel.dweight.data();
+    for (const float* part = scratch; part < scratch + (parts - 1) * weights; part += weights) {
+      for (std::int64_t i = begin; i < end; ++i) total[i] += part[i];
+    }
+  });
+}
+
+void input_gradient(const ConvGeometry& g, const ConvGradient& kernel) {
+  Layout layout(g);
+  // Slabs add to different channels, so how they are cut changes no bit.
+  const std::int64_t threads = num_threads();
+  layout.slab_channels =
+      ceil_div(layout.in, round_up(layout.group_slabs, ceil_div(threads, g.groups)));
+  layout.group_slabs = ceil_div(layout.in, layout.slab_channels);
+  const std::int64_t slabs = g.groups * layout.group_slabs;
+  const Tiles inputs = input_tiles(g);
+  const Tiles outputs{layout.lanes, taps_of({}, 1), taps_of({}, 1)};
+  kernels::parallel_for(slabs, ceil_div(slabs, threads), [&](std::int64_t begin, std::int64_t end) {
+    Workspace& own = Workspace::of_this_thread();
+    const auto [unfolded, dy] = own.floats(layout.panel_floats(), layout.out * layout.panel_lanes);
+    for (std::int64_t index = begin; index < end; ++index) {
+      const Slab slab = layout.slab(index);
+      std::fill_n(kernel.dx.data() + slab.channel * g.in_plane(), slab.channels * g.in_plane(),
+                  0.f);
+    }
+    for (std::int64_t panel = 0; panel < layout.panels; ++panel) {
+      layout.aim(own.source, outputs, panel);
+      layout.aim(own.target, inputs, panel);
+      for (std::int64_t index = begin; index < end; ++index) {
+        const Slab slab = layout.slab(index);
+        const std::int64_t output = slab.group * layout.out;
+        if (index == begin || slab.column == 0) {
+          own.source.gather(kernel.dy.data() + output * layout.lanes, layout.out, dy);
+        }
+        multiply(slab.depth, round_up(layout.lanes_in(panel), vector_lanes()), layout.out,
+                 {kernel.weight.data() + output * layout.row + slab.column, 1, layout.row},
+                 {dy, layout.panel_lanes, 1}, unfolded, layout.panel_lanes, GemmMethod::resident);
+        own.target.add(unfolded, slab.channels, kernel.dx.data() + slab.channel * g.in_plane());
+      }
+    }
+  });
+}
+
+void backward(const ConvGeometry& g, const ConvGradient& kernel, float* scratch) {
+  if (kernel.dweight.defined()) weight_gradient(g, kernel, scratch);
+  if (kernel.dx.defined()) input_gradient(g, kernel);
+}
+
+std::int64_t scratch_floats(const ConvGeometry& g, ConvPass pass) {
+  return pass == ConvPass::forward ? 0 : (Layout(g).lane_parts() - 1) * g.weights();
+}
+
+double cycles(const ConvGeometry& g) {
+  constexpr double kMoveCycles = 4;      // For a vector of a panel or of the output.
+  constexpr double kWeightCycles = 0.3;  // To bring a weight from beyond L2.
+  const auto vectors = static_cast<double>(ceil_div(g.out_plane(), vector_lanes()));
+  const auto weights = static_cast<double>(g.weights());
+  const auto moved = static_cast<double>(g.in * g.window.taps() + g.out);
+  return vectors * (kProductCycles * weights + kMoveCycles * moved) + kWeightCycles * weights;
+}
+
+}  // namespace
+
+const DenseMethod& direct_method() {
+  static constexpr DenseMethod kDirect{"direct", [](const ConvGeometry&) { return true; },
+                                       cycles,   scratch_floats,
+                                       forward,  backward};
+  return kDirect;
+}
+
+}  // namespace reprise::detail::cpu

@@ -1,0 +1,220 @@
+#include "cpu/conv/lane_map.h"
+
+#include "cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/conv/lane_map.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::detail::HWY_NAMESPACE {
+
+using Piece = cpu::LaneMap::Piece;
+using Table = cpu::LaneMap::Table;
+
+// Channels that share the decoding of a piece. Planes are often a multiple of 4 KB apart, so more
+// of them would evict each other from L1.
+constexpr int kChannelsAtOnce = 4;
+
+std::int64_t lanes() { return kLanes; }
+int registers() { return kRegisters; }
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+HWY_INLINE hn::Mask<Floats> mask_of(Piece piece) { return {piece.mask}; }
+
+HWY_INLINE Vector load_piece(Piece piece, const float* plane) {
+  return hn::MaskedLoad(mask_of(piece), kFloats, plane + piece.offset);
+}
+
+HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
+  hn::BlendedStore(value, mask_of(piece), kFloats, plane + piece.offset);
+}
+#else
+HWY_INLINE Vector load_piece(Piece piece, const float* plane) {
+  if (piece.end - piece.begin == kLanes) return hn::LoadU(kFloats, plane + piece.offset);
+  if (piece.end == 0) return hn::Zero(kFloats);
+  if constexpr (kHasMaskedMemory) {
+    const auto mask = hn::AndNot(hn::FirstN(kFloats, piece.begin), hn::FirstN(kFloats, piece.end));
+    return hn::MaskedLoad(mask, kFloats, plane + piece.offset);
+  }
+  HWY_ALIGN float values[kLanes] = {};
+  for (int i = piece.begin; i < piece.end; ++i) values[i] = plane[piece.offset + i];
+  return hn::Load(kFloats, values);
+}
+
+// AVX2 has masked stores too, but AMD's take longer than this.
+HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
+  if (piece.end - piece.begin == kLanes) return hn::StoreU(value, kFloats, plane + piece.offset);
+  if (piece.end == 0) return;
+  HWY_ALIGN float values[kLanes];
+  hn::Store(value, kFloats, values);
+  REPRISE_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    if (i >= piece.begin && i < piece.end) plane[piece.offset + i] = values[i];
+  }
+}
+#endif
+
+template <int kChannels>
+void gather_channels(const Table& table, const float* image, float* packed) {
+  const std::int64_t plane = table.plane;
+  const std::int64_t width = table.width;
+  const std::int64_t size = table.vectors * kLanes;
+  const Piece* piece = table.pieces.data();
+  for (std::int64_t at = 0; at < size; at += kLanes, piece += width) {
+    Vector values[kChannels];
+    REPRISE_UNROLL
+    for (int c = 0; c < kChannels; ++c) values[c] = load_piece(piece[0], image + c * plane);
+    for (std::int64_t p = 1; p < width; ++p) {
+      REPRISE_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        values[c] = hn::Or(values[c], load_piece(piece[p], image + c * plane));
+      }
+    }
+    REPRISE_UNROLL
+    for (int c = 0; c < kChannels; ++c) hn::Store(values[c], kFloats, packed + c * size + at);
+  }
+}
+
+template <int kChannels, bool kAdds>
+void scatter_channels(const Table& table, const float* packed, float* image, const float* bias,
+                      bool with_relu) {
+  const std::int64_t plane = table.plane;
+  const std::int64_t width = table.width;
+  const std::int64_t size = table.vectors * kLanes;
+  const Piece* pieces = table.pieces.data();
+  Vector biases[kChannels];
+  REPRISE_UNROLL
+  for (int c = 0; c < kChannels; ++c) biases[c] = hn::Set(kFloats, bias != nullptr ? bias[c] : 0);
+  for (std::int64_t at = 0; at < size; at += kLanes, pieces += width) {
+    Vector values[kChannels];
+    REPRISE_UNROLL
+    for (int c = 0; c < kChannels; ++c) {
+      values[c] = hn::Load(kFloats, packed + c * size + at);
+      if constexpr (!kAdds) values[c] = hn::Add(values[c], biases[c]);
+      if (with_relu) values[c] = relu(values[c]);
+    }
+    for (std::int64_t p = 0; p < width; ++p) {
+      const Piece piece = pieces[p];
+      if (piece.end == 0) continue;
+      REPRISE_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        float* to = image + c * plane;
+        store_piece(kAdds ? hn::Add(values[c], load_piece(piece, to)) : values[c], piece, to);
+      }
+    }
+  }
+}
+
+void gather_lanes(const Table& table, const float* image, std::int64_t channels, float* packed) {
+  const std::int64_t size = table.vectors * kLanes;
+  std::int64_t c = 0;
+  for (; c + kChannelsAtOnce <= channels; c += kChannelsAtOnce) {
+    gather_channels<kChannelsAtOnce>(table, image + c * table.plane, packed + c * size);
+  }
+  for (; c < channels; ++c) gather_channels<1>(table, image + c * table.plane, packed + c * size);
+}
+
+template <bool kAdds>
+void scatter_lanes(const Table& table, const float* packed, std::int64_t channels, float* image,
+                   const float* bias, bool with_relu) {
+  const std::int64_t size = table.vectors * kLanes;
+  for (std::int64_t c = 0; c < channels;) {
+    const bool is_whole = c + kChannelsAtOnce <= channels;
+    const auto scatter =
+        is_whole ? &scatter_channels<kChannelsAtOnce, kAdds> : &scatter_channels<1, kAdds>;
+    scatter(table, packed + c * size, image + c * table.plane, bias != nullptr ? bias + c : nullptr,
+            with_relu);
+    c += is_whole ? kChannelsAtOnce : 1;
+  }
+}
+
+}  // namespace reprise::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reprise::detail::cpu {
+
+std::int64_t vector_lanes() { return REPRISE_DISPATCH(lanes)(); }
+int vector_registers() { return REPRISE_DISPATCH(registers)(); }
+
+std::vector<std::int64_t> even_shifts(std::int64_t first, std::int64_t count, std::int64_t gap) {
+  std::vector<std::int64_t> shifts(count);
+  for (std::int64_t i = 0; i < count; ++i) shifts[i] = first + i * gap;
+  return shifts;
+}
+
+void LaneMap::find_runs(const Tiles& tiles, std::int64_t first_lane, std::int64_t vectors) {
+  const std::int64_t lanes = vector_lanes();
+  // With a unit step, a whole row of tiles is unbroken in memory.
+  const std::int64_t row_lanes = tiles.across.tiles * tiles.batch;
+  const std::int64_t run_lanes = tiles.across.step == 1 ? row_lanes : tiles.batch;
+  const std::int64_t end = std::min(tiles.lanes(), first_lane + vectors * lanes);
+  std::int64_t row = first_lane / row_lanes;
+  std::int64_t run = first_lane % row_lanes / run_lanes;
+  std::int64_t within = first_lane % run_lanes;
+  Run next{};
+  runs_.clear();
+  table_.width = 1;
+  for (std::int64_t lane = first_lane; lane < end;) {
+    next.count = std::min({run_lanes - within, lanes - next.begin, end - lane});
+    next.row = row * tiles.down.step;
+    next.column = run * tiles.across.step * tiles.batch + within;
+    runs_.push_back(next);
+    table_.width = std::max(table_.width, ++next.rank);
+    lane += next.count;
+    within += next.count;
+    next.begin += next.count;
+    if (next.begin == lanes) next = {.vector = next.vector + 1};
+    if (within < run_lanes) continue;
+    within = 0;
+    if (++run * run_lanes < row_lanes) continue;
+    run = 0;
+    ++row;
+  }
+}
+
+void LaneMap::aim(const Tiles& tiles, std::int64_t first_lane, std::int64_t vectors) {
+  find_runs(tiles, first_lane, vectors);
+  table_.vectors = tiles.places() * vectors;
+  table_.plane = tiles.plane();
+  table_.pieces.assign(table_.vectors * table_.width, {});
+  const std::int64_t row_floats = tiles.across.extent * tiles.batch;
+  Piece* place = table_.pieces.data();
+  for (const std::int64_t down : tiles.down.shifts) {
+    for (const std::int64_t across : tiles.across.shifts) {
+      for (const Run& run : runs_) {
+        const std::int64_t row = run.row + down;
+        const std::int64_t column = run.column + across * tiles.batch;
+        const std::int64_t begin = run.begin + std::max<std::int64_t>(-column, 0);
+        const std::int64_t end = run.begin + std::min(run.count, row_floats - column);
+        if (row < 0 || row >= tiles.down.extent || begin >= end) continue;
+        place[run.vector * table_.width + run.rank] = {
+            .offset = static_cast<std::int32_t>(row * row_floats + column - run.begin),
+            .begin = static_cast<std::uint8_t>(begin),
+            .end = static_cast<std::uint8_t>(end),
+            .mask = static_cast<std::uint16_t>((1U << end) - (1U << begin))};
+      }
+      place += vectors * table_.width;
+    }
+  }
+}
+
+void LaneMap::gather(const float* image, std::int64_t channels, float* packed) const {
+  REPRISE_DISPATCH(gather_lanes)(table_, image, channels, packed);
+}
+
+void LaneMap::store(const float* packed, std::int64_t channels, float* image, const float* bias,
+                    Activation activation) const {
+  REPRISE_DISPATCH(scatter_lanes<false>)
+  (table_, packed, channels, image, bias, activation == Activation::relu);
+}
+
+void LaneMap::add(const float* packed, std::int64_t channels, float* image) const {
+  REPRISE_DISPATCH(scatter_lanes<true>)(table_, packed, channels, image, nullptr, false);
+}
+
+}  // namespace reprise::detail::cpu
+#endif
