@@ -2,7 +2,7 @@ add_library(reprise_bench_common STATIC common/harness.cpp common/power_law_grap
 target_include_directories(reprise_bench_common PUBLIC .)
 target_link_libraries(reprise_bench_common PUBLIC reprise_example_common benchmark::benchmark)
 
-add_executable(bench_kernels kernels/eigen_baseline.cpp kernels/gemm.cpp kernels/main.cpp
+add_executable(bench_kernels kernels/conv.cpp kernels/eigen_baseline.cpp kernels/gemm.cpp kernels/main.cpp
                              kernels/sparse.cpp kernels/streaming.cpp)
 target_link_libraries(bench_kernels PRIVATE reprise_bench_common Eigen3::Eigen)
 

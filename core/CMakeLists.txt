@@ -9,6 +9,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/parameter.cpp
   src/print.cpp
   src/profiler.cpp
+  src/pruning.cpp
   src/random.cpp
   src/safetensors.cpp
   src/sparse_matrix.cpp
@@ -21,6 +22,8 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/compile/trace.cpp
   src/ops/arithmetic.cpp
   src/ops/checks.cpp
+  src/ops/conv.cpp
+  src/ops/convolve.cpp
   src/ops/copy.cpp
   src/ops/indexing.cpp
   src/ops/layout.cpp

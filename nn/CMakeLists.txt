@@ -6,6 +6,7 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/embedding.cpp
   src/fused_dropout.cpp
   src/group_norm.cpp
+  src/conv.cpp
   src/init.cpp
   src/layer_norm.cpp
   src/layers.cpp
@@ -16,7 +17,11 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/orthogonal.cpp
   src/parameters.cpp
   src/pooling.cpp
+  src/prune.cpp
+  src/pruned_state.cpp
   src/schedule.cpp
   src/state.cpp
   src/transformer.cpp)
+  src/sparsity.cpp
+  src/state.cpp)
 target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen)

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -107,7 +108,7 @@ void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output,
   arrivals.node = node;
   arrivals.gradients.resize(node->outputs);
   Tensor& total = arrivals.gradients[output];
-  total = total.defined() ? total + gradient : gradient.detach();
+  total = total.defined() ? add_gradients(total, gradient, node->pruning.get()) : gradient.detach();
 }
 
 void pass_through(Arrivals arrivals, Frontier& frontier) {
@@ -134,12 +135,15 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
     if (edge.node == nullptr) continue;
     const Tensor gradient = std::move(dx[i]);
     if (!gradient.defined()) fail("{}: its gradient function did not set dx[{}].", node.op, i);
-    if (gradient.dtype() != DType::float32 ||
-        !detail::broadcasts_to(edge.shape, gradient.shape())) {
+    // A packed parameter may be given its whole gradient.
+    const Shape& shape = edge.node->pruning && gradient.shape() == edge.node->pruning->shape()
+                             ? gradient.shape()
+                             : edge.shape;
+    if (gradient.dtype() != DType::float32 || !detail::broadcasts_to(shape, gradient.shape())) {
       fail("{}: its gradient function set dx[{}] to {} {}, but that input is float32 {}.", node.op,
            i, gradient.dtype(), gradient.shape(), edge.shape);
     }
-    send(frontier, edge.node, edge.output, detail::sum_to(gradient, edge.shape));
+    send(frontier, edge.node, edge.output, detail::sum_to(gradient, shape));
   }
 }
 
@@ -170,6 +174,7 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
   }
   const NoGrad first_order_only;
   const detail::ScopedValue retaining(detail::context.retains_graph, options.retain_graph);
+  const detail::ScopedValue dense(detail::context.wants_dense_gradients, options.dense_gradients);
   Frontier frontier;
   send(frontier, TensorAccess::node(loss), TensorAccess::output(loss),
        initial_gradient(loss, options.gradient));
@@ -178,7 +183,8 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
     Arrivals arrivals = std::move(frontier.begin()->second);
     frontier.erase(frontier.begin());
     if (arrivals.node->is_leaf()) {
-      TensorAccess::entries(gradients).push_back({arrivals.node, arrivals.gradients[0]});
+      TensorAccess::entries(gradients).push_back(
+          {arrivals.node, arrivals.gradients[0], arrivals.node->pruning});
     } else {
       pass_through(std::move(arrivals), frontier);
     }

@@ -12,6 +12,7 @@ struct Context {
   bool training = true;
   const Node* backward_node = nullptr;  ///< The op whose gradient is being computed.
   bool retains_graph = false;           ///< Whether that may happen again.
+  bool wants_dense_gradients = false;
   Recorder* recorder = nullptr;
   Collector* collector = nullptr;
   int profiler_pauses = 0;

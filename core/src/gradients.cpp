@@ -2,6 +2,7 @@
 
 #include "reprise/core/autograd.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -16,10 +17,12 @@ std::size_t Gradients::position_of(const Node* leaf) const {
   return std::partition_point(entries_.begin(), entries_.end(), is_younger) - entries_.begin();
 }
 
-Tensor& Gradients::slot_of(const std::shared_ptr<Node>& leaf) {
+Tensor Gradients::Entry::masked() const { return pruning ? pruning->masked(gradient) : gradient; }
+
+Gradients::Entry& Gradients::slot_of(const std::shared_ptr<Node>& leaf) {
   auto entry = entries_.begin() + static_cast<std::ptrdiff_t>(position_of(leaf.get()));
   if (entry == entries_.end() || entry->leaf != leaf) entry = entries_.insert(entry, {leaf, {}});
-  return entry->gradient;
+  return *entry;
 }
 
 bool Gradients::contains(const Tensor& leaf) const {
@@ -29,19 +32,33 @@ bool Gradients::contains(const Tensor& leaf) const {
   return position < entries_.size() && entries_[position].leaf.get() == node;
 }
 
-Tensor Gradients::operator[](const Tensor& leaf) const {
+const Gradients::Entry& Gradients::entry_of(const Tensor& leaf) const {
   const Node* node = TensorAccess::node(leaf).get();
-  if (contains(leaf)) return entries_[position_of(node)].gradient;
+  if (contains(leaf)) return entries_[position_of(node)];
   fail("Gradients: there is none for this tensor of shape {}: {}.", leaf.shape(),
        node == nullptr   ? "it is frozen or not tracked; use track() before computing the loss"
        : node->is_leaf() ? "the loss does not depend on it"
                          : "it is an op's result, and only parameters and track() get gradients");
 }
 
+Tensor Gradients::operator[](const Tensor& leaf) const { return entry_of(leaf).masked(); }
+
+Tensor Gradients::unmasked(const Tensor& leaf) const {
+  const Entry& entry = entry_of(leaf);
+  if (entry.pruning == nullptr || !entry.pruning->is_packed(entry.gradient)) return entry.gradient;
+  fail(
+      "Gradients::unmasked: the sparse parameter of shape {} has gradients for its kept weights "
+      "alone. Call backward(loss, {{.dense_gradients = true}}).",
+      leaf.shape());
+}
+
 std::vector<Tensor> Gradients::values() const {
   std::vector<Tensor> gradients;
   gradients.reserve(entries_.size());
-  for (const Entry& entry : entries_) gradients.push_back(entry.gradient);
+  for (const Entry& entry : entries_) {
+    const bool is_packed = entry.pruning && entry.pruning->is_packed(entry.gradient);
+    gradients.push_back(is_packed ? entry.gradient : entry.masked());
+  }
   return gradients;
 }
 
@@ -55,13 +72,19 @@ void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
   }
   detail::require_float("Gradients::set", gradient, "the gradient");
   detail::require_shape("Gradients::set", gradient, leaf.shape(), "the gradient");
-  slot_of(node) = gradient.detach();
+  slot_of(node) = {node, gradient.detach(), node->pruning};
 }
 
 Gradients& Gradients::operator+=(const Gradients& other) {
   for (const Entry& entry : other.entries_) {
-    Tensor& total = slot_of(entry.leaf);
-    total = total.defined() ? total + entry.gradient : entry.gradient;
+    Entry& total = slot_of(entry.leaf);
+    if (!total.gradient.defined()) {
+      total = entry;
+    } else if (total.pruning == entry.pruning) {
+      total.gradient = add_gradients(total.gradient, entry.gradient, entry.pruning.get());
+    } else {
+      total = {entry.leaf, total.masked() + entry.masked(), entry.leaf->pruning};
+    }
   }
   return *this;
 }

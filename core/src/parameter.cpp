@@ -3,6 +3,7 @@
 #include "compile/recorder.h"
 #include "context.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
 
 namespace reprise {
 namespace detail {
@@ -26,18 +27,39 @@ Cell& cell_of(const CellHandle& handle) {
   return *cell;
 }
 
+Shape shape_of(const Cell& cell) {
+  return is_packed(cell) ? cell.leaf->pruning->shape() : cell.value.shape();
+}
+
+Tensor with_leaf(Tensor value, const Cell& cell) {
+  if (!cell.frozen) TensorAccess::set_node(value, cell.leaf);
+  return value;
+}
+
 }  // namespace
 
-Shape CellHandle::shape() const { return cell_of(*this).value.shape(); }
+Shape CellHandle::shape() const { return shape_of(cell_of(*this)); }
 Device CellHandle::device() const { return cell_of(*this).value.device(); }
-Tensor CellHandle::value() const { return cell_of(*this).value; }
+Tensor CellHandle::value() const { return whole_value(cell_of(*this)); }
 
 CellHandle::operator Tensor() const {
   if (!defined()) return {};
   const Cell& cell = cell_of(*this);
-  Tensor operand = cell.value;
-  if (!cell.frozen) TensorAccess::set_node(operand, cell.leaf);
-  return operand;
+  if (cell.usage != nullptr) cell.usage->note_as_tensor();
+  return with_leaf(whole_value(cell), cell);
+}
+
+Filter::Filter(const Parameter& weight) {
+  if (!weight.defined()) return;
+  const Cell& cell = cell_of(weight);
+  values = with_leaf(cell.value, cell);
+  shape = shape_of(cell);
+  if (is_packed(cell)) packing = cell.leaf->pruning;
+  usage = cell.usage;
+}
+
+void Filter::note(const ConvGeometry& geometry) const {
+  if (usage != nullptr) usage->note(geometry);
 }
 
 }  // namespace detail
@@ -45,6 +67,7 @@ CellHandle::operator Tensor() const {
 Parameter::Parameter(const Tensor& initial) : CellHandle(detail::make_cell("Parameter", initial)) {
   detail::require_float("Parameter", initial, "the initial value");
   detail::cell_of(*this).leaf = std::make_shared<detail::Node>(detail::Node::Kind::parameter);
+  detail::cell_of(*this).usage = std::make_shared<detail::Usage>();
 }
 
 bool Parameter::frozen() const { return detail::cell_of(*this).frozen; }

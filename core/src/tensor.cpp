@@ -108,6 +108,7 @@ void* Tensor::host_address(DType dtype, bool for_writing) const {
          strides_);
   }
   detail::cpu::check_index_fault();
+  if (for_writing) detail::require_writable("span", *this);
   if (for_writing) storage_->written = detail::current_tick();
   return view().address;
 }

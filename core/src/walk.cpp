@@ -3,7 +3,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "reprise/core/detail/access.h"
+#include "reprise/core/detail/pruning.h"
 
 namespace reprise {
 
@@ -32,7 +32,10 @@ class Mover final : public FieldVisitor {
 
   void commit() {
     for (auto& [place, copy] : moves_) *place = std::move(copy);
-    for (Cell* cell : cells_) ++cell->revision;
+    for (Cell* cell : cells_) {
+      ++cell->revision;
+      if (pruning_of(*cell) != nullptr) TensorAccess::storage(cell->value)->seal();
+    }
   }
 
  private:

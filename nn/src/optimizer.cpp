@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/live.h"
 #include "reprise/kernels/detail/update.h"
@@ -25,6 +26,15 @@ void require_within(const char* op, const char* option, double value, double lim
   if (value >= 0 && value < limit) return;
   fail("{}: {} is {}, but must be at least 0 and {}.", op, option, value,
        std::isinf(limit) ? "finite" : fmt::format("less than {}", limit));
+}
+
+/// x, which was made under the pruning `made_under`, packed or not as the cell's value is now.
+Tensor in_form_of(const Cell& cell, const Tensor& x, const Pruning* made_under) {
+  const Pruning* now = cell.leaf->pruning.get();
+  if (made_under == now && x.shape() == cell.value.shape()) return x;
+  const Tensor whole =
+      made_under != nullptr && made_under->is_packed(x) ? made_under->masked(x) : x;
+  return is_packed(cell) ? now->packed(whole) : whole;
 }
 
 }  // namespace
@@ -65,7 +75,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
                                 .eps = static_cast<float>(rule_.eps)}};
     std::vector<std::size_t> updated;
     std::vector<Tensor> aligned_gradients;
-    for (const auto& [leaf, gradient] : TensorAccess::entries(gradients)) {
+    for (const auto& [leaf, gradient, pruning] : TensorAccess::entries(gradients)) {
       const auto found = slot_of_.find(leaf.get());
       if (found == slot_of_.end()) {
         if (leaf->kind == Node::Kind::parameter && !options.ignore_other_parameters) {
@@ -78,8 +88,12 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       const Tensor& weight = slot.cell->value;
       follow(slot);
       updated.push_back(found->second);
-      aligned_gradients.push_back(with_strides(rule_.name, gradient, weight.strides()));
-      kernel.slots.push_back({weight, aligned_gradients.back(), slot.first, slot.second});
+      aligned_gradients.push_back(with_strides(
+          rule_.name, in_form_of(*slot.cell, gradient, pruning.get()), weight.strides()));
+      const bool is_masked = slot.pruning != nullptr && !is_packed(*slot.cell);
+      kernel.slots.push_back(
+          {weight, aligned_gradients.back(), slot.first, slot.second,
+           is_masked ? slot.pruning->bits(weight.strides(), weight.device()) : Tensor()});
     }
 
     const Shape shape{updated.size(), sizeof(UpdateRates) / sizeof(float)};
@@ -102,6 +116,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::size_t group = 0;
     std::int64_t steps = 0;  ///< Its own count, since it may be skipped.
     Tensor first, second;
+    std::shared_ptr<const Pruning> pruning;  ///< Under which that state was made.
   };
 
   void add_group(std::optional<nn::Schedule> schedule, double weight_decay) {
@@ -129,21 +144,25 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   }
 
   /// Makes the state on first use, so that a frozen parameter has none, and keeps it on the
-  /// weight's device.
+  /// weight's device and in its form.
   void follow(Slot& slot) const {
     const Unrecorded once;
     const Tensor& weight = slot.cell->value;
-    const auto follow_weight = [&](Tensor& state) {
-      if (!state.defined()) {
-        state =
-            allocate(rule_.name, weight.shape(), weight.strides(), DType::float32, weight.device());
-        copy_into(rule_.name, state, 0);
-      } else if (state.device() != weight.device()) {
-        state = state.to(weight.device());
+    const auto followed = [&](const Tensor& state) {
+      if (state.defined()) {
+        return with_strides(rule_.name,
+                            in_form_of(*slot.cell, state.to(weight.device()), slot.pruning.get()),
+                            weight.strides());
       }
+      Tensor fresh =
+          allocate(rule_.name, weight.shape(), weight.strides(), DType::float32, weight.device());
+      copy_into(rule_.name, fresh, 0);
+      return fresh;
     };
-    if (rule_.kind != UpdateRule::sgd) follow_weight(slot.first);
-    if (rule_.kind == UpdateRule::adam) follow_weight(slot.second);
+    Tensor first = rule_.kind != UpdateRule::sgd ? followed(slot.first) : Tensor();
+    slot.second = rule_.kind == UpdateRule::adam ? followed(slot.second) : Tensor();
+    slot.first = std::move(first);
+    slot.pruning = slot.cell->leaf->pruning;
   }
 
   /// The host's part of an update, which also runs before each replay.

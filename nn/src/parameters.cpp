@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "reprise/core/detail/access.h"
+#include "reprise/core/detail/pruning.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::nn {
@@ -67,6 +67,10 @@ void unfreeze(ModelRef model) { set_frozen(model, false); }
 Parameter clone(const Parameter& parameter) {
   if (!parameter.defined()) return {};
   Parameter copy(parameter.value());
+  const detail::Cell& cell = *TensorAccess::cell(parameter);
+  if (const auto pruning = pruning_of(cell)) {
+    replace_contents(*TensorAccess::cell(copy), contents_for(cell.value, pruning, is_packed(cell)));
+  }
   copy.set_frozen(parameter.frozen());
   return copy;
 }

@@ -10,6 +10,8 @@ reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
   transformer_test.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)
+reprise_add_test(conv LABELS kernels LIBRARIES reprise_test_pytorch
+                 SOURCES conv_test.cpp prune_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 

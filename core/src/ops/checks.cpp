@@ -17,6 +17,14 @@ void require_type(const char* op, const Tensor& x, DType dtype, const char* role
        x.dtype(), x.shape(), dtype == DType::boolean ? "boolean" : to_string(dtype));
 }
 
+void require_writable(const char* op, const Tensor& x) {
+  if (!TensorAccess::storage(x)->is_sealed()) return;
+  fail(
+      "{}: the tensor of shape {} belongs to a pruned parameter, whose pruned weights must stay "
+      "zero. Use assign(parameter, values), or nn::unprune first.",
+      op, x.shape());
+}
+
 void require_float(const char* op, const Tensor& x, const char* role) {
   require_type(op, x, DType::float32, role);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
 #include "reprise/core/ops/view.h"
 
 namespace reprise {
@@ -72,6 +73,7 @@ Tensor contiguous(const Tensor& x) {
 
 void assign(const Tensor& target, const Operand& source) {
   require_defined("assign", target, "the target");
+  detail::require_writable("assign", target);
   for (int axis = 0; axis < target.rank(); ++axis) {
     if (target.shape()[axis] <= 1 || target.strides()[axis] != 0) continue;
     fail(
@@ -86,6 +88,16 @@ void assign(const Tensor& target, const Operand& source) {
     fail("assign: cannot broadcast the source {} to the target {}.", x.shape(), target.shape());
   }
   copy_into("assign", target, memory_of(x) == memory_of(target) ? clone(x.detach()) : x);
+}
+
+void assign(const Parameter& target, const Operand& source) {
+  const detail::Filter stored(target);
+  const auto pruning = target.defined() ? pruning_of(*detail::TensorAccess::cell(target)) : nullptr;
+  if (pruning == nullptr) return assign(stored.values, source);
+  const Tensor whole = detail::allocate("assign", stored.shape, DType::float32, target.device());
+  assign(whole, source);
+  copy_into("assign", stored.values,
+            stored.packing ? pruning->packed(whole) : pruning->masked(whole));
 }
 
 Tensor cat(const std::vector<Tensor>& parts, int dim) {

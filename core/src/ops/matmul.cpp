@@ -1,5 +1,8 @@
 #include "reprise/core/ops/matmul.h"
 
+#include <algorithm>
+
+#include "ops/convolve.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
@@ -116,6 +119,28 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Activat
   detail::require_float("linear", x, "the input");
   detail::check_linear(x.shape(), weight, bias);
   return product_of_rows("linear", x, transpose(weight), bias, activation);
+}
+
+Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias, Activation activation) {
+  const detail::Filter filter(weight);
+  detail::require_float("linear", x, "the input");
+  Strides nowhere = filter.shape;
+  std::fill(nowhere.begin(), nowhere.end(), 0);
+  // The checks look at nothing but the weight's shape and type.
+  detail::check_linear(
+      x.shape(),
+      filter.packing ? detail::restride(filter.values, filter.shape, nowhere) : filter.values,
+      bias);
+  const Shape leading = without_last(x.shape(), 1);
+  const detail::ConvGeometry g{
+      .batch = leading.product(), .in = x.size(-1), .out = filter.shape[0]};
+  if (filter.packing == nullptr) {
+    filter.note(g);
+    return product_of_rows("linear", x, transpose(filter.values), bias, activation);
+  }
+  const Tensor images = reshape(x, {g.batch, g.in, 1, 1});
+  return reshape(detail::convolve("linear", images, filter, bias, g, activation),
+                 extended(leading, g.out));
 }
 
 void detail::check_linear(const Shape& input, const Tensor& weight, const Tensor& bias) {

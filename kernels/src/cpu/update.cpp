@@ -30,12 +30,41 @@ void update_by(const UpdateSlot& slot, const UpdateRates rates, const UpdateCons
   }
 }
 
+/// Clears the elements in [begin, end) whose bits are clear. `begin` is a multiple of kLanes.
+void keep_only(const std::int32_t* bits, float* values, std::int64_t begin, std::int64_t end) {
+  constexpr hn::RebindToSigned<Floats> kWords;
+  HWY_ALIGN static constexpr std::int32_t kLaneBits[] = {
+      0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
+      0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
+  const auto lane_bits = hn::Load(kWords, kLaneBits);
+  for (; begin + kLanes <= end; begin += kLanes) {
+    const auto is_kept = hn::TestBit(hn::Set(kWords, bits[begin >> 5] >> (begin & 31)), lane_bits);
+    hn::StoreU(
+        hn::IfThenElseZero(hn::RebindMask(kFloats, is_kept), hn::LoadU(kFloats, values + begin)),
+        kFloats, values + begin);
+  }
+  for (; begin < end; ++begin) {
+    if ((bits[begin >> 5] >> (begin & 31) & 1) == 0) values[begin] = 0;
+  }
+}
+
 void update_slot(const Update& kernel, std::size_t slot, std::int64_t begin, std::int64_t end) {
   constexpr decltype(&update_by<UpdateRule::sgd>) kByRule[] = {
       &update_by<UpdateRule::sgd>, &update_by<UpdateRule::momentum>,
       &update_by<UpdateRule::nesterov>, &update_by<UpdateRule::adam>};
-  kByRule[static_cast<int>(kernel.rule)](kernel.slots[slot], kernel.rates.data<UpdateRates>()[slot],
-                                         kernel.constants, begin, end);
+  const auto update = kByRule[static_cast<int>(kernel.rule)];
+  const UpdateSlot& tensors = kernel.slots[slot];
+  const UpdateRates rates = kernel.rates.data<UpdateRates>()[slot];
+  if (!tensors.kept.defined()) return update(tensors, rates, kernel.constants, begin, end);
+  // In pieces so short that masking one hides behind the loads of the next.
+  constexpr std::int64_t kPiece = 256;
+  for (; begin < end; begin += kPiece) {
+    const std::int64_t piece_end = std::min(end, begin + kPiece);
+    update(tensors, rates, kernel.constants, begin, piece_end);
+    for (float* values : {tensors.weight.data(), tensors.first.data(), tensors.second.data()}) {
+      if (values != nullptr) keep_only(tensors.kept.data<std::int32_t>(), values, begin, piece_end);
+    }
+  }
 }
 
 }  // namespace reprise::detail::HWY_NAMESPACE

@@ -20,6 +20,7 @@ struct Slot {
   const float* gradient;
   float* first;
   float* second;
+  const std::int32_t* kept;
   std::int64_t size;
   std::int64_t first_block;
 };
@@ -50,9 +51,11 @@ __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstant
   Quad<> weight = load_up_to<kQuad>(slot.weight + start, left);
   Quad<> first = kHasFirst ? load_up_to<kQuad>(slot.first + start, left) : Quad<>{};
   Quad<> second = kHasSecond ? load_up_to<kQuad>(slot.second + start, left) : Quad<>{};
+  const std::int32_t kept = slot.kept != nullptr ? slot.kept[start / 32] >> start % 32 : -1;
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     update_element<rule>(weight.at[i], gradient.at[i], first.at[i], second.at[i], rates, constants);
+    if ((kept >> i & 1) == 0) weight.at[i] = first.at[i] = second.at[i] = 0;
   }
   store_up_to(slot.weight + start, left, weight);
   if (kHasFirst) store_up_to(slot.first + start, left, first);
@@ -79,8 +82,9 @@ void run(const Update& kernel, CudaStream& stream) {
     cuda::Grid grid;
     for (int i = 0; i < slots.count; ++i) {
       const UpdateSlot& slot = kernel.slots[done + i];
-      slots.at[i] = {slot.weight.data(), slot.gradient.data(), slot.first.data(),
-                     slot.second.data(), slot.weight.numel(),  grid.blocks};
+      slots.at[i] = {slot.weight.data(), slot.gradient.data(),           slot.first.data(),
+                     slot.second.data(), slot.kept.data<std::int32_t>(), slot.weight.numel(),
+                     grid.blocks};
       grid.blocks += cuda::threads(ceil_div(slot.weight.numel(), cuda::kQuad)).blocks;
     }
     cuda::enqueue(cuda::kernel_for(kernel.rule), grid, stream, slots,

@@ -11,6 +11,9 @@
 #include "reprise/core/tensor.h"
 
 namespace reprise {
+namespace detail {
+class Pruning;
+}
 
 /// x as a leaf of autograd, so that `backward` gives its gradient. Parameters are leaves already.
 Tensor track(const Tensor& x);
@@ -20,9 +23,13 @@ class Gradients {
  public:
   std::size_t size() const { return entries_.size(); }
   bool contains(const Tensor& leaf) const;
-  /// Throws if there is none.
+  /// Throws if there is none. That of a pruned weight is zero.
   Tensor operator[](const Tensor& leaf) const;
-  /// All of them, in an order that is the same in every run.
+  /// What the gradient would be without the parameter's mask, which tells what to regrow. For a
+  /// sparse layer, ask `backward` for `dense_gradients`.
+  Tensor unmasked(const Tensor& leaf) const;
+  /// All of them, in an order that is the same in every run. A sparse layer's is a vector of the
+  /// kept weights' gradients.
   std::vector<Tensor> values() const;
 
   /// Replaces or adds the gradient of `leaf`.
@@ -37,11 +44,15 @@ class Gradients {
 
   struct Entry {
     std::shared_ptr<detail::Node> leaf;
-    Tensor gradient;
+    Tensor gradient;  // Unmasked, or packed.
+    std::shared_ptr<const detail::Pruning> pruning = nullptr;
+
+    Tensor masked() const;
   };
 
   std::size_t position_of(const detail::Node* leaf) const;
-  Tensor& slot_of(const std::shared_ptr<detail::Node>& leaf);
+  const Entry& entry_of(const Tensor& leaf) const;
+  Entry& slot_of(const std::shared_ptr<detail::Node>& leaf);
 
   std::vector<Entry> entries_;  // Youngest leaf first.
 };
@@ -51,6 +62,8 @@ struct BackwardOptions {
   Tensor gradient = {};
   /// Keeps the saved tensors, so that `backward` can pass through the same ops again.
   bool retain_graph = false;
+  /// Sparse layers compute the gradients of their pruned weights too, at a dense layer's cost.
+  bool dense_gradients = false;
 };
 
 /// The first-order gradients of `loss`.

@@ -8,6 +8,7 @@
 #include "reprise/core/live.h"
 #include "reprise/core/memory.h"
 #include "reprise/core/modes.h"
+#include "reprise/core/ops/conv.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"

@@ -19,7 +19,8 @@ class CellHandle {
   bool defined() const { return cell_ != nullptr; }
   Shape shape() const;
   Device device() const;
-  /// The current contents, outside autograd. Write them with `assign`.
+  /// The current contents, outside autograd. Write them with `assign`. A pruned parameter's are
+  /// read-only: assign to the parameter itself.
   Tensor value() const;
   /// As an operand. It is undefined if the handle is empty.
   operator Tensor() const;

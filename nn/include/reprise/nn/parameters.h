@@ -56,7 +56,7 @@ void move_to(ModelRef model, Device device);
 void freeze(ModelRef model);
 void unfreeze(ModelRef model);
 
-/// A new parameter with the same values. To copy a model, use `load_state_dict`.
+/// A new parameter with the same values and mask. To copy a model, use `load_state_dict`.
 Parameter clone(const Parameter& parameter);
 /// Makes `follower` another name for `leader`. Do it before making the optimizer.
 void tie(Parameter& follower, const Parameter& leader);

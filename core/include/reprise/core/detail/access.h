@@ -13,6 +13,9 @@
 
 namespace reprise::detail {
 
+class Pruning;
+class Usage;
+
 /// One op in the autograd graph, or a leaf.
 struct Node {
   enum class Kind : std::uint8_t { tracked, parameter, op, op_without_gradient };
@@ -35,13 +38,15 @@ struct Node {
   Tick tick = next_tick();  ///< Later than that of each input, so it orders the backward pass.
   int outputs = 1;
   std::vector<Edge> inputs;
-  GradientFunction gradient;  ///< Empty once `backward` has been here.
+  GradientFunction gradient;               ///< Empty once `backward` has been here.
+  std::shared_ptr<const Pruning> pruning;  ///< Of a pruned parameter.
 };
 
 /// What a Parameter or a Buffer is a handle to.
 struct Cell {
-  Tensor value;
-  std::shared_ptr<Node> leaf;  ///< Null for a buffer.
+  Tensor value;                  ///< A pruned parameter's may be packed: see pruning.h.
+  std::shared_ptr<Node> leaf;    ///< Null for a buffer.
+  std::shared_ptr<Usage> usage;  ///< Likewise.
   bool frozen = false;
   std::int64_t revision = 0;  ///< Advances whenever plans that use the cell become invalid.
 };

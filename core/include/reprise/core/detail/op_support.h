@@ -24,6 +24,8 @@ void require_shape(const char* op, const Tensor& x, const Shape& shape, const ch
 int to_axis(const char* op, std::int64_t dim, const Shape& shape, int extra = 0);
 /// For both the dense and the sparse `linear`.
 void check_linear(const Shape& input, const Tensor& weight, const Tensor& bias);
+/// Before a user writes to x.
+void require_writable(const char* op, const Tensor& x);
 /// The indices of an int32 or int64 tensor, checked to be in [0, limit).
 std::vector<std::int32_t> checked_indices(const char* op, const Tensor& x, std::int64_t limit,
                                           const char* role);

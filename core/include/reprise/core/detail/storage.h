@@ -44,11 +44,16 @@ class StorageRef {
 /// The memory behind one or more tensors.
 class Storage {
  public:
+  /// Users may not write to the values of a pruned parameter behind its mask's back.
+  void seal() { sealed = created; }
+  bool is_sealed() const { return sealed != 0 && sealed == created; }
+
   std::byte* data = nullptr;
   std::size_t bytes = 0;     ///< As asked for.
   std::size_t capacity = 0;  ///< As the allocator holds it; 0 if the memory is not its own.
   Device device;
   Tick created = 0;  ///< Also its identity, since the object itself is reused.
+  Tick sealed = 0;
   std::atomic<Tick> written = 0;
   std::atomic<int> references = 0;
   std::atomic<int> references_from_traces = 0;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "reprise/core/parameter.h"
 #include "reprise/core/tensor.h"
 
 namespace reprise {
@@ -16,6 +17,8 @@ Tensor contiguous(const Tensor& x);
 /// a parameter or a buffer. Autograd does not see it, but `backward` throws if it needs what was
 /// overwritten. It is how a compiled step keeps state.
 void assign(const Tensor& target, const Operand& source);
+/// Pruned weights stay zero.
+void assign(const Parameter& target, const Operand& source);
 
 /// Joins tensors along an axis that they have.
 Tensor cat(const std::vector<Tensor>& parts, int dim = 0);

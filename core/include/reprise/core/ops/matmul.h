@@ -1,6 +1,7 @@
 // Dense products, in float32. See `set_precision` for TF32.
 #pragma once
 
+#include "reprise/core/parameter.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/activation.h"
 
@@ -12,6 +13,9 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// activation(x weight^T + bias) in one pass, for x [..., in], weight [out, in] and bias [out].
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              Activation activation = Activation::none);
+/// If `nn::to_sparse` has converted the weight, it does the work of the kept weights alone.
+Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias = {},
               Activation activation = Activation::none);
 
 }  // namespace reprise

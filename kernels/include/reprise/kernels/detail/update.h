@@ -16,7 +16,8 @@ struct UpdateSlot {
   InOut weight;
   In gradient;
   InOut first, second;  ///< The optimizer's state, as far as its rule has any.
-  REPRISE_FIELDS(weight, gradient, first, second)
+  In kept;  ///< Optional int32s with a bit for each element. Where it is clear, all three become 0.
+  REPRISE_FIELDS(weight, gradient, first, second, kept)
 };
 
 /// What may change from step to step. It reaches the kernel in memory, so that a replay sees it.

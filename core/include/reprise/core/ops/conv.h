@@ -1,0 +1,48 @@
+// Convolutions, in float32, with PyTorch's results. Given a parameter that `nn::to_sparse` has
+// converted, they do the work of its kept weights alone.
+//
+// On the CPU the result has the batch innermost in memory, which other ops take as it is.
+#pragma once
+
+#include <cstdint>
+
+#include "reprise/core/parameter.h"
+#include "reprise/core/tensor.h"
+#include "reprise/kernels/activation.h"
+#include "reprise/kernels/fields.h"
+#include "reprise/kernels/size2d.h"
+
+namespace reprise {
+
+struct Conv2dOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;  ///< Zeros, on both sides.
+  Size2d dilation = 1;
+  std::int64_t groups = 1;
+  Activation activation = Activation::none;
+  REPRISE_FIELDS(stride, padding, dilation, groups, activation)
+};
+
+/// For x [batch, in, height, width] or one such image, weight [out, in / groups, rows, columns] and
+/// bias [out].
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const Conv2dOptions& options = {});
+Tensor conv2d(const Tensor& x, const Parameter& weight, const Tensor& bias = {},
+              const Conv2dOptions& options = {});
+
+struct Conv1dOptions {
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t dilation = 1;
+  std::int64_t groups = 1;
+  Activation activation = Activation::none;
+  REPRISE_FIELDS(stride, padding, dilation, groups, activation)
+};
+
+/// For x [batch, in, length] or one such signal, weight [out, in / groups, taps] and bias [out].
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const Conv1dOptions& options = {});
+Tensor conv1d(const Tensor& x, const Parameter& weight, const Tensor& bias = {},
+              const Conv1dOptions& options = {});
+
+}  // namespace reprise

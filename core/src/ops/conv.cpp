@@ -1,0 +1,115 @@
+#include "reprise/core/ops/conv.h"
+
+#include <algorithm>
+
+#include "ops/convolve.h"
+#include "reprise/core/detail/op_support.h"
+#include "reprise/core/ops/view.h"
+
+namespace reprise {
+namespace {
+
+using detail::fail;
+using detail::Filter;
+using detail::WindowAxis;
+
+/// Far above real use, and low enough that no position overflows.
+constexpr std::int64_t kMaxStep = 1 << 20;
+
+WindowAxis checked_axis(const char* op, WindowAxis axis, std::int64_t length, const char* name) {
+  const auto require = [&](const char* option, std::int64_t value, std::int64_t least) {
+    if (value >= least && value <= kMaxStep) return;
+    fail("{}: the {} is {}, but must be from {} to {}.", op, option, value, least, kMaxStep);
+  };
+  require("filter's size", axis.size, 1);
+  require("stride", axis.stride, 1);
+  require("padding", axis.padding, 0);
+  require("dilation", axis.dilation, 1);
+  if (length + 2 * axis.padding < axis.extent()) {
+    fail(
+        "{}: the filter spans {}, more than the input's {} of {} with padding {} on each side. Use "
+        "more padding or a larger input.",
+        op, axis.extent(), name, length, axis.padding);
+  }
+  // Any longer stride gives the same single output.
+  axis.stride = std::min(axis.stride, length + 2 * axis.padding);
+  return axis;
+}
+
+/// Over the last `axes` axes of x, which are one or two.
+Tensor convolution(const char* op, int axes, const Tensor& x, const Filter& filter,
+                   const Tensor& bias, const Conv2dOptions& options) {
+  detail::require_float(op, x, "the input");
+  detail::require_float(op, filter.values, "the weight");
+  const Shape& weight = filter.shape;
+  const char* extent = axes == 2 ? "height, width" : "length";
+  if (weight.size() != axes + 2 || (x.rank() != axes + 1 && x.rank() != axes + 2)) {
+    fail(
+        "{}: cannot apply a weight of shape {} to an input of shape {}: they must be [out, in / "
+        "groups, {}] and [batch, in, {}].",
+        op, weight, x.shape(), extent, extent);
+  }
+  const std::int64_t groups = options.groups;
+  if (groups < 1 || weight[0] % groups != 0) {
+    fail("{}: the weight's {} output channels cannot be divided into {} groups.", op, weight[0],
+         groups);
+  }
+  const std::int64_t in = x.size(-axes - 1);
+  if (in % groups != 0 || in / groups != weight[1]) {
+    fail(
+        "{}: the input of shape {} has {} channels, but a weight of shape {} in {} {} takes {} in "
+        "each. The input must be [batch, channels, {}].",
+        op, x.shape(), in, weight, groups, groups == 1 ? "group" : "groups", weight[1], extent);
+  }
+  if (bias.defined()) {
+    detail::require_float(op, bias, "the bias");
+    detail::require_shape(op, bias, weight[0], "the bias");
+  }
+
+  const bool has_batch = x.rank() == axes + 2;
+  detail::ConvGeometry g{.batch = has_batch ? x.size(0) : 1,
+                         .in = in,
+                         .out = weight[0],
+                         .height = axes == 2 ? x.size(-2) : 1,
+                         .width = x.size(-1),
+                         .groups = groups};
+  const auto& [stride, padding, dilation, unused_groups, activation] = options;
+  if (axes == 2) {
+    g.window.down = checked_axis(op, {weight[2], stride.height, padding.height, dilation.height},
+                                 g.height, "height");
+  }
+  g.window.across = checked_axis(op, {weight.back(), stride.width, padding.width, dilation.width},
+                                 g.width, axes == 2 ? "width" : "length");
+  Tensor y = detail::convolve(op, reshape(x, {g.batch, g.in, g.height, g.width}), filter, bias, g,
+                              activation);
+  if (axes == 1) y = squeeze(y, 2);
+  return has_batch ? y : squeeze(y, 0);
+}
+
+Conv2dOptions widened(const Conv1dOptions& options) {
+  return {options.stride, options.padding, options.dilation, options.groups, options.activation};
+}
+
+}  // namespace
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const Conv2dOptions& options) {
+  return convolution("conv2d", 2, x, weight, bias, options);
+}
+
+Tensor conv2d(const Tensor& x, const Parameter& weight, const Tensor& bias,
+              const Conv2dOptions& options) {
+  return convolution("conv2d", 2, x, weight, bias, options);
+}
+
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const Conv1dOptions& options) {
+  return convolution("conv1d", 1, x, weight, bias, widened(options));
+}
+
+Tensor conv1d(const Tensor& x, const Parameter& weight, const Tensor& bias,
+              const Conv1dOptions& options) {
+  return convolution("conv1d", 1, x, weight, bias, widened(options));
+}
+
+}  // namespace reprise

@@ -1,0 +1,166 @@
+#include "reprise/core/detail/pruning.h"
+
+#include <numeric>
+
+#include "reprise/core/creation.h"
+#include "reprise/core/detail/op_support.h"
+#include "reprise/core/modes.h"
+#include "reprise/core/ops/elementwise.h"
+#include "reprise/core/ops/indexing.h"
+#include "reprise/core/ops/view.h"
+
+namespace reprise::detail {
+namespace {
+
+Tensor indices(const std::vector<std::int32_t>& values, Device device) {
+  return tensor(values, Shape{values.size()}, device);
+}
+
+/// Where each of `count` keys would start if the keys were sorted, and then their number.
+std::vector<std::int32_t> offsets_of(const std::vector<std::int32_t>& keys, std::int64_t count) {
+  std::vector<std::int32_t> offsets(count + 1);
+  for (const std::int32_t key : keys) ++offsets[key + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return offsets;
+}
+
+}  // namespace
+
+Pruning::Pruning(const Shape& shape, std::vector<std::int32_t> kept)
+    : shape_(shape), kept_(std::move(kept)) {}
+
+template <class Key, class Value, class Make>
+const Value& Pruning::remembered(std::map<Key, Value>& cache, const Key& key,
+                                 const Make& make) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = cache.find(key); found != cache.end()) return found->second;
+  const Unrecorded once;
+  return cache.emplace(key, make()).first->second;
+}
+
+Tensor Pruning::positions(Device device) const {
+  return remembered(positions_, to_string(device), [&] { return indices(kept_, device); });
+}
+
+Tensor Pruning::packed(const Tensor& x) const {
+  if (is_packed(x)) return x.detach();
+  return index_select(flatten(x.detach()), 0, positions(x.device()));
+}
+
+Tensor Pruning::masked(const Tensor& x) const {
+  if (!is_packed(x)) return where(mask(x.device()), x.detach(), 0);
+  return reshape(scatter(x.detach(), 0, positions(x.device()), shape_.product()), shape_);
+}
+
+Tensor Pruning::mask(Device device) const {
+  return remembered(masks_, to_string(device), [&] {
+    const Tensor flags = zeros(shape_, {.dtype = DType::boolean});
+    const std::span<bool> flag = flags.span<bool>();
+    for (const std::int32_t position : kept_) flag[position] = true;
+    return flags.to(device);
+  });
+}
+
+Tensor Pruning::bits(const Strides& strides, Device device) const {
+  return remembered(bits_, {to_string(device), to_string(strides)}, [&] {
+    const bool is_row_major = is_contiguous(shape_, strides);
+    std::vector<std::int32_t> words(ceil_div(shape_.product(), 32));
+    for (std::int64_t position : kept_) {
+      std::int64_t at = is_row_major ? position : 0;
+      for (int axis = shape_.size() - 1; !is_row_major && axis >= 0; position /= shape_[axis--]) {
+        at += position % shape_[axis] * strides[axis];
+      }
+      words[at / 32] |= static_cast<std::int32_t>(1U << at % 32);
+    }
+    return indices(words, device);
+  });
+}
+
+FilterPattern Pruning::pattern(Device device) const {
+  const std::vector<Tensor>& parts = remembered(patterns_, to_string(device), [&] {
+    const auto width = static_cast<std::int32_t>(shape_.product() / shape_[0]);
+    std::vector<std::int32_t> rows;
+    std::vector<std::int32_t> columns;
+    for (const std::int32_t position : kept_) {
+      rows.push_back(position / width);
+      columns.push_back(position % width);
+    }
+    const std::vector<std::int32_t> column_offsets = offsets_of(columns, width);
+    std::vector<std::int32_t> next = column_offsets;
+    std::vector<std::int32_t> column_rows(kept_.size());
+    std::vector<std::int32_t> order(kept_.size());
+    for (std::int32_t entry = 0; entry < entries(); ++entry) {
+      const std::int32_t place = next[columns[entry]]++;
+      column_rows[place] = rows[entry];
+      order[place] = entry;
+    }
+    return std::vector{indices(offsets_of(rows, shape_[0]), device),
+                       indices(rows, device),
+                       indices(columns, device),
+                       indices(column_offsets, device),
+                       indices(column_rows, device),
+                       indices(order, device)};
+  });
+  return {parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]};
+}
+
+SparseSchedule Pruning::schedule(const ConvGeometry& geometry, ConvPass pass) const {
+  constexpr std::size_t kMaxGeometries = 256;  // Images may come in any size; tilings are few.
+  const std::scoped_lock lock(mutex_);
+  if (tilings_.size() > kMaxGeometries) tilings_.clear();
+  const SparseTiling tiling =
+      remembered(tilings_, {geometry, pass, instruction_set(), num_threads()},
+                 [&] { return cpu::choose_tiling(geometry, entries(), pass); });
+  return {tiling, remembered(schedules_, {geometry.window, pass, instruction_set(), tiling}, [&] {
+            return indices(cpu::schedule_entries(geometry, kept_, pass, tiling), Device::cpu());
+          })};
+}
+
+Usage::Seen Usage::seen() const {
+  const std::scoped_lock lock(mutex_);
+  return seen_;
+}
+
+void Usage::note(const ConvGeometry& geometry) {
+  const std::scoped_lock lock(mutex_);
+  if (is_grad_enabled() || !seen_.geometry) seen_.geometry = geometry;
+}
+
+void Usage::note_as_tensor() {
+  const std::scoped_lock lock(mutex_);
+  seen_.as_tensor = true;
+}
+
+Tensor add_gradients(const Tensor& a, const Tensor& b, const Pruning* pruning) {
+  if (pruning == nullptr || a.shape() == b.shape()) return a + b;
+  return pruning->packed(a) + pruning->packed(b);
+}
+
+Tensor whole_value(const Cell& cell) {
+  if (!is_packed(cell)) return cell.value;
+  Tensor copy = cell.leaf->pruning->masked(cell.value);
+  TensorAccess::storage(copy)->seal();
+  return copy;
+}
+
+CellContents contents_for(const Tensor& values, std::shared_ptr<const Pruning> pruning,
+                          bool packs) {
+  Tensor source = values;
+  if (pruning != nullptr) {
+    source = packs && pruning->entries() > 0 ? pruning->packed(values) : pruning->masked(values);
+  }
+  // Memory of its own, so that a tensor taken from the parameter earlier cannot write to it.
+  const Strides strides = dense_strides(source.shape() == values.shape() ? values : source);
+  Tensor value = allocate("prune", source.shape(), strides, DType::float32, source.device());
+  copy_into("prune", value, source);
+  if (pruning != nullptr) TensorAccess::storage(value)->seal();
+  return {std::move(value), std::move(pruning)};
+}
+
+void replace_contents(Cell& cell, CellContents contents) {
+  cell.value = std::move(contents.value);
+  cell.leaf->pruning = std::move(contents.pruning);
+  ++cell.revision;
+}
+
+}  // namespace reprise::detail
