@@ -3,10 +3,10 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/attention_op.cpp
   src/batch_norm.cpp
   src/clip.cpp
+  src/conv.cpp
   src/embedding.cpp
   src/fused_dropout.cpp
   src/group_norm.cpp
-  src/conv.cpp
   src/init.cpp
   src/layer_norm.cpp
   src/layers.cpp
@@ -20,8 +20,7 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/prune.cpp
   src/pruned_state.cpp
   src/schedule.cpp
+  src/sparsity.cpp
   src/state.cpp
   src/transformer.cpp)
-  src/sparsity.cpp
-  src/state.cpp)
 target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen)
