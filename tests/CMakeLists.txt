@@ -7,7 +7,8 @@ if(REPRISE_WITH_CUDA)
   reprise_emulate_kernels(reprise_emulated_kernels OBJECTS_OF reprise_cuda_kernels)
   set(vendor_calls cublasLtMatmul cusparseSpMM cusparseSDDMM)
   if(REPRISE_WITH_CUDNN)
-    list(APPEND vendor_calls cudnnRNNForward cudnnRNNBackwardData_v8 cudnnRNNBackwardWeights_v8)
+    list(APPEND vendor_calls cudnnRNNForward cudnnRNNBackwardData_v8 cudnnRNNBackwardWeights_v8
+         cudnnConvolutionForward cudnnConvolutionBackwardData cudnnConvolutionBackwardFilter)
   endif()
   reprise_add_launch_coverage(launch_coverage
     KERNELS reprise_emulated_kernels FOLDER ${REPRISE_COVERAGE_FOLDER} VENDOR_CALLS ${vendor_calls})

@@ -74,6 +74,7 @@ reprise_set_emulator_flags(reprise_emulator)
 
 if(REPRISE_WITH_CUDNN)
   target_sources(reprise_emulator PRIVATE
+    src/vendor/cudnn_conv.cpp
     src/vendor/cudnn_handle.cpp
     src/vendor/cudnn_rnn.cpp
     src/vendor/lstm_math.cpp

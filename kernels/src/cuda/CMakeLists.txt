@@ -3,6 +3,9 @@ add_library(reprise_cuda_kernels OBJECT
   attention/attention_backward.cu
   attention/attention_forward.cu
   batch_norm.cu
+  conv/direct.cu
+  conv/staging.cu
+  conv/tiled.cu
   elementwise.cu
   embedding.cu
   epilogue.cu
@@ -38,6 +41,8 @@ target_sources(reprise_kernels PRIVATE
   $<TARGET_OBJECTS:reprise_cuda_kernels>
   availability.cpp
   check.cpp
+  conv/choice.cpp
+  conv/composed.cpp
   cublaslt.cpp
   cusparse.cpp
   lstm/choice.cpp
@@ -49,10 +54,10 @@ target_sources(reprise_kernels PRIVATE
   vendor_library.cpp)
 target_include_directories(reprise_kernels SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 if(REPRISE_WITH_CUDNN)
-  target_sources(reprise_kernels PRIVATE lstm/cudnn.cpp)
+  target_sources(reprise_kernels PRIVATE conv/cudnn.cpp cudnn_library.cpp lstm/cudnn.cpp)
   target_include_directories(reprise_kernels SYSTEM PRIVATE ${REPRISE_CUDNN_INCLUDE_DIR})
 else()
-  target_sources(reprise_kernels PRIVATE lstm/no_cudnn.cpp)
+  target_sources(reprise_kernels PRIVATE conv/no_cudnn.cpp lstm/no_cudnn.cpp)
 endif()
 target_link_libraries(reprise_kernels PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(vendor_library.cpp TARGET_DIRECTORY reprise_kernels PROPERTIES

@@ -61,10 +61,12 @@ float tolerance_of([[maybe_unused]] const Kernel& kernel) {
   return 0;
 }
 
-/// The last candidate must repeat and never withdraw.
+/// The last candidate must repeat and never withdraw. A sum of products whose candidates round on
+/// the way gives a `leeway`: see `Race`.
 template <class Kernel>
 Prepared choose(const Kernel& kernel, const CudaStream& stream,
-                std::type_identity_t<std::span<const Candidate<Kernel>>> candidates) {
+                std::type_identity_t<std::span<const Candidate<Kernel>>> candidates,
+                float leeway = 0) {
   const Signature exact(kernel, stream.device, Signature::Detail::exact);
   if (std::optional<Prepared> known = recall(exact)) return *std::move(known);
 
@@ -75,7 +77,7 @@ Prepared choose(const Kernel& kernel, const CudaStream& stream,
                     std::make_shared<const Routine<Kernel>>(*std::move(routine))};
   };
   const auto race = [&](std::span<const Prepared> offers) {
-    Race track(stream, tolerance_of(kernel));
+    Race track(stream, tolerance_of(kernel), leeway);
     Kernel rehearsal = kernel;
     for_each_leaf(rehearsal, [&]<class Field>(FieldName name, Field& field) {
       if constexpr (std::is_base_of_v<View, Field>) track.stand_in(name.text(), field);

@@ -1,5 +1,6 @@
 // The jobs that have more than one kernel, each with its candidates in order of preference.
 #include "cuda/choose.h"
+#include "cuda/conv/candidates.h"
 #include "cuda/lstm/methods.h"
 #include "reprise/kernels/detail/tuner.h"
 
@@ -30,6 +31,8 @@ std::vector<std::string> candidate_names(std::string_view job) {
   if (job == Spmm::kName) return names_of(kSpmmCandidates);
   if (job == Sddmm::kName) return names_of(kSddmmCandidates);
   if (job == Lstm::kName) return lstm_candidate_names();
+  if (job == Conv::kName) return conv_candidate_names();
+  if (job == SparseConv::kName) return sparse_conv_candidate_names();
   return {};
 }
 

@@ -70,7 +70,7 @@ void Race::stand_in(std::string_view name, In& operand) {
   describe(name, operand);
   replace(operand);
   if (out_of_memory_) return;
-  const float scale = tolerance_ > 0 ? scale_for_rows_of(operand.shape.back()) : 1;
+  const float scale = scales_ ? scale_for_rows_of(operand.shape.back()) : 1;
   fill_with_small_integers(static_cast<float*>(operand.address), extent(operand), scale,
                            memory_.size(), stream_);
 }

@@ -21,11 +21,13 @@ namespace reprise::detail::cuda {
 ///
 /// A job with other functions in it gives a `tolerance`, as a share of a result's largest value.
 /// Its stand-ins are scaled down, so that a recurrence forgets a rounding error and never grows it.
+/// A `leeway` is a tolerance that leaves the stand-ins as they are.
 class Race {
  public:
   using Run = std::function<void(CudaStream&)>;
 
-  Race(const CudaStream& stream, float tolerance) : stream_(stream), tolerance_(tolerance) {}
+  Race(const CudaStream& stream, float tolerance, float leeway = 0)
+      : stream_(stream), scales_(tolerance > 0), tolerance_(tolerance + leeway) {}
 
   /// Points a float operand at memory of the race's own, with the same layout and alignment.
   void stand_in(std::string_view name, In& operand);
@@ -52,6 +54,7 @@ class Race {
   void run_offer(const Prepared& offer, const Run& run, CudaStream lane) const;
 
   CudaStream stream_;
+  bool scales_;
   float tolerance_;
   std::vector<std::shared_ptr<void>> memory_;
   bool out_of_memory_ = false;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cuda/choose.h"
+#include "reprise/kernels/detail/conv.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/lstm.h"
 
@@ -24,7 +25,8 @@ using Names = std::vector<std::string>;
 
 Names parse_names(std::string_view list, const char* source) {
   Names known;
-  for (const char* job : {Gemm::kName, Spmm::kName, Sddmm::kName, Lstm::kName}) {
+  for (const char* job :
+       {Gemm::kName, Spmm::kName, Sddmm::kName, Lstm::kName, Conv::kName, SparseConv::kName}) {
     std::ranges::move(candidate_names(job), std::back_inserter(known));
   }
   Names names;

@@ -13,6 +13,7 @@ reprise_set_flags(reprise_cuda_test_support)
 reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn SOURCES
   availability_test.cpp
   axis_test.cpp
+  conv_test.cpp
   elementwise_test.cpp
   gemm_test.cpp
   indexing_test.cpp
@@ -20,7 +21,7 @@ reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn 
   runtime_test.cpp
   sparse_test.cpp
   tuner_test.cpp)
-set_source_files_properties(lstm_test.cpp PROPERTIES
+set_source_files_properties(conv_test.cpp lstm_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
 
 # These ask the emulator itself, so only the emulated twin has them.
@@ -32,6 +33,9 @@ reprise_set_flags(cuda_test_emulated)
 set(products "*Gemm*:LstmChoice.*:Tuner.RacesTheRealCandidates*")
 reprise_run_test(cuda.sm_90.emulated cuda_test_emulated DEVICE cuda LABELS emulated
                  FILTER ${products} ENVIRONMENT REPRISE_EMULATED_GPU=sm_90)
+
+reprise_run_test(cuda.no_vendor_libraries.emulated cuda_test_emulated DEVICE cuda LABELS emulated
+                 FILTER "ConvChoice.*" ENVIRONMENT REPRISE_EMULATED_MISSING=cublasLt,cusparse,cudnn)
 
 # For sm_75 these compile to other code, with no cp.async. Linked before the library, their objects
 # take the place of its own.

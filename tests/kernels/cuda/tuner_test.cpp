@@ -68,12 +68,13 @@ class Tuner : public testing::Test {
   }
 
   /// The operands are all zeros, on which even the wrong candidate is right.
-  static std::string choice(const std::vector<cuda::Candidate<Copy>>& candidates, int size = 100) {
+  static std::string choice(const std::vector<cuda::Candidate<Copy>>& candidates, int size = 100,
+                            float leeway = 0) {
     const Tensor x = zeros({size}, {.device = test_device()});
     const Tensor y = ones_like(x);
     CudaStream stream = cuda::compute_stream(test_device().index());
     stream.op = "duplicate";
-    const char* variant = cuda::choose(Copy{y, x}, stream, candidates).variant;
+    const char* variant = cuda::choose(Copy{y, x}, stream, candidates, leeway).variant;
     EXPECT_TRUE(same_bits(y, ones_like(x))) << "tuning wrote to the real result";
     return variant;
   }
@@ -101,6 +102,12 @@ TEST_F(Tuner, RacesOnceForABucketOfShapes) {
   EXPECT_EQ(runs, 0);
   choice({kSlow, kQuick}, 1000);
   EXPECT_GT(runs, 0);
+}
+
+TEST_F(Tuner, MeasuresALeewayAgainstTheLargestResult) {
+  // The wrong candidate turns -3 into 0, and the largest result is 3.
+  EXPECT_TRUE(throws([] { choice({kQuick, kWrong}, 100, 0.9f); }, {"quick and wrong"}));
+  EXPECT_NO_THROW(choice({kQuick, kWrong}, 100, 1));
 }
 
 TEST_F(Tuner, ThrowsWhenCandidatesDisagreeWhateverTheUsersData) {

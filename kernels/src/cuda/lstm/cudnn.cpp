@@ -3,23 +3,24 @@
 // cuDNN has one input and one direction, and keeps the weights in a layout of its own. So a pass
 // first copies the weights there, joins the constants to every step of x, and reverses the
 // sequences if it must. It takes lengths only from the host, so with lengths it withdraws.
-#include <cudnn.h>
-
 #include <limits>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "cuda/cudnn_library.h"
 #include "cuda/lstm/methods.h"
 #include "cuda/strided_copy.h"
 #include "cuda/vendor_library.h"
 #include "cuda/views.h"
-#include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/reduce.h"
 
 namespace reprise::detail::cuda {
 namespace {
+
+using cudnn::check;
+using cudnn::create;
+using cudnn::create_tensor;
+using cudnn::Handle;
 
 constexpr int kGates = 4;
 /// Beyond this cuDNN answers "not supported".
@@ -27,16 +28,12 @@ constexpr std::int64_t kMostSteps = 65535;
 
 struct Api {
   VendorLibrary library{"cudnn", CUDNN_MAJOR};
-  REPRISE_VENDOR_FUNCTION(cudnnCreate);
   REPRISE_VENDOR_FUNCTION(cudnnCreateDropoutDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnCreateRNNDataDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnCreateRNNDescriptor);
-  REPRISE_VENDOR_FUNCTION(cudnnCreateTensorDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnDestroyDropoutDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnDestroyRNNDataDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnDestroyRNNDescriptor);
-  REPRISE_VENDOR_FUNCTION(cudnnDestroyTensorDescriptor);
-  REPRISE_VENDOR_FUNCTION(cudnnGetErrorString);
   REPRISE_VENDOR_FUNCTION(cudnnGetRNNTempSpaceSizes);
   REPRISE_VENDOR_FUNCTION(cudnnGetRNNWeightParams);
   REPRISE_VENDOR_FUNCTION(cudnnGetRNNWeightSpaceSize);
@@ -46,8 +43,6 @@ struct Api {
   REPRISE_VENDOR_FUNCTION(cudnnSetDropoutDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnSetRNNDataDescriptor);
   REPRISE_VENDOR_FUNCTION(cudnnSetRNNDescriptor_v8);
-  REPRISE_VENDOR_FUNCTION(cudnnSetStream);
-  REPRISE_VENDOR_FUNCTION(cudnnSetTensorNdDescriptor);
 };
 
 const Api& api() {
@@ -55,52 +50,9 @@ const Api& api() {
   return instance;
 }
 
-void check(cudnnStatus_t status, const char* op, const char* call) {
-  if (status == CUDNN_STATUS_SUCCESS) return;
-  fail("{}: {} failed: {}. REPRISE_CUDA_KERNELS=lstm_stepwise avoids cuDNN.", op, call,
-       api().cudnnGetErrorString(status));
-}
-
-/// A device's handle. It remembers a stream, so one thread uses it at a time.
-class Handle {
- public:
-  /// Null if the library is missing or does not start.
-  static Handle* of(int device) {
-    static std::mutex mutex;
-    static auto& handles = *new std::map<int, Handle>;  // Kept until the process ends.
-    if (!api().library.is_complete()) return nullptr;
-    const std::scoped_lock lock(mutex);
-    Handle& handle = handles[device];
-    if (handle.raw_ == nullptr && api().cudnnCreate(&handle.raw_) != CUDNN_STATUS_SUCCESS) {
-      handle.raw_ = nullptr;
-      return nullptr;
-    }
-    return &handle;
-  }
-
-  /// Calls `function(handle, arguments...)` on `stream`, and throws if it fails.
-  template <class Function, class... Arguments>
-  void call(const CudaStream& stream, const char* name, Function function, Arguments... arguments) {
-    const std::scoped_lock lock(mutex_);
-    check(api().cudnnSetStream(raw_, stream.handle), stream.op, "cudnnSetStream");
-    check(function(raw_, arguments...), stream.op, name);
-  }
-
- private:
-  std::mutex mutex_;
-  cudnnHandle_t raw_ = nullptr;
-};
-
-template <class Object>
-std::shared_ptr<Object> create(cudnnStatus_t (*make)(Object**), cudnnStatus_t (*destroy)(Object*),
-                               const char* op) {
-  Object* raw = nullptr;
-  check(make(&raw), op, "creating a cuDNN descriptor");
-  return {raw, destroy};
-}
-
-std::shared_ptr<cudnnTensorStruct> create_tensor(const char* op) {
-  return create(api().cudnnCreateTensorDescriptor, api().cudnnDestroyTensorDescriptor, op);
+/// Null if cuDNN is missing, or lacks one of these functions.
+Handle* handle_for(const CudaStream& stream) {
+  return api().library.is_complete() ? Handle::of(stream.device) : nullptr;
 }
 
 /// Sequences of equal length, for which the packed layout is [steps, batch, width].
@@ -115,15 +67,6 @@ std::shared_ptr<cudnnRNNDataStruct> describe_sequences(const LstmLayer& layer, s
   return data;
 }
 
-std::shared_ptr<cudnnTensorStruct> describe_state(const LstmLayer& layer, const char* op) {
-  auto state = create_tensor(op);
-  const int shape[] = {1, static_cast<int>(layer.batch()), static_cast<int>(layer.hidden())};
-  const int strides[] = {shape[1] * shape[2], shape[2], 1};
-  check(api().cudnnSetTensorNdDescriptor(state.get(), CUDNN_DATA_FLOAT, 3, shape, strides), op,
-        "cudnnSetTensorNdDescriptor");
-  return state;
-}
-
 /// A layer as cuDNN knows it.
 struct Network {
   Network(Handle& device_handle, const LstmLayer& layer, bool trains, const CudaStream& stream)
@@ -134,7 +77,7 @@ struct Network {
         rnn(create(api().cudnnCreateRNNDescriptor, api().cudnnDestroyRNNDescriptor, stream.op)),
         x(describe_sequences(layer, layer.weight_ih.shape[1], stream.op)),
         y(describe_sequences(layer, layer.hidden(), stream.op)),
-        state(describe_state(layer, stream.op)) {
+        state(cudnn::describe_tensor({1, layer.batch(), layer.hidden()}, stream.op)) {
     handle->call(stream, "cudnnSetDropoutDescriptor", [&](cudnnHandle_t raw) {
       return api().cudnnSetDropoutDescriptor(no_dropout.get(), raw, 0, nullptr, 0, 0);
     });
@@ -308,14 +251,14 @@ std::optional<std::int64_t> reserve(const LstmLayer& layer, const CudaStream& st
       largest > std::numeric_limits<std::int32_t>::max()) {
     return std::nullopt;
   }
-  Handle* handle = Handle::of(stream.device);
+  Handle* handle = handle_for(stream);
   if (handle == nullptr) return std::nullopt;
   return floats_in(Network(*handle, layer, true, stream).reserve_bytes);
 }
 
 template <class Kernel>
 Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
-  Handle* handle = Handle::of(stream.device);
+  Handle* handle = handle_for(stream);
   if (handle == nullptr) return std::nullopt;
   const Network network(*handle, shaped_like.layer, shaped_like.reserve.defined(), stream);
   return compose(shaped_like, stream, [network](const Kernel& kernel, Composite& composite) {

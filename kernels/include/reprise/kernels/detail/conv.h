@@ -93,7 +93,9 @@ struct SparseConv {
   Precision precision = Precision::fp32;
   REPRISE_FIELDS(y, x, values, bias, pattern, schedule, window, activation, precision)
 
-  Cost cost() const { return {conv_flops(y, values.numel()), bytes_of(y, x, values, values, bias)}; }
+  Cost cost() const {
+    return {conv_flops(y, values.numel()), bytes_of(y, x, values, values, bias)};
+  }
 };
 
 /// The gradients of the input and of the kept entries. At least one of the two is asked for.
@@ -123,5 +125,14 @@ Prepared prepare(const SparseConv& kernel, CpuStream& stream);
 void run(const SparseConv& kernel, CpuStream& stream);
 Prepared prepare(const SparseConvGradient& kernel, CpuStream& stream);
 void run(const SparseConvGradient& kernel, CpuStream& stream);
+
+Prepared prepare(const Conv& kernel, CudaStream& stream);
+void run(const Conv& kernel, CudaStream& stream);
+Prepared prepare(const ConvGradient& kernel, CudaStream& stream);
+void run(const ConvGradient& kernel, CudaStream& stream);
+Prepared prepare(const SparseConv& kernel, CudaStream& stream);
+void run(const SparseConv& kernel, CudaStream& stream);
+Prepared prepare(const SparseConvGradient& kernel, CudaStream& stream);
+void run(const SparseConvGradient& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

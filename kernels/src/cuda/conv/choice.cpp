@@ -1,0 +1,52 @@
+// The candidates for convolution, in order of preference. Each pass makes its own choice.
+#include "cuda/choose.h"
+#include "cuda/conv/candidates.h"
+
+namespace reprise::detail {
+namespace cuda {
+namespace {
+
+template <class Kernel>
+constexpr Candidate<Kernel> kDense[] = {
+    {{.name = "cudnn_conv", .repeats = true}, offer_cudnn_conv},
+    {{.name = "conv_tiled", .repeats = true}, offer_conv_tiled},
+};
+
+// The first two are made of other jobs, which themselves repeat in deterministic mode.
+template <class Kernel>
+constexpr Candidate<Kernel> kSparse[] = {
+    {{.name = "conv_spmm", .repeats = true}, offer_conv_spmm},
+    {{.name = "conv_masked", .repeats = true}, offer_conv_masked},
+    {{.name = "conv_direct", .repeats = true}, offer_conv_direct},
+};
+
+/// cuDNN's Winograd and FFT algorithms round, even on small integers.
+float leeway(Precision precision) { return precision == Precision::tf32 ? 5e-2f : 1e-2f; }
+
+}  // namespace
+
+std::vector<std::string> conv_candidate_names() { return names_of(kDense<Conv>); }
+std::vector<std::string> sparse_conv_candidate_names() { return names_of(kSparse<SparseConv>); }
+
+}  // namespace cuda
+
+Prepared prepare(const Conv& kernel, CudaStream& stream) {
+  return cuda::choose(kernel, stream, cuda::kDense<Conv>, cuda::leeway(kernel.precision));
+}
+Prepared prepare(const ConvGradient& kernel, CudaStream& stream) {
+  return cuda::choose(kernel, stream, cuda::kDense<ConvGradient>, cuda::leeway(kernel.precision));
+}
+Prepared prepare(const SparseConv& kernel, CudaStream& stream) {
+  return cuda::choose(kernel, stream, cuda::kSparse<SparseConv>, cuda::leeway(kernel.precision));
+}
+Prepared prepare(const SparseConvGradient& kernel, CudaStream& stream) {
+  return cuda::choose(kernel, stream, cuda::kSparse<SparseConvGradient>,
+                      cuda::leeway(kernel.precision));
+}
+
+void run(const Conv& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }
+void run(const ConvGradient& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }
+void run(const SparseConv& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }
+void run(const SparseConvGradient& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }
+
+}  // namespace reprise::detail

@@ -1,0 +1,201 @@
+// Convolution by cuDNN's classic calls. Each of the three takes the algorithm that cuDNN's
+// heuristic ranks first among those that repeat.
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <span>
+
+#include "cuda/alignment.h"
+#include "cuda/conv/candidates.h"
+#include "cuda/cudnn_library.h"
+#include "cuda/vendor_library.h"
+
+namespace reprise::detail::cuda {
+namespace {
+
+using cudnn::Handle;
+
+constexpr std::size_t kMostWorkspaceBytes = std::size_t{512} << 20;
+/// Each algorithm may be listed once for each type of math.
+constexpr int kMostResults = 32;
+constexpr float kOne = 1;
+constexpr float kZero = 0;
+
+struct Api {
+  VendorLibrary library{"cudnn", CUDNN_MAJOR};
+  REPRISE_VENDOR_FUNCTION(cudnnConvolutionBackwardData);
+  REPRISE_VENDOR_FUNCTION(cudnnConvolutionBackwardFilter);
+  REPRISE_VENDOR_FUNCTION(cudnnConvolutionForward);
+  REPRISE_VENDOR_FUNCTION(cudnnCreateConvolutionDescriptor);
+  REPRISE_VENDOR_FUNCTION(cudnnCreateFilterDescriptor);
+  REPRISE_VENDOR_FUNCTION(cudnnDestroyConvolutionDescriptor);
+  REPRISE_VENDOR_FUNCTION(cudnnDestroyFilterDescriptor);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionBackwardDataAlgorithm_v7);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionBackwardDataWorkspaceSize);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionBackwardFilterAlgorithm_v7);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionBackwardFilterWorkspaceSize);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionForwardAlgorithm_v7);
+  REPRISE_VENDOR_FUNCTION(cudnnGetConvolutionForwardWorkspaceSize);
+  REPRISE_VENDOR_FUNCTION(cudnnSetConvolution2dDescriptor);
+  REPRISE_VENDOR_FUNCTION(cudnnSetConvolutionGroupCount);
+  REPRISE_VENDOR_FUNCTION(cudnnSetConvolutionMathType);
+  REPRISE_VENDOR_FUNCTION(cudnnSetFilter4dDescriptor);
+};
+
+const Api& api() {
+  static const Api instance;
+  return instance;
+}
+
+int narrow(std::int64_t size) { return static_cast<int>(size); }
+
+/// A layer as cuDNN knows it.
+struct Layer {
+  template <class Kernel>
+  Layer(Handle& device_handle, const Kernel& kernel, const Shape& input, const Shape& output,
+        const char* op)
+      : handle(&device_handle),
+        window(kernel.window),
+        groups(kernel.groups),
+        allows_tf32(kernel.precision == Precision::tf32),
+        x(cudnn::describe_tensor(input, op)),
+        y(cudnn::describe_tensor(output, op)),
+        filter(cudnn::create(api().cudnnCreateFilterDescriptor, api().cudnnDestroyFilterDescriptor,
+                             op)) {
+    const Shape shape = filter_shape(input, output, window, groups);
+    cudnn::check(api().cudnnSetFilter4dDescriptor(filter.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW,
+                                                  narrow(shape[0]), narrow(shape[1]),
+                                                  narrow(shape[2]), narrow(shape[3])),
+                 op, "cudnnSetFilter4dDescriptor");
+  }
+
+  std::shared_ptr<cudnnConvolutionStruct> describe(cudnnMathType_t math, const char* op) const {
+    auto convolution = cudnn::create(api().cudnnCreateConvolutionDescriptor,
+                                     api().cudnnDestroyConvolutionDescriptor, op);
+    const auto& [down, across] = window;
+    cudnn::check(api().cudnnSetConvolution2dDescriptor(
+                     convolution.get(), narrow(down.padding), narrow(across.padding),
+                     narrow(down.stride), narrow(across.stride), narrow(down.dilation),
+                     narrow(across.dilation), CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT),
+                 op, "cudnnSetConvolution2dDescriptor");
+    cudnn::check(api().cudnnSetConvolutionGroupCount(convolution.get(), narrow(groups)), op,
+                 "cudnnSetConvolutionGroupCount");
+    // Unlike cuBLAS, cuDNN takes "default" to allow TF32.
+    cudnn::check(
+        api().cudnnSetConvolutionMathType(convolution.get(), allows_tf32 ? math : CUDNN_FMA_MATH),
+        op, "cudnnSetConvolutionMathType");
+    return convolution;
+  }
+
+  Handle* handle;
+  Window window;
+  std::int64_t groups;
+  bool allows_tf32;
+  std::shared_ptr<cudnnTensorStruct> x, y;
+  std::shared_ptr<cudnnFilterStruct> filter;
+};
+
+/// One of the three calls, with its algorithm chosen.
+struct Call {
+  std::size_t workspace_bytes = 0;
+  /// Takes the operands in the order of cuDNN's call.
+  std::function<void(const View& a, const View& b, const View& result, const CudaStream&)> run;
+};
+
+/// The three have the same form: two operands, the convolution and a result.
+template <class Ranked, class A, class B, class Result, class Rank, class Measure, class Compute>
+std::optional<Call> plan(const Layer& layer, const A& a, const B& b, const Result& result,
+                         Rank rank, Measure measure, Compute compute, const char* name,
+                         const CudaStream& stream) {
+  std::array<Ranked, kMostResults> ranking{};
+  int count = 0;
+  if (layer.handle->attempt(stream, rank, a.get(), b.get(),
+                            layer.describe(CUDNN_DEFAULT_MATH, stream.op).get(), result.get(),
+                            kMostResults, &count, ranking.data()) != CUDNN_STATUS_SUCCESS) {
+    return std::nullopt;
+  }
+  for (const Ranked& entry : std::span(ranking).first(count)) {
+    const bool is_precise = entry.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
+                            (layer.allows_tf32 || entry.mathType != CUDNN_TENSOR_OP_MATH);
+    if (entry.status != CUDNN_STATUS_SUCCESS || entry.determinism != CUDNN_DETERMINISTIC ||
+        !is_precise) {
+      continue;
+    }
+    const auto convolution = layer.describe(entry.mathType, stream.op);
+    std::size_t bytes = 0;
+    const cudnnStatus_t status = layer.handle->attempt(
+        stream, measure, a.get(), b.get(), convolution.get(), result.get(), entry.algo, &bytes);
+    if (status != CUDNN_STATUS_SUCCESS || bytes > kMostWorkspaceBytes) continue;
+    return Call{bytes,
+                [=, handle = layer.handle, algorithm = entry.algo](
+                    const View& first, const View& second, const View& to, const CudaStream& lane) {
+                  handle->call(lane, name, compute, &kOne, a.get(), first.address, b.get(),
+                               second.address, convolution.get(), algorithm, lane.scratch, bytes,
+                               &kZero, result.get(), to.address);
+                }};
+  }
+  return std::nullopt;
+}
+
+/// Null if cuDNN cannot serve.
+Handle* handle_for(const Window& window, std::initializer_list<View> operands,
+                   const CudaStream& stream) {
+  const auto suits = [](const View& view) { return !view.defined() || is_aligned(view.address); };
+  const auto& [down, across] = window;
+  const std::int64_t largest = std::max(
+      {down.padding, down.stride, down.dilation, across.padding, across.stride, across.dilation});
+  if (largest > std::numeric_limits<std::uint16_t>::max() ||
+      !std::ranges::all_of(operands, suits) || !api().library.is_complete()) {
+    return nullptr;
+  }
+  return Handle::of(stream.device);
+}
+
+}  // namespace
+
+Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream) {
+  Handle* handle = handle_for(kernel.window, {kernel.y, kernel.x, kernel.weight}, stream);
+  if (handle == nullptr) return std::nullopt;
+  const Layer layer(*handle, kernel, kernel.x.shape, kernel.y.shape, stream.op);
+  const std::optional<Call> forward = plan<cudnnConvolutionFwdAlgoPerf_t>(
+      layer, layer.x, layer.filter, layer.y, api().cudnnGetConvolutionForwardAlgorithm_v7,
+      api().cudnnGetConvolutionForwardWorkspaceSize, api().cudnnConvolutionForward,
+      "cudnnConvolutionForward", stream);
+  if (!forward) return std::nullopt;
+  return Routine<Conv>{forward->workspace_bytes,
+                       [call = *forward](const Conv& conv, CudaStream& lane) {
+                         call.run(conv.x, conv.weight, conv.y, lane);
+                         finish_channels(conv.y, conv.bias, conv.activation, lane);
+                       }};
+}
+
+Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream) {
+  Handle* handle = handle_for(
+      kernel.window, {kernel.dx, kernel.dweight, kernel.dy, kernel.x, kernel.weight}, stream);
+  if (handle == nullptr) return std::nullopt;
+  const Layer layer(*handle, kernel, input_shape(kernel), kernel.dy.shape, stream.op);
+  std::optional<Call> of_input = Call{};
+  std::optional<Call> of_filter = Call{};
+  if (kernel.dx.defined()) {
+    of_input = plan<cudnnConvolutionBwdDataAlgoPerf_t>(
+        layer, layer.filter, layer.y, layer.x, api().cudnnGetConvolutionBackwardDataAlgorithm_v7,
+        api().cudnnGetConvolutionBackwardDataWorkspaceSize, api().cudnnConvolutionBackwardData,
+        "cudnnConvolutionBackwardData", stream);
+  }
+  if (kernel.dweight.defined()) {
+    of_filter = plan<cudnnConvolutionBwdFilterAlgoPerf_t>(
+        layer, layer.x, layer.y, layer.filter, api().cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+        api().cudnnGetConvolutionBackwardFilterWorkspaceSize, api().cudnnConvolutionBackwardFilter,
+        "cudnnConvolutionBackwardFilter", stream);
+  }
+  if (!of_input || !of_filter) return std::nullopt;
+  const auto differentiate = [input = *of_input, filter = *of_filter](const ConvGradient& pass,
+                                                                      CudaStream& lane) {
+    if (pass.dx.defined()) input.run(pass.weight, pass.dy, pass.dx, lane);
+    if (pass.dweight.defined()) filter.run(pass.x, pass.dy, pass.dweight, lane);
+  };
+  return Routine<ConvGradient>{std::max(of_input->workspace_bytes, of_filter->workspace_bytes),
+                               differentiate};
+}
+
+}  // namespace reprise::detail::cuda

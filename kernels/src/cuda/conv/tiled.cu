@@ -1,0 +1,237 @@
+// Dense convolution as a matrix product whose operands are gathered as they are loaded, in float32.
+//
+// A block owns 64 x 64 results of one group, and a thread 4 x 4 of them in registers. The sums pass
+// through shared memory 16 terms at a time. The weights' gradient has few results and long sums, so
+// blocks share each sum and their parts are added in order afterwards.
+#include "cuda/conv/candidates.h"
+#include "cuda/conv/geometry.cuh"
+#include "cuda/epilogue.cuh"
+#include "cuda/launch.cuh"
+#include "cuda/pack.cuh"
+
+namespace reprise::detail::cuda {
+namespace {
+
+constexpr int kTile = 64;
+constexpr int kDepth = 16;
+constexpr int kPitch = kTile + kQuad;
+constexpr int kLoads = kTile * kDepth / kBlockThreads;
+/// Sums are split until there are this many blocks, but into no part shorter than this.
+constexpr std::int64_t kEnoughBlocks = 256;
+constexpr std::int64_t kShortestPart = 256;
+
+/// For each group, c[m, n] = the sum over k of a[m, k] b[k, n].
+struct Product {
+  Product(std::int64_t rows, std::int64_t columns, std::int64_t terms, std::int64_t group_count,
+          bool splits)
+      : m(rows),
+        n(columns),
+        k(terms),
+        tiles_down(ceil_div(m, kTile)),
+        tiles_across(ceil_div(n, kTile)),
+        groups(group_count) {
+    const std::int64_t wanted = splits ? ceil_div(kEnoughBlocks, tiles()) : 1;
+    part_terms = round_up(std::max(ceil_div(k, wanted), kShortestPart), kDepth);
+  }
+
+  std::int64_t tiles() const {
+    return tiles_down.divisor() * tiles_across.divisor() * groups.divisor();
+  }
+  std::int64_t parts() const { return ceil_div(k, part_terms); }
+  Grid grid() const { return {.blocks = tiles() * parts()}; }
+
+  std::int64_t m, n, k, part_terms = 0;
+  Divider tiles_down, tiles_across, groups;
+};
+
+struct Layer : Geometry {
+  template <class Kernel>
+  Layer(const Kernel& kernel, const Shape& x, const Shape& y)
+      : Geometry(x, y, kernel.window),
+        groups(kernel.groups),
+        inputs(x[1] / groups),
+        outputs(y[1] / groups) {}
+
+  /// Of one output channel.
+  __host__ __device__ std::int64_t weights() const { return inputs * taps.area(); }
+
+  /// What weight `weight` of a channel in `group` multiplies at an output's position.
+  __device__ float patch(const float* x, std::int64_t group, std::int64_t weight,
+                         std::int64_t position) const {
+    const Point point = output[position];
+    const Point tap = taps[weight];
+    const std::int64_t offset = input_offset(point, tap);
+    return offset < 0 ? 0 : x[input.start(point.plane, group * inputs + tap.plane) + offset];
+  }
+
+  std::int64_t groups;
+  std::int64_t inputs, outputs;  ///< The channels of a group.
+};
+
+// In each pass, `kLoadsAlongTerms` says which way neighbouring elements of b lie in memory.
+
+/// Output channels by output positions, summed over weights.
+struct Forward {
+  static constexpr bool kLoadsAlongTerms = false;
+  Layer layer;
+  float* y;
+  const float *x, *weight;
+  Epilogue epilogue;
+
+  Product product() const {
+    return {layer.outputs, layer.output.positions(), layer.weights(), layer.groups, false};
+  }
+  __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
+    return weight[(group * layer.outputs + m) * layer.weights() + k];
+  }
+  __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
+    return layer.patch(x, group, k, n);
+  }
+  __device__ void store(std::int64_t, std::int64_t group, std::int64_t m, std::int64_t n,
+                        float sum) const {
+    const std::int64_t channel = group * layer.outputs + m;
+    y[layer.output.at(layer.output[n], channel)] =
+        activate(sum + bias_at(epilogue, channel), epilogue.activation);
+  }
+};
+
+/// Input channels by input positions, summed over output channels and taps.
+struct InputGradient {
+  static constexpr bool kLoadsAlongTerms = false;
+  Layer layer;
+  float* dx;
+  const float *dy, *weight;
+
+  Product product() const {
+    return {layer.inputs, layer.input.positions(), layer.outputs * layer.taps.area(), layer.groups,
+            false};
+  }
+  __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
+    const std::int64_t channel = layer.taps[k].plane;
+    return weight[(group * layer.outputs + channel) * layer.weights() +
+                  (m - channel) * layer.taps.area() + k];
+  }
+  __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
+    const Point point = layer.input[n];
+    const Point tap = layer.taps[k];
+    const std::int64_t offset = layer.output_offset(point, tap);
+    return offset < 0
+               ? 0
+               : dy[layer.output.start(point.plane, group * layer.outputs + tap.plane) + offset];
+  }
+  __device__ void store(std::int64_t, std::int64_t group, std::int64_t m, std::int64_t n,
+                        float sum) const {
+    dx[layer.input.at(layer.input[n], group * layer.inputs + m)] = sum;
+  }
+};
+
+/// Output channels by weights, summed over output positions.
+struct WeightGradient {
+  static constexpr bool kLoadsAlongTerms = true;
+  Layer layer;
+  float* parts;
+  const float *dy, *x;
+
+  Product product() const {
+    return {layer.outputs, layer.weights(), layer.output.positions(), layer.groups, true};
+  }
+  __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
+    return dy[layer.output.at(layer.output[k], group * layer.outputs + m)];
+  }
+  __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
+    return layer.patch(x, group, n, k);
+  }
+  __device__ void store(std::int64_t part, std::int64_t group, std::int64_t m, std::int64_t n,
+                        float sum) const {
+    parts[((part * layer.groups + group) * layer.outputs + m) * layer.weights() + n] = sum;
+  }
+};
+
+template <class Pass>
+__global__ void __launch_bounds__(kBlockThreads) conv_tiles(Pass pass, Product product) {
+  __shared__ alignas(kVectorBytes) float a_tile[kDepth][kPitch];
+  __shared__ alignas(kVectorBytes) float b_tile[kDepth][kPitch];
+  std::int64_t part = blockIdx.x;
+  const std::int64_t first_m = product.tiles_down.peel(part) * kTile;
+  const std::int64_t first_n = product.tiles_across.peel(part) * kTile;
+  const std::int64_t group = product.groups.peel(part);
+  const std::int64_t end = min(product.k, (part + 1) * product.part_terms);
+  const unsigned own_m = threadIdx.x / (kTile / kQuad) * kQuad;
+  const unsigned own_n = threadIdx.x % (kTile / kQuad) * kQuad;
+  const bool has_results = first_m + own_m < product.m && first_n + own_n < product.n;
+
+  float sums[kQuad][kQuad] = {};
+  for (std::int64_t first_k = part * product.part_terms; first_k < end; first_k += kDepth) {
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      const unsigned place = load * kBlockThreads + threadIdx.x;
+      const unsigned a_k = threadIdx.x % kDepth;
+      const unsigned m = place / kDepth;
+      a_tile[a_k][m] = first_k + a_k < end && first_m + m < product.m
+                           ? pass.a(group, first_m + m, first_k + a_k)
+                           : 0;
+      const unsigned b_k = Pass::kLoadsAlongTerms ? a_k : place / kTile;
+      const unsigned n = Pass::kLoadsAlongTerms ? m : threadIdx.x % kTile;
+      b_tile[b_k][n] = first_k + b_k < end && first_n + n < product.n
+                           ? pass.b(group, first_k + b_k, first_n + n)
+                           : 0;
+    }
+    __syncthreads();
+    if (has_results) {
+#pragma unroll
+      for (int k = 0; k < kDepth; ++k) {
+        const Quad<> a = load_pack<kQuad>(&a_tile[k][own_m]);
+        const Quad<> b = load_pack<kQuad>(&b_tile[k][own_n]);
+#pragma unroll
+        for (int i = 0; i < kQuad * kQuad; ++i) {
+          float& sum = sums[i / kQuad][i % kQuad];
+          sum = fmaf(a.at[i / kQuad], b.at[i % kQuad], sum);
+        }
+      }
+    }
+    __syncthreads();
+  }
+#pragma unroll
+  for (int i = 0; i < kQuad * kQuad; ++i) {
+    const std::int64_t m = first_m + own_m + i / kQuad;
+    const std::int64_t n = first_n + own_n + i % kQuad;
+    if (m < product.m && n < product.n) pass.store(part, group, m, n, sums[i / kQuad][i % kQuad]);
+  }
+}
+
+template <class Pass>
+void multiply(const Pass& pass, const CudaStream& stream) {
+  enqueue(conv_tiles<Pass>, pass.product().grid(), stream, pass, pass.product());
+}
+
+}  // namespace
+
+Offer<Conv> offer_conv_tiled(const Conv&, const CudaStream&) {
+  return Routine<Conv>{0, [](const Conv& kernel, CudaStream& stream) {
+                         multiply(Forward{Layer(kernel, kernel.x.shape, kernel.y.shape),
+                                          kernel.y.data(),
+                                          kernel.x.data(),
+                                          kernel.weight.data(),
+                                          {data_or_null(kernel.bias), kernel.activation}},
+                                  stream);
+                       }};
+}
+
+Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream&) {
+  const Layer layer(shaped_like, input_shape(shaped_like), shaped_like.dy.shape);
+  const std::int64_t parts = WeightGradient{layer}.product().parts();
+  const auto differentiate = [=](const ConvGradient& kernel, CudaStream& stream) {
+    if (kernel.dx.defined()) {
+      multiply(InputGradient{layer, kernel.dx.data(), kernel.dy.data(), kernel.weight.data()},
+               stream);
+    }
+    if (!kernel.dweight.defined()) return;
+    float* to = parts > 1 ? static_cast<float*>(stream.scratch) : kernel.dweight.data();
+    multiply(WeightGradient{layer, to, kernel.dy.data(), kernel.x.data()}, stream);
+    if (parts > 1) finish(kernel.dweight, to, parts, {}, stream);
+  };
+  return Routine<ConvGradient>{parts > 1 ? sizeof(float) * parts * shaped_like.dweight.numel() : 0,
+                               differentiate};
+}
+
+}  // namespace reprise::detail::cuda

@@ -1,0 +1,56 @@
+// What the routines that call cuDNN share: its handle, and its tensor descriptors.
+#pragma once
+
+#include <cudnn.h>
+
+#include <memory>
+#include <mutex>
+
+#include "reprise/kernels/kernel.h"
+
+namespace reprise::detail::cuda::cudnn {
+
+void check(cudnnStatus_t status, const char* op, const char* call);
+
+/// A device's handle. It remembers a stream, so one thread uses it at a time.
+class Handle {
+ public:
+  /// Null if the library is missing or does not start.
+  static Handle* of(int device);
+
+  /// Calls `function(handle, arguments...)` on `stream`.
+  template <class Function, class... Arguments>
+  cudnnStatus_t attempt(const kernels::CudaStream& stream, Function function,
+                        Arguments... arguments) {
+    const std::scoped_lock lock(mutex_);
+    set_stream(stream);
+    return function(raw_, arguments...);
+  }
+
+  /// Likewise, but throws if it fails.
+  template <class Function, class... Arguments>
+  void call(const kernels::CudaStream& stream, const char* name, Function function,
+            Arguments... arguments) {
+    check(attempt(stream, function, arguments...), stream.op, name);
+  }
+
+ private:
+  void set_stream(const kernels::CudaStream& stream);
+
+  std::mutex mutex_;
+  cudnnHandle_t raw_ = nullptr;
+};
+
+template <class Object>
+std::shared_ptr<Object> create(cudnnStatus_t (*make)(Object**), cudnnStatus_t (*destroy)(Object*),
+                               const char* op) {
+  Object* raw = nullptr;
+  check(make(&raw), op, "creating a cuDNN descriptor");
+  return {raw, destroy};
+}
+
+std::shared_ptr<cudnnTensorStruct> create_tensor(const char* op);
+/// Of contiguous floats.
+std::shared_ptr<cudnnTensorStruct> describe_tensor(const Shape& shape, const char* op);
+
+}  // namespace reprise::detail::cuda::cudnn
