@@ -19,6 +19,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/elementwise_loops.cpp
   src/cpu/embedding.cpp
   src/cpu/fused_dropout.cpp
+  src/cpu/gated_sum.cpp
   src/cpu/gemm.cpp
   src/cpu/gemm_eigen.cpp
   src/cpu/gemm_highway.cpp
@@ -33,6 +34,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/random.cpp
   src/cpu/reduce.cpp
   src/cpu/runtime.cpp
+  src/cpu/segments.cpp
   src/cpu/softmax.cpp
   src/cpu/sort.cpp
   src/cpu/sparse.cpp

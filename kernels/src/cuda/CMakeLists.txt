@@ -10,6 +10,7 @@ add_library(reprise_cuda_kernels OBJECT
   embedding.cu
   epilogue.cu
   fused_dropout.cu
+  gated_sum.cu
   gather.cu
   gemm_fp32.cu
   gemm_tf32.cu
@@ -25,6 +26,7 @@ add_library(reprise_cuda_kernels OBJECT
   scan.cu
   scatter.cu
   sddmm.cu
+  segments.cu
   softmax.cu
   sort.cu
   spmm.cu
