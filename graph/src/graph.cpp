@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "padding.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
@@ -42,8 +43,9 @@ SparseMatrix unweighted(const Edges& edges, std::int64_t num_nodes, Tensor& orde
   return {std::move(sorted.pattern), expand(ones({}), order.shape())};
 }
 
-/// Leaves exactly one self-loop a node, and returns the original edge behind each edge.
-Indices complete_self_loops(Edges& edges, std::int32_t num_nodes) {
+/// Leaves exactly one self-loop a node, and returns the original edge behind each edge. Only
+/// the first `valid_edges` are read.
+Indices complete_self_loops(Edges& edges, std::int32_t num_nodes, std::int32_t valid_edges) {
   const auto count = static_cast<std::int32_t>(edges.sources.size());
   Indices loops(num_nodes, count);
   Indices originals;
@@ -53,7 +55,7 @@ Indices complete_self_loops(Edges& edges, std::int32_t num_nodes) {
     kept.targets.push_back(target);
     originals.push_back(original);
   };
-  for (std::int32_t edge = 0; edge < count; ++edge) {
+  for (std::int32_t edge = 0; edge < valid_edges; ++edge) {
     if (edges.sources[edge] == edges.targets[edge]) {
       loops[edges.sources[edge]] = edge;
     } else {
@@ -65,9 +67,23 @@ Indices complete_self_loops(Edges& edges, std::int32_t num_nodes) {
   return originals;
 }
 
+/// Adds self-loops of weight 1 to the padding nodes until there are as many edges as if the graph
+/// had none of its own. The shapes then depend on the padded totals alone.
+void refill(Edges& edges, Indices& originals, std::int32_t first_padding, std::int32_t num_nodes,
+            std::int32_t num_edges) {
+  const std::int64_t missing = std::int64_t{num_edges} + num_nodes - std::ssize(originals);
+  detail::append_padding_loops(edges.sources, missing, first_padding, num_nodes);
+  detail::append_padding_loops(edges.targets, missing, first_padding, num_nodes);
+  originals.resize(edges.sources.size(), num_edges);
+}
+
 }  // namespace
 
-Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edge_weight) {
+Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edge_weight)
+    : Graph(edge_index, num_nodes, edge_weight, std::nullopt) {}
+
+Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edge_weight,
+             const std::optional<Valid>& valid) {
   constexpr std::int64_t kLimit = std::numeric_limits<std::int32_t>::max();
   if (num_nodes < 0 || num_nodes >= kLimit - edge_index.numel() / 2) {
     fail("Graph: {} nodes is out of range: nodes and edges together must be from 0 to {}.",
@@ -76,9 +92,18 @@ Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edg
   Edges edges = read_edges("Graph", edge_index, num_nodes);
   edge_index_ = stack({tensor(edges.sources), tensor(edges.targets)});
   adjacency_ = unweighted(edges, num_nodes, adjacency_edges_);
-  const Tensor originals = tensor(complete_self_loops(edges, static_cast<std::int32_t>(num_nodes)));
+  const auto nodes = static_cast<std::int32_t>(num_nodes);
+  const auto count = static_cast<std::int32_t>(num_edges());
+  Indices originals = complete_self_loops(edges, nodes, valid ? valid->edges : count);
+  if (valid) {
+    refill(edges, originals, valid->nodes, nodes, count);
+    const detail::SparsePattern& pattern = detail::TensorAccess::pattern(adjacency_);
+    valid_nodes_ = tensor(valid->nodes);
+    incoming_offsets_ = clamp_max(pattern.offsets, valid->edges);
+    outgoing_offsets_ = clamp_max(pattern.transposed_offsets, valid->edges);
+  }
   gcn_adjacency_ = unweighted(edges, num_nodes, gcn_edges_);
-  gcn_edges_ = index_select(originals, 0, gcn_edges_);
+  gcn_edges_ = index_select(tensor(originals), 0, gcn_edges_);
 
   *this = to(edge_index.device());
   *this = with_edge_weight(edge_weight.defined() ? edge_weight

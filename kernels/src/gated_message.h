@@ -22,13 +22,13 @@ class GatedMessage {
 
  private:
   /// e^-|x|, but never below the normal numbers.
-  static REPRISE_HOST_DEVICE float decay(float x) {
+  REPRISE_HOST_DEVICE static float decay(float x) {
     const math::SplitExp split = math::split_exp(math::at_least(-fabsf(x), -87.f));
     const float scale = math::power_of_two(split.exponent);
     return fmaf(split.fraction, scale, scale);
   }
 
-  static REPRISE_HOST_DEVICE float sigmoid(float x, float decayed) {
+  REPRISE_HOST_DEVICE static float sigmoid(float x, float decayed) {
     return (x < 0 ? decayed : 1.f) * (1 / (1 + decayed));
   }
 

@@ -20,6 +20,8 @@ class PyTorchFixture {
   explicit PyTorchFixture(const std::string& workload);
 
   Tensor operator[](const std::string& name) const { return tensors_.at(name); }
+  /// The tensors named `prefix.name`, by `name`.
+  TensorMap under(const std::string& prefix) const;
 
   /// Moves the model to the device and gives it the weights from which PyTorch started.
   void initialize(ModelRef model) const;
@@ -30,9 +32,6 @@ class PyTorchFixture {
                        const TrainingStep& step) const;
 
  private:
-  /// The tensors named `prefix.name`, by `name`.
-  TensorMap under(const std::string& prefix) const;
-
   TensorMap tensors_;
 };
 

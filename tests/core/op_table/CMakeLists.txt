@@ -1,7 +1,8 @@
-reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::nn SOURCES
+reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph SOURCES
   binary_cases.cpp
   channel_norm_cases.cpp
   gradient_check.cpp
+  graph_cases.cpp
   indexing_cases.cpp
   lane_cases.cpp
   loss_cases.cpp

@@ -25,6 +25,7 @@ const OpTable& table() {
     }
     add_channel_norm_cases(all);
     add_pooling_cases(all);
+    add_graph_cases(all);
     return all;
   }();
   return cases;

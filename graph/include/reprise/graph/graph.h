@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/fields.h"
+
+namespace reprise::detail {
+struct GraphAccess;
+}
 
 namespace reprise::graph {
 
@@ -25,6 +30,9 @@ class Graph {
   Device device() const { return adjacency_.device(); }
   /// As given, in int32.
   const Tensor& edge_index() const { return edge_index_; }
+  /// In a padded `GraphBatch`, how many of the nodes are real, as the scalar tensor that batch norm
+  /// takes. Otherwise it is undefined, and all are.
+  const Tensor& valid_nodes() const { return valid_nodes_; }
 
   /// Entry (target, source) is that edge's weight.
   const SparseMatrix& adjacency() const { return adjacency_; }
@@ -37,15 +45,28 @@ class Graph {
   Graph with_edge_weight(const Tensor& edge_weight) const;
   Graph to(Device device) const;
 
-  REPRISE_FIELDS(edge_index_, adjacency_, adjacency_edges_, gcn_adjacency_, gcn_edges_)
+  REPRISE_FIELDS(edge_index_, adjacency_, adjacency_edges_, gcn_adjacency_, gcn_edges_, valid_nodes_,
+                 incoming_offsets_, outgoing_offsets_)
 
  private:
   friend struct ReceptiveField;
+  friend struct detail::GraphAccess;
+
+  /// How many of the nodes and edges, from the first, are not padding.
+  struct Valid {
+    std::int32_t nodes, edges;
+  };
+
+  Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edge_weight,
+        const std::optional<Valid>& valid);
 
   Tensor edge_index_;
   SparseMatrix adjacency_, gcn_adjacency_;
   // The edge behind each entry of those. An added self-loop has the number after the last edge.
   Tensor adjacency_edges_, gcn_edges_;
+  Tensor valid_nodes_;
+  // With padding: the offsets of the adjacency and its transpose, cut off where that begins.
+  Tensor incoming_offsets_, outgoing_offsets_;
 };
 
 /// Each edge in both directions, once, sorted by source and then target.

@@ -1,0 +1,83 @@
+#include "edge_lists.h"
+
+#include "layer_support.h"
+#include "reprise/core/detail/op_support.h"
+#include "reprise/core/launch.h"
+#include "reprise/core/ops/elementwise.h"
+
+namespace reprise::detail {
+namespace {
+
+EdgeLists lists_of(const char* op, const SparseMatrix& adjacency, const Tensor& edges) {
+  require_defined(op, adjacency.values(), "the graph");
+  const SparsePattern& pattern = TensorAccess::pattern(adjacency);
+  return {.op = op,
+          .incoming = {pattern.offsets, pattern.columns, {}, adjacency.nnz()},
+          .outgoing = {pattern.transposed_offsets, pattern.transposed_columns,
+                       pattern.transposed_order, adjacency.nnz()},
+          .targets = pattern.rows,
+          .edges = edges};
+}
+
+}  // namespace
+
+Tensor EdgeLists::in_entry_order(const Tensor& x) const {
+  return edges.defined() ? index_select(x, 0, edges) : x;
+}
+
+Grouping EdgeLists::entries_by_target() const {
+  return {op, {incoming.offsets, {}, {}, incoming.entries}, targets};
+}
+
+Grouping EdgeLists::entries_by_source() const {
+  return {op, {outgoing.offsets, outgoing.order, {}, outgoing.entries}, incoming.items};
+}
+
+Tensor EdgeLists::reduce_neighbors(const Tensor& x, Aggregate how) const {
+  const Tensor y = incoming.reduce(op, x, combine_for(how));
+  if (how == Aggregate::min || how == Aggregate::max) {
+    return with_gradient(op, y, {x}, [*this, x, y](const Tensor& dy, InputGradients& dx) {
+      dx[0] = outgoing.matches(op, x, y, dy / clamp_min(incoming.matches(op, y, x), 1));
+    });
+  }
+  const Tensor sums = with_gradient(op, y, {x}, [*this](const Tensor& dy, InputGradients& dx) {
+    dx[0] = outgoing.reduce(op, dy, Combine::sum);
+  });
+  return how == Aggregate::mean ? incoming.divide_by_counts(sums) : sums;
+}
+
+Tensor EdgeLists::weigh_neighbors(const Tensor& x, const Tensor& weights) const {
+  const auto gradient = [*this, x, weights](const Tensor& dy, InputGradients& dx) {
+    const Tensor dz = plain(dy);
+    if (dx.wanted(0)) dx[0] = outgoing.reduce(op, dz, Combine::sum, weights);
+    if (!dx.wanted(1)) return;
+    dx[1] = allocate(op, weights.shape(), DType::float32, weights.device());
+    launch(op, EntryDots{dx[1], incoming.view(), targets, dz, plain(x)});
+  };
+  return with_gradient(op, incoming.reduce(op, x, Combine::sum, weights), {x, weights}, gradient);
+}
+
+EdgeLists GraphAccess::edges(const char* op, const graph::Graph& graph) {
+  EdgeLists lists = all_edges(op, graph);
+  if (graph.valid_nodes().defined()) {
+    lists.incoming.offsets = graph.incoming_offsets_;
+    lists.outgoing.offsets = graph.outgoing_offsets_;
+  }
+  return lists;
+}
+
+EdgeLists GraphAccess::all_edges(const char* op, const graph::Graph& graph) {
+  return lists_of(op, graph.adjacency_, graph.adjacency_edges_);
+}
+
+EdgeLists GraphAccess::edges_with_loops(const char* op, const graph::Graph& graph) {
+  return lists_of(op, graph.gcn_adjacency_, graph.gcn_edges_);
+}
+
+graph::Graph GraphAccess::padded(const Tensor& edge_index, std::int64_t num_nodes,
+                                 const Tensor& edge_weight, std::int32_t valid_nodes,
+                                 std::int32_t valid_edges) {
+  return {edge_index, num_nodes, edge_weight, graph::Graph::Valid{valid_nodes, valid_edges}};
+}
+
+}  // namespace reprise::detail
