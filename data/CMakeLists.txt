@@ -10,6 +10,7 @@ reprise_add_layer(data
     src/graph/planetoid.cpp
     src/graph/recognise.cpp
     src/graph/tables.cpp
+    src/graph/tu.cpp
     src/images/cifar.cpp
     src/images/class_folders.cpp
     src/images/decode.cpp

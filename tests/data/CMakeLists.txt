@@ -11,6 +11,7 @@ reprise_add_test(data
     recognise_test.cpp
     site_dataset_test.cpp
     tokenizer_test.cpp
+    tu_test.cpp
   LIBRARIES reprise::data stb::stb ZLIB::ZLIB)
 
 reprise_add_test(safetensors SOURCES safetensors_test.cpp EVERY_DEVICE)

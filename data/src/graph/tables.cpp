@@ -17,14 +17,6 @@ namespace {
 
 using data::CsvReader;
 
-float read_float(const CsvReader& csv, std::size_t column) {
-  const double value = csv.number(column);
-  if (std::abs(value) > std::numeric_limits<float>::max()) {
-    csv.fail(fmt::format("{} in column {} is too large for float32.", value, column + 1));
-  }
-  return static_cast<float>(value);
-}
-
 /// Classes that are numbers come first and in their order, so 0, 1, ..., 10 keep their values.
 auto class_order(const std::string& name) {
   return std::pair<double, std::string_view>(
@@ -32,6 +24,14 @@ auto class_order(const std::string& name) {
 }
 
 }  // namespace
+
+float read_float(const CsvReader& csv, std::size_t column) {
+  const double value = csv.number(column);
+  if (std::abs(value) > std::numeric_limits<float>::max()) {
+    csv.fail(fmt::format("{} in column {} is too large for float32.", value, column + 1));
+  }
+  return static_cast<float>(value);
+}
 
 CsvReader open_table(const std::filesystem::path& path, data::CsvOptions options) {
   if (!options.separator &&

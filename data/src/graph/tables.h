@@ -20,6 +20,9 @@ namespace reprise::detail {
 /// Opens a table of two columns or more, which may also be separated by spaces.
 data::CsvReader open_table(const std::filesystem::path& path, data::CsvOptions options);
 
+/// Throws unless the field is a number that float32 can hold.
+float read_float(const data::CsvReader& csv, std::size_t column);
+
 struct NodeColumns {
   std::size_t id = 0;
   std::size_t label = 0;

@@ -1,0 +1,34 @@
+// A reader for many small graphs, each of which has a class.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "reprise/core/tensor.h"
+
+namespace reprise::data {
+
+/// Plain data on the CPU. Nodes are numbered from 0 in each graph, in the order of the files.
+struct LabelledGraph {
+  /// float32 [nodes, width]: a node's attributes and then its label, one-hot. If the files have
+  /// neither, it is a single 1.
+  Tensor x;
+  Tensor edge_index;       ///< int64 [2, edges]: sources, then targets, as given.
+  Tensor edge_attr;        ///< Like x, but undefined if the files have neither.
+  std::int64_t label = 0;  ///< A position in `class_names`.
+};
+
+struct GraphDataset {
+  std::string name;
+  std::vector<LabelledGraph> graphs;
+  std::vector<std::string> class_names;  ///< The labels of the files, in numerical order.
+};
+
+/// Reads a set in the format of the TU Dortmund collection: NAME_A.txt, NAME_graph_indicator.txt
+/// and NAME_graph_labels.txt, with NAME_node_labels.txt, NAME_node_attributes.txt and their like for
+/// edges if they are there. `path` is their folder, one that holds them in raw/, or the first file.
+GraphDataset read_tu_dataset(const std::filesystem::path& path);
+
+}  // namespace reprise::data

@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "graph/tables.h"
+#include "io/strings.h"
+#include "reprise/core/creation.h"
+#include "reprise/data/graph_dataset.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::data {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::fail;
+using Integers = std::vector<std::int64_t>;
+
+constexpr std::string_view kEdgesSuffix = "_a.txt";
+/// Of a one-hot label, and of all the features of one kind together.
+constexpr std::uint64_t kMostLabels = 1 << 16;
+constexpr std::size_t kMostFeatures = std::size_t{1} << 30;
+
+/// The files of one set, found whatever their letter case.
+class Files {
+ public:
+  explicit Files(const fs::path& path) {
+    std::error_code error;
+    const bool is_file = fs::is_regular_file(path, error);
+    folder_ = is_file ? path.parent_path() : path;
+    if (!is_file && fs::is_directory(path / "raw", error)) folder_ /= "raw";
+    std::vector<std::string> sets;
+    for (fs::directory_iterator entry(folder_.empty() ? "." : folder_, error), end;
+         !error && entry != end; entry.increment(error)) {
+      const std::string file = entry->path().filename().string();
+      const std::string folded = detail::lower_case(file);
+      by_folded_name_[folded] = folder_ / file;
+      if (file.starts_with('.') || !folded.ends_with(kEdgesSuffix)) continue;
+      if (!is_file || file == path.filename()) sets.push_back(file);
+    }
+    if (error) fail("{}: cannot list the folder: {}.", folder_.string(), error.message());
+    if (sets.empty()) {
+      fail("{}: expected a file NAME_A.txt of edges, or a folder that holds one.", path.string());
+    }
+    if (sets.size() > 1) {
+      std::ranges::sort(sets);
+      fail("{}: the folder holds several sets, {}. Name one of those files.", folder_.string(),
+           detail::excerpts(sets));
+    }
+    name_ = sets[0].substr(0, sets[0].size() - kEdgesSuffix.size());
+  }
+
+  const std::string& name() const { return name_; }
+
+  std::optional<fs::path> find(std::string_view part) const {
+    const auto found = by_folded_name_.find(detail::lower_case(file_name(part)));
+    return found == by_folded_name_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  fs::path require(std::string_view part) const {
+    if (const std::optional<fs::path> path = find(part)) return *path;
+    fail("{}: the set needs this file, which is not there.", (folder_ / file_name(part)).string());
+  }
+
+ private:
+  std::string file_name(std::string_view part) const {
+    return fmt::format("{}_{}.txt", name_, part);
+  }
+
+  fs::path folder_;
+  std::string name_;
+  std::map<std::string, fs::path> by_folded_name_;
+};
+
+/// Calls `use(csv)` for each row of a file that has one number in each.
+template <class Use>
+void read_column(const fs::path& path, const Use& use) {
+  for (CsvReader csv(path, {.header = false}); csv.next();) {
+    if (const std::size_t found = detail::filled_fields(csv); found != 1) {
+      csv.fail(fmt::format("expected one whole number, found {} fields.", found));
+    }
+    use(csv);
+  }
+}
+
+Integers read_labels(const fs::path& path) {
+  Integers labels;
+  read_column(path, [&](const CsvReader& csv) { labels.push_back(csv.integer(0)); });
+  return labels;
+}
+
+/// The attributes and labels of all nodes, or of all edges.
+class Features {
+ public:
+  /// `kind` is "node" or "edge".
+  Features(const Files& files, const std::string& kind, std::size_t rows) {
+    const auto check_rows = [&](const fs::path& path, std::size_t found) {
+      if (found == rows) return;
+      fail("{}: the file has {} rows, but the set has {} {}s.", path.string(), found, rows, kind);
+    };
+    if (const auto path = files.find(kind + "_attributes")) check_rows(*path, read_attributes(*path));
+    if (const auto path = files.find(kind + "_labels")) {
+      labels_ = read_labels(*path);
+      check_rows(*path, labels_.size());
+      if (rows > 0) number_labels(*path);
+    }
+  }
+
+  /// Undefined if there are none.
+  Tensor of(const Integers& rows) const {
+    const std::size_t width = attribute_count_ + label_count_;
+    if (width == 0) return {};
+    std::vector<float> values(rows.size() * width);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      float* row = values.data() + i * width;
+      std::copy_n(attributes_.data() + rows[i] * attribute_count_, attribute_count_, row);
+      if (label_count_ > 0) row[attribute_count_ + labels_[rows[i]]] = 1;
+    }
+    return tensor(values, {rows.size(), width});
+  }
+
+ private:
+  std::size_t read_attributes(const fs::path& path) {
+    std::size_t rows = 0;
+    for (CsvReader csv(path, {.header = false}); csv.next(); ++rows) {
+      attribute_count_ = csv.columns();
+      for (std::size_t i = 0; i < csv.columns(); ++i) {
+        attributes_.push_back(detail::read_float(csv, i));
+      }
+    }
+    return rows;
+  }
+
+  /// From 0 for the smallest, as PyTorch Geometric does.
+  void number_labels(const fs::path& path) {
+    const auto [least, most] = std::ranges::minmax(labels_);
+    const std::uint64_t range = static_cast<std::uint64_t>(most) - static_cast<std::uint64_t>(least);
+    if (range >= kMostLabels || (range + 1) * labels_.size() > kMostFeatures) {
+      fail("{}: labels from {} to {} are too many to make one-hot: the limits are {} values, and {} "
+           "numbers in all. Number them without gaps.",
+           path.string(), least, most, kMostLabels, kMostFeatures);
+    }
+    label_count_ = range + 1;
+    for (std::int64_t& label : labels_) label -= least;
+  }
+
+  std::size_t attribute_count_ = 0, label_count_ = 0;
+  std::vector<float> attributes_;
+  Integers labels_;
+};
+
+/// One graph's rows of the files.
+struct Members {
+  Integers nodes, edges;
+  Integers sources, targets;  ///< Numbered within the graph.
+};
+
+struct Place {
+  std::int64_t graph, node;
+};
+
+std::vector<Place> read_nodes(const fs::path& path, std::vector<Members>& graphs) {
+  std::vector<Place> places;
+  read_column(path, [&](const CsvReader& csv) {
+    const std::int64_t id = csv.integer(0);
+    if (id < 1 || id > std::ssize(graphs)) {
+      csv.fail(fmt::format("there is no graph {}: the graph labels number them from 1 to {}.", id,
+                           graphs.size()));
+    }
+    Integers& nodes = graphs[id - 1].nodes;
+    nodes.push_back(std::ssize(places));
+    places.push_back({id - 1, std::ssize(nodes) - 1});
+  });
+  if (graphs.back().nodes.empty()) {
+    fail("{}: no node belongs to the last graph, {}. Is the file cut short?", path.string(),
+         graphs.size());
+  }
+  return places;
+}
+
+/// Returns their number.
+std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
+                       std::vector<Members>& graphs) {
+  CsvReader csv = detail::open_table(path, {.header = false});
+  const auto place_in = [&](std::size_t column) {
+    const std::int64_t id = csv.integer(column);
+    if (id < 1 || id > std::ssize(places)) {
+      csv.fail(fmt::format("there is no node {}: the graph indicator numbers them from 1 to {}.", id,
+                           places.size()));
+    }
+    return places[id - 1];
+  };
+  std::int64_t count = 0;
+  for (; csv.next(); ++count) {
+    if (const std::size_t found = detail::filled_fields(csv); found != 2) {
+      csv.fail(fmt::format("expected two node numbers, found {}.", found));
+    }
+    const Place source = place_in(0);
+    const Place target = place_in(1);
+    if (source.graph != target.graph) {
+      csv.fail(fmt::format("the edge joins graphs {} and {}, but must lie within one.",
+                           source.graph + 1, target.graph + 1));
+    }
+    Members& graph = graphs[source.graph];
+    graph.edges.push_back(count);
+    graph.sources.push_back(source.node);
+    graph.targets.push_back(target.node);
+  }
+  if (count == 0) fail("{}: the file has no edges.", path.string());
+  return count;
+}
+
+}  // namespace
+
+GraphDataset read_tu_dataset(const fs::path& path) {
+  const Files files(path);
+  const Integers labels = read_labels(files.require("graph_labels"));
+  if (labels.empty()) fail("{}: the file has no graphs.", files.require("graph_labels").string());
+  std::vector<Members> graphs(labels.size());
+  const std::vector<Place> places = read_nodes(files.require("graph_indicator"), graphs);
+  const Features of_edges(files, "edge", read_edges(files.require("A"), places, graphs));
+  const Features of_nodes(files, "node", places.size());
+
+  Integers classes = labels;
+  std::ranges::sort(classes);
+  classes.erase(std::ranges::unique(classes).begin(), classes.end());
+  GraphDataset dataset{.name = files.name()};
+  for (const std::int64_t label : classes) dataset.class_names.push_back(std::to_string(label));
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    const Members graph = std::move(graphs[i]);
+    Integers ends = graph.sources;
+    ends.insert(ends.end(), graph.targets.begin(), graph.targets.end());
+    const Tensor x = of_nodes.of(graph.nodes);
+    dataset.graphs.push_back({.x = x.defined() ? x : ones({graph.nodes.size(), 1}),
+                              .edge_index = tensor(ends, {2, graph.edges.size()}),
+                              .edge_attr = of_edges.of(graph.edges),
+                              .label = std::ranges::lower_bound(classes, labels[i]) - classes.begin()});
+  }
+  return dataset;
+}
+
+}  // namespace reprise::data
