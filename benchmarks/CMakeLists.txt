@@ -7,9 +7,10 @@ add_executable(bench_kernels kernels/conv.cpp kernels/eigen_baseline.cpp kernels
 target_link_libraries(bench_kernels PRIVATE reprise_bench_common Eigen3::Eigen)
 
 add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/main.cpp
-                           steps/mlp.cpp steps/text.cpp)
+                           steps/mlp.cpp steps/text.cpp steps/trajectory.cpp
+                           steps/trajectory_loader.cpp)
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
-                                          text_example)
+                                          text_example trajectory_example)
 
 foreach(target reprise_bench_common bench_kernels bench_steps)
   reprise_set_flags(${target})

@@ -17,7 +17,8 @@ add_library(reprise_example_common STATIC
   common/process.cpp
   common/progress_bar.cpp
   common/report.cpp
-  common/run_options.cpp)
+  common/run_options.cpp
+  common/write_file.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
 target_link_libraries(reprise_example_common PUBLIC reprise::reprise fmt::fmt
                                              PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -27,6 +28,22 @@ set_source_files_properties(common/command_line.cpp common/report.cpp runoff/con
                             runoff/config_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 reprise_add_example(gcn SOURCES gcn/dataset.cpp gcn/generate.cpp gcn/model.cpp gcn/program.cpp)
+
+reprise_add_example(gin SOURCES gin/generate.cpp gin/model.cpp gin/program.cpp)
+
+reprise_add_example(trajectory
+  SOURCES
+    trajectory/dataset.cpp
+    trajectory/disk_cache.cpp
+    trajectory/generate.cpp
+    trajectory/metrics.cpp
+    trajectory/model.cpp
+    trajectory/options.cpp
+    trajectory/picture.cpp
+    trajectory/program.cpp
+    trajectory/recording.cpp
+    trajectory/scene.cpp
+    trajectory/training.cpp)
 
 reprise_add_example(runoff
   SOURCES

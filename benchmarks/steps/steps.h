@@ -11,6 +11,7 @@ namespace bench {
 
 void add_gcn_steps();
 void add_lstm_steps();
+void add_trajectory_steps();
 void add_mlp_steps();
 void add_text_steps();
 void add_loader_epochs();

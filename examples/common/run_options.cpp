@@ -23,6 +23,8 @@ bool names_workers(const std::string& text) {
                             text.find_first_not_of("0123456789") == std::string::npos);
 }
 
+}  // namespace
+
 void check_output_path(const char* flag, const std::filesystem::path& path) {
   if (path.empty()) return;
   if (std::filesystem::is_directory(path)) {
@@ -34,8 +36,6 @@ void check_output_path(const char* flag, const std::filesystem::path& path) {
                                      path.string(), path.parent_path().string()));
   }
 }
-
-}  // namespace
 
 void RunOptions::add_to(CommandLine& command_line) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 
 #include "common/command_line.h"
@@ -8,6 +9,9 @@
 #include "reprise/kernels/device.h"
 
 namespace examples {
+
+/// Throws, naming the flag, if no file can be made there. An empty path passes.
+void check_output_path(const char* flag, const std::filesystem::path& path);
 
 /// The flags that every example has.
 struct RunOptions {

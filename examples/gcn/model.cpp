@@ -6,21 +6,43 @@ namespace examples::gcn {
 
 using namespace reprise;
 
+namespace {
+
+Layer make_layer(const ModelOptions& options, std::size_t position) {
+  const std::int64_t in = options.widths[position];
+  const std::int64_t out = options.widths[position + 1];
+  if (options.conv == Conv::gcn) return graph::GcnConv(in, out, {.algorithm = options.algorithm});
+  if (options.conv == Conv::sage) return graph::SageConv(in, out);
+  const std::int64_t heads = position + 2 == options.widths.size() ? 1 : options.heads;
+  if (out % heads != 0) {
+    throw Error(fmt::format("{} heads cannot share a width of {}. Make --hidden a multiple of --heads.",
+                            heads, out));
+  }
+  return graph::GatConv(in, out / heads, {.heads = heads, .dropout = options.hidden_dropout});
+}
+
+template <class Input>
+Tensor convolve(const Layer& layer, const graph::Graph& graph, const Input& x) {
+  return std::visit([&](const auto& conv) { return conv(graph, x); }, layer);
+}
+
+}  // namespace
+
 Gcn::Gcn(const ModelOptions& options)
     : input_dropout_(options.input_dropout), hidden_dropout_(options.hidden_dropout) {
-  for (std::size_t i = 1; i < options.widths.size(); ++i) {
-    convs_.push_back({options.widths[i - 1], options.widths[i], {.algorithm = options.algorithm}});
+  for (std::size_t i = 0; i + 1 < options.widths.size(); ++i) {
+    convs_.push_back(make_layer(options, i));
   }
 }
 
 Tensor Gcn::operator()(std::span<const graph::Graph> graphs, const Features& features) const {
   const auto first = [&](const auto& x) {
-    return convs_[0](graphs[0], dropout(x, input_dropout_));
+    return convolve(convs_[0], graphs[0], dropout(x, input_dropout_));
   };
   Tensor h = std::visit(first, features);
   for (std::size_t i = 1; i < convs_.size(); ++i) {
     h = dropout(h, hidden_dropout_, {.activation = Activation::relu});
-    h = convs_[i](graphs[graphs.size() == 1 ? 0 : i], h);
+    h = convolve(convs_[i], graphs[graphs.size() == 1 ? 0 : i], h);
   }
   return h;
 }

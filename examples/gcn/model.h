@@ -12,11 +12,16 @@ namespace examples::gcn {
 
 using Features = std::variant<reprise::Tensor, reprise::SparseMatrix>;
 
+enum class Conv : std::uint8_t { gcn, sage, gat };
+using Layer = std::variant<reprise::graph::GcnConv, reprise::graph::SageConv, reprise::graph::GatConv>;
+
 struct ModelOptions {
   std::vector<std::int64_t> widths;  ///< Of the features, of each hidden layer, and the classes.
   double input_dropout = 0.5;
   double hidden_dropout = 0.5;
-  reprise::SparseAlgorithm algorithm = reprise::SparseAlgorithm::csr;
+  reprise::SparseAlgorithm algorithm = reprise::SparseAlgorithm::csr;  ///< For Conv::gcn.
+  Conv conv = Conv::gcn;
+  std::int64_t heads = 1;  ///< For Conv::gat: they share each hidden layer's width.
 };
 
 class Gcn {
@@ -28,12 +33,12 @@ class Gcn {
                              const Features& features) const;
 
   int depth() const { return static_cast<int>(convs_.size()); }
-  const reprise::graph::GcnConv& first_layer() const { return convs_.front(); }
+  const Layer& first_layer() const { return convs_.front(); }
   /// The layers are "conv1", "conv2" and so on, so that PyTorch's weights load.
   void visit_fields(reprise::FieldVisitor& visit);
 
  private:
-  std::vector<reprise::graph::GcnConv> convs_;
+  std::vector<Layer> convs_;
   double input_dropout_, hidden_dropout_;
 };
 

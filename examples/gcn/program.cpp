@@ -21,6 +21,8 @@ using namespace reprise;
 
 struct Options {
   RunOptions run{.epochs = 200, .lr = 0.01};
+  std::string conv = "gcn";
+  std::int64_t heads = 4;
   std::int64_t hidden = 16;
   std::int64_t layers = 2;
   double dropout = 0.5;
@@ -33,11 +35,13 @@ struct Options {
 
   void add_to(CommandLine& flags) {
     run.add_to(flags);
+    flags.add_choice("--conv", conv, "gcn|sage|gat", "The kind of layer");
+    flags.add("--heads", heads, 1, 1 << 20, "For gat: the heads that share each hidden layer");
     flags.add("--hidden", hidden, 1, 1 << 20, "The width of each hidden layer");
     flags.add("--layers", layers, 1, 1000, "The number of graph convolutions");
     flags.add("--dropout", dropout, 0, 1, "On the input and after each hidden layer");
     flags.add("--weight-decay", weight_decay, 0, 1e6, "On the first layer");
-    flags.add_choice("--aggregate", aggregate, "csr|scatter", "Row by row, or over the edge list");
+    flags.add_choice("--aggregate", aggregate, "csr|scatter", "For gcn: row by row, or over the edge list");
     flags.add_choice("--normalize", normalize, "auto|rows|none",
                      "Divide each node's features by their sum; auto does so for word counts");
     flags.add_switch("--whole-graph", whole_graph,
@@ -84,17 +88,25 @@ Task prepare(data::NodeDataset& dataset, const Options& options) {
   return task;
 }
 
+const char* name_of(Conv conv) {
+  if (conv == Conv::gcn) return "GCN";
+  return conv == Conv::sage ? "GraphSAGE" : "GAT";
+}
+
 Gcn make_model(const Options& options, std::int64_t features, std::int64_t classes) {
   std::vector<std::int64_t> widths(options.layers + 1, options.hidden);
   widths.front() = features;
   widths.back() = classes;
+  const Conv conv = options.conv == "gcn" ? Conv::gcn : options.conv == "sage" ? Conv::sage : Conv::gat;
   Gcn model(
       {.widths = widths,
        .input_dropout = options.dropout,
        .hidden_dropout = options.dropout,
-       .algorithm = options.aggregate == "csr" ? SparseAlgorithm::csr : SparseAlgorithm::scatter});
+       .algorithm = options.aggregate == "csr" ? SparseAlgorithm::csr : SparseAlgorithm::scatter,
+       .conv = conv,
+       .heads = options.heads});
   if (!options.run.load.empty()) nn::load(model, options.run.load);
-  fmt::print("model: GCN {}; {} parameters\n", fmt::join(widths, "-"), nn::parameter_count(model));
+  fmt::print("model: {} {}; {} parameters\n", name_of(conv), fmt::join(widths, "-"), nn::parameter_count(model));
   return model;
 }
 

@@ -1,6 +1,7 @@
 reprise_add_test(examples EVERY_DEVICE
   SOURCES example_run.cpp gcn_test.cpp runoff_parts_test.cpp runoff_test.cpp text_test.cpp
-  LIBRARIES gcn_example runoff_example text_example
+          gin_test.cpp trajectory_test.cpp
+  LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             reprise_test_pytorch nlohmann_json::nlohmann_json)
 
 # The README shows this program whole, and says that it learns.

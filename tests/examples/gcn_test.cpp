@@ -42,6 +42,17 @@ TEST(Gcn, LearnsWithTheCpusLosses) {
   }
 }
 
+TEST(Gcn, LearnsWithSageAndGatLayers) {
+  for (const char* conv : {"sage", "gat"}) {
+    const Flags flags = {"--conv", conv, "--dropout", "0", "--hidden", "8"};
+    const ExampleRun part = small_gcn(flags);
+    const ExampleRun whole = small_gcn(flags + Flags{"--whole-graph", "--device", "cpu"});
+    EXPECT_LT(part.metric("last_loss"), 0.8 * part.metric("first_loss")) << conv;
+    EXPECT_NEAR(part.metric("last_loss"), whole.metric("last_loss"), 1e-3) << conv;
+  }
+  EXPECT_TRUE(contains(gcn({"--conv", "gat", "--heads", "3"}).errors, {"3 heads", "--hidden"}));
+}
+
 TEST(Gcn, LosesNothingByLeavingOutTheNodesThatTheLossDoesNotRead) {
   const Flags flags = {"--dropout", "0", "--epochs", "4"};
   const ExampleRun part = small_gcn(flags);

@@ -1,0 +1,34 @@
+#include "gin/model.h"
+
+namespace examples::gin {
+
+using namespace reprise;
+
+Gin::Gin(const ModelOptions& options)
+    : mlp({options.hidden, options.hidden, options.classes},
+          {.batch_norm = false, .dropout = options.dropout}) {
+  for (std::int64_t layer = 0; layer < options.layers; ++layer) {
+    const std::int64_t inputs = layer == 0 ? options.features : options.hidden;
+    convs.emplace_back(graph::Mlp({inputs, options.hidden, options.hidden}));
+  }
+}
+
+Tensor Gin::operator()(const graph::GraphBatch& batch) const {
+  Tensor h = batch.x;
+  for (const auto& conv : convs) h = relu(conv(batch.graph, h));
+  return mlp(graph::pool(batch, h));
+}
+
+Tensor train_step(const Gin& model, nn::Adam& adam, const graph::GraphBatch& batch) {
+  Tensor loss = cross_entropy(model(batch), batch.y);
+  adam.update(backward(loss));
+  return loss;
+}
+
+Tensor count_right(const Gin& model, const graph::GraphBatch& batch) {
+  const EvalMode eval;
+  const NoGrad no_grad;
+  return sum(argmax(model(batch), 1) == batch.y);
+}
+
+}  // namespace examples::gin

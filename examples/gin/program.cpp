@@ -1,0 +1,182 @@
+#include "gin/program.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <vector>
+
+#include "common/command_line.h"
+#include "common/progress_bar.h"
+#include "common/report.h"
+#include "common/run_options.h"
+#include "gin/generate.h"
+#include "gin/model.h"
+
+namespace examples::gin {
+namespace {
+
+using namespace reprise;
+using graph::GraphBatch;
+using Samples = std::vector<graph::GraphSample>;
+
+struct Options {
+  RunOptions run{.epochs = 100, .lr = 0.01};
+  LoaderFlags loader{.batch_size = 128};
+  ModelOptions model;
+  std::int64_t graphs = 188;
+
+  void add_to(CommandLine& flags) {
+    run.add_to(flags);
+    loader.add_to(flags);
+    flags.add("--hidden", model.hidden, 1, 1 << 20, "The width of each layer");
+    flags.add("--layers", model.layers, 1, 1000, "The number of graph convolutions");
+    flags.add("--dropout", model.dropout, 0, 1, "Before the last linear layer");
+    flags.add("--graphs", graphs, 10, 10'000'000, "The number of generated molecules");
+  }
+};
+
+struct Split {
+  Samples train, test;
+};
+
+/// A tenth of the graphs are for testing, the same ones in every run.
+Split split_at_random(const data::GraphDataset& dataset) {
+  const auto parts = data::random_split(std::ssize(dataset.graphs), {0.9, 0.1});
+  const auto samples_of = [&](const std::vector<std::int64_t>& part) {
+    Samples samples;
+    for (const std::int64_t index : part) {
+      const data::LabelledGraph& one = dataset.graphs[index];
+      samples.push_back({.x = one.x, .edge_index = one.edge_index, .y = tensor(one.label)});
+    }
+    return samples;
+  };
+  return {samples_of(parts[0]), samples_of(parts[1])};
+}
+
+/// Measures a model's accuracy on some graphs, whose batches it makes once.
+class Exam {
+ public:
+  Exam(const Samples& samples, const data::LoaderOptions& loading) : graphs_(std::ssize(samples)) {
+    if (samples.empty()) return;
+    for (GraphBatch& batch : data::Loader(samples, graph::Collate{}, loading)) {
+      batches_.push_back(std::move(batch));
+    }
+  }
+
+  /// NaN if there are no graphs.
+  double accuracy(const Gin& model) const {
+    double right = 0;
+    for (const GraphBatch& batch : batches_) right += count_right(model, batch).item<double>();
+    return graphs_ > 0 ? right / static_cast<double>(graphs_) : NAN;
+  }
+
+ private:
+  std::int64_t graphs_;
+  std::vector<GraphBatch> batches_;
+};
+
+struct Outcome {
+  double first_loss = NAN, last_loss = NAN;
+  double accuracy = NAN, best_accuracy = NAN;  ///< On the training graphs.
+  std::int64_t best_epoch = 0;
+};
+
+std::string percent(double share) {
+  return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
+}
+
+Outcome train(const Gin& model, const Samples& samples, const Options& options, Report& report) {
+  data::LoaderOptions loading = options.loader.options_for(report.device);
+  const Exam exam(samples, loading);
+  loading.shuffle = true;
+  loading.seed = options.run.seed;
+  data::Loader loader(samples, graph::Collate{}, loading);
+  nn::Adam adam(model, {.lr = options.run.lr});
+  auto step = compile([&](const GraphBatch& batch) { return train_step(model, adam, batch); },
+                      {.enabled = !options.run.eager});
+  const auto is_out_of_steps = [&] {
+    return options.run.max_steps > 0 && adam.steps() == options.run.max_steps;
+  };
+
+  Outcome outcome{.accuracy = exam.accuracy(model)};
+  outcome.best_accuracy = outcome.accuracy;
+  ProgressBar bar("epoch", options.run.epochs);
+  const Profiler profiler;
+  for (std::int64_t epoch = 1; epoch <= options.run.epochs && !is_out_of_steps(); ++epoch) {
+    double total = 0;
+    double graphs = 0;
+    for (const GraphBatch& batch : loader) {
+      total += step(batch).item<double>() * static_cast<double>(batch.size());
+      graphs += static_cast<double>(batch.size());
+      if (is_out_of_steps()) break;
+    }
+    outcome.last_loss = total / graphs;
+    if (epoch == 1) outcome.first_loss = outcome.last_loss;
+    if (!std::isfinite(total)) {
+      throw Error(fmt::format(
+          "the loss became {} in epoch {}. Lower --lr, or look for huge attributes.", total, epoch));
+    }
+    const Profiler::Pause pause;
+    outcome.accuracy = exam.accuracy(model);
+    if (outcome.accuracy > outcome.best_accuracy) {
+      outcome.best_accuracy = outcome.accuracy;
+      outcome.best_epoch = epoch;
+    }
+    bar.update(epoch, [&] {
+      return fmt::format("loss {:.4f}  train {}", outcome.last_loss, percent(outcome.accuracy));
+    });
+  }
+  report.profile = profiler.profile();
+  report.compile = step.stats();
+  report.data_wait_fraction = loader.stats().wait_fraction();
+  return outcome;
+}
+
+void run_with(Options options, const Settings& config) {
+  Report report{.device = options.run.start(), .config = config};
+  const bool is_generated = options.run.data.empty();
+  const data::GraphDataset dataset =
+      is_generated ? generate_molecules(options.graphs) : data::read_tu_dataset(options.run.data);
+  const Split split = split_at_random(dataset);
+  options.model.features = dataset.graphs[0].x.size(1);
+  options.model.classes = std::ssize(dataset.class_names);
+  fmt::print("data: {}{}; {} graphs train and {} test; {} features, {} classes\n", dataset.name,
+             is_generated ? " (pass --data for real files)" : "", split.train.size(),
+             split.test.size(), options.model.features, options.model.classes);
+
+  Gin model(options.model);
+  if (!options.run.load.empty()) nn::load(model, options.run.load);
+  nn::move_to(model, report.device);
+  fmt::print("model: GIN, {} layers of {}; {} parameters\n", options.model.layers,
+             options.model.hidden, nn::parameter_count(model));
+
+  const Outcome outcome = train(model, split.train, options, report);
+  const double test = Exam(split.test, options.loader.options_for(report.device)).accuracy(model);
+  if (options.run.epochs > 0) {
+    fmt::print("loss: {:.4f} to {:.4f}; best training accuracy {}, in epoch {}\n",
+               outcome.first_loss, outcome.last_loss, percent(outcome.best_accuracy),
+               outcome.best_epoch);
+  }
+  fmt::print("accuracy: train {}, test {}\n", percent(outcome.accuracy), percent(test));
+  if (!options.run.save.empty()) nn::save(model, options.run.save);
+
+  report.config.emplace_back("generated_data", is_generated);
+  report.metrics = {{"train_accuracy", outcome.accuracy},
+                    {"test_accuracy", test},
+                    {"best_train_accuracy", outcome.best_accuracy},
+                    {"best_epoch", outcome.best_epoch},
+                    {"first_loss", outcome.first_loss},
+                    {"last_loss", outcome.last_loss}};
+  finish(report, options.run);
+}
+
+}  // namespace
+
+int run(int argc, const char* const* argv) {
+  CommandLine command_line("gin", "Classifies whole graphs with a graph isomorphism network.");
+  Options options;
+  options.add_to(command_line);
+  return command_line.run(argc, argv, [&] { run_with(options, command_line.settings()); });
+}
+
+}  // namespace examples::gin

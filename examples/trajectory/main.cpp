@@ -1,0 +1,3 @@
+#include "trajectory/program.h"
+
+int main(int argc, char** argv) { return examples::trajectory::run(argc, argv); }

@@ -1,0 +1,32 @@
+// Argoverse's metrics, in metres.
+#pragma once
+
+#include <reprise/reprise.h>
+
+namespace examples::trajectory {
+
+/// Of each scene's mode that ends closest to the truth.
+struct Errors {
+  reprise::Tensor average, final;  ///< [scenes]: the mean distance, and the last.
+};
+
+/// For paths [scenes, modes, 30, 2] and futures [scenes, 30, 2].
+Errors best_errors(const reprise::Tensor& paths, const reprise::Tensor& futures);
+
+/// Means over all the scenes added.
+class Score {
+ public:
+  void add(const Errors& errors);
+
+  std::int64_t scenes() const { return scenes_; }
+  double min_ade() const { return average_ / static_cast<double>(scenes_); }
+  double min_fde() const { return final_ / static_cast<double>(scenes_); }
+  /// The share that ends more than 2 m from the truth.
+  double miss_rate() const { return misses_ / static_cast<double>(scenes_); }
+
+ private:
+  std::int64_t scenes_ = 0;
+  double average_ = 0, final_ = 0, misses_ = 0;
+};
+
+}  // namespace examples::trajectory

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/command_line.h"
+#include "common/run_options.h"
+#include "trajectory/dataset.h"
+#include "trajectory/model.h"
+
+namespace examples::trajectory {
+
+struct Options {
+  RunOptions run{.epochs = 72, .lr = 1e-3};
+  LoaderFlags loader{.batch_size = 32};
+  std::string validation;
+  ReadOptions reading;
+  std::int64_t memory_cache_mb = 2048;
+  std::int64_t phase_epochs = 36, decay_after = 32;
+  bool zero_state = false;
+  std::string svg;
+  std::int64_t svg_scene = 0;
+  std::int64_t scenes = 256;
+  std::string write_scenes;
+
+  void add_to(CommandLine& flags);
+
+  InitialState initial_state() const {
+    return zero_state ? InitialState::zero : InitialState::random;
+  }
+};
+
+}  // namespace examples::trajectory

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "reprise/core/tensor.h"
+#include "trajectory/recording.h"
+
+namespace examples::trajectory {
+
+/// An SVG of a scene from above, with north up: every track's past, the target's true future, and
+/// the predicted paths [modes, 30, 2], which are measured from the target's last position.
+std::string draw_scene(const Recording& recording, const reprise::Tensor& paths);
+
+}  // namespace examples::trajectory

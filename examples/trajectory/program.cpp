@@ -1,0 +1,175 @@
+#include "trajectory/program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "common/progress_bar.h"
+#include "common/report.h"
+#include "common/write_file.h"
+#include "trajectory/generate.h"
+#include "trajectory/metrics.h"
+#include "trajectory/options.h"
+#include "trajectory/picture.h"
+#include "trajectory/training.h"
+
+namespace examples::trajectory {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace reprise;
+
+/// Without scenes to validate on, both are the same.
+struct Split {
+  std::shared_ptr<const Scenes> training, scored;
+};
+
+Split open_scenes(const Options& options) {
+  const auto open = [&](const fs::path& path) {
+    return std::make_shared<const Scenes>(path, options.reading);
+  };
+  const fs::path root = options.run.data;
+  Split split;
+  if (!options.validation.empty()) {
+    split.scored = open(options.validation);
+  } else if (root.empty()) {
+    split.scored = std::make_shared<const Scenes>(options.scenes, (options.scenes + 3) / 4);
+  } else if (fs::is_directory(root / "val")) {
+    split.scored = open(root / "val");
+  }
+
+  if (root.empty()) {
+    split.training = std::make_shared<const Scenes>(0, options.scenes);
+  } else if (fs::is_directory(root / "train")) {
+    split.training = open(root / "train");
+  } else {
+    const bool has_only_val = options.validation.empty() && split.scored != nullptr;
+    split.training = has_only_val ? split.scored : open(root);
+  }
+  if (split.scored == nullptr) split.scored = split.training;
+  return split;
+}
+
+Tensor predict(const Model& model, const Batch& batch, const Options& options) {
+  const EvalMode eval;
+  const NoGrad no_grad;
+  return model(batch, options.initial_state());
+}
+
+void add_score(const Score& score, std::int64_t modes, Report& report) {
+  fmt::print("K = {}: minADE {:.4f} m, minFDE {:.4f} m, miss rate {:.4f}\n", modes, score.min_ade(),
+             score.min_fde(), score.miss_rate());
+  report.metrics.insert(report.metrics.end(),
+                        {{fmt::format("min_ade_{}", modes), score.min_ade()},
+                         {fmt::format("min_fde_{}", modes), score.min_fde()},
+                         {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
+}
+
+template <class Dataset>
+void evaluate(const Model& model, const Dataset& scenes, const Options& options, Report& report) {
+  data::Loader loader(scenes, collate, options.loader.options_for(report.device));
+  Score of_one, of_all;
+  {
+    ProgressBar bar("scoring scene", scenes.size());
+    for (const Batch& batch : loader) {
+      if (batch.size() == 0) continue;
+      const Tensor paths = predict(model, batch, options);
+      of_one.add(best_errors(slice(paths, 1, 0, 1), batch.agents.y));
+      of_all.add(best_errors(paths, batch.agents.y));
+      bar.update(of_all.scenes(), [&] { return fmt::format("minADE {:.3f}", of_all.min_ade()); });
+    }
+  }
+  if (of_all.scenes() == 0) {
+    throw Error("every scene to score is damaged. Run without --skip-damaged to see why.");
+  }
+  add_score(of_one, 1, report);
+  add_score(of_all, kModes, report);
+  report.metrics.emplace_back("scored_scenes", of_all.scenes());
+}
+
+void report_skipped(const Split& split, Report& report) {
+  constexpr std::size_t kShown = 5;
+  std::vector<std::string> errors = split.training->skipped();
+  if (split.scored != split.training) {
+    std::ranges::move(split.scored->skipped(), std::back_inserter(errors));
+  }
+  report.metrics.emplace_back("skipped_scenes", std::ssize(errors));
+  if (errors.empty()) return;
+  fmt::print("skipped as damaged: {}\n", errors.size());
+  for (std::size_t i = 0; i < std::min(kShown, errors.size()); ++i) fmt::print("  {}\n", errors[i]);
+  if (errors.size() > kShown) fmt::print("  and {} more\n", errors.size() - kShown);
+}
+
+/// Checked before training, so that no run is lost for a mistyped flag.
+Recording scene_to_draw(const Scenes& scenes, const Options& options) {
+  if (options.svg.empty()) return {};
+  check_output_path("--svg", options.svg);
+  if (options.svg_scene < scenes.size()) return scenes.recording(options.svg_scene);
+  throw Error(fmt::format("--svg-scene {}: the scored scenes are numbered from 0 to {}.",
+                          options.svg_scene, scenes.size() - 1));
+}
+
+void draw(const Model& model, const Recording& recording, const Options& options, Device device) {
+  const Scene scene = make_scene(recording);
+  Batch batch = collate({&scene, 1});
+  nn::move_to(batch, device);
+  write_file(options.svg, draw_scene(recording, predict(model, batch, options)[0]));
+}
+
+void write_scenes(const Options& options) {
+  const fs::path folder = options.write_scenes;
+  make_folder(folder);
+  if (!fs::is_empty(folder)) {
+    throw Error(fmt::format("--write-scenes {}: the folder is not empty, and its files might be "
+                            "overwritten. Name a new one.",
+                            folder.string()));
+  }
+  for (std::int64_t number = 0; number < options.scenes; ++number) {
+    write_recording(folder / fmt::format("{}.csv", number + 1), generate_recording(number));
+  }
+  fmt::print("wrote {} generated scenes to {}\n", options.scenes, folder.string());
+}
+
+void run_with(const Options& options, const Settings& config) {
+  if (!options.write_scenes.empty()) return write_scenes(options);
+  Report report{.device = options.run.start(), .config = config};
+  report.config.emplace_back("generated_data", options.run.data.empty());
+  const Split split = open_scenes(options);
+  fmt::print("data: {}; {} scenes to train on, and {} to score\n",
+             options.run.data.empty() ? "generated traffic (pass --data for real files)"
+                                      : options.run.data,
+             split.training->size(),
+             split.scored == split.training ? "the same" : std::to_string(split.scored->size()));
+  const Recording drawn = scene_to_draw(*split.scored, options);
+
+  Model model;
+  if (!options.run.load.empty()) nn::load(model, options.run.load);
+  nn::move_to(model, report.device);
+  fmt::print("model: CRAT-Pred; {} parameters\n", nn::parameter_count(model));
+
+  const CachedScenes kept(*split.training,
+                          {.max_bytes = static_cast<std::size_t>(options.memory_cache_mb) << 20});
+  train(model, kept, options, report);
+  if (!options.run.save.empty()) nn::save(model, options.run.save);
+  split.scored == split.training ? evaluate(model, kept, options, report)
+                                 : evaluate(model, *split.scored, options, report);
+  report_skipped(split, report);
+  if (!drawn.empty()) {
+    draw(model, drawn, options, report.device);
+    fmt::print("drew {} in {}\n", split.scored->name(options.svg_scene), options.svg);
+  }
+  finish(report, options.run);
+}
+
+}  // namespace
+
+int run(int argc, const char* const* argv) {
+  CommandLine command_line("trajectory",
+                           "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.");
+  Options options;
+  options.add_to(command_line);
+  return command_line.run(argc, argv, [&] { run_with(options, command_line.settings()); });
+}
+
+}  // namespace examples::trajectory

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/report.h"
+#include "trajectory/options.h"
+
+namespace examples::trajectory {
+
+/// Runs both phases, and prints a line for each epoch. It adds the profile, the first and last
+/// losses and each epoch's figures to the report.
+void train(const Model& model, const CachedScenes& scenes, const Options& options, Report& report);
+
+}  // namespace examples::trajectory
