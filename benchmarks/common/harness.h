@@ -24,6 +24,8 @@ struct Workload {
 /// Registers a benchmark. `make` is called only if it runs, once, and its workload is warmed up.
 void add(const std::string& name, std::function<Workload()> make);
 
+double median(std::vector<double> values);
+
 /// A workload that runs `ops` eagerly on a device and waits for them.
 Workload of_ops(reprise::Device device, std::function<void()> ops);
 

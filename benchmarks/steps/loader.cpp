@@ -78,12 +78,6 @@ class Rows {
   Tensor table_;
 };
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 /// One model and dataset, with a loader for each number of workers. They take turns, and each epoch
 /// is compared with the others of its round, since a machine's speed drifts by more than they
 /// differ.

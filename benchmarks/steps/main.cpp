@@ -8,5 +8,6 @@ int main(int argc, char** argv) {
     bench::add_mlp_steps();
     bench::add_text_steps();
     bench::add_loader_epochs();
+    bench::add_trajectory_epochs();
   });
 }

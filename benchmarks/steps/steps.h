@@ -15,6 +15,7 @@ void add_trajectory_steps();
 void add_mlp_steps();
 void add_text_steps();
 void add_loader_epochs();
+void add_trajectory_epochs();
 
 /// Registers `<name>/<device>/<eager|compiled>`. `make(device)` returns a pointer to an object
 /// whose `step()` trains on one batch and returns the loss. As in the peer, each step ends by
