@@ -81,7 +81,8 @@ class Race {
   Model model_;
   nn::Adam adam_ = make_optimizer(model_);
   Compiled<std::function<Tensor(const Batch&)>> step_{
-      [this](const Batch& batch) { return train_step(model_, adam_, batch, Phase::first).loss; }, {}};
+      [this](const Batch& batch) { return train_step(model_, adam_, batch, Phase::first).loss; },
+      {}};
   std::vector<double> from_files_, from_memory_;
 };
 
@@ -91,7 +92,8 @@ void add_trajectory_epochs() {
   for (const Device device : devices()) {
     add("loader/trajectory/" + name_of(device), [=] {
       const auto race = std::make_shared<Race>(device);
-      return Workload{.run = [=] { race->run_round(); }, .counters = [=] { return race->results(); }};
+      return Workload{.run = [=] { race->run_round(); },
+                      .counters = [=] { return race->results(); }};
     });
   }
 }

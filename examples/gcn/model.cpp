@@ -15,8 +15,8 @@ Layer make_layer(const ModelOptions& options, std::size_t position) {
   if (options.conv == Conv::sage) return graph::SageConv(in, out);
   const std::int64_t heads = position + 2 == options.widths.size() ? 1 : options.heads;
   if (out % heads != 0) {
-    throw Error(fmt::format("{} heads cannot share a width of {}. Make --hidden a multiple of --heads.",
-                            heads, out));
+    throw Error(fmt::format(
+        "{} heads cannot share a width of {}. Make --hidden a multiple of --heads.", heads, out));
   }
   return graph::GatConv(in, out / heads, {.heads = heads, .dropout = options.hidden_dropout});
 }

@@ -13,7 +13,8 @@ namespace examples::gcn {
 using Features = std::variant<reprise::Tensor, reprise::SparseMatrix>;
 
 enum class Conv : std::uint8_t { gcn, sage, gat };
-using Layer = std::variant<reprise::graph::GcnConv, reprise::graph::SageConv, reprise::graph::GatConv>;
+using Layer =
+    std::variant<reprise::graph::GcnConv, reprise::graph::SageConv, reprise::graph::GatConv>;
 
 struct ModelOptions {
   std::vector<std::int64_t> widths;  ///< Of the features, of each hidden layer, and the classes.

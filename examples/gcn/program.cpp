@@ -41,7 +41,8 @@ struct Options {
     flags.add("--layers", layers, 1, 1000, "The number of graph convolutions");
     flags.add("--dropout", dropout, 0, 1, "On the input and after each hidden layer");
     flags.add("--weight-decay", weight_decay, 0, 1e6, "On the first layer");
-    flags.add_choice("--aggregate", aggregate, "csr|scatter", "For gcn: row by row, or over the edge list");
+    flags.add_choice("--aggregate", aggregate, "csr|scatter",
+                     "For gcn: row by row, or over the edge list");
     flags.add_choice("--normalize", normalize, "auto|rows|none",
                      "Divide each node's features by their sum; auto does so for word counts");
     flags.add_switch("--whole-graph", whole_graph,
@@ -97,7 +98,9 @@ Gcn make_model(const Options& options, std::int64_t features, std::int64_t class
   std::vector<std::int64_t> widths(options.layers + 1, options.hidden);
   widths.front() = features;
   widths.back() = classes;
-  const Conv conv = options.conv == "gcn" ? Conv::gcn : options.conv == "sage" ? Conv::sage : Conv::gat;
+  const Conv conv = options.conv == "gcn"    ? Conv::gcn
+                    : options.conv == "sage" ? Conv::sage
+                                             : Conv::gat;
   Gcn model(
       {.widths = widths,
        .input_dropout = options.dropout,
@@ -106,7 +109,8 @@ Gcn make_model(const Options& options, std::int64_t features, std::int64_t class
        .conv = conv,
        .heads = options.heads});
   if (!options.run.load.empty()) nn::load(model, options.run.load);
-  fmt::print("model: {} {}; {} parameters\n", name_of(conv), fmt::join(widths, "-"), nn::parameter_count(model));
+  fmt::print("model: {} {}; {} parameters\n", name_of(conv), fmt::join(widths, "-"),
+             nn::parameter_count(model));
   return model;
 }
 

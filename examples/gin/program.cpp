@@ -113,8 +113,9 @@ Outcome train(const Gin& model, const Samples& samples, const Options& options, 
     outcome.last_loss = total / graphs;
     if (epoch == 1) outcome.first_loss = outcome.last_loss;
     if (!std::isfinite(total)) {
-      throw Error(fmt::format(
-          "the loss became {} in epoch {}. Lower --lr, or look for huge attributes.", total, epoch));
+      throw Error(
+          fmt::format("the loss became {} in epoch {}. Lower --lr, or look for huge attributes.",
+                      total, epoch));
     }
     const Profiler::Pause pause;
     outcome.accuracy = exam.accuracy(model);

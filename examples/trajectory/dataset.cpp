@@ -22,7 +22,8 @@ std::vector<std::string> csv_files_in(const fs::path& folder) {
        entry.increment(error)) {
     std::string name = entry->path().filename().string();
     const bool is_csv = name.ends_with(".csv") || name.ends_with(".CSV");
-    if (is_csv && !name.starts_with('.') && !name.starts_with("~$")) files.push_back(std::move(name));
+    if (is_csv && !name.starts_with('.') && !name.starts_with("~$"))
+      files.push_back(std::move(name));
   }
   if (error) {
     throw Error(fmt::format("{}: cannot list the folder: {}.", folder.string(), error.message()));

@@ -121,9 +121,10 @@ void write_scenes(const Options& options) {
   const fs::path folder = options.write_scenes;
   make_folder(folder);
   if (!fs::is_empty(folder)) {
-    throw Error(fmt::format("--write-scenes {}: the folder is not empty, and its files might be "
-                            "overwritten. Name a new one.",
-                            folder.string()));
+    throw Error(
+        fmt::format("--write-scenes {}: the folder is not empty, and its files might be "
+                    "overwritten. Name a new one.",
+                    folder.string()));
   }
   for (std::int64_t number = 0; number < options.scenes; ++number) {
     write_recording(folder / fmt::format("{}.csv", number + 1), generate_recording(number));

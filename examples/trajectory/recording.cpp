@@ -40,14 +40,16 @@ class Reader {
   Recording read() && {
     read_rows();
     if (times_.size() != kSteps) {
-      fail(fmt::format("it has {} distinct timestamps, but a scene has {}. {}", times_.size(), kSteps,
+      fail(fmt::format("it has {} distinct timestamps, but a scene has {}. {}", times_.size(),
+                       kSteps,
                        times_.size() == kPastSteps ? "The test split has no future to score."
                                                    : "Is the file cut short?"));
     }
     if (!std::ranges::is_sorted(times_)) sort_steps();
     check_target();
     std::erase_if(tracks_, [](const Track& track) { return !track.seen[kNow]; });
-    std::ranges::sort(tracks_, {}, [](const Track& track) { return std::tie(track.role, track.id); });
+    std::ranges::sort(tracks_, {},
+                      [](const Track& track) { return std::tie(track.role, track.id); });
     return std::move(tracks_);
   }
 
@@ -87,7 +89,8 @@ class Reader {
     for (const Role role : {Role::other, Role::target, Role::recorder}) {
       if (std::ranges::equal(name, name_of(role), {}, upper)) return role;
     }
-    csv_.fail(fmt::format("OBJECT_TYPE is {:?}, but must be AGENT, AV or OTHERS.", name.substr(0, 40)));
+    csv_.fail(
+        fmt::format("OBJECT_TYPE is {:?}, but must be AGENT, AV or OTHERS.", name.substr(0, 40)));
   }
 
   Track& track_of(std::string_view id, Role role) {
@@ -102,7 +105,8 @@ class Reader {
     }
     Track& track = tracks_[found->second];
     if (track.role != role) {
-      csv_.fail(fmt::format("track {} was {} and is now {}.", id, name_of(track.role), name_of(role)));
+      csv_.fail(
+          fmt::format("track {} was {} and is now {}.", id, name_of(track.role), name_of(role)));
     }
     return track;
   }

@@ -10,8 +10,7 @@ using namespace reprise;
 
 class Frame {
  public:
-  Frame(Point from, Point to)
-      : Frame(std::atan2(double{to.y} - from.y, double{to.x} - from.x)) {}
+  Frame(Point from, Point to) : Frame(std::atan2(double{to.y} - from.y, double{to.x} - from.x)) {}
 
   /// Appends the way from one point to another, along the frame's axes.
   void append(std::vector<float>& values, Point from, Point to) const {

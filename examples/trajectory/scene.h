@@ -12,8 +12,9 @@ namespace examples::trajectory {
 
 struct Scene {
   /// A node for each track, the target first, and an edge between any two. `x` is the past moves
-  /// [tracks, 19, 3] as (dx, dy, 1), or zeros where an end was not seen. `pos` is the last positions.
-  /// `y` is the target's future [30, 2], from the frame's origin but along the city's axes.
+  /// [tracks, 19, 3] as (dx, dy, 1), or zeros where an end was not seen. `pos` is the last
+  /// positions. `y` is the target's future [30, 2], from the frame's origin but along the city's
+  /// axes.
   reprise::graph::GraphSample agents;
   reprise::Tensor to_city;  ///< [2, 2]: turns a row from the frame's axes to the city's.
   REPRISE_FIELDS(agents, to_city)

@@ -43,9 +43,9 @@ class Trainer {
     run_phase(Phase::second, options_.run.epochs);
     report_.profile = profiler.profile();
     report_.data_wait_fraction = loader_.stats().wait_fraction();
-    report_.metrics.insert(report_.metrics.end(), {{"first_loss", first_loss_},
-                                                   {"last_loss", last_loss_},
-                                                   {"train_min_ade", last_min_ade_}});
+    report_.metrics.insert(
+        report_.metrics.end(),
+        {{"first_loss", first_loss_}, {"last_loss", last_loss_}, {"train_min_ade", last_min_ade_}});
   }
 
  private:

@@ -83,9 +83,10 @@ void append_ends(Indices& ends, Samples samples, const Indices& offsets, int row
     const std::int64_t nodes = nodes_of(samples[i]);
     for (const auto node : samples[i].edge_index[row].to_vector<std::int64_t>()) {
       if (node < 0 || node >= nodes) {
-        fail("{}: an edge of graph {} of the batch names node {}, which is out of range: that graph "
-             "has {} nodes.",
-             kOp, i, node, nodes);
+        fail(
+            "{}: an edge of graph {} of the batch names node {}, which is out of range: that graph "
+            "has {} nodes.",
+            kOp, i, node, nodes);
       }
       ends.push_back(offsets[i] + static_cast<std::int32_t>(node));
     }
@@ -121,7 +122,8 @@ GraphBatch Collate::operator()(Samples samples) const {
   Indices offsets{0};
   Indices graph_of;
   for (const GraphSample& sample : samples) {
-    graph_of.insert(graph_of.end(), nodes_of(sample), static_cast<std::int32_t>(offsets.size() - 1));
+    graph_of.insert(graph_of.end(), nodes_of(sample),
+                    static_cast<std::int32_t>(offsets.size() - 1));
     offsets.push_back(static_cast<std::int32_t>(graph_of.size()));
   }
   graph_of.resize(all_nodes, static_cast<std::int32_t>(samples.size()));
@@ -134,18 +136,20 @@ GraphBatch Collate::operator()(Samples samples) const {
                                  static_cast<std::int32_t>(all_nodes));
   }
   const Tensor edge_index = tensor(ends, {2, all_edges});
-  Tensor weight = Field{"edge_weight", &GraphSample::edge_weight, edges_of}.join(samples, all_edges);
+  Tensor weight =
+      Field{"edge_weight", &GraphSample::edge_weight, edges_of}.join(samples, all_edges);
   if (!weight.defined()) weight = reprise::pad(ones(edges), {0, all_edges - edges});
 
-  return {.graph = pad ? detail::GraphAccess::padded(edge_index, all_nodes, weight, offsets.back(),
-                                                     static_cast<std::int32_t>(edges))
-                       : Graph(edge_index, nodes, weight),
-          .x = Field{"x", &GraphSample::x, nodes_of}.join(samples, all_nodes),
-          .edge_attr = Field{"edge_attr", &GraphSample::edge_attr, edges_of}.join(samples, all_edges),
-          .pos = Field{"pos", &GraphSample::pos, nodes_of}.join(samples, all_nodes),
-          .y = Field{"y", &GraphSample::y}.join(samples, std::ssize(samples)),
-          .offsets = tensor(offsets),
-          .batch = tensor(graph_of)};
+  return {
+      .graph = pad ? detail::GraphAccess::padded(edge_index, all_nodes, weight, offsets.back(),
+                                                 static_cast<std::int32_t>(edges))
+                   : Graph(edge_index, nodes, weight),
+      .x = Field{"x", &GraphSample::x, nodes_of}.join(samples, all_nodes),
+      .edge_attr = Field{"edge_attr", &GraphSample::edge_attr, edges_of}.join(samples, all_edges),
+      .pos = Field{"pos", &GraphSample::pos, nodes_of}.join(samples, all_nodes),
+      .y = Field{"y", &GraphSample::y}.join(samples, std::ssize(samples)),
+      .offsets = tensor(offsets),
+      .batch = tensor(graph_of)};
 }
 
 Tensor pool(const GraphBatch& batch, const Tensor& x, Aggregate how) {

@@ -20,8 +20,9 @@ struct Projections {
   Projections(const CgConv& conv, const Graph& graph, const Tensor& x) {
     const Shape shape = conv.lin_f.weight.shape();
     detail::check_features(kOp, graph, x.shape(), shape[0]);
-    const std::vector<Tensor> parts = split_with_sizes(
-        cat({conv.lin_f.weight, conv.lin_s.weight}), {shape[0], shape[0], shape[1] - 2 * shape[0]}, 1);
+    const std::vector<Tensor> parts =
+        split_with_sizes(cat({conv.lin_f.weight, conv.lin_s.weight}),
+                         {shape[0], shape[0], shape[1] - 2 * shape[0]}, 1);
     target = parts[0];
     source = parts[1];
     edge = parts[2];
@@ -32,7 +33,8 @@ struct Projections {
 };
 
 Tensor update(const CgConv& conv, const Graph& graph, const Tensor& x, const Tensor& sums) {
-  return detail::target_rows(graph, x) + (conv.bn ? (*conv.bn)(sums, {.valid_rows = graph.valid_nodes()}) : sums);
+  return detail::target_rows(graph, x) +
+         (conv.bn ? (*conv.bn)(sums, {.valid_rows = graph.valid_nodes()}) : sums);
 }
 
 }  // namespace

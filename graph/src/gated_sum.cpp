@@ -68,7 +68,8 @@ struct Gated {
 
 Tensor gated_sum(const EdgeLists& lists, const GatedTerms& terms) {
   const Gated gated{
-      lists, {plain(terms.targets), plain(terms.sources), plain(terms.features), plain(terms.weight)}};
+      lists,
+      {plain(terms.targets), plain(terms.sources), plain(terms.features), plain(terms.weight)}};
   const Tensor y = lists.incoming.allocate_rows(lists.op, terms.targets.size(1) / 2);
   launch(lists.op, GatedSum{y, gated.incoming()});
   return with_gradient(

@@ -9,8 +9,9 @@ namespace reprise::detail {
 void check_features(const char* layer, const graph::Graph& graph, const Shape& features,
                     std::int64_t channels) {
   if (features == Shape{graph.num_nodes(), channels}) return;
-  fail("{}: the features have shape {}, but the graph has {} nodes and the layer takes {} channels.",
-       layer, features, graph.num_nodes(), channels);
+  fail(
+      "{}: the features have shape {}, but the graph has {} nodes and the layer takes {} channels.",
+      layer, features, graph.num_nodes(), channels);
 }
 
 void check_edge_features(const char* layer, const graph::Graph& graph, const Tensor& edge_attr,

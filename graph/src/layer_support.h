@@ -16,8 +16,8 @@ void check_edge_features(const char* layer, const graph::Graph& graph, const Ten
 /// That x is float32, with a row for each of `count` "nodes" or "edges".
 void check_rows(const char* op, const Tensor& x, std::int64_t count, const char* of_what);
 
-/// A weight with PyTorch's shape [out, in], which lies in memory as [in, out]. A sparse feature then
-/// selects one contiguous row, and a dense product loses nothing.
+/// A weight with PyTorch's shape [out, in], which lies in memory as [in, out]. A sparse feature
+/// then selects one contiguous row, and a dense product loses nothing.
 Parameter input_major(const Tensor& weight);
 
 /// The rows of x that belong to the graph's targets.

@@ -67,7 +67,8 @@ Tensor weigh_neighbors(const Graph& graph, const Tensor& x, const Tensor& weight
       x.rank() > 1 && x.size(1) > 0 && weights.shape() == Shape{graph.num_edges(), x.size(1)};
   if (!is_by_head && weights.shape() != Shape{graph.num_edges()}) {
     detail::fail(
-        "weigh_neighbors: the weights have shape {}, but for {} edges and an input of shape {} they "
+        "weigh_neighbors: the weights have shape {}, but for {} edges and an input of shape {} "
+        "they "
         "must be [edges] or [edges, the input's second size].",
         weights.shape(), graph.num_edges(), x.shape());
   }

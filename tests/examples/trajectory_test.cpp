@@ -139,7 +139,8 @@ TEST_F(Trajectory, TakesTheCpusStep) {
     nn::move_to(model, device);
     nn::move_to(batch, device);
     nn::Adam adam = make_optimizer(model);
-    const double before = train_step(model, adam, batch, Phase::first, InitialState::zero).loss.item();
+    const double before =
+        train_step(model, adam, batch, Phase::first, InitialState::zero).loss.item();
     const Tensor after = train_step(model, adam, batch, Phase::first, InitialState::zero).loss;
     EXPECT_LT(after.item(), before);
     return after;
@@ -157,15 +158,16 @@ class WholeTrajectory : public Trajectory {
 TEST_F(WholeTrajectory, EachPhaseTrainsItsOwnPart) {
   const auto state_after = [&](const std::string& epochs) {
     const std::string weights = folder / "weights.safetensors";
-    const ExampleRun run = trajectory(
-        {"--scenes", "4", "--phase-epochs", "4", "--epochs", epochs, "--deterministic", "--save", weights});
+    const ExampleRun run = trajectory({"--scenes", "4", "--phase-epochs", "4", "--epochs", epochs,
+                                       "--deterministic", "--save", weights});
     EXPECT_EQ(run.status, 0) << run.errors;
     EXPECT_TRUE(contains(run.output, {"514920 parameters"}));
     return load_safetensors(weights);
   };
   const TensorMap initial = state_after("0"), first = state_after("4"), second = state_after("8");
   for (const auto& [name, value] : first) {
-    const bool is_later_decoder = name.starts_with("decoder") && !name.starts_with("decoder_residual.output.0");
+    const bool is_later_decoder =
+        name.starts_with("decoder") && !name.starts_with("decoder_residual.output.0");
     EXPECT_EQ(static_cast<bool>(same_bits(value, initial.at(name))), is_later_decoder) << name;
     if (!is_later_decoder) {
       EXPECT_TRUE(same_bits(value, second.at(name))) << name;

@@ -40,13 +40,15 @@ class GraphLayers : public testing::Test {
 
   template <class Layer>
   void expect_pytorch(const std::string& name, Layer layer) const {
-    expect_pytorch(name, layer, [&](const Tensor& nodes, const Tensor&) { return layer(g, nodes); });
+    expect_pytorch(name, layer,
+                   [&](const Tensor& nodes, const Tensor&) { return layer(g, nodes); });
   }
 
   template <class Layer>
   void expect_pytorch_with_edges(const std::string& name, Layer layer) const {
-    expect_pytorch(name, layer,
-                   [&](const Tensor& nodes, const Tensor& edges) { return layer(g, nodes, edges); });
+    expect_pytorch(name, layer, [&](const Tensor& nodes, const Tensor& edges) {
+      return layer(g, nodes, edges);
+    });
   }
 
   template <class Layer>
@@ -73,8 +75,9 @@ void expect_alike(const Tensor& actual, const Tensor& expected, const std::vecto
 
 TEST_F(GraphLayers, SageConvIsPyTorchGeometrics) {
   expect_pytorch("sage", SageConv(6, 4));
-  expect_pytorch("sage_wide",
-                 SageConv(6, 7, {.aggregate = Aggregate::sum, .normalize = true, .root_weight = false}));
+  expect_pytorch(
+      "sage_wide",
+      SageConv(6, 7, {.aggregate = Aggregate::sum, .normalize = true, .root_weight = false}));
   expect_pytorch("sage_max", SageConv(6, 4, {.aggregate = Aggregate::max, .bias = false}));
 }
 
@@ -85,8 +88,10 @@ TEST_F(GraphLayers, GinConvIsPyTorchGeometrics) {
 
 TEST_F(GraphLayers, GatConvIsPyTorchGeometrics) {
   expect_pytorch("gat", GatConv(6, 3, {.heads = 2}));
-  expect_pytorch_with_edges("gat_edges", GatConv(6, 3, {.heads = 2, .concat = false, .edge_dim = 3}));
-  expect_pytorch_with_edges("gat_no_loops", GatConv(6, 5, {.add_self_loops = false, .edge_dim = 3}));
+  expect_pytorch_with_edges("gat_edges",
+                            GatConv(6, 3, {.heads = 2, .concat = false, .edge_dim = 3}));
+  expect_pytorch_with_edges("gat_no_loops",
+                            GatConv(6, 5, {.add_self_loops = false, .edge_dim = 3}));
 }
 
 TEST_F(GraphLayers, CgConvIsPyTorchGeometrics) {
@@ -172,7 +177,8 @@ TEST_F(GraphLayers, NoneKeepsARowOfChannelsForEachEdge) {
 
 TEST_F(GraphLayers, ErrorsNameTheLayerAndTheShapes) {
   EXPECT_TRUE(throws([&] { SageConv(5, 2)(g, x); }, {"SageConv", "[9, 6]", "5 channels"}));
-  EXPECT_TRUE(throws([&] { placed(CgConv(6, {.edge_dim = 2}))(g, x); }, {"CgConv", "2 edge features"}));
+  EXPECT_TRUE(
+      throws([&] { placed(CgConv(6, {.edge_dim = 2}))(g, x); }, {"CgConv", "2 edge features"}));
   EXPECT_TRUE(throws([&] { placed(GatConv(6, 2))(g, x, edge_attr); },
                      {"GatConv", "[15, 3]", "edge_dim is 0"}));
   EXPECT_TRUE(throws([] { GatConv(6, 2, {.heads = 0}); }, {"GatConv", "heads is 0"}));

@@ -28,16 +28,17 @@ TEST(MessagePassing, CountsARepeatedEdgeEachTime) {
   const Tensor x = track(floats({1, 1}));
   const Tensor y = aggregate_neighbors(g, x);
   EXPECT_TRUE(holds(y, {0, 5}));
-  EXPECT_TRUE(holds(backward(sum(y))[x], {5, 0}));
+  EXPECT_TRUE(holds(backward(sum(y)) [x], { 5, 0 }));
   EXPECT_TRUE(holds(aggregate_neighbors(g, x, Aggregate::mean), {0, 1}));
 }
 
 TEST(MessagePassing, SharesTheGradientAmongTies) {
   const Graph g = graph_of({0, 1, 2, 3, 3, 3}, 4);
   const Tensor x = track(floats({2, 1, 2, 9}));
-  EXPECT_TRUE(holds(backward(sum(aggregate_neighbors(g, x, Aggregate::max)))[x], {0.5, 0, 0.5, 0}));
-  EXPECT_TRUE(holds(backward(sum(aggregate(g, gather_sources(g, x), Aggregate::max)))[x],
-                    {0.5, 0, 0.5, 0}));
+  EXPECT_TRUE(
+      holds(backward(sum(aggregate_neighbors(g, x, Aggregate::max))) [x], { 0.5, 0, 0.5, 0 }));
+  EXPECT_TRUE(holds(backward(sum(aggregate(g, gather_sources(g, x), Aggregate::max))) [x],
+                    { 0.5, 0, 0.5, 0 }));
 }
 
 TEST(MessagePassing, KeepsANanAndAnInfinityInAnExtreme) {

@@ -100,7 +100,8 @@ class Features {
       if (found == rows) return;
       fail("{}: the file has {} rows, but the set has {} {}s.", path.string(), found, rows, kind);
     };
-    if (const auto path = files.find(kind + "_attributes")) check_rows(*path, read_attributes(*path));
+    if (const auto path = files.find(kind + "_attributes"))
+      check_rows(*path, read_attributes(*path));
     if (const auto path = files.find(kind + "_labels")) {
       labels_ = read_labels(*path);
       check_rows(*path, labels_.size());
@@ -136,11 +137,13 @@ class Features {
   /// From 0 for the smallest, as PyTorch Geometric does.
   void number_labels(const fs::path& path) {
     const auto [least, most] = std::ranges::minmax(labels_);
-    const std::uint64_t range = static_cast<std::uint64_t>(most) - static_cast<std::uint64_t>(least);
+    const std::uint64_t range =
+        static_cast<std::uint64_t>(most) - static_cast<std::uint64_t>(least);
     if (range >= kMostLabels || (range + 1) * labels_.size() > kMostFeatures) {
-      fail("{}: labels from {} to {} are too many to make one-hot: the limits are {} values, and {} "
-           "numbers in all. Number them without gaps.",
-           path.string(), least, most, kMostLabels, kMostFeatures);
+      fail(
+          "{}: labels from {} to {} are too many to make one-hot: the limits are {} values, and {} "
+          "numbers in all. Number them without gaps.",
+          path.string(), least, most, kMostLabels, kMostFeatures);
     }
     label_count_ = range + 1;
     for (std::int64_t& label : labels_) label -= least;
@@ -187,8 +190,8 @@ std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
   const auto place_in = [&](std::size_t column) {
     const std::int64_t id = csv.integer(column);
     if (id < 1 || id > std::ssize(places)) {
-      csv.fail(fmt::format("there is no node {}: the graph indicator numbers them from 1 to {}.", id,
-                           places.size()));
+      csv.fail(fmt::format("there is no node {}: the graph indicator numbers them from 1 to {}.",
+                           id, places.size()));
     }
     return places[id - 1];
   };
@@ -233,10 +236,11 @@ GraphDataset read_tu_dataset(const fs::path& path) {
     Integers ends = graph.sources;
     ends.insert(ends.end(), graph.targets.begin(), graph.targets.end());
     const Tensor x = of_nodes.of(graph.nodes);
-    dataset.graphs.push_back({.x = x.defined() ? x : ones({graph.nodes.size(), 1}),
-                              .edge_index = tensor(ends, {2, graph.edges.size()}),
-                              .edge_attr = of_edges.of(graph.edges),
-                              .label = std::ranges::lower_bound(classes, labels[i]) - classes.begin()});
+    dataset.graphs.push_back(
+        {.x = x.defined() ? x : ones({graph.nodes.size(), 1}),
+         .edge_index = tensor(ends, {2, graph.edges.size()}),
+         .edge_attr = of_edges.of(graph.edges),
+         .label = std::ranges::lower_bound(classes, labels[i]) - classes.begin()});
   }
   return dataset;
 }

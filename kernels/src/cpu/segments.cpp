@@ -39,7 +39,8 @@ HWY_INLINE void reduce_strips(const SegmentReduce& kernel, SegmentPart part, flo
   const float* weights = kernel.weights.data();
   for (; part.last_column - part.column > (kVectors - 1) * kLanes;
        part.column += kVectors * kLanes) {
-    const std::int64_t last = std::min(kLanes, part.last_column - part.column - (kVectors - 1) * kLanes);
+    const std::int64_t last =
+        std::min(kLanes, part.last_column - part.column - (kVectors - 1) * kLanes);
     const auto load = [&](const float* row, int j) HWY_ATTR {
       const float* from = row + part.column + j * kLanes;
       return j < kVectors - 1 ? hn::LoadU(kFloats, from) : load_first(from, last);
@@ -49,8 +50,8 @@ HWY_INLINE void reduce_strips(const SegmentReduce& kernel, SegmentPart part, flo
     for (int j = 0; j < kVectors; ++j) strip[j] = load(results, j);
     for (std::int64_t entry = part.begin; entry < part.end; ++entry) {
       const float* x = kernel.x.data() + segments.item(entry) * width;
-      const Vector weight =
-          hn::Set(kFloats, weights != nullptr ? weights[segments.edge(entry) * heads + part.head] : 1);
+      const Vector weight = hn::Set(
+          kFloats, weights != nullptr ? weights[segments.edge(entry) * heads + part.head] : 1);
       REPRISE_UNROLL
       for (int j = 0; j < kVectors; ++j) {
         strip[j] = combine_vectors<kCombine>(strip[j], load(x, j), weight);
@@ -90,7 +91,8 @@ void match_entries(const SegmentMatches& kernel, std::int64_t row, std::int64_t 
     for (std::int64_t entry = begin; entry < end; ++entry) {
       const std::int64_t place = segments.item(entry) * width + j;
       const auto matches = hn::Eq(own, load_first(kernel.others.data() + place, count));
-      const Vector share = shares != nullptr ? load_first(shares + place, count) : hn::Set(kFloats, 1);
+      const Vector share =
+          shares != nullptr ? load_first(shares + place, count) : hn::Set(kFloats, 1);
       sum = hn::Add(sum, hn::IfThenElseZero(matches, share));
     }
     store_first(sum, results + j, count);
@@ -142,8 +144,9 @@ Prepared prepare(const SegmentMatches& kernel, CpuStream&) {
 
 void run(const SegmentMatches& kernel, CpuStream& stream) {
   const auto match = REPRISE_DISPATCH(match_entries);
-  SegmentWalk(kernel.y, kernel.segments, Combine::sum)
-      .run(stream, [&](auto... part) { match(kernel, part...); });
+  SegmentWalk(kernel.y, kernel.segments, Combine::sum).run(stream, [&](auto... part) {
+    match(kernel, part...);
+  });
 }
 
 void run(const EntryDots& kernel, CpuStream&) {

@@ -1,12 +1,13 @@
 // Reduces the entries of each row, with no atomics and the same bits every time.
 //
 // A thread owns one column of one row, so a warp reads each operand row contiguously. A hub would
-// keep its threads busy long after all others. So the entries are also cut, regardless of rows, into
-// aligned pieces of 64, of 64 * 64 and so on. A pass for each size reduces the pieces that lie
-// within one row, from those of the size below. A row then takes the largest pieces that fit, and no
-// thread takes more than about 128 steps for each size. The grids depend on shapes alone.
+// keep its threads busy long after all others. So the entries are also cut, regardless of rows,
+// into aligned pieces of 64, of 64 * 64 and so on. A pass for each size reduces the pieces that lie
+// within one row, from those of the size below. A row then takes the largest pieces that fit, and
+// no thread takes more than about 128 steps for each size. The grids depend on shapes alone.
 //
-// A `Term` has `kResults` values for each column, `combine()`, and `operator()(row, entry, column)`.
+// A `Term` has `kResults` values for each column, `combine()`, and `operator()(row, entry,
+// column)`.
 #pragma once
 
 #include <algorithm>
@@ -80,7 +81,8 @@ __device__ void fold(const Term& term, const Walk& walk, int top, std::int64_t r
       }
     }
 #pragma unroll
-    for (int i = 0; i < kResults; ++i) total.at[i] = combined(term.combine(), total.at[i], part.at[i]);
+    for (int i = 0; i < kResults; ++i)
+      total.at[i] = combined(term.combine(), total.at[i], part.at[i]);
     begin += size;
   }
 #pragma unroll

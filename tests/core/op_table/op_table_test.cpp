@@ -18,9 +18,9 @@ namespace {
 const OpTable& table() {
   static const OpTable cases = [] {
     OpTable all;
-    for (const auto add : {add_unary_cases, add_binary_cases, add_shape_cases, add_reduction_cases,
-                           add_lane_cases, add_indexing_cases, add_product_cases, add_loss_cases,
-                           add_transformer_cases}) {
+    for (const auto add :
+         {add_unary_cases, add_binary_cases, add_shape_cases, add_reduction_cases, add_lane_cases,
+          add_indexing_cases, add_product_cases, add_loss_cases, add_transformer_cases}) {
       add(all);
     }
     add_channel_norm_cases(all);

@@ -27,8 +27,9 @@ struct GraphDataset {
 };
 
 /// Reads a set in the format of the TU Dortmund collection: NAME_A.txt, NAME_graph_indicator.txt
-/// and NAME_graph_labels.txt, with NAME_node_labels.txt, NAME_node_attributes.txt and their like for
-/// edges if they are there. `path` is their folder, one that holds them in raw/, or the first file.
+/// and NAME_graph_labels.txt, with NAME_node_labels.txt, NAME_node_attributes.txt and their like
+/// for edges if they are there. `path` is their folder, one that holds them in raw/, or the first
+/// file.
 GraphDataset read_tu_dataset(const std::filesystem::path& path);
 
 }  // namespace reprise::data

@@ -45,8 +45,8 @@ class Graph {
   Graph with_edge_weight(const Tensor& edge_weight) const;
   Graph to(Device device) const;
 
-  REPRISE_FIELDS(edge_index_, adjacency_, adjacency_edges_, gcn_adjacency_, gcn_edges_, valid_nodes_,
-                 incoming_offsets_, outgoing_offsets_)
+  REPRISE_FIELDS(edge_index_, adjacency_, adjacency_edges_, gcn_adjacency_, gcn_edges_,
+                 valid_nodes_, incoming_offsets_, outgoing_offsets_)
 
  private:
   friend struct ReceptiveField;
