@@ -20,20 +20,17 @@ namespace {
 
 using Span = PoolAxis::Span;
 
-/// Positions travel as the bits of floats, whose partial loads and stores they share.
-constexpr hn::RebindToSigned<Floats> kPositions;
-
-HWY_INLINE auto splat_position(std::int64_t position) {
-  return hn::Set(kPositions, static_cast<std::int32_t>(position));
-}
-
-/// Calls `body(rows, columns)`, with constants if they are both `kFew` or both `kFew + 1`.
+/// Calls `body(rows, columns)`, with constants if each is `kFew` or `kFew + 1`.
 template <int kFew, class Body>
 HWY_INLINE void with_counts(std::int64_t rows, std::int64_t columns, Body body) {
   if (rows == kFew && columns == kFew) {
     body(kFew, kFew);
   } else if (rows == kFew + 1 && columns == kFew + 1) {
     body(kFew + 1, kFew + 1);
+  } else if (rows == kFew && columns == kFew + 1) {
+    body(kFew, kFew + 1);
+  } else if (rows == kFew + 1 && columns == kFew) {
+    body(kFew + 1, kFew);
   } else {
     body(rows, columns);
   }
@@ -47,12 +44,33 @@ HWY_INLINE void for_each_vector(std::int64_t inner, Visit visit) {
   if (at < inner) visit(at, inner - at);
 }
 
-}  // namespace
+/// For a result that may be written twice: the last vector overlaps the one before, so none is
+/// masked. There are at least `lanes` elements.
+template <class Visit>
+HWY_INLINE void for_each_whole_vector(std::int64_t inner, std::int64_t lanes, Visit visit) {
+  for (std::int64_t at = 0; at < inner - lanes; at += lanes) visit(at);
+  visit(inner - lanes);
+}
+
+/// Calls `body` with the tag of a vector that `inner` fills.
+template <class Body>
+HWY_INLINE void with_vectors_for(std::int64_t inner, Body body) {
+  if (inner >= kLanes) {
+    body(kFloats);
+  } else if (inner >= 4) {
+    body(hn::CappedTag<float, 4>());
+  } else {
+    body(hn::CappedTag<float, 1>());
+  }
+}
 
 // Each of these writes row `row` of plane `plane`. `spans` has the inputs of each column of
 // outputs, or for the gradient of maxima the outputs of each column of inputs.
 
-void max_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std::int64_t row) {
+template <class Tag>
+void take_maxima(Tag floats, const Pool& kernel, const Span* spans, std::int64_t plane,
+                 std::int64_t row) {
+  const hn::RebindToSigned<Tag> integers;
   const PoolAxis down = kernel.pooling.down;
   const PoolAxis across = kernel.pooling.across;
   const std::int64_t inner = kernel.x.shape[3];
@@ -60,30 +78,80 @@ void max_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std
   const float* x = kernel.x.data() + plane * down.inputs * across.inputs * inner;
   const std::int64_t start = (plane * down.outputs + row) * across.outputs * inner;
   float* y = kernel.y.data() + start;
-  float* chosen = kernel.chosen.defined() ? kernel.chosen.data() + start : nullptr;
+  std::int32_t* chosen =
+      kernel.chosen.defined() ? kernel.chosen.data<std::int32_t>() + start : nullptr;
   const std::int64_t row_step = down.window.dilation * across.inputs;
 
   for (std::int64_t column = 0; column < across.outputs; ++column) {
     const std::int64_t corner = rows.first * across.inputs + spans[column].first;
     const auto pool = [&](std::int64_t height, std::int64_t width) REPRISE_INLINED {
-      for_each_vector(inner, [&](std::int64_t at, std::int64_t lanes) REPRISE_INLINED {
-        Vector best = splat(-std::numeric_limits<float>::infinity());
-        Vector where = hn::BitCast(kFloats, splat_position(height * width > 0 ? corner : -1));
+      for_each_whole_vector(inner, hn::Lanes(floats), [&](std::int64_t at) REPRISE_INLINED {
+        auto best = hn::Set(floats, -std::numeric_limits<float>::infinity());
+        auto where = hn::Set(integers, height * width > 0 ? static_cast<std::int32_t>(corner) : -1);
         for (std::int64_t i = 0; i < height; ++i) {
           for (std::int64_t j = 0; j < width; ++j) {
             const std::int64_t position = corner + i * row_step + j * across.window.dilation;
-            const Vector value = load_up_to(x + position * inner + at, lanes);
+            const auto value = hn::LoadU(floats, x + position * inner + at);
             const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
             best = hn::IfThenElse(wins, value, best);
-            where = hn::IfThenElse(wins, hn::BitCast(kFloats, splat_position(position)), where);
+            where = hn::IfThenElse(hn::RebindMask(integers, wins),
+                                   hn::Set(integers, static_cast<std::int32_t>(position)), where);
           }
         }
-        store_first(best, y + column * inner + at, lanes);
-        if (chosen != nullptr) store_first(where, chosen + column * inner + at, lanes);
+        hn::StoreU(best, floats, y + column * inner + at);
+        if (chosen != nullptr) hn::StoreU(where, integers, chosen + column * inner + at);
       });
     };
     with_counts<2>(rows.count, spans[column].count, pool);
   }
+}
+
+template <class Tag>
+void gather_from_maxima(Tag floats, const PoolGradient& kernel, const Span* spans,
+                        std::int64_t plane, std::int64_t row) {
+  const hn::RebindToSigned<Tag> integers;
+  const PoolAxis down = kernel.pooling.down;
+  const PoolAxis across = kernel.pooling.across;
+  const std::int64_t inner = kernel.dx.shape[3];
+  const Span rows = down.outputs_of(row);
+  const std::int64_t start = (plane * down.outputs + rows.first) * across.outputs * inner;
+  const float* dy = kernel.dy.data() + start;
+  const std::int32_t* chosen = kernel.chosen.data<std::int32_t>() + start;
+  float* dx = kernel.dx.data() + (plane * down.inputs + row) * across.inputs * inner;
+
+  for (std::int64_t column = 0; column < across.inputs; ++column) {
+    const auto position =
+        hn::Set(integers, static_cast<std::int32_t>(row * across.inputs + column));
+    const std::int64_t first = spans[column].first;
+    const auto gather = [&](std::int64_t height, std::int64_t width) REPRISE_INLINED {
+      for_each_whole_vector(inner, hn::Lanes(floats), [&](std::int64_t at) REPRISE_INLINED {
+        auto total = hn::Zero(floats);
+        for (std::int64_t i = 0; i < height; ++i) {
+          for (std::int64_t j = 0; j < width; ++j) {
+            const std::int64_t from = (i * across.outputs + first + j) * inner + at;
+            const auto is_here = hn::Eq(hn::LoadU(integers, chosen + from), position);
+            total = hn::Add(total, hn::IfThenElseZero(hn::RebindMask(floats, is_here),
+                                                      hn::LoadU(floats, dy + from)));
+          }
+        }
+        hn::StoreU(total, floats, dx + column * inner + at);
+      });
+    };
+    with_counts<1>(rows.count, spans[column].count, gather);
+  }
+}
+
+}  // namespace
+
+void max_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std::int64_t row) {
+  with_vectors_for(kernel.x.shape[3],
+                   [&](auto tag) { take_maxima(tag, kernel, spans, plane, row); });
+}
+
+void max_pool_gradient_row(const PoolGradient& kernel, const Span* spans, std::int64_t plane,
+                           std::int64_t row) {
+  with_vectors_for(kernel.dx.shape[3],
+                   [&](auto tag) { gather_from_maxima(tag, kernel, spans, plane, row); });
 }
 
 void average_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std::int64_t row) {
@@ -110,38 +178,6 @@ void average_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane,
       }
       store_first(hn::Mul(total, weight), y + column * inner + at, lanes);
     });
-  }
-}
-
-void max_pool_gradient_row(const PoolGradient& kernel, const Span* spans, std::int64_t plane,
-                           std::int64_t row) {
-  const PoolAxis down = kernel.pooling.down;
-  const PoolAxis across = kernel.pooling.across;
-  const std::int64_t inner = kernel.dx.shape[3];
-  const Span rows = down.outputs_of(row);
-  const std::int64_t start = (plane * down.outputs + rows.first) * across.outputs * inner;
-  const float* dy = kernel.dy.data() + start;
-  const float* chosen = kernel.chosen.data() + start;
-  float* dx = kernel.dx.data() + (plane * down.inputs + row) * across.inputs * inner;
-
-  for (std::int64_t column = 0; column < across.inputs; ++column) {
-    const auto position = splat_position(row * across.inputs + column);
-    const std::int64_t first = spans[column].first;
-    const auto gather = [&](std::int64_t height, std::int64_t width) REPRISE_INLINED {
-      for_each_vector(inner, [&](std::int64_t at, std::int64_t lanes) REPRISE_INLINED {
-        Vector total = hn::Zero(kFloats);
-        for (std::int64_t i = 0; i < height; ++i) {
-          for (std::int64_t j = 0; j < width; ++j) {
-            const std::int64_t from = (i * across.outputs + first + j) * inner + at;
-            const auto where = hn::BitCast(kPositions, load_up_to(chosen + from, lanes));
-            const auto is_here = hn::RebindMask(kFloats, hn::Eq(where, position));
-            total = hn::Add(total, hn::IfThenElseZero(is_here, load_up_to(dy + from, lanes)));
-          }
-        }
-        store_first(total, dx + column * inner + at, lanes);
-      });
-    };
-    with_counts<1>(rows.count, spans[column].count, gather);
   }
 }
 
