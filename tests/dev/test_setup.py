@@ -23,7 +23,9 @@ class PackagesTest(SandboxTest):
     def test_a_package_for_another_architecture_counts_as_missing(self):
         self.fake_debian(missing="", foreign="zlib1g-dev")
         toolchain.prepare(packages.BUILD)
-        self.assertEqual(self.calls("apt-get")[1], "-q install -y --no-install-recommends zlib1g-dev")
+        self.assertEqual(
+            self.calls("apt-get")[1], "-q install -y --no-install-recommends zlib1g-dev"
+        )
 
     def test_only_missing_packages_are_installed_after_an_update(self):
         self.fake_debian(missing="libfmt-dev libhwy-dev libgtest-dev")

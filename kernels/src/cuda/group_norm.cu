@@ -22,7 +22,7 @@ struct Teams {
         position_stride(x.strides[2]),
         runs(per_sample),
         positions(x.shape[2]),
-        lanes(size > 2 * kBlockThreads ? kBlockThreads : lanes_for(size)) {}
+        lanes(size > std::int64_t{2} * kBlockThreads ? kBlockThreads : lanes_for(size)) {}
 
   Grid grid() const { return threads(batch * runs.divisor() * lanes.divisor()); }
 

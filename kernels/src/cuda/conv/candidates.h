@@ -12,7 +12,7 @@ namespace reprise::detail::cuda {
 Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream);
 Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream);
 Offer<Conv> offer_conv_tiled(const Conv& kernel, const CudaStream& stream);
-Offer<ConvGradient> offer_conv_tiled(const ConvGradient& kernel, const CudaStream& stream);
+Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream& stream);
 
 Offer<SparseConv> offer_conv_spmm(const SparseConv& kernel, const CudaStream& stream);
 Offer<SparseConvGradient> offer_conv_spmm(const SparseConvGradient& kernel,

@@ -2,7 +2,6 @@
 // heuristic ranks first among those that repeat.
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <span>
 
 #include "cuda/alignment.h"
@@ -18,6 +17,8 @@ using cudnn::Handle;
 constexpr std::size_t kMostWorkspaceBytes = std::size_t{512} << 20;
 /// Each algorithm may be listed once for each type of math.
 constexpr int kMostResults = 32;
+/// Of a stride, padding or dilation. The descriptors hold them as ints.
+constexpr std::int64_t kLargestStep = 65535;
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
@@ -144,8 +145,8 @@ Handle* handle_for(const Window& window, std::initializer_list<View> operands,
   const auto& [down, across] = window;
   const std::int64_t largest = std::max(
       {down.padding, down.stride, down.dilation, across.padding, across.stride, across.dilation});
-  if (largest > std::numeric_limits<std::uint16_t>::max() ||
-      !std::ranges::all_of(operands, suits) || !api().library.is_complete()) {
+  if (largest > kLargestStep || !std::ranges::all_of(operands, suits) ||
+      !api().library.is_complete()) {
     return nullptr;
   }
   return Handle::of(stream.device);

@@ -23,7 +23,8 @@ struct Runs {
       : threads(static_cast<int>(std::min<std::int64_t>(
             round_up(ceil_div(result.positions(), kPerThread), kWarp), kMostThreads))),
         channels(result.channels),
-        blocks(result.channels * ceil_div(result.positions(), threads * kPerThread)) {}
+        blocks(result.channels * ceil_div(result.positions(), std::int64_t{threads} * kPerThread)) {
+  }
 
   Grid grid() const { return {.blocks = blocks, .block_threads = threads}; }
 
