@@ -108,6 +108,11 @@ reprise_dependency(ZLIB TARGET ZLIB::ZLIB MINIMUM 1.2.11 FIND_MODULE BUILT_AS zl
   URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
   SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
   OPTIONS ZLIB_BUILD_EXAMPLES=OFF SKIP_INSTALL_ALL=ON)
+FetchContent_GetProperties(ZLIB POPULATED zlib_is_fetched
+                           SOURCE_DIR zlib_source BINARY_DIR zlib_built)
+if(zlib_is_fetched) # One of its two headers is generated.
+  target_include_directories(zlibstatic SYSTEM INTERFACE ${zlib_source} ${zlib_built})
+endif()
 
 reprise_dependency(stb TARGET stb::stb FIND_HEADER stb_image.h HEADERS .
   URL https://github.com/nothings/stb/archive/28d546d5eb77d4585506a20480f4de2e706dff4c.tar.gz
