@@ -10,12 +10,13 @@ reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
   transformer_test.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)
-reprise_add_test(conv LABELS kernels LIBRARIES reprise_test_pytorch
+reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES conv_test.cpp prune_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 
 if(REPRISE_WITH_CUDA)
+  reprise_rerun_on_gpus(conv own_kernels "*" REPRISE_CUDA_KERNELS=conv_tiled,conv_direct)
   foreach(candidate cudnn_lstm lstm_persistent lstm_stepwise)
     reprise_rerun_on_gpus(lstm ${candidate} "*" REPRISE_CUDA_KERNELS=${candidate})
   endforeach()
