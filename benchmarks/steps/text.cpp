@@ -4,6 +4,8 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "steps/steps.h"
@@ -18,8 +20,7 @@ using namespace examples::text;
 constexpr std::int64_t kBatchSize = 32;
 
 /// Texts of these lengths, whose ids follow Zipf's law as words do.
-Corpus make_corpus(const std::vector<std::int64_t>& lengths) {
-  const Architecture sizes;
+Corpus make_corpus(const std::vector<std::int64_t>& lengths, const Architecture& sizes = {}) {
   std::vector<double> weights(sizes.vocabulary);
   for (std::size_t id = 1; id < weights.size(); ++id) weights[id] = 1 / static_cast<double>(id);
   std::discrete_distribution<std::int32_t> draw_id(weights.begin(), weights.end());
@@ -42,7 +43,8 @@ Batch typical_batch() {
 }
 
 struct TextTrainer {
-  explicit TextTrainer(Device device) {
+  explicit TextTrainer(Device device, Batch fixed = typical_batch(), const Architecture& sizes = {})
+      : batch(std::move(fixed)), model(sizes) {
     nn::move_to(batch, device);
     nn::move_to(model, device);
   }
@@ -50,10 +52,18 @@ struct TextTrainer {
   Tensor step() { return step_on(batch); }
   Tensor step_on(const Batch& any) { return train_step(model, adam, any); }
 
-  Batch batch = typical_batch();
-  Model model{{}};
+  Batch batch;
+  Model model;
   nn::Adam adam = make_optimizer(model, 1e-4);
 };
+
+/// One long text. The vocabulary is small, so that the memory is mostly that of the activations.
+std::shared_ptr<TextTrainer> train_on_one_text(std::int64_t length, Device device) {
+  const Architecture sizes{.vocabulary = 256, .max_length = length, .layers = 2};
+  const std::int64_t first[] = {0};
+  return std::make_shared<TextTrainer>(device, make_corpus({length}, sizes).batch(first).tensors,
+                                       sizes);
+}
 
 /// Batches whose sizes vary, from the loader and then the very same ones again, ready.
 class Epochs {
@@ -100,6 +110,10 @@ class Epochs {
 
 void add_text_steps() {
   add_step("text/agnews", [](Device device) { return std::make_shared<TextTrainer>(device); });
+  for (const std::int64_t length : {1024, 2048, 4096}) {
+    add_step("text/long" + std::to_string(length),
+             [=](Device device) { return train_on_one_text(length, device); });
+  }
   for (const Device device : devices()) {
     add("loader/text/" + name_of(device), [=] {
       const auto epochs = std::make_shared<Epochs>(device);

@@ -12,11 +12,13 @@ void FileFlags::add_to(CommandLine& flags, const std::string& prefix, const std:
       prefix + "separator", separator, "auto|tab|CHARACTER",
       [](const std::string& text) { return text == "auto" || text == "tab" || text.size() == 1; },
       "Between the fields of " + file);
+  flags.add(prefix + "skip-lines", skip_lines, 0, 1 << 30, "Above the table in " + file);
   flags.add_switch(prefix + "no-quotes", no_quotes, "A quotation mark in " + file + " is text");
 }
 
 reprise::data::LabelledTextOptions FileFlags::options() const {
   reprise::data::CsvOptions csv{.quotes = !no_quotes};
+  if (skip_lines > 0) csv.skip_lines = skip_lines;
   if (header != "auto") csv.header = header == "yes";
   if (separator != "auto") csv.separator = separator == "tab" ? '\t' : separator[0];
   return {.label_column = label_column, .text_columns = text_columns, .csv = csv};
@@ -59,6 +61,7 @@ void Options::complete(const CommandLine& flags) {
   set("--test-text-columns", test_file.text_columns, train_file.text_columns);
   set("--test-header", test_file.header, train_file.header);
   set("--test-separator", test_file.separator, train_file.separator);
+  set("--test-skip-lines", test_file.skip_lines, train_file.skip_lines);
   set("--test-no-quotes", test_file.no_quotes, train_file.no_quotes);
   if (preset != "quick") {
     const Architecture burn;

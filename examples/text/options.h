@@ -16,6 +16,7 @@ struct FileFlags {
   std::vector<std::string> text_columns;
   std::string header = "auto";
   std::string separator = "auto";
+  std::int64_t skip_lines = 0;
   bool no_quotes = false;
 
   /// `prefix` is "--" or "--test-".

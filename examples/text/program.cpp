@@ -202,6 +202,7 @@ void run_with(Options& options, const CommandLine& flags) {
   report.metrics.emplace_back("training_tokens", corpus.tokens());
   if (corpus.size() > 0 && options.run.epochs > 0) {
     report_training(train(classifier.model, corpus, test, options, report), start, report);
+    empty_cache(report.device);  // Testing needs other sizes.
   }
   if (!options.run.save.empty()) classifier.save(options.run.save);
   if (test.size() > 0) {

@@ -73,6 +73,14 @@ TEST(LabelledText, DoesNotLoseARowWhoseClassIsAUsualNameOfAColumn) {
   EXPECT_EQ(read(bytes, {.csv = {.header = false}}).labels, (Labels{1, 0, 1, 0, 0}));
 }
 
+TEST(LabelledText, DoesNotTakeADamagedFirstRowOrATitleForTheHeader) {
+  EXPECT_TRUE(refuses("Oil is up,#REF!\nRain stops play,0\nBank fails,1\n",
+                      {"news.csv:1:", "header or data"}));
+  const char* titled = "My report,,\n1,a b,c d\n2,e f,g h\n";
+  EXPECT_TRUE(refuses(titled, {"news.csv:1:", "skip_lines"}));
+  EXPECT_EQ(read(titled, {.csv = {.skip_lines = 1}}).texts, (Strings{"a b c d", "e f g h"}));
+}
+
 TEST(LabelledText, ReadsTheCopiesOfAgNewsAndDbpedia) {
   REPRISE_SKIP_WITHOUT_DATA("ag_news");
   REPRISE_SKIP_WITHOUT_DATA("dbpedia");

@@ -159,7 +159,7 @@ class Chooser {
 };
 
 /// A row whose class is "Review" or "Topic" passes for a header. But then that comes again below.
-bool is_header_in_doubt(const TextTable& table) {
+bool header_recurs(const TextTable& table) {
   bool any_recurs = false;
   bool all_recur = true;  // Two files, joined with their headers: reported with the labels.
   for (std::size_t i = 0; i < table.header.size(); ++i) {
@@ -168,6 +168,16 @@ bool is_header_in_doubt(const TextTable& table) {
     all_recur &= recurs;
   }
   return any_recurs && !all_recur;
+}
+
+/// So does a title, or a row with a damaged label. But they hold gaps or sentences, and no known name.
+bool header_is_prose(const std::vector<std::string>& header, const std::vector<std::string>& known) {
+  const auto is_known = [&](const std::string& name) {
+    return std::ranges::count(known, fold_name(name), fold_name) > 0;
+  };
+  if (header.empty() || std::ranges::any_of(header, is_known)) return false;
+  const auto is_sentence = [](const std::string& name) { return std::ranges::count(name, ' ') >= 2; };
+  return header.back().empty() || std::ranges::any_of(header, is_sentence);
 }
 
 data::CsvOptions with_known_columns(const data::LabelledTextOptions& options) {
@@ -185,7 +195,8 @@ data::CsvOptions with_known_columns(const data::LabelledTextOptions& options) {
 
 TextTable::TextTable(const std::filesystem::path& path, const data::LabelledTextOptions& options)
     : file(path.string()) {
-  data::CsvReader csv(path, with_known_columns(options));
+  const data::CsvOptions reading = with_known_columns(options);
+  data::CsvReader csv(path, reading);
   header = csv.header();
   columns.resize(csv.columns());
   const std::int64_t first_line = csv.line();
@@ -199,9 +210,9 @@ TextTable::TextTable(const std::filesystem::path& path, const data::LabelledText
             "the rows have one field, but need a label and a text. If another character separates "
             "them, set the option separator.");
   }
-  if (!options.csv.header && is_header_in_doubt(*this)) {
+  if (!reading.header && (header_recurs(*this) || header_is_prose(header, reading.known_columns))) {
     fail_at(file, first_line,
-            "cannot tell whether this row is a header or data: {}. Set the option header.",
+            "cannot tell whether this row is a header or data: {}. Set the option header, or for a title skip_lines.",
             excerpts(header));
   }
 }
