@@ -24,8 +24,9 @@ constexpr int kRowsShown = 8;
 std::string summarise(const Report& report) {
   const Profile& profile = report.profile;
   if (profile.steps == 0) return "Too few steps ran to tell where the time goes.";
+  // The last step of ragged batches is often a short one, which runs eagerly.
   std::string text =
-      report.compile.why_eager.empty()
+      report.compile.why_eager.empty() || 2 * profile.replayed_steps > profile.steps
           ? fmt::format("The step replays a plan of {} launches", report.compile.launches)
           : fmt::format("The step runs eagerly, because {}", report.compile.why_eager);
   double in_kernels = 0;

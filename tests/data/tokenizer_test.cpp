@@ -1,4 +1,3 @@
-// The expected pieces are those of Hugging Face's BertWordPieceTokenizer.
 #include "reprise/data/tokenizer.h"
 
 #include <iterator>

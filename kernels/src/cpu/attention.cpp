@@ -5,7 +5,6 @@
 // lanes of vectors and never across them, and only the queries need transposing.
 #include "reprise/kernels/detail/attention.h"
 
-#include <limits>
 #include <utility>
 
 #include "cpu/support.h"
@@ -225,8 +224,7 @@ class ForwardPass : Head {
  private:
   void attend(const Run& queries) const {
     load_queries(queries);
-    // A finite peak, so that a score of minus infinity gives 0 and not NaN.
-    std::fill_n(peak_, kTile, in_.quiet ? 0 : std::numeric_limits<float>::lowest());
+    std::fill_n(peak_, kTile, first_peak(in_.quiet));
     std::fill_n(total_, kTile, in_.quiet ? 1.f : 0.f);
     const Run seen = keys_seen_by(queries);
     if (seen.count == 0) std::fill_n(sums_.data, queries.count * sums_.stride, 0.f);
@@ -423,6 +421,12 @@ void for_each_head(const Kernel& kernel, std::int64_t sequences,
 void run(const Attention& kernel, CpuStream& stream) {
   const Extent used = checked_extent(kernel.in, stream);
   clear_rows_from(used.queries, kernel.y);
+  const std::int64_t rows = kernel.y.shape[0];
+  for (std::int64_t head = 0; head < kernel.in.heads; ++head) {
+    const std::int64_t first = head * rows + used.queries;
+    std::fill_n(kernel.peak.data() + first, rows - used.queries, first_peak(kernel.in.quiet));
+    std::fill_n(kernel.share.data() + first, rows - used.queries, 0.f);
+  }
   for_each_head(kernel, used.sequences, REPRISE_DISPATCH(attend_head));
 }
 

@@ -11,6 +11,7 @@ target_compile_options(reprise_cuda_test_support PRIVATE -O0)
 reprise_set_flags(reprise_cuda_test_support)
 
 reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn SOURCES
+  attention_test.cpp
   availability_test.cpp
   axis_test.cpp
   conv_test.cpp
@@ -29,8 +30,8 @@ target_sources(cuda_test_emulated PRIVATE machine_test.cpp traffic_test.cpp)
 target_compile_options(cuda_test_emulated PRIVATE -O0)
 reprise_set_flags(cuda_test_emulated)
 
-# The products and the LSTM are all that depends on the model of GPU.
-set(products "*Gemm*:LstmChoice.*:Tuner.RacesTheRealCandidates*")
+# The products, attention and the LSTM are all that depends on the model of GPU.
+set(products "*Gemm*:AttentionChoice.*:LstmChoice.*:Tuner.RacesTheRealCandidates*")
 reprise_run_test(cuda.sm_90.emulated cuda_test_emulated DEVICE cuda LABELS emulated
                  FILTER ${products} ENVIRONMENT REPRISE_EMULATED_GPU=sm_90)
 

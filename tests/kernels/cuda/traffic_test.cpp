@@ -19,6 +19,7 @@
 #include "reprise/kernels/detail/softmax.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "reprise/kernels/detail/update.h"
+#include "reprise/nn/attention.h"
 #include "reprise/nn/lstm.h"
 #include "reprise/nn/parameters.h"
 #include "support/testing.h"
@@ -106,6 +107,23 @@ TEST(Traffic, SoftmaxAndCrossEntropy) {
         is_lean(GpuLaunch(detail::CrossEntropyGradient{zeros(shape), ones(rows), x, labels}),
                 "cross_entropy_gradient"))
         << shape;
+  }
+}
+
+TEST(Traffic, AttentionHasNoBankConflictInEitherArithmetic) {
+  for (const Precision arithmetic : {Precision::fp32, Precision::tf32}) {
+    set_precision(arithmetic);
+    const Tensor x = track(noise({70, 40}));
+    detail::cuda::synchronize(0);
+    int kernels = 0;
+    const auto both_passes = [&] {
+      static_cast<void>(backward(attention(x, x, x, 1, {.dropout = 0.1}), {.gradient = x.detach()}));
+    };
+    for (const auto& [name, counted] : emulator::statistics_of(both_passes)) {
+      kernels += name.find("attention_") != std::string::npos ? 1 : 0;
+      EXPECT_EQ(counted.bank_conflicts, 0) << name;
+    }
+    EXPECT_EQ(kernels, 4);
   }
 }
 

@@ -1,7 +1,5 @@
 // A block takes its queries past the keys, a tile at a time. Each lane keeps, for its two rows, the
 // highest score so far and the sums below it, and rescales them when a higher one comes.
-#include <limits>
-
 #include "cuda/attention/problem.cuh"
 #include "cuda/index_reader.cuh"
 
@@ -35,10 +33,8 @@ __global__ void __launch_bounds__(kThreads)
   const Task<false> task(p);
   if (task.rows <= 0) return;
 
-  // A finite peak, so that a score of minus infinity gives 0 and not NaN.
-  const float floor = p.quiet ? 0 : std::numeric_limits<float>::lowest();
   const float spare = p.quiet && Patch::t() == 0 ? 1 : 0;
-  float peak[2] = {floor, floor};
+  float peak[2] = {first_peak(p.quiet), first_peak(p.quiet)};
   float total[2] = {spare, spare};  // This lane's part.
   Patch sums;
   const std::int64_t end = p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;

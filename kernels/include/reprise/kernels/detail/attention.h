@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/host_device.h"
@@ -49,6 +50,11 @@ REPRISE_HOST_DEVICE std::uint64_t weight_block(std::uint64_t sequence_and_head, 
                                                std::uint64_t key) {
   return (sequence_and_head << 40) + (query / kDrawnQueries << 23) + (key << 3) +
          query % kDrawnQueries / 8;
+}
+
+/// The peak before any key. It is finite, so that a score of minus infinity gives 0 and not NaN.
+REPRISE_HOST_DEVICE float first_peak(bool quiet) {
+  return quiet ? 0 : std::numeric_limits<float>::lowest();
 }
 
 /// y = dropout(softmax(scale q k^T + bias)) v, for each sequence and head. A query that sees no key
