@@ -147,9 +147,8 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
           dx[0] = detail::map_gradient<detail::fn::ReluDropoutGradient>("dropout", dy, y, scale);
         });
   }
-  return with_gradient("dropout", y, {x}, [mask](const Tensor& dy, InputGradients& dx) {
-    dx[0] = mask.apply(dy);
-  });
+  return with_gradient("dropout", y, {x},
+                       [mask](const Tensor& dy, InputGradients& dx) { dx[0] = mask.apply(dy); });
 }
 
 }  // namespace reprise

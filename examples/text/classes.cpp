@@ -21,7 +21,8 @@ Labels counting_from(std::size_t first, std::size_t count) {
 /// From 1 if they count from 0, and the reverse. Otherwise there are none.
 Labels shifted(const Labels& labels) {
   for (const std::size_t first : {0U, 1U}) {
-    if (labels == counting_from(first, labels.size())) return counting_from(1 - first, labels.size());
+    if (labels == counting_from(first, labels.size()))
+      return counting_from(1 - first, labels.size());
   }
   return {};
 }
@@ -31,8 +32,9 @@ std::int64_t position_in(const Labels& labels, const std::string& label) {
 }
 
 bool covers(const Labels& labels, const Labels& found) {
-  return std::ranges::all_of(
-      found, [&](const std::string& label) { return position_in(labels, label) < std::ssize(labels); });
+  return std::ranges::all_of(found, [&](const std::string& label) {
+    return position_in(labels, label) < std::ssize(labels);
+  });
 }
 
 }  // namespace
@@ -79,7 +81,8 @@ data::LabelledText read_with_classes(const std::filesystem::path& file,
     fmt::print("classes: label {} of {} is label {} of the training file, and so on\n", other[0],
                file.string(), classes.labels[0]);
   }
-  for (std::int64_t& label : texts.labels) label = position_in(options.classes, texts.classes[label]);
+  for (std::int64_t& label : texts.labels)
+    label = position_in(options.classes, texts.classes[label]);
   texts.classes = classes.labels;
   return texts;
 }

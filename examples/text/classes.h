@@ -17,8 +17,8 @@ struct Classes {
 /// Numbered classes take their names from a classes.txt beside the file, if it has a line for each.
 Classes classes_of(const reprise::data::LabelledText& texts, const std::filesystem::path& file);
 
-/// Reads a file whose classes are known. Copies of a data set differ in whether they count from 0 or
-/// from 1, so `numbering` is "same", "shifted", or "auto" if only one of those fits the file.
+/// Reads a file whose classes are known. Copies of a data set differ in whether they count from 0
+/// or from 1, so `numbering` is "same", "shifted", or "auto" if only one of those fits the file.
 reprise::data::LabelledText read_with_classes(const std::filesystem::path& file,
                                               reprise::data::LabelledTextOptions options,
                                               const Classes& classes, const std::string& numbering);

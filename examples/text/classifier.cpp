@@ -73,7 +73,8 @@ class Contents {
     const auto found = tensors_.find(name);
     if (found == tensors_.end() || found->second.dtype() != dtype || found->second.rank() != rank ||
         found->second.numel() == 0) {
-      throw Error(fmt::format("it has no usable \"{}\". Give --load a file that --save wrote.", name));
+      throw Error(
+          fmt::format("it has no usable \"{}\". Give --load a file that --save wrote.", name));
     }
     return found->second;
   }

@@ -12,19 +12,18 @@ struct Topic {
   std::array<std::string_view, 10> words;
 };
 
-constexpr Topic kTopics[] = {
-    {"business",
-     {"shares", "profit", "market", "bank", "merger", "prices", "investors", "sales", "tax",
-      "exports"}},
-    {"science",
-     {"telescope", "software", "genome", "orbit", "chip", "laboratory", "robot", "fossil", "network",
-      "vaccine"}},
-    {"sports",
-     {"goal", "coach", "league", "medal", "striker", "final", "referee", "season", "race",
-      "champion"}},
-    {"world",
-     {"minister", "border", "election", "treaty", "embassy", "troops", "summit", "parliament",
-      "refugees", "president"}}};
+constexpr Topic kTopics[] = {{"business",
+                              {"shares", "profit", "market", "bank", "merger", "prices",
+                               "investors", "sales", "tax", "exports"}},
+                             {"science",
+                              {"telescope", "software", "genome", "orbit", "chip", "laboratory",
+                               "robot", "fossil", "network", "vaccine"}},
+                             {"sports",
+                              {"goal", "coach", "league", "medal", "striker", "final", "referee",
+                               "season", "race", "champion"}},
+                             {"world",
+                              {"minister", "border", "election", "treaty", "embassy", "troops",
+                               "summit", "parliament", "refugees", "president"}}};
 
 constexpr std::string_view kCommon[] = {"the",  "a",     "of",     "in",    "on",   "after", "says",
                                         "new",  "today", "report", "first", "and",  "to",    "with",
@@ -34,7 +33,9 @@ constexpr std::string_view kCommon[] = {"the",  "a",     "of",     "in",    "on"
 
 reprise::data::LabelledText generate_news(std::int64_t rows) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the data must repeat.
-  const auto pick = [&](const auto& list) -> const auto& { return list[random() % std::size(list)]; };
+  const auto pick = [&](const auto& list) -> const auto& {
+    return list[random() % std::size(list)];
+  };
   reprise::data::LabelledText news;
   for (const Topic& topic : kTopics) news.classes.emplace_back(topic.name);
   for (std::int64_t row = 0; row < rows; ++row) {
@@ -43,7 +44,7 @@ reprise::data::LabelledText generate_news(std::int64_t rows) {
     for (auto words = 25 + random() % 50; words > 0; --words) {
       const auto kind = random() % 10;
       text += ' ';
-      text += kind == 0 ? pick(kTopics[label].words)
+      text += kind == 0   ? pick(kTopics[label].words)
               : kind == 1 ? pick(pick(kTopics).words)
                           : pick(kCommon);
     }

@@ -45,7 +45,7 @@ struct Model {
 reprise::nn::Adam make_optimizer(const Model& model, const reprise::nn::Schedule& lr);
 
 /// Returns the loss.
-reprise::Tensor train_step(const Model& model, reprise::nn::Optimizer& optimizer, const Batch& batch,
-                           double label_smoothing = 0);
+reprise::Tensor train_step(const Model& model, reprise::nn::Optimizer& optimizer,
+                           const Batch& batch, double label_smoothing = 0);
 
 }  // namespace examples::text

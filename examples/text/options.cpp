@@ -54,7 +54,8 @@ void Options::add_to(CommandLine& flags) {
 }
 
 void Options::complete(const CommandLine& flags) {
-  const auto set = [&]<class T>(const char* flag, T& value, const std::type_identity_t<T>& preset_value) {
+  const auto set = [&]<class T>(const char* flag, T& value,
+                                const std::type_identity_t<T>& preset_value) {
     if (!flags.has(flag)) value = preset_value;
   };
   set("--test-label-column", test_file.label_column, train_file.label_column);

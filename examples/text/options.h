@@ -47,7 +47,8 @@ struct Options {
   double label_smoothing = 0;
 
   void add_to(CommandLine& flags);
-  /// Gives the preset's values to what no flag has set, and the test file the training file's flags.
+  /// Gives the preset's values to what no flag has set, and the test file the training file's
+  /// flags.
   void complete(const CommandLine& flags);
 };
 

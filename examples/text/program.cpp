@@ -55,8 +55,9 @@ LabelledText read_training_texts(const Options& options, const Classes* known) {
   if (file.empty()) {
     LabelledText news = generate_news(options.rows);
     if (known != nullptr && known->labels != news.classes) {
-      throw Error(fmt::format("{} was not trained on generated texts. Pass --data, --test or --predict.",
-                              options.run.load));
+      throw Error(
+          fmt::format("{} was not trained on generated texts. Pass --data, --test or --predict.",
+                      options.run.load));
     }
     fmt::print("data: {} generated texts (pass --data for a real file)\n", options.rows);
     return news;
@@ -66,9 +67,10 @@ LabelledText read_training_texts(const Options& options, const Classes* known) {
                            ? read_with_classes(file, reading, *known, options.test_labels)
                            : data::read_labelled_text(file, reading);
   if (texts.classes.size() < 2) {
-    throw Error(fmt::format("{}: every row has the label \"{}\" in column {}, so there is nothing "
-                            "to learn. Is that the column of --label-column?",
-                            file, texts.classes[0], texts.label_column));
+    throw Error(
+        fmt::format("{}: every row has the label \"{}\" in column {}, so there is nothing "
+                    "to learn. Is that the column of --label-column?",
+                    file, texts.classes[0], texts.label_column));
   }
   describe("data", file, texts);
   return texts;
@@ -77,7 +79,8 @@ LabelledText read_training_texts(const Options& options, const Classes* known) {
 /// A loaded model that is only given --test or --predict is not trained.
 Texts read_texts(const Options& options, const Classes* known, bool predicts) {
   Texts texts;
-  const bool trains = known == nullptr || !options.run.data.empty() || (options.test.empty() && !predicts);
+  const bool trains =
+      known == nullptr || !options.run.data.empty() || (options.test.empty() && !predicts);
   if (trains) texts.train = read_training_texts(options, known);
   texts.classes = known != nullptr ? *known : classes_of(texts.train, options.run.data);
   if (!options.test.empty()) {
@@ -94,9 +97,9 @@ Classifier make_classifier(const Options& options, const Texts& texts) {
   std::optional<bool> lower_case;
   if (options.letter_case != "auto") lower_case = options.letter_case == "lower";
   const data::Tokenizer tokenizer =
-      options.vocab.empty()
-          ? data::Tokenizer::from_texts(texts.train.texts, {.lower_case = lower_case.value_or(true)})
-          : data::Tokenizer::read(options.vocab, {lower_case});
+      options.vocab.empty() ? data::Tokenizer::from_texts(texts.train.texts,
+                                                          {.lower_case = lower_case.value_or(true)})
+                            : data::Tokenizer::read(options.vocab, {lower_case});
   Architecture sizes = options.architecture;
   sizes.vocabulary = tokenizer.size();
   sizes.classes = std::ssize(texts.classes.labels);
@@ -119,8 +122,9 @@ Classifier load_classifier(Options& options, const CommandLine& flags) {
   require("--heads", [&] { return asked.heads == saved.heads; });
   require("--layers", [&] { return asked.layers == saved.layers; });
   require("--softmax", [&] { return asked.quiet_softmax == saved.quiet_softmax; });
-  require("--vocab",
-          [&] { return data::Tokenizer::read(options.vocab).tokens() == loaded.tokenizer.tokens(); });
+  require("--vocab", [&] {
+    return data::Tokenizer::read(options.vocab).tokens() == loaded.tokenizer.tokens();
+  });
   require("--case", [&] {
     return options.letter_case != (loaded.tokenizer.lower_case() ? "keep" : "lower");
   });
@@ -145,9 +149,10 @@ void report_training(const Training& training, Clock::time_point start, Report& 
     fmt::print("speed: {:.1f} steps/s, {:.0f} tokens/s over {} steps\n", steady.steps_per_second(),
                steady.tokens_per_second(), steady.steps);
   }
-  fmt::print("warm-up, apart from that: {} steps in {:.2f} s, for {} plans; the first began after "
-             "{:.2f} s\n",
-             training.warmup.steps, training.warmup.seconds, report.compile.plans, first_step);
+  fmt::print(
+      "warm-up, apart from that: {} steps in {:.2f} s, for {} plans; the first began after "
+      "{:.2f} s\n",
+      training.warmup.steps, training.warmup.seconds, report.compile.plans, first_step);
   report.metrics.insert(report.metrics.end(), {{"first_loss", training.first_loss},
                                                {"last_loss", training.last_loss},
                                                {"steps_per_second", steady.steps_per_second()},
@@ -159,7 +164,8 @@ void report_training(const Training& training, Clock::time_point start, Report& 
 }
 
 void report_scores(const Scores& scores, const Classes& classes, Report& report) {
-  fmt::print("test accuracy: {:.1f} % of {} texts\n", 100 * scores.all.accuracy(), scores.all.texts);
+  fmt::print("test accuracy: {:.1f} % of {} texts\n", 100 * scores.all.accuracy(),
+             scores.all.texts);
   report.metrics.emplace_back("test_accuracy", scores.all.accuracy());
   for (std::size_t i = 0; i < classes.names.size(); ++i) {
     const Score& score = scores.by_class[i];
@@ -179,7 +185,8 @@ void predict(const Classifier& classifier, const std::string& text, Report& repo
   ranked.resize(std::min(ranked.size(), kShown));
   const std::vector<std::string>& names = classifier.classes.names;
   fmt::print("prediction: {}\n", names[ranked[0]]);
-  for (const std::size_t i : ranked) fmt::print("  {:5.1f} % {}\n", 100 * probabilities[i], names[i]);
+  for (const std::size_t i : ranked)
+    fmt::print("  {:5.1f} % {}\n", 100 * probabilities[i], names[i]);
   report.metrics.emplace_back("prediction", names[ranked[0]]);
   report.metrics.emplace_back("probability", probabilities[ranked[0]]);
 }

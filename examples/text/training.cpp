@@ -57,7 +57,8 @@ class Trainer {
       if (adam_.steps() == 0) training.first_step = Clock::now();
       total += step_(batch.tensors).item();
       if (!std::isfinite(total)) {
-        throw Error(fmt::format("the loss became {} in step {}. Lower --lr.", total, adam_.steps()));
+        throw Error(
+            fmt::format("the loss became {} in step {}. Lower --lr.", total, adam_.steps()));
       }
       Throughput& phase = was_warmup() ? training.warmup : training.steady;
       const Clock::time_point before = std::exchange(last, Clock::now());
@@ -110,7 +111,8 @@ Training train(const Model& model, const Corpus& corpus, const Corpus& test, con
     if (options.validation_size > 0 && !trainer.is_out_of_steps()) {
       const Profiler::Pause pause;
       const Score score = evaluate(model, test, validating).all;
-      line += fmt::format("; accuracy {:.1f} % on {} test texts", 100 * score.accuracy(), score.texts);
+      line +=
+          fmt::format("; accuracy {:.1f} % on {} test texts", 100 * score.accuracy(), score.texts);
     }
     fmt::print("{}\n", line);
     std::fflush(stdout);

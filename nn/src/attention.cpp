@@ -31,7 +31,8 @@ bool is_same(const Tensor& a, const Tensor& b) {
          TensorAccess::output(a) == TensorAccess::output(b);
 }
 
-/// The rows of a stacked parameter that go with each of `parts` inputs: the last takes what is left.
+/// The rows of a stacked parameter that go with each of `parts` inputs: the last takes what is
+/// left.
 std::vector<Tensor> divide(const Tensor& stacked, std::size_t parts) {
   if (!stacked.defined() || parts == 1) return {stacked, stacked, stacked};
   const std::int64_t width = stacked.size(0) / 3;

@@ -28,7 +28,8 @@ Triple separate(const std::vector<Tensor>& parts) {
     shape.back() /= count;
     return restride(x, shape, x.strides(), which * shape.back() * x.strides().back());
   };
-  if (parts.size() == 1) return {piece(parts[0], 0, 3), piece(parts[0], 1, 3), piece(parts[0], 2, 3)};
+  if (parts.size() == 1)
+    return {piece(parts[0], 0, 3), piece(parts[0], 1, 3), piece(parts[0], 2, 3)};
   if (parts.size() == 2) return {parts[0].detach(), piece(parts[1], 0, 2), piece(parts[1], 1, 2)};
   return {parts[0].detach(), parts[1].detach(), parts[2].detach()};
 }
@@ -41,7 +42,8 @@ Tensor as_rows(const Tensor& x) {
 
 void check_operands(const Triple& x, std::int64_t heads) {
   const bool agree = x.k.shape() == x.v.shape() && x.q.rank() == x.k.rank() &&
-                     x.q.size(-1) == x.k.size(-1) && (x.q.rank() == 2 || x.q.size(0) == x.k.size(0));
+                     x.q.size(-1) == x.k.size(-1) &&
+                     (x.q.rank() == 2 || x.q.size(0) == x.k.size(0));
   if (!agree) {
     fail(
         "{}: the queries {}, keys {} and values {} do not fit: all need the same batch and width, "
@@ -71,7 +73,8 @@ std::int64_t check_offsets(const Triple& x, const AttentionMask& mask) {
          kOp, x.q.shape(), offsets.shape());
   }
   if (mask.attn_mask.defined()) {
-    fail("{}: a packed batch takes no attn_mask. Use is_causal or key_padding_mask, or pad it.", kOp);
+    fail("{}: a packed batch takes no attn_mask. Use is_causal or key_padding_mask, or pad it.",
+         kOp);
   }
   if (mask.key_offsets.defined()) {
     require_indices(kOp, mask.key_offsets, "the key offsets");
@@ -96,7 +99,8 @@ Tensor as_bias(const Tensor& mask, const Shape& scores) {
   if (!mask.defined()) return {};
   if (mask.dtype() != DType::boolean) require_float(kOp, mask, "an attn_mask that is not bool");
   constexpr float kHidden = -std::numeric_limits<float>::infinity();
-  return expand_attn_mask(mask.dtype() == DType::boolean ? where(mask, kHidden, 0.f) : mask, scores);
+  return expand_attn_mask(mask.dtype() == DType::boolean ? where(mask, kHidden, 0.f) : mask,
+                          scores);
 }
 
 Tensor dense_if_defined(const Tensor& x) { return x.defined() ? contiguous(x) : x; }
@@ -112,8 +116,8 @@ struct Pass {
   Precision precision_used = precision();
 
   AttentionOperands operands() const {
-    return {rows.q, rows.k, rows.v, query_offsets, key_offsets,    key_padding,   bias, sequences,
-            heads,  scale,  causal, quiet,         dropout.rule(), precision_used};
+    return {rows.q,    rows.k, rows.v, query_offsets, key_offsets, key_padding,    bias,
+            sequences, heads,  scale,  causal,        quiet,       dropout.rule(), precision_used};
   }
 };
 
@@ -124,8 +128,8 @@ Tensor expand_attn_mask(const Tensor& mask, const Shape& scores) {
   const Tensor apart =
       is_merged ? reshape(mask, {scores[0], scores[1], mask.size(1), mask.size(2)}) : mask;
   if (!broadcasts_to(apart.shape(), scores)) {
-    fail("{}: cannot broadcast the attn_mask {} to [batch, heads, queries, keys], which is {}.", kOp,
-         mask.shape(), scores);
+    fail("{}: cannot broadcast the attn_mask {} to [batch, heads, queries, keys], which is {}.",
+         kOp, mask.shape(), scores);
   }
   return expand(apart, scores);
 }

@@ -64,6 +64,8 @@ nn::Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim
   if (padding >= 0) assign(weight.value()[padding], 0);
 }
 
-Tensor nn::Embedding::operator()(const Tensor& ids) const { return embedding(ids, weight, options); }
+Tensor nn::Embedding::operator()(const Tensor& ids) const {
+  return embedding(ids, weight, options);
+}
 
 }  // namespace reprise

@@ -46,7 +46,8 @@ class FirstTokens {
     detail::require_float("first_tokens", x, "the input");
     axis_ = x.rank() == 3 && layer.options.batch_first ? 1 : 0;
     if (x.rank() < 2 || x.rank() > 3 || x.size(axis_) == 0) {
-      fail("first_tokens: the input is {}, which holds no sequences with a first token.", x.shape());
+      fail("first_tokens: the input is {}, which holds no sequences with a first token.",
+           x.shape());
     }
     if (mask.offsets.defined()) {
       // An empty sequence may begin at the very end.

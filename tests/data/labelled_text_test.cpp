@@ -16,7 +16,8 @@ LabelledText read(std::string_view bytes, const LabelledTextOptions& options = {
   return data::read_labelled_text(folder.write("news.csv", bytes), options);
 }
 
-testing::AssertionResult refuses(std::string_view bytes, std::initializer_list<std::string_view> parts,
+testing::AssertionResult refuses(std::string_view bytes,
+                                 std::initializer_list<std::string_view> parts,
                                  const LabelledTextOptions& options = {}) {
   return throws([&] { read(bytes, options); }, parts);
 }

@@ -44,7 +44,8 @@ TEST(Tokenizer, CountsCharactersAndNotBytes) {
 }
 
 TEST(Tokenizer, SplitsAtSpacesPunctuationAndIdeographs) {
-  const Tokenizer tokenizer = with_tokens({"a", "ab", "$", "—", "«", "日", "本", "かな", "##€", "^"});
+  const Tokenizer tokenizer =
+      with_tokens({"a", "ab", "$", "—", "«", "日", "本", "かな", "##€", "^"});
   EXPECT_EQ(pieces(tokenizer, "a$a—a«a^"), "a $ a — a « a ^");
   EXPECT_EQ(pieces(tokenizer, "a\ta\r\na\u00a0a\u3000a\u2028a"), "a a a a a a");
   EXPECT_EQ(pieces(tokenizer, "a日本かな a€"), "a 日 本 かな a ##€");
@@ -53,8 +54,8 @@ TEST(Tokenizer, SplitsAtSpacesPunctuationAndIdeographs) {
 TEST(Tokenizer, LeavesOutWhatCannotBeSeen) {
   using namespace std::string_view_literals;
   const Tokenizer tokenizer = with_tokens({"ab"});
-  for (const std::string_view gap :
-       {"\0"sv, "\v"sv, "\x7f"sv, "\u0085"sv, "\u00ad"sv, "\u200d"sv, "\ufffd"sv, "\ue000"sv, "\xe9"sv}) {
+  for (const std::string_view gap : {"\0"sv, "\v"sv, "\x7f"sv, "\u0085"sv, "\u00ad"sv, "\u200d"sv,
+                                     "\ufffd"sv, "\ue000"sv, "\xe9"sv}) {
     EXPECT_EQ(pieces(tokenizer, std::string("a").append(gap).append("b")), "ab");
   }
 }
@@ -63,7 +64,8 @@ TEST(Tokenizer, LowersCaseAndStripsAccentsOnlyForAnUncasedVocabulary) {
   const Strings small = {"cafe", "café", "istanbul", "σοφοσ", "straße", "\u1112\u1161\u11ab"};
   const Tokenizer uncased = with_tokens(small);
   EXPECT_TRUE(uncased.lower_case());
-  EXPECT_EQ(pieces(uncased, "CAFÉ cafe\u0301 İstanbul ΣΟΦΌΣ STRAẞE"), "cafe cafe istanbul σοφοσ straße");
+  EXPECT_EQ(pieces(uncased, "CAFÉ cafe\u0301 İstanbul ΣΟΦΌΣ STRAẞE"),
+            "cafe cafe istanbul σοφοσ straße");
   EXPECT_EQ(pieces(uncased, "\ud55c"), small.back());
   EXPECT_EQ(pieces(with_tokens(small, {.lower_case = false}), "café Cafe"), "café [UNK]");
   EXPECT_EQ(pieces(with_tokens({"Café", "cafe"}), "Café cafe\u0301"), "Café [UNK]");

@@ -42,8 +42,9 @@ std::string rows(const std::vector<std::string>& labels, int repeats = 8) {
 
 TEST(Text, LearnsWithTheCpusLossesAndSaysHowFast) {
   const ExampleRun here = succeed(tiny());
-  EXPECT_TRUE(contains(here.output, {banner(test_device()), "generated texts", "steps/s", "tokens/s",
-                                     "warm-up", "test accuracy", "sports", "replays a plan"}));
+  EXPECT_TRUE(
+      contains(here.output, {banner(test_device()), "generated texts", "steps/s", "tokens/s",
+                             "warm-up", "test accuracy", "sports", "replays a plan"}));
   EXPECT_LT(here.metric("last_loss"), 0.9 * here.metric("first_loss"));
   const ExampleRun cpu = succeed(tiny() + Flags{"--device", "cpu", "--eager"});
   EXPECT_NEAR(here.metric("first_loss"), cpu.metric("first_loss"), 1e-4);
@@ -75,9 +76,9 @@ TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
   const std::string model = folder / "model.safetensors";
   const std::string test = folder.write("test.csv", rows({"1", "2", "3"}, 1));
   const ExampleRun trained =
-      succeed(tiny() + Flags{"--data", folder.write("train.csv", rows({"0", "1", "2"})), "--test", test,
-                             "--epochs", "8", "--softmax", "quiet", "--save", model, "--predict",
-                             "BANK at risk"});
+      succeed(tiny() + Flags{"--data", folder.write("train.csv", rows({"0", "1", "2"})), "--test",
+                             test, "--epochs", "8", "--softmax", "quiet", "--save", model,
+                             "--predict", "BANK at risk"});
   EXPECT_TRUE(contains(trained.output, {"label 1 of", "is label 0 of the training file"}));
   EXPECT_EQ(trained.json["metrics"]["classes"]["Sky"]["accuracy"], 1);
 
@@ -106,7 +107,8 @@ TEST(Text, AsksHowATestFileCountsWhereItCannotTell) {
   const std::string some = folder.write("some.csv", rows({"1", "2"}, 1));
   EXPECT_TRUE(fails(flags + Flags{some}, {"some.csv", "--test-labels"}));
   for (const auto& [numbering, absent] : {std::pair{"same", "0"}, {"shifted", "2"}}) {
-    const auto classes = succeed(flags + Flags{some, "--test-labels", numbering}).json["metrics"]["classes"];
+    const auto classes =
+        succeed(flags + Flags{some, "--test-labels", numbering}).json["metrics"]["classes"];
     EXPECT_EQ(classes.size(), 2U);
     EXPECT_FALSE(classes.contains(absent));
   }
@@ -126,10 +128,10 @@ TEST(Text, TakesThePresetsValuesWhereNoFlagGivesOne) {
 TEST(Text, LearnsAgNewsInHalfAnEpoch) {
   REPRISE_SKIP_WITHOUT_DATA("ag_news");
   if (is_emulated()) GTEST_SKIP() << "It is too long for the emulator.";
-  const ExampleRun run =
-      succeed({"--data", data_path("ag_news/train_8000_label_content.csv"), "--test",
-               data_path("ag_news/train_5000_text_label.csv"), "--width", "32", "--feedforward", "32",
-               "--layers", "1", "--lr", "0.01", "--warmup-steps", "20", "--max-steps", "125"});
+  const ExampleRun run = succeed({"--data", data_path("ag_news/train_8000_label_content.csv"),
+                                  "--test", data_path("ag_news/train_5000_text_label.csv"),
+                                  "--width", "32", "--feedforward", "32", "--layers", "1", "--lr",
+                                  "0.01", "--warmup-steps", "20", "--max-steps", "125"});
   EXPECT_GT(run.metric("test_accuracy"), 0.7);
 }
 

@@ -36,14 +36,19 @@ struct Ragged {
   Tensor place_of = int64s({0, 1, 2, 4, 8, 9, 10, 11});
   Tensor padding = int64s({0, 0, 0, 1, 0, 1, 1, 1, 0, 0, 0, 0}, {3, 4}) == 1;
 
-  Tensor pad(const Tensor& rows) const { return reshape(index_select(rows, 0, row_at), {3, 4, -1}); }
-  Tensor pack(const Tensor& padded) const { return index_select(flatten(padded, 0, 1), 0, place_of); }
+  Tensor pad(const Tensor& rows) const {
+    return reshape(index_select(rows, 0, row_at), {3, 4, -1});
+  }
+  Tensor pack(const Tensor& padded) const {
+    return index_select(flatten(padded, 0, 1), 0, place_of);
+  }
 };
 
 TEST(Attention, GivesZeroAndNoNanToAQueryThatSeesNoKey) {
   const Tensor q = track(filled({2, 1}, 0)), k = track(filled({2, 1}, 0));
   const Tensor v = track(floats({1, 3}, {2, 1}));
-  const Tensor y = attention(q, k, v, 1, {.mask = {.attn_mask = int64s({0, 0, 1, 1}, {2, 2}) == 1}});
+  const Tensor y =
+      attention(q, k, v, 1, {.mask = {.attn_mask = int64s({0, 0, 1, 1}, {2, 2}) == 1}});
   const Gradients gradients = backward(sum(y));
   EXPECT_TRUE(holds(y, {2, 0}));
   EXPECT_TRUE(holds(gradients[v], {0.5, 0.5}));
@@ -62,7 +67,7 @@ TEST(Attention, SurvivesHugeScoresAndTheLowestMask) {
   const Tensor lowest = filled({1, 2}, std::numeric_limits<float>::lowest());
   const Tensor y = attention(filled({1, 1}, 1), k, v, 1, {.mask = {.attn_mask = lowest}});
   EXPECT_TRUE(holds(y, {15}));
-  EXPECT_TRUE(holds(backward(sum(y))[v], {0.5, 0.5}));
+  EXPECT_TRUE(holds(backward(sum(y)) [v], { 0.5, 0.5 }));
 }
 
 TEST(Attention, NeverReadsPaddedKeysOrRowsBeyondTheLastOffset) {
@@ -106,7 +111,8 @@ TEST(Attention, DropsWeightsAndDifferentiatesWithTheSameMask) {
 TEST(Attention, DropsTheSameWeightsPackedAsPaddedAndOnEveryDevice) {
   const Ragged batch;
   const auto packed = [&](const Tensor& x) {
-    return attention(x, x, x, 2, {.mask = {.offsets = batch.offsets.to(x.device())}, .dropout = 0.5});
+    return attention(x, x, x, 2,
+                     {.mask = {.offsets = batch.offsets.to(x.device())}, .dropout = 0.5});
   };
   expect_alike(noise({8, 6}), packed, [&](const Tensor& rows) {
     const Tensor x = batch.pad(rows);
@@ -178,7 +184,7 @@ TEST(Embedding, StartsThePaddingAtZeroAndGivesItNoGradient) {
   nn::move_to(table, test_device());
   const Tensor y = table(int64s({1, 2, 1, 2}));
   EXPECT_TRUE(holds(y[0], {0, 0}));
-  EXPECT_TRUE(holds(backward(sum(y))[table.weight], {0, 0, 0, 0, 2, 2}));
+  EXPECT_TRUE(holds(backward(sum(y)) [table.weight], { 0, 0, 0, 0, 2, 2 }));
   EXPECT_TRUE(throws([&] { table(int64s({3})).to_vector(); }, {"embedding", "index 3"}));
   EXPECT_TRUE(throws([] { nn::Embedding(3, 2, {.padding_idx = 3}); }, {"padding_idx", "3 rows"}));
 }

@@ -88,8 +88,9 @@ class Labels {
   }
 
   bool is_header(std::size_t row) const {
-    return std::ranges::equal(table_.columns, table_.header, {},
-                              [row](const auto& column) -> const std::string& { return column[row]; });
+    return std::ranges::equal(
+        table_.columns, table_.header, {},
+        [row](const auto& column) -> const std::string& { return column[row]; });
   }
 
   const TextTable& table_;

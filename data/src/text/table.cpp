@@ -17,9 +17,9 @@ using Names = std::span<const std::string_view>;
 // As `fold_name` gives them.
 constexpr std::string_view kLabelNames[] = {"label",    "labels", "class", "classindex", "classid",
                                             "category", "target", "topic", "sentiment"};
-constexpr std::string_view kTextNames[] = {"text",     "title",  "headline", "description", "content",
-                                           "body",     "review", "sentence", "abstract",    "message",
-                                           "document"};
+constexpr std::string_view kTextNames[] = {"text",     "title",   "headline", "description",
+                                           "content",  "body",    "review",   "sentence",
+                                           "abstract", "message", "document"};
 constexpr std::string_view kIndexNames[] = {"", "id", "idx", "index", "unnamed:0"};
 
 bool is_among(Names names, std::string_view name) {
@@ -110,7 +110,8 @@ class Chooser {
 
   std::size_t find(const std::string& name) const {
     const auto& header = table_.header;
-    Columns found = free_where([&](std::size_t c) { return c < header.size() && header[c] == name; });
+    Columns found =
+        free_where([&](std::size_t c) { return c < header.size() && header[c] == name; });
     if (found.empty()) {
       found = free_where([&](std::size_t c) {
         return is_position(name) ? std::to_string(c + 1) == name
@@ -145,7 +146,8 @@ class Chooser {
       refuse("no column beside the label, {}, looks like text. Set the option text_columns.",
              listed({label}));
     }
-    // Without a header these are a title and a body. With one, a name we do not know may be anything.
+    // Without a header these are a title and a body. With one, a name we do not know may be
+    // anything.
     if (found.size() > 1 && !table_.header.empty()) {
       refuse("the columns {} all hold text. Set the option text_columns.", listed(found));
     }
@@ -170,13 +172,17 @@ bool header_recurs(const TextTable& table) {
   return any_recurs && !all_recur;
 }
 
-/// So does a title, or a row with a damaged label. But they hold gaps or sentences, and no known name.
-bool header_is_prose(const std::vector<std::string>& header, const std::vector<std::string>& known) {
+/// So does a title, or a row with a damaged label. But they hold gaps or sentences, and no known
+/// name.
+bool header_is_prose(const std::vector<std::string>& header,
+                     const std::vector<std::string>& known) {
   const auto is_known = [&](const std::string& name) {
     return std::ranges::count(known, fold_name(name), fold_name) > 0;
   };
   if (header.empty() || std::ranges::any_of(header, is_known)) return false;
-  const auto is_sentence = [](const std::string& name) { return std::ranges::count(name, ' ') >= 2; };
+  const auto is_sentence = [](const std::string& name) {
+    return std::ranges::count(name, ' ') >= 2;
+  };
   return header.back().empty() || std::ranges::any_of(header, is_sentence);
 }
 
@@ -212,7 +218,8 @@ TextTable::TextTable(const std::filesystem::path& path, const data::LabelledText
   }
   if (!reading.header && (header_recurs(*this) || header_is_prose(header, reading.known_columns))) {
     fail_at(file, first_line,
-            "cannot tell whether this row is a header or data: {}. Set the option header, or for a title skip_lines.",
+            "cannot tell whether this row is a header or data: {}. Set the option header, or for a "
+            "title skip_lines.",
             excerpts(header));
   }
 }

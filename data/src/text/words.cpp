@@ -23,9 +23,8 @@ constexpr std::pair<Character, Character> kIdeographs[] = {
 bool stands_alone(Character c) {
   const utf8proc_category_t category = utf8proc_category(c);
   return (category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO) ||
-         std::ranges::any_of(kIdeographs, [c](const auto& block) {
-           return c >= block.first && c <= block.second;
-         });
+         std::ranges::any_of(
+             kIdeographs, [c](const auto& block) { return c >= block.first && c <= block.second; });
 }
 
 bool is_ignored(Character c) {

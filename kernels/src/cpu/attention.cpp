@@ -63,7 +63,7 @@ void multiply(Rows c, Matrix a, Rows b, std::int64_t rows, std::int64_t columns,
                   .b_stride = b.stride,
                   .c_stride = c.stride,
                   .addend_stride = c.stride};
-  columns <= kTallVectors * kLanes
+  columns <= kTallVectors* kLanes
       ? multiply_with<kTallRows, kTallVectors>(tile, c, rows, columns, adds)
       : multiply_with<kWideRows, kWideVectors>(tile, c, rows, columns, adds);
 }
@@ -215,7 +215,8 @@ class Head {
 
 class ForwardPass : Head {
  public:
-  ForwardPass(const Attention& kernel, std::int64_t item) : Head(kernel.in, item), kernel_(kernel) {}
+  ForwardPass(const Attention& kernel, std::int64_t item)
+      : Head(kernel.in, item), kernel_(kernel) {}
 
   void run() const {
     for (std::int64_t i = 0; i < queries_.count; i += kTile) attend(queries_.tile(i));
@@ -412,7 +413,8 @@ void for_each_head(const Kernel& kernel, std::int64_t sequences,
   if (items == 0) return;
   kernels::parallel_for(items, kMinTaskFlops / (kernel.cost().flops / items + kFlopsForSetUp),
                         [&](std::int64_t begin, std::int64_t end) {
-                          for (std::int64_t item = begin; item < end; ++item) function(kernel, item);
+                          for (std::int64_t item = begin; item < end; ++item)
+                            function(kernel, item);
                         });
 }
 

@@ -10,8 +10,9 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
-__global__ void layer_norm(float* y, float* means, float* rstds, const float* x, const float* weight,
-                           const float* bias, float eps, bool centres, RowMap map) {
+__global__ void layer_norm(float* y, float* means, float* rstds, const float* x,
+                           const float* weight, const float* bias, float eps, bool centres,
+                           RowMap map) {
   const auto load = [=](std::int64_t offset) { return x[offset]; };
   const Row<float, decltype(load)> row(map, load);
   const auto count = static_cast<float>(map.columns);
@@ -39,8 +40,8 @@ struct Term {
   float g, unit;  ///< dy * weight, and the normalised x.
 };
 
-__global__ void layer_norm_gradient(float* dx, Saved saved, const float* weight, const float* addend,
-                                    bool centres, RowMap map) {
+__global__ void layer_norm_gradient(float* dx, Saved saved, const float* weight,
+                                    const float* addend, bool centres, RowMap map) {
   std::int64_t index = thread_index();
   map.lanes.peel(index);
   const auto load = [=](std::int64_t offset) {
@@ -116,7 +117,8 @@ Prepared prepare(const LayerNormGradient& kernel, CudaStream& /*stream*/) {
 
 void run(const LayerNormGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.x.shape);
-  const cuda::Saved saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(), kernel.rstd.data()};
+  const cuda::Saved saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(),
+                          kernel.rstd.data()};
   cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
                 kernel.weight.data(), kernel.addend.data(), kernel.centres, map);
   if (!kernel.dweight.defined() && !kernel.dbias.defined()) return;

@@ -31,7 +31,8 @@ Array attend(const Arrays& x, std::int64_t heads, const Bias& bias, bool quiet) 
     Lane weights(keys);
     for (std::int64_t j = 0; j < keys; ++j) {
       double dot = 0;
-      for (std::int64_t i = 0; i < size; ++i) dot += x[0].values[query + i] * x[1].values[key(j) + i];
+      for (std::int64_t i = 0; i < size; ++i)
+        dot += x[0].values[query + i] * x[1].values[key(j) + i];
       weights[j] = std::exp(dot / std::sqrt(size) + (bias ? bias(x, {at[0], at[1], at[2], j}) : 0));
     }
     const double total = reference::sum(weights) + (quiet ? 1 : 0);
@@ -49,7 +50,9 @@ struct AttentionCase {
   Shape queries, keys;
   std::int64_t heads = 2;
   std::vector<Input> masks = {};
-  std::function<AttentionMask(const Tensors&)> mask = [](const Tensors&) { return AttentionMask{}; };
+  std::function<AttentionMask(const Tensors&)> mask = [](const Tensors&) {
+    return AttentionMask{};
+  };
   Bias bias = nullptr;
   bool quiet = false;
 };
@@ -59,7 +62,8 @@ OpCase row_for(const AttentionCase& c) {
   inputs.insert(inputs.end(), c.masks.begin(), c.masks.end());
   return {"attention_" + c.name, inputs,
           [c](const Tensors& x) {
-            return attention(x[0], x[1], x[2], c.heads, {.mask = c.mask(x), .quiet_softmax = c.quiet});
+            return attention(x[0], x[1], x[2], c.heads,
+                             {.mask = c.mask(x), .quiet_softmax = c.quiet});
           },
           [c](const Arrays& x) { return attend(x, c.heads, c.bias, c.quiet); }};
 }
@@ -91,7 +95,9 @@ OpCase packed_case(const std::string& name, const std::vector<std::int64_t>& que
 
 void add_attention(OpTable& table) {
   const auto causal = [](const Tensors&) { return AttentionMask{.is_causal = true}; };
-  const auto hides_later = [](const Arrays&, const Dims& at) { return at[3] > at[2] ? kHidden : 0; };
+  const auto hides_later = [](const Arrays&, const Dims& at) {
+    return at[3] > at[2] ? kHidden : 0;
+  };
   const auto by_mask = [](const Tensors& x) { return AttentionMask{.attn_mask = x[3]}; };
   const std::int64_t length = large(135, 67);
   const AttentionCase cases[] = {
@@ -140,7 +146,8 @@ void add_attention(OpTable& table) {
   table.push_back(rounded);
 
   table.push_back(packed_case("packed", {0, 3, 3, 4, 39}, {0, 3, 3, 4, 39}, DType::int32, true));
-  table.push_back(packed_case("packed_across", {0, 1, 2, 2, 7}, {0, 4, 4, 6, 9}, DType::int64, false));
+  table.push_back(
+      packed_case("packed_across", {0, 1, 2, 2, 7}, {0, 4, 4, 6, 9}, DType::int64, false));
 }
 
 /// The inputs are x, and perhaps a weight and a bias.

@@ -117,7 +117,8 @@ TEST(Traffic, AttentionHasNoBankConflictInEitherArithmetic) {
     detail::cuda::synchronize(0);
     int kernels = 0;
     const auto both_passes = [&] {
-      static_cast<void>(backward(attention(x, x, x, 1, {.dropout = 0.1}), {.gradient = x.detach()}));
+      static_cast<void>(
+          backward(attention(x, x, x, 1, {.dropout = 0.1}), {.gradient = x.detach()}));
     };
     for (const auto& [name, counted] : emulator::statistics_of(both_passes)) {
       kernels += name.find("attention_") != std::string::npos ? 1 : 0;

@@ -118,7 +118,7 @@ void run(const AttentionGradient& kernel, CudaStream& stream) {
   cuda::enqueue(attention_expectations, cuda::threads(kernel.peak.numel() * kLanesForAHead), stream,
                 expected, kernel.dy.data(), kernel.y.data(), problem.queries.rows, problem.heads,
                 problem.size);
-  const Backward backward{kernel.dq,          kernel.dk,           kernel.dv, kernel.dy,
+  const Backward backward{kernel.dq,           kernel.dk,          kernel.dv,           kernel.dy,
                           kernel.dbias.data(), kernel.peak.data(), kernel.share.data(), expected};
   uses_tf32(stream) ? differentiate<InTf32>(backward, problem, stream)
                     : differentiate<InFloat32>(backward, problem, stream);

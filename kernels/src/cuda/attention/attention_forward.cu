@@ -8,8 +8,8 @@ namespace cuda::attention {
 namespace {
 
 /// One block. If any offset is bad, every sequence becomes empty.
-__global__ void check_attention_offsets(std::int64_t* checked, IndexReader queries, IndexReader keys,
-                                        Problem p) {
+__global__ void check_attention_offsets(std::int64_t* checked, IndexReader queries,
+                                        IndexReader keys, Problem p) {
   const std::int64_t last = p.queries.sequences;
   const auto is_good = [=](const IndexReader& offsets, std::int64_t i, std::int64_t rows) {
     return offsets.accept(offsets[i], 1 + (i == 0 ? 0 : i == last ? rows : offsets[i + 1]));
@@ -37,7 +37,8 @@ __global__ void __launch_bounds__(kThreads)
   float peak[2] = {first_peak(p.quiet), first_peak(p.quiet)};
   float total[2] = {spare, spare};  // This lane's part.
   Patch sums;
-  const std::int64_t end = p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;
+  const std::int64_t end =
+      p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;
   for (std::int64_t first = 0; first < end; first += kTile) {
     const int keys = task.keys.tile_at(first);
     task.draw(kept, task.start, first);

@@ -17,7 +17,8 @@ namespace reprise::detail::cuda::attention {
 inline constexpr int kTile = 64;
 inline constexpr int kPatchRows = 16;
 inline constexpr int kThreads = kTile / kPatchRows * kWarp;
-/// The columns of one tensor-core instruction, and its depth. Tiles are filled up to multiples of it.
+/// The columns of one tensor-core instruction, and its depth. Tiles are filled up to multiples of
+/// it.
 inline constexpr int kGroup = 8;
 inline constexpr int kRowPadding = 4;
 
@@ -138,8 +139,8 @@ class Workspace {
   }
 
   /// Adds to `sums` the first `rows` of `weights` times `columns` of b, from `start` on.
-  __device__ void add_weighted(Patch& sums, const Patch& weights, int rows, const Rows& b, int start,
-                               int columns) {
+  __device__ void add_weighted(Patch& sums, const Patch& weights, int rows, const Rows& b,
+                               int start, int columns) {
     __syncthreads();
     stage_transposed(b, start, columns);
     Patch::for_each(b.count, [&](int i, int j) {

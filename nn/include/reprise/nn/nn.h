@@ -3,10 +3,10 @@
 
 #include "reprise/nn/attention.h"
 #include "reprise/nn/batch_norm.h"
+#include "reprise/nn/conv.h"
 #include "reprise/nn/embedding.h"
 #include "reprise/nn/fused_dropout.h"
 #include "reprise/nn/group_norm.h"
-#include "reprise/nn/conv.h"
 #include "reprise/nn/init.h"
 #include "reprise/nn/layer_norm.h"
 #include "reprise/nn/linear.h"

@@ -41,8 +41,8 @@ struct TransformerEncoderLayer {
   Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
 
   /// The result at the first token of each sequence, as [batch, width]: what a classifier reads.
-  /// For the other tokens it computes only keys and values, a sixth of the usual work. The row of an
-  /// empty sequence means nothing.
+  /// For the other tokens it computes only keys and values, a sixth of the usual work. The row of
+  /// an empty sequence means nothing.
   Tensor first_tokens(const Tensor& x, const AttentionMask& mask = {}) const;
 };
 

@@ -34,7 +34,8 @@ struct AttentionOperands {
                  causal, quiet, dropout, precision)
 
   std::int64_t head_size() const { return q.shape[1] / heads; }
-  /// Of one product of queries by keys, if the sequences are equally long. Otherwise there are more.
+  /// Of one product of queries by keys, if the sequences are equally long. Otherwise there are
+  /// more.
   std::int64_t product_flops() const {
     return sequences == 0 ? 0 : (causal ? 1 : 2) * q.numel() * (k.shape[0] / sequences);
   }

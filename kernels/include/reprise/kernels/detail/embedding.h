@@ -11,10 +11,10 @@ namespace reprise::detail {
 /// are added in the order given. All operands are contiguous, and an id out of range is skipped.
 struct EmbeddingGradient {
   static constexpr const char* kName = "embedding_gradient";
-  Out dweight;  ///< [rows, width]
-  In dy;        ///< [count, width]
-  In ids;       ///< int64 [count], sorted.
-  In places;    ///< int64 [count]: the row of dy that each of the ids came from.
+  Out dweight;                ///< [rows, width]
+  In dy;                      ///< [count, width]
+  In ids;                     ///< int64 [count], sorted.
+  In places;                  ///< int64 [count]: the row of dy that each of the ids came from.
   std::int64_t padding = -1;  ///< This row of dweight is 0.
   REPRISE_FIELDS(dweight, dy, ids, places, padding)
 
