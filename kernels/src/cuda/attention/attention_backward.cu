@@ -114,7 +114,8 @@ Prepared prepare(const AttentionGradient& kernel, CudaStream& stream) {
 void run(const AttentionGradient& kernel, CudaStream& stream) {
   using namespace cuda::attention;
   const Problem problem = pose(kernel.in, stream);
-  float* expected = static_cast<float*>(stream.scratch) + offset_bytes(kernel.in) / sizeof(float);
+  void* rest = static_cast<std::byte*>(stream.scratch) + offset_bytes(kernel.in);
+  auto* expected = static_cast<float*>(rest);
   cuda::enqueue(attention_expectations, cuda::threads(kernel.peak.numel() * kLanesForAHead), stream,
                 expected, kernel.dy.data(), kernel.y.data(), problem.queries.rows, problem.heads,
                 problem.size);

@@ -59,11 +59,11 @@ struct InFloat32 {
                                      int depth) {
 #pragma unroll 1
     for (int k = 0; k < depth; k += kQuad) {
-      const Quad<> rows[2] = {load_pack<kQuad>(a + Patch::row(0) * kStride + k),
-                              load_pack<kQuad>(a + Patch::row(1) * kStride + k)};
+      const Quad<> rows[2] = {load_pack<kQuad>(&a[Patch::row(0) * kStride + k]),
+                              load_pack<kQuad>(&a[Patch::row(1) * kStride + k])};
       Quad<> column;
       Patch::for_each(columns, [&](int i, int j) {
-        if (i == 0) column = load_pack<kQuad>(b + Patch::column(j) * kStride + k);
+        if (i == 0) column = load_pack<kQuad>(&b[Patch::column(j) * kStride + k]);
 #pragma unroll
         for (int d = 0; d < kQuad; ++d) {
           sums.at[i][j] = fmaf(rows[i].at[d], column.at[d], sums.at[i][j]);
@@ -125,7 +125,7 @@ class Workspace {
   /// a b^T, over `size` columns of each.
   __device__ Patch multiply(const Rows& a, const Rows& b, int size) {
     Patch sums;
-    float* other = operands_ + kTile * kSliceStride;
+    float* other = operands_ + kSliceFloats;
     for (int start = 0; start < size; start += kSlice) {
       const int depth = min(kSlice, size - start);
       __syncthreads();
@@ -154,6 +154,7 @@ class Workspace {
  private:
   static constexpr int kSlice = kWarp;
   static constexpr int kSliceStride = kSlice + kRowPadding;
+  static constexpr int kSliceFloats = kTile * kSliceStride;
   static constexpr int kTileStride = kTile + kRowPadding;
 
   __device__ static int filled(int count, int unit) { return (count + unit - 1) / unit * unit; }
@@ -178,7 +179,7 @@ class Workspace {
   }
 
   /// Two slices, or one transposed tile.
-  alignas(kVectorBytes) float operands_[2 * kTile * kSliceStride];
+  alignas(kVectorBytes) float operands_[2 * kSliceFloats];
   alignas(kVectorBytes) float weights_[kTile * kTileStride];
 };
 

@@ -81,8 +81,7 @@ struct Problem {
              in.sequences},
         key_padding(in.key_padding.data<bool>()),
         bias(in.bias.data()),
-        bias_strides{in.bias.strides[0], in.bias.strides[1], in.bias.strides[2],
-                     in.bias.strides[3]},
+        bias_step(in.bias.strides),
         heads(static_cast<unsigned>(in.heads)),
         strips(static_cast<unsigned>(ceil_div(in.head_size(), kTile))),
         size(static_cast<int>(in.head_size())),
@@ -97,7 +96,7 @@ struct Problem {
   Side queries, keys;
   const bool* key_padding;
   const float* bias;
-  std::int64_t bias_strides[4];
+  Strides bias_step;
   unsigned heads, strips;
   int size;
   float scale;
@@ -159,7 +158,7 @@ struct Task {
       return -math::kInfinity;
     }
     if (p.bias == nullptr) return product * p.scale;
-    const std::int64_t* step = p.bias_strides;
+    const Strides& step = p.bias_step;
     return fmaf(product, p.scale,
                 p.bias[sequence * step[0] + head * step[1] + query * step[2] + key * step[3]]);
   }
@@ -168,7 +167,7 @@ struct Task {
   __device__ void draw(Kept& kept, std::int64_t first_query, std::int64_t first_key) const {
     if (p.dropper.draw == nullptr) return;
     const std::uint64_t first = weight_block(sequence * p.heads + head, first_query, first_key);
-    for (unsigned i = threadIdx.x; i < sizeof kept.bits; i += kThreads) {
+    for (unsigned i = threadIdx.x; i < kTile * kTile / 8; i += kThreads) {
       const bool is_used = static_cast<int>(i / 8) < keys.tile_at(first_key) &&
                            static_cast<int>(i % 8 * 8) < queries.tile_at(first_query);
       kept.bits[i / 8][i % 8] = is_used ? p.dropper.kept_of_block(first + i) : 0;
