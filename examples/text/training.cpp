@@ -60,7 +60,10 @@ class Trainer {
         throw Error(
             fmt::format("the loss became {} in step {}. Lower --lr.", total, adam_.steps()));
       }
-      Throughput& phase = was_warmup() ? training.warmup : training.steady;
+      const bool is_warmup = was_warmup();
+      // A recorded step leaves blocks of its own bucket's sizes in the cache, which no replay uses.
+      if (is_warmup && replays_ > 0) empty_cache(batch.tensors.ids.device());
+      Throughput& phase = is_warmup ? training.warmup : training.steady;
       const Clock::time_point before = std::exchange(last, Clock::now());
       phase.seconds += std::chrono::duration<double>(last - before).count();
       phase.tokens += batch.tokens;
