@@ -33,7 +33,8 @@ struct GemmBlock {
   const float* bias = nullptr;
   bool relu = false;
   GemmMethod method;
-  bool accumulates = false;  ///< The product adds to what c holds. Only Highway's does.
+  const float* row_bias = nullptr;  ///< One number for each row. Only Highway's tiles add it.
+  bool accumulates = false;         ///< The product adds to what c holds. Only Highway's does.
 };
 
 void multiply_with_highway(const GemmBlock& block);

@@ -149,6 +149,7 @@ void multiply_slab(const GemmBlock& block, std::int64_t column, std::int64_t col
     }
     tile.rows = std::min<std::int64_t>(kRows, block.m - i);
     tile.a = block.a.from(i, k);
+    tile.row_bias = is_last && block.row_bias != nullptr ? block.row_bias + i : nullptr;
     if (packs_a) {
       const std::int64_t within = i % kPackedRows;
       if (within == 0) pack_a<kRows>(packed_a, tile.a, std::min(kPackedRows, block.m - i), depth);

@@ -23,7 +23,7 @@ inline constexpr int kTallVectors = kRegisters == 32 ? 3 : 1;
 
 inline constexpr std::int64_t kLineFloats = 16;
 
-/// c = relu?(a b + addend? + bias?)
+/// c = relu?(a b + addend? + bias? + row_bias?)
 struct Tile {
   std::int64_t rows, columns, depth;
   cpu::Matrix a;
@@ -37,6 +37,7 @@ struct Tile {
   bool relu;
   /// With kFetchesAhead, `depth` cache lines from here are fetched into L2, one at each step.
   const float* ahead;
+  const float* row_bias;
 };
 
 template <int kRows, int kVectors, bool kFetchesAhead>
@@ -87,6 +88,7 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
         value = hn::Add(value, load_first(end.addend + i * end.addend_stride + j * kLanes, count));
       }
       if (end.bias != nullptr) value = hn::Add(value, load_first(end.bias + j * kLanes, count));
+      if (end.row_bias != nullptr) value = hn::Add(value, hn::Set(kFloats, end.row_bias[i]));
       store_first(end.relu ? relu(value) : value, end.c + i * end.c_stride + j * kLanes, count);
     }
   }

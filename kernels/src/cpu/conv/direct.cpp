@@ -15,7 +15,6 @@ namespace {
 constexpr std::int64_t kPanelLanes = 192;
 constexpr std::int64_t kShallowPanelLanes = 576;  // Where each lane has little work.
 constexpr std::int64_t kSlabDepth = 256;
-constexpr std::int64_t kMaxPanelOutputs = 512;
 constexpr std::int64_t kTileRows = 24;  // Whole tiles of a product, of any shape.
 constexpr std::int64_t kMaxDotOutputs = 4;
 /// The tasks of a gradient, if its shape has that many. It does not follow the thread count, since
@@ -82,16 +81,12 @@ Tiles input_tiles(const ConvGeometry& g) {
 void forward(const ConvGeometry& g, const Conv& kernel, float*) {
   const Layout layout(g);
   const Tiles inputs = input_tiles(g);
-  const Tiles outputs{layout.lanes, taps_of({}, 1), taps_of({}, 1)};
   // With few panels, threads share the outputs of each too, at the price of gathering it again.
   const std::int64_t threads = num_threads();
   const bool is_balanced = layout.panels >= 4 * threads || layout.panels % threads == 0;
   const std::int64_t group_parts = is_balanced ? 1 : std::min(g.groups, threads);
   const std::int64_t wanted = is_balanced ? 1 : threads / group_parts;
-  const std::int64_t part_outputs = std::min(
-      layout.out,
-      round_up(ceil_div(layout.out, std::max(wanted, ceil_div(layout.out, kMaxPanelOutputs))),
-               kTileRows));
+  const std::int64_t part_outputs = round_up(ceil_div(layout.out, wanted), kTileRows);
   const std::int64_t output_parts = ceil_div(layout.out, part_outputs);
 
   parallel_tasks(group_parts * output_parts * layout.panels, [&](std::int64_t task) {
@@ -100,23 +95,28 @@ void forward(const ConvGeometry& g, const Conv& kernel, float*) {
     const std::int64_t part = task / layout.panels / output_parts;
     const std::int64_t count = std::min(part_outputs, layout.out - first);
     Workspace& own = Workspace::of_this_thread();
-    const auto [unfolded, sums] = own.floats(layout.panel_floats(), count * layout.panel_lanes);
+    const auto [unfolded] = own.floats(layout.panel_floats());
     layout.aim(own.source, inputs, panel);
-    layout.aim(own.target, outputs, panel);
     for (std::int64_t group = g.groups * part / group_parts;
          group < g.groups * (part + 1) / group_parts; ++group) {
       const std::int64_t output = group * layout.out + first;
       for (std::int64_t index = 0; index < layout.group_slabs; ++index) {
         const Slab slab = layout.slab(group * layout.group_slabs + index);
         own.source.gather(kernel.x.data() + slab.channel * g.in_plane(), slab.channels, unfolded);
-        multiply(count, round_up(layout.lanes_in(panel), vector_lanes()), slab.depth,
-                 {kernel.weight.data() + output * layout.row + slab.column, layout.row, 1},
-                 {unfolded, layout.panel_lanes, 1}, sums, layout.panel_lanes, GemmMethod::resident,
-                 /*accumulates=*/index > 0);
+        const bool is_last = index + 1 == layout.group_slabs;
+        multiply_with_highway(
+            {.m = count,
+             .n = layout.lanes_in(panel),
+             .k = slab.depth,
+             .a = {kernel.weight.data() + output * layout.row + slab.column, layout.row, 1},
+             .b = {unfolded, layout.panel_lanes, 1},
+             .c = kernel.y.data() + output * layout.lanes + panel * layout.panel_lanes,
+             .c_stride = layout.lanes,
+             .relu = is_last && kernel.activation == Activation::relu,
+             .method = GemmMethod::resident,
+             .row_bias = is_last && kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
+             .accumulates = index > 0});
       }
-      own.target.store(sums, count, kernel.y.data() + output * layout.lanes,
-                       kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
-                       kernel.activation);
     }
   });
 }

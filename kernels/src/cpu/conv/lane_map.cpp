@@ -17,6 +17,8 @@ using Table = cpu::LaneMap::Table;
 // Channels that share the decoding of a piece. Planes are often a multiple of 4 KB apart, so more
 // of them would evict each other from L1.
 constexpr int kChannelsAtOnce = 4;
+// Up to this many packed floats, the rows of a channel are too short for the hardware prefetcher.
+constexpr std::int64_t kShortChannel = 1536;
 
 std::int64_t lanes() { return kLanes; }
 int registers() { return kRegisters; }
@@ -57,17 +59,30 @@ HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
 }
 #endif
 
+/// Asks for a piece of the channels that come next.
+template <int kChannels, int kForWriting>
+HWY_INLINE void fetch_ahead(Piece piece, const float* image, std::int64_t plane) {
+  REPRISE_UNROLL
+  for (int c = 0; c < kChannels; ++c) {
+    __builtin_prefetch(image + (kChannels + c) * plane + piece.offset + piece.end - 1, kForWriting);
+  }
+}
+
 template <int kChannels>
 void gather_channels(const Table& table, const float* image, float* packed) {
   const std::int64_t plane = table.plane;
   const std::int64_t width = table.width;
   const std::int64_t size = table.vectors * kLanes;
+  const bool fetches_ahead = kChannels == kChannelsAtOnce && size <= kShortChannel;
   const Piece* piece = table.pieces.data();
   for (std::int64_t at = 0; at < size; at += kLanes, piece += width) {
     Vector values[kChannels];
+    if (fetches_ahead) fetch_ahead<kChannels, 0>(piece[0], image, plane);
     REPRISE_UNROLL
     for (int c = 0; c < kChannels; ++c) values[c] = load_piece(piece[0], image + c * plane);
     for (std::int64_t p = 1; p < width; ++p) {
+      if (piece[p].end == 0) continue;
+      if (fetches_ahead) fetch_ahead<kChannels, 0>(piece[p], image, plane);
       REPRISE_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         values[c] = hn::Or(values[c], load_piece(piece[p], image + c * plane));
@@ -84,6 +99,7 @@ void scatter_channels(const Table& table, const float* packed, float* image, con
   const std::int64_t plane = table.plane;
   const std::int64_t width = table.width;
   const std::int64_t size = table.vectors * kLanes;
+  const bool fetches_ahead = kChannels == kChannelsAtOnce && size <= kShortChannel;
   const Piece* pieces = table.pieces.data();
   Vector biases[kChannels];
   REPRISE_UNROLL
@@ -99,6 +115,7 @@ void scatter_channels(const Table& table, const float* packed, float* image, con
     for (std::int64_t p = 0; p < width; ++p) {
       const Piece piece = pieces[p];
       if (piece.end == 0) continue;
+      if (fetches_ahead) fetch_ahead<kChannels, 1>(piece, image, plane);
       REPRISE_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         float* to = image + c * plane;
@@ -109,12 +126,13 @@ void scatter_channels(const Table& table, const float* packed, float* image, con
 }
 
 void gather_lanes(const Table& table, const float* image, std::int64_t channels, float* packed) {
+  constexpr decltype(&gather_channels<1>) kByCount[kChannelsAtOnce] = {
+      gather_channels<1>, gather_channels<2>, gather_channels<3>, gather_channels<4>};
   const std::int64_t size = table.vectors * kLanes;
-  std::int64_t c = 0;
-  for (; c + kChannelsAtOnce <= channels; c += kChannelsAtOnce) {
-    gather_channels<kChannelsAtOnce>(table, image + c * table.plane, packed + c * size);
+  for (std::int64_t c = 0; c < channels; c += kChannelsAtOnce) {
+    kByCount[std::min<std::int64_t>(kChannelsAtOnce, channels - c) - 1](
+        table, image + c * table.plane, packed + c * size);
   }
-  for (; c < channels; ++c) gather_channels<1>(table, image + c * table.plane, packed + c * size);
 }
 
 template <bool kAdds>

@@ -36,12 +36,11 @@ class SparseRun {
         entries_(entries),
         io_(operands),
         shares_(io_.dvalues != nullptr ? std::min(layout_.groups, kMaxShares) : layout_.groups),
-        values_(static_cast<float*>(scratch)),
+        gradients_(static_cast<float*>(scratch)),
         run_block_(block_function(tiling_.rows, tiling_.columns * tiling_.vectors,
                                   io_.target != nullptr, io_.dvalues != nullptr)) {}
 
   void run() const {
-    if (io_.values != nullptr) order_values();
     parallel_tasks(shares_ * tiling_.parts, [&](std::int64_t task) {
       const std::int64_t share = task % shares_;
       const std::int64_t first = layout_.groups * share / shares_;
@@ -53,13 +52,7 @@ class SparseRun {
   }
 
  private:
-  float* gradients_of(std::int64_t share) const { return values_ + (share + 1) * entries_; }
-
-  void order_values() const {
-    kernels::parallel_for(entries_, kGrain / 2, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = begin; i < end; ++i) values_[i] = io_.values[schedule_.order[i]];
-    });
-  }
+  float* gradients_of(std::int64_t share) const { return gradients_ + share * entries_; }
 
   void add_shares() const {
     kernels::parallel_for(entries_, kGrain / 2, [&](std::int64_t begin, std::int64_t end) {
@@ -104,7 +97,8 @@ class SparseRun {
       run_block_({.segment = schedule_.segments + 2 * std::int64_t{start.segment},
                   .segments_end = schedule_.segments + 2 * std::int64_t{end.segment},
                   .offsets = schedule_.offsets + start.entry,
-                  .values = values_ + start.entry,
+                  .order = schedule_.order + start.entry,
+                  .values = io_.values,
                   .sources = sources,
                   .source_pitch = layout_.source_pitch(),
                   .targets = targets,
@@ -124,7 +118,7 @@ class SparseRun {
   std::int64_t entries_;
   SparsePass io_;
   std::int64_t shares_;
-  float* values_;  // In the schedule's order. Each share's gradients follow.
+  float* gradients_;  // Each share's, in the schedule's order.
   BlockFunction run_block_;
 };
 
@@ -140,10 +134,6 @@ std::int64_t entries_of(const SparseConvGradient& kernel) {
 }  // namespace
 }  // namespace cpu
 
-Prepared prepare(const SparseConv& kernel, CpuStream&) {
-  return {.scratch_bytes = static_cast<std::size_t>(kernel.values.bytes())};
-}
-
 void run(const SparseConv& kernel, CpuStream& stream) {
   cpu::SparseRun(geometry_of(kernel.x.shape, kernel.y.shape, kernel.window), ConvPass::forward,
                  kernel.schedule, kernel.values.numel(),
@@ -158,7 +148,7 @@ Prepared prepare(const SparseConvGradient& kernel, CpuStream&) {
                                  kernel.schedule.tiling);
   const std::int64_t shares =
       kernel.dvalues.defined() ? std::min(layout.groups, cpu::kMaxShares) : 0;
-  return {.scratch_bytes = (1 + shares) * cpu::entries_of(kernel) * sizeof(float)};
+  return {.scratch_bytes = shares * cpu::entries_of(kernel) * sizeof(float)};
 }
 
 void run(const SparseConvGradient& kernel, CpuStream& stream) {

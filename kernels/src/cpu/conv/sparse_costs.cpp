@@ -22,11 +22,11 @@ struct PassCosts {
   double entry, entry_vector;      ///< For each entry, and each vector of its tile.
   double segment, segment_vector;  ///< Likewise.
   double target_vector;            ///< To clear it and to write it, and backward to read x.
-  double reorder;                  ///< For each entry, once.
+  double fetch;  ///< To bring an entry from beyond L2, and to put its gradient back.
 };
 
-constexpr PassCosts kForward{1.5, 0.55, 8, 1.5, 6, 2};
-constexpr PassCosts kBackward{4, 1.05, 12, 2.5, 10, 5};
+constexpr PassCosts kForward{1.5, 0.55, 8, 1.5, 6, 1};
+constexpr PassCosts kBackward{4, 1.05, 12, 2.5, 10, 4};
 constexpr double kMultiplyAddLatency = 4;
 constexpr double kPieceCycles = 2;
 
@@ -55,7 +55,7 @@ double cycles(std::int64_t entries, ConvPass pass, const SparseTiling& tiling,
       source_vectors * static_cast<double>(tiling.parts) * kPieceCycles * pieces(layout.source);
   const std::int64_t tasks = layout.groups * tiling.parts;
   return group * static_cast<double>(round_up(tasks, threads)) / static_cast<double>(tiling.parts) +
-         costs.reorder * count;
+         costs.fetch * count;
 }
 
 struct Choice {

@@ -10,6 +10,10 @@ namespace {
 
 using Tap = SparseLayout::Tap;
 
+/// Segments are sorted among neighbours with this many entries. Any further, and putting the values
+/// in the schedule's order would miss the cache.
+constexpr std::ptrdiff_t kSortedEntries = 2048;
+
 std::int64_t modulo(std::int64_t value, std::int64_t divisor) {
   return (value % divisor + divisor) % divisor;
 }
@@ -123,7 +127,13 @@ std::vector<std::int32_t> schedule_entries(const ConvGeometry& g,
                                     [&](Entry entry) { return entry.target != begin->target; });
       runs.emplace_back(std::exchange(begin, end), end);
     }
-    std::stable_sort(runs.begin(), runs.end(), [](auto a, auto b) { return a.size() < b.size(); });
+    for (auto begin = runs.begin(); begin != runs.end();) {
+      const auto end = std::find_if(begin + 1, runs.end(), [&](std::span<const Entry> run) {
+        return run.data() - begin->data() >= kSortedEntries;
+      });
+      std::stable_sort(std::exchange(begin, end), end,
+                       [](auto a, auto b) { return a.size() < b.size(); });
+    }
     for (const std::span<const Entry> run : runs) {
       segments.push_back(run.front().target);
       segments.push_back(static_cast<std::int32_t>(run.size()));

@@ -65,7 +65,8 @@ void run_block(const BlockWork& given) {
     }
     do {
       const std::int64_t offset = work.offsets[entry];
-      [[maybe_unused]] const Vector value = hn::Set(kFloats, kTargets ? work.values[entry] : 0);
+      [[maybe_unused]] const Vector value =
+          hn::Set(kFloats, kTargets ? work.values[work.order[entry]] : 0);
       [[maybe_unused]] Vector dots[kChains];
       REPRISE_UNROLL
       for (int r = 0; r < kRows; ++r) {

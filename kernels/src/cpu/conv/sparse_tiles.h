@@ -17,7 +17,7 @@ struct GradientQueue {
 /// The work of one part on one block.
 struct BlockWork {
   const std::int32_t *segment, *segments_end;
-  const std::int32_t* offsets;
+  const std::int32_t *offsets, *order;
   const float* values;  ///< Null if the targets are not wanted.
   const float* sources;
   std::int64_t source_pitch;

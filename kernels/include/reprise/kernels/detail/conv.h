@@ -121,7 +121,6 @@ Prepared prepare(const Conv& kernel, CpuStream& stream);
 void run(const Conv& kernel, CpuStream& stream);
 Prepared prepare(const ConvGradient& kernel, CpuStream& stream);
 void run(const ConvGradient& kernel, CpuStream& stream);
-Prepared prepare(const SparseConv& kernel, CpuStream& stream);
 void run(const SparseConv& kernel, CpuStream& stream);
 Prepared prepare(const SparseConvGradient& kernel, CpuStream& stream);
 void run(const SparseConvGradient& kernel, CpuStream& stream);
