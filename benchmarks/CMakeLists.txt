@@ -12,6 +12,9 @@ add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/m
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
                                           text_example trajectory_example)
 
+target_sources(bench_steps PRIVATE steps/sparse_cnn.cpp)
+target_link_libraries(bench_steps PRIVATE sparse_cnn_example)
+
 foreach(target reprise_bench_common bench_kernels bench_steps)
   reprise_set_flags(${target})
 endforeach()

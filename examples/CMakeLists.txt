@@ -75,6 +75,15 @@ reprise_add_example(text
     text/program.cpp
     text/training.cpp)
 
+reprise_add_example(sparse_cnn
+  SOURCES
+    sparse_cnn/adaptive.cpp
+    sparse_cnn/architecture.cpp
+    sparse_cnn/images.cpp
+    sparse_cnn/models.cpp
+    sparse_cnn/options.cpp
+    sparse_cnn/program.cpp)
+
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)
 target_link_libraries(quickstart PRIVATE reprise::reprise)

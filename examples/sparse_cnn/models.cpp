@@ -1,0 +1,129 @@
+#include "sparse_cnn/models.h"
+
+#include <cmath>
+
+namespace examples::sparse_cnn {
+namespace {
+
+using namespace reprise;
+
+constexpr Activation kRelu = Activation::relu;
+
+/// The side of a feature map after pooling by two.
+std::int64_t halved(std::int64_t side) {
+  if (side < 2) throw Error("the images are too small for this model's pooling. Raise --size.");
+  return side / 2;
+}
+
+nn::Linear dense(std::int64_t in, std::int64_t out, double fan, Activation activation) {
+  nn::Linear layer(in, out, {.activation = activation});
+  const double bound = std::sqrt(6 / fan);
+  assign(layer.weight, uniform({out, in}, -bound, bound));
+  return layer;
+}
+
+/// The ReLU is fused. An identity in its place keeps the later layers' numbers as PyTorch has them.
+void add_conv_relu(nn::Sequential& layers, std::int64_t in, std::int64_t out, std::int64_t size) {
+  layers.push_back(nn::Conv2d(in, out, size, {.padding = size / 2, .activation = kRelu}));
+  layers.push_back(nn::Identity{});
+}
+
+nn::Conv2d residual_conv(std::int64_t in, std::int64_t out, std::int64_t size,
+                         std::int64_t stride) {
+  nn::Conv2d layer(in, out, size, {.stride = stride, .padding = size / 2, .bias = false});
+  assign(layer.weight, nn::init::kaiming_normal(layer.weight.shape(), {.fan = nn::init::Fan::out}));
+  return layer;
+}
+
+}  // namespace
+
+Model conv2(std::int64_t channels, std::int64_t side, std::int64_t classes) {
+  PlainCnn<nn::Sequential> net;
+  for (const std::int64_t width : {32, 64}) {
+    add_conv_relu(net.features, std::exchange(channels, width), width, 5);
+    net.features.push_back(nn::MaxPool2d{2});
+    side = halved(side);
+  }
+  net.classifier = {dense(channels * side * side, 2048, 2048, kRelu), nn::Identity{},
+                    dense(2048, classes, static_cast<double>(classes), Activation::none)};
+  return {std::move(net)};
+}
+
+Model conv4(std::int64_t channels, std::int64_t side, std::int64_t classes) {
+  constexpr std::int64_t kWidth = 32;
+  PlainCnn<nn::Linear> net;
+  for (const std::int64_t padding : {1, 1, 2, 2}) {
+    net.features.push_back(
+        nn::Conv2d(std::exchange(channels, kWidth), kWidth, 3, {.padding = padding}));
+    net.features.push_back(nn::BatchNorm2d(kWidth));
+    net.features.push_back(nn::MaxPool2d{2});
+    side = halved(side + 2 * padding - 2);
+  }
+  net.classifier = nn::Linear(kWidth * side * side, classes);
+  return {std::move(net)};
+}
+
+Model vgg11(std::int64_t channels, std::int64_t side, std::int64_t classes) {
+  constexpr std::pair<std::int64_t, int> kStages[] = {
+      {64, 1}, {128, 1}, {256, 2}, {512, 2}, {512, 2}};
+  PlainCnn<nn::Sequential> net;
+  for (const auto& [width, convolutions] : kStages) {
+    for (int i = 0; i < convolutions; ++i) {
+      add_conv_relu(net.features, std::exchange(channels, width), width, 3);
+    }
+    net.features.push_back(nn::MaxPool2d{2});
+    side = halved(side);
+  }
+  net.classifier = {dense(channels * side * side, 512, 512, kRelu), nn::Identity{},
+                    dense(512, 512, 512, kRelu), nn::Identity{},
+                    dense(512, classes, 32.5, Activation::none)};
+  return {std::move(net)};
+}
+
+Model resnet18(std::int64_t channels, std::int64_t /*side*/, std::int64_t classes) {
+  return {ResNet18(channels, classes)};
+}
+
+ResidualBlock::ResidualBlock(std::int64_t in, std::int64_t out)
+    : conv1(residual_conv(in, out, 3, out / in)),
+      conv2(residual_conv(out, out, 3, 1)),
+      bn1(out, {.activation = kRelu}),
+      bn2(out, {.activation = kRelu}) {
+  if (in != out) downsample = {residual_conv(in, out, 1, 2), nn::BatchNorm2d(out)};
+}
+
+Tensor ResidualBlock::operator()(const Tensor& x) const {
+  return bn2(conv2(bn1(conv1(x))), {.residual = downsample(x)});
+}
+
+ResNet18::ResNet18(std::int64_t channels, std::int64_t classes)
+    : conv1(residual_conv(channels, 64, 7, 2)),
+      bn1(64, {.activation = kRelu}),
+      layer1{ResidualBlock(64, 64), ResidualBlock(64, 64)},
+      layer2{ResidualBlock(64, 128), ResidualBlock(128, 128)},
+      layer3{ResidualBlock(128, 256), ResidualBlock(256, 256)},
+      layer4{ResidualBlock(256, 512), ResidualBlock(512, 512)},
+      fc(512, classes) {}
+
+Tensor ResNet18::operator()(const Tensor& x) const {
+  const Tensor stem = nn::max_pool2d(bn1(conv1(x)), 3, {.stride = 2, .padding = 1});
+  return fc(flatten(nn::adaptive_avg_pool2d(layer4(layer3(layer2(layer1(stem)))), 1), 1));
+}
+
+Tensor Model::operator()(const Tensor& images) const {
+  return std::visit([&](const auto& net) { return net(images); }, network);
+}
+
+Tensor loss_of(const Tensor& logits, const Tensor& labels, Loss loss) {
+  if (loss == Loss::cross_entropy) return cross_entropy(logits, labels);
+  return binary_cross_entropy_with_logits(logits, one_hot(labels, logits.size(1)));
+}
+
+Tensor train_step(const Model& model, nn::Sgd& sgd, const Tensor& images, const Tensor& labels,
+                  Loss loss) {
+  Tensor value = loss_of(model(images), labels, loss);
+  sgd.update(backward(value));
+  return value;
+}
+
+}  // namespace examples::sparse_cnn

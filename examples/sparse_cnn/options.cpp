@@ -1,0 +1,52 @@
+#include "sparse_cnn/options.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace examples::sparse_cnn {
+
+void Options::add_to(CommandLine& flags) {
+  run.add_to(flags);
+  loader.add_to(flags);
+  flags.add_choice("--model", model, "conv2|conv4|vgg11|resnet18", "The network");
+  flags.add_choice("--recipe", recipe, "quick|prunefl",
+                   "Cross-entropy on plain images, or PruneFL's loss, rate and augmentation");
+  flags.add("--momentum", momentum, 0, 1, "Of SGD");
+  flags.add("--density", density, 0, 1, "The share of weights to keep; with --adaptive, the most");
+  flags.add("--pruned-epochs", pruned_epochs, 0, 1 << 30, "After pruning; as --epochs if left out");
+  flags.add_choice("--scope", scope, "layer|global", "Where the largest weights are sought");
+  flags.add_choice("--form", form, "auto|sparse|masked",
+                   "Of pruned layers; auto takes the faster for each");
+  flags.add_switch("--gradual", gradual, "Prune over the first half of the pruned epochs");
+  flags.add_switch("--adaptive", adaptive, "Let PruneFL choose, prune and regrow the weights");
+  flags.add("--prune-every", prune_every, kRoundSteps, 1 << 30,
+            "The steps between two masks of --gradual or --adaptive");
+  flags.add("--size", size, 0, 4096, "The side to which images are brought; 0 for the model's own");
+  flags.add("--samples", samples, 20, 1'000'000, "The size of the generated data set");
+  flags.add("--export", export_path, "FILE", "Write the weights dense, as PyTorch loads them");
+}
+
+void Options::settle(const CommandLine& flags) {
+  if (gradual && adaptive) {
+    throw reprise::Error("--gradual and --adaptive are two ways to prune. Choose one.");
+  }
+  if (!flags.has("--pruned-epochs")) pruned_epochs = run.epochs;
+  if (!flags.has("--lr") && recipe == "prunefl") run.lr = architecture().lr;
+  if (!flags.has("--density") && adaptive) density = 1;
+  if (size == 0) size = architecture().side;
+}
+
+const Architecture& Options::architecture() const {
+  return *std::ranges::find(architectures(), model, &Architecture::name);
+}
+
+nn::Schedule Options::schedule() const {
+  const std::int64_t stair = architecture().stair_rounds;
+  if (recipe == "quick" || stair == 0) return run.lr;
+  return [lr = run.lr, stair](std::int64_t step) {
+    const std::int64_t round = step / kRoundSteps / stair * stair;
+    return lr * std::exp2(-static_cast<double>(round) / 10'000);
+  };
+}
+
+}  // namespace examples::sparse_cnn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "common/command_line.h"
+#include "common/run_options.h"
+#include "sparse_cnn/architecture.h"
+
+namespace examples::sparse_cnn {
+
+struct Options {
+  RunOptions run{.epochs = 1, .lr = 0.02};
+  LoaderFlags loader{.batch_size = 20};
+  std::string model = "conv2";
+  std::string recipe = "quick";
+  double momentum = 0;
+  double density = 0.1;
+  std::int64_t pruned_epochs = 1;
+  std::string scope = "layer";
+  std::string form = "auto";
+  bool gradual = false, adaptive = false;
+  std::int64_t prune_every = 250;
+  std::int64_t size = 0;
+  std::int64_t samples = 1000;
+  std::string export_path;
+
+  void add_to(CommandLine& flags);
+  /// Fills in the defaults that depend on other flags.
+  void settle(const CommandLine& flags);
+
+  const Architecture& architecture() const;
+  Loss loss() const { return recipe == "quick" ? Loss::cross_entropy : architecture().loss; }
+  nn::Schedule schedule() const;
+};
+
+}  // namespace examples::sparse_cnn
