@@ -3,6 +3,8 @@ reprise_add_test(examples EVERY_DEVICE
           gin_test.cpp trajectory_test.cpp
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             reprise_test_pytorch nlohmann_json::nlohmann_json)
+reprise_add_test(sparse_cnn EVERY_DEVICE SOURCES example_run.cpp sparse_cnn_test.cpp
+                 LIBRARIES sparse_cnn_example nlohmann_json::nlohmann_json)
 
 # The README shows this program whole, and says that it learns.
 add_test(NAME quickstart COMMAND quickstart)

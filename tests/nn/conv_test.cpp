@@ -6,6 +6,7 @@
 
 #include "reprise/core/core.h"
 #include "reprise/nn/nn.h"
+#include "support/pytorch_fixture.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -200,6 +201,33 @@ TEST(Conv2d, GivesTheSameBitsOnAnyNumberOfThreads) {
       for (std::size_t i = 0; i < alone.size(); ++i) {
         EXPECT_TRUE(same_bits(shared[i], alone[i])) << c.describe() << ", result " << i;
       }
+    }
+  }
+}
+
+TEST(Conv2d, TrainsAsPyTorchDoesWholeMaskedOrSparse) {
+  const PyTorchFixture fixture("conv");
+  for (const std::string_view form : {"whole", "masked", "sparse"}) {
+    for (const Mode mode : {Mode::eager, Mode::compiled}) {
+      SCOPED_TRACE(form);
+      nn::Sequential model{
+          nn::Conv2d(2, 4, {3, 2}, {.stride = {2, 1}, .padding = 1, .activation = Activation::relu}),
+          nn::Identity{},
+          nn::Conv2d(4, 8, 2, {.dilation = 2, .groups = 4, .bias = false}),
+          [](const Tensor& x) { return flatten(x, 2); },
+          nn::Conv1d(8, 3, 3, {.stride = 2, .padding = 2}),
+          nn::Flatten{},
+          nn::Linear(18, 2)};
+      fixture.initialize(model);
+      if (form != "whole") nn::prune(model, 0.3);
+      if (form == "sparse") nn::to_sparse(model, {.always = true});
+      nn::Sgd sgd(model, {.lr = 0.1, .momentum = 0.9});
+      fixture.expect_training(form == "whole" ? "whole" : "pruned", model, mode, [&](Gradients& applied) {
+        Tensor loss = mse_loss(model(fixture["x"]), fixture["target"]);
+        applied = backward(loss);
+        sgd.update(applied);
+        return loss;
+      });
     }
   }
 }

@@ -1,6 +1,7 @@
 reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph SOURCES
   binary_cases.cpp
   channel_norm_cases.cpp
+  conv_cases.cpp
   gradient_check.cpp
   graph_cases.cpp
   indexing_cases.cpp
@@ -17,8 +18,8 @@ reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph S
   transformer_cases.cpp
   unary_cases.cpp)
 # These hold the loops over elements.
-set_source_files_properties(gradient_check.cpp reference.cpp sample.cpp transformer_cases.cpp
-                            PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(conv_cases.cpp gradient_check.cpp reference.cpp sample.cpp
+                            transformer_cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 if(NOT REPRISE_WITH_CUDA)
   return()

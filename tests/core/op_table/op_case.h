@@ -74,6 +74,7 @@ void add_pooling_cases(OpTable& table);
 void add_indexing_cases(OpTable& table);
 void add_graph_cases(OpTable& table);
 void add_product_cases(OpTable& table);
+void add_conv_cases(OpTable& table);
 void add_loss_cases(OpTable& table);
 void add_transformer_cases(OpTable& table);
 
