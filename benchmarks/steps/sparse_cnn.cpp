@@ -16,6 +16,7 @@ using namespace examples::sparse_cnn;
 
 constexpr std::int64_t kBatch = 20;
 constexpr std::size_t kBatches = 8;  // As the peer cycles through.
+constexpr CompileOptions kCompiling;
 
 class CnnTrainer {
  public:
@@ -83,7 +84,7 @@ class Duel {
 
     CnnTrainer trainer;
     Compiled<std::function<Tensor(const data::ImageBatch&)>> step{
-        [this](const data::ImageBatch& batch) { return trainer.step(batch); }, {}};
+        [this](const data::ImageBatch& batch) { return trainer.step(batch); }, kCompiling};
   };
 
   Side dense_, pruned_;

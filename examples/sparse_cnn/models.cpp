@@ -106,8 +106,8 @@ ResNet18::ResNet18(std::int64_t channels, std::int64_t classes)
       fc(512, classes) {}
 
 Tensor ResNet18::operator()(const Tensor& x) const {
-  const Tensor stem = nn::max_pool2d(bn1(conv1(x)), 3, {.stride = 2, .padding = 1});
-  return fc(flatten(nn::adaptive_avg_pool2d(layer4(layer3(layer2(layer1(stem)))), 1), 1));
+  const Tensor stem = max_pool2d(bn1(conv1(x)), 3, {.stride = 2, .padding = 1});
+  return fc(flatten(adaptive_avg_pool2d(layer4(layer3(layer2(layer1(stem)))), 1), 1));
 }
 
 Tensor Model::operator()(const Tensor& images) const {

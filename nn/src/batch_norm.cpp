@@ -94,7 +94,7 @@ void check_numbers(const char* op, double eps, double momentum) {
   if (!is_fraction) fail("{}: the momentum is {}, but must be from 0 to 1.", op, momentum);
 }
 
-void check(const Tensor& x, const nn::BatchNormOperands& operands) {
+void check(const Tensor& x, const BatchNormOperands& operands) {
   detail::require_channels(kOp, x);
   check_numbers(kOp, operands.eps, operands.momentum);
   if (operands.running_mean.defined() != operands.running_var.defined()) {
@@ -116,7 +116,7 @@ void check(const Tensor& x, const nn::BatchNormOperands& operands) {
 
 }  // namespace
 
-Tensor nn::batch_norm(const Tensor& x, const BatchNormOperands& operands) {
+Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
   check(x, operands);
   const Tensor mean = detail::per_channel(kOp, operands.running_mean, x, "the running mean");
   const Tensor variance = detail::per_channel(kOp, operands.running_var, x, "the running variance");
@@ -196,16 +196,16 @@ Tensor BatchNormBase::normalize(const Tensor& x, const nn::BatchNormInputs& inpu
          num_features_);
   }
   const EvalMode frozen(frozen_statistics_ || !is_training());
-  return nn::batch_norm(x, {.weight = weight,
-                            .bias = bias,
-                            .running_mean = running_mean,
-                            .running_var = running_var,
-                            .num_batches_tracked = num_batches_tracked,
-                            .residual = inputs.residual,
-                            .valid_rows = inputs.valid_rows,
-                            .eps = options_.eps,
-                            .momentum = options_.momentum,
-                            .activation = options_.activation});
+  return batch_norm(x, {.weight = weight,
+                        .bias = bias,
+                        .running_mean = running_mean,
+                        .running_var = running_var,
+                        .num_batches_tracked = num_batches_tracked,
+                        .residual = inputs.residual,
+                        .valid_rows = inputs.valid_rows,
+                        .eps = options_.eps,
+                        .momentum = options_.momentum,
+                        .activation = options_.activation});
 }
 
 }  // namespace detail

@@ -5,7 +5,7 @@
 #include "reprise/core/launch.h"
 #include "reprise/kernels/detail/group_norm.h"
 
-namespace reprise::nn {
+namespace reprise {
 namespace {
 
 constexpr const char* kOp = "group_norm";
@@ -57,6 +57,8 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight
   return with_gradient(kOp, y, {x, weight, bias}, gradient);
 }
 
+namespace nn {
+
 GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
                      const GroupNormOptions& options)
     : groups(num_groups), eps(options.eps) {
@@ -70,4 +72,5 @@ Tensor GroupNorm::operator()(const Tensor& x) const {
   return group_norm(x, groups, weight, bias, eps);
 }
 
-}  // namespace reprise::nn
+}  // namespace nn
+}  // namespace reprise

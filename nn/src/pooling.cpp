@@ -7,7 +7,7 @@
 #include "reprise/core/ops/reduce.h"
 #include "reprise/kernels/detail/pooling.h"
 
-namespace reprise::nn {
+namespace reprise {
 namespace {
 
 using detail::fail;
@@ -171,4 +171,4 @@ Tensor adaptive_avg_pool2d(const Tensor& x, Size2d output_size) {
                    call.shares(-1, output_size.width));
 }
 
-}  // namespace reprise::nn
+}  // namespace reprise

@@ -24,8 +24,9 @@ class SparseCnn : public testing::Test {
 };
 
 TEST(SparseCnnOnAnyDevice, PrunesConvertsAndTrainsOn) {
-  const ExampleRun run = small_run({"--model", "conv4", "--size", "4", "--samples", "20", "--max-steps",
-                                    "2", "--batch-size", "4", "--form", "sparse", "--density", "0.05"});
+  const ExampleRun run =
+      small_run({"--model", "conv4", "--size", "4", "--samples", "20", "--max-steps", "2",
+                 "--batch-size", "4", "--form", "sparse", "--density", "0.05"});
   EXPECT_TRUE(contains(run.output, {"generated patterns", "features.3.weight", "5.0 %  sparse",
                                     "before pruning", "after pruning"}));
   EXPECT_LT(run.metric("density_after"), 0.1);
@@ -84,8 +85,9 @@ TEST_F(SparseCnn, ASavedOrExportedModelScoresTheSame) {
 
 TEST_F(SparseCnn, TheLargeModelsRunByPruneFlsRecipe) {
   for (const char* model : {"vgg11", "resnet18"}) {
-    const ExampleRun run = small_run({"--model", model, "--recipe", "prunefl", "--size", "32", "--samples", "20",
-                                      "--batch-size", "2", "--max-steps", "1", "--density", "0.01"});
+    const ExampleRun run =
+        small_run({"--model", model, "--recipe", "prunefl", "--size", "32", "--samples", "20",
+                   "--batch-size", "2", "--max-steps", "1", "--density", "0.01"});
     EXPECT_LT(run.metric("density_after"), 0.04) << model;
   }
 }

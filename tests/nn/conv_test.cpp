@@ -211,7 +211,8 @@ TEST(Conv2d, TrainsAsPyTorchDoesWholeMaskedOrSparse) {
     for (const Mode mode : {Mode::eager, Mode::compiled}) {
       SCOPED_TRACE(form);
       nn::Sequential model{
-          nn::Conv2d(2, 4, {3, 2}, {.stride = {2, 1}, .padding = 1, .activation = Activation::relu}),
+          nn::Conv2d(2, 4, {3, 2},
+                     {.stride = {2, 1}, .padding = 1, .activation = Activation::relu}),
           nn::Identity{},
           nn::Conv2d(4, 8, 2, {.dilation = 2, .groups = 4, .bias = false}),
           [](const Tensor& x) { return flatten(x, 2); },
@@ -222,12 +223,13 @@ TEST(Conv2d, TrainsAsPyTorchDoesWholeMaskedOrSparse) {
       if (form != "whole") nn::prune(model, 0.3);
       if (form == "sparse") nn::to_sparse(model, {.always = true});
       nn::Sgd sgd(model, {.lr = 0.1, .momentum = 0.9});
-      fixture.expect_training(form == "whole" ? "whole" : "pruned", model, mode, [&](Gradients& applied) {
-        Tensor loss = mse_loss(model(fixture["x"]), fixture["target"]);
-        applied = backward(loss);
-        sgd.update(applied);
-        return loss;
-      });
+      fixture.expect_training(form == "whole" ? "whole" : "pruned", model, mode,
+                              [&](Gradients& applied) {
+                                Tensor loss = mse_loss(model(fixture["x"]), fixture["target"]);
+                                applied = backward(loss);
+                                sgd.update(applied);
+                                return loss;
+                              });
     }
   }
 }

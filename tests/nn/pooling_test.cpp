@@ -36,12 +36,12 @@ TEST(Pooling, MatchesPyTorchOnTiesNansAndRaggedEdges) {
 
 TEST(Pooling, SaysWhatIsWrong) {
   const Tensor x = noise({1, 2, 3, 4});
-  EXPECT_TRUE(throws([&] { nn::max_pool1d(x, 2); }, {"max_pool1d", "[1, 2, 3, 4]", "[N, C, L]"}));
-  EXPECT_TRUE(throws([&] { nn::max_pool2d(x, 4); }, {"max_pool2d", "window of 4", "[1, 2, 3, 4]"}));
-  EXPECT_TRUE(throws([&] { nn::avg_pool2d(x, 0); }, {"avg_pool2d", "kernel size 0"}));
-  EXPECT_TRUE(throws([&] { nn::avg_pool2d(x, 3, {.padding = 2}); }, {"padding is 2", "half"}));
-  EXPECT_TRUE(throws([&] { nn::adaptive_avg_pool2d(x, {1, 0}); }, {"output size is 0"}));
-  EXPECT_TRUE(throws([] { nn::adaptive_max_pool1d(filled({2, 0}, 1), 1); }, {"0 positions"}));
+  EXPECT_TRUE(throws([&] { max_pool1d(x, 2); }, {"max_pool1d", "[1, 2, 3, 4]", "[N, C, L]"}));
+  EXPECT_TRUE(throws([&] { max_pool2d(x, 4); }, {"max_pool2d", "window of 4", "[1, 2, 3, 4]"}));
+  EXPECT_TRUE(throws([&] { avg_pool2d(x, 0); }, {"avg_pool2d", "kernel size 0"}));
+  EXPECT_TRUE(throws([&] { avg_pool2d(x, 3, {.padding = 2}); }, {"padding is 2", "half"}));
+  EXPECT_TRUE(throws([&] { adaptive_avg_pool2d(x, {1, 0}); }, {"output size is 0"}));
+  EXPECT_TRUE(throws([] { adaptive_max_pool1d(filled({2, 0}, 1), 1); }, {"0 positions"}));
 }
 
 }  // namespace

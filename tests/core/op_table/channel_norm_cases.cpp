@@ -58,15 +58,15 @@ OpCase batch_norm_case(const std::string& name, const Shape& shape, const Varian
     const auto statistic = [&](std::size_t i) {
       return variant.evaluates ? x[i].to(DType::float32) : Tensor();
     };
-    return nn::batch_norm(variant.batch_last ? with_batch_last(x[0]) : x[0],
-                          {.weight = variant.affine ? x[1] : Tensor(),
-                           .bias = variant.affine ? x[2] : Tensor(),
-                           .running_mean = statistic(last - 1),
-                           .running_var = statistic(last),
-                           .residual = variant.residual ? x[3] : Tensor(),
-                           .valid_rows = variant.padded ? x[last] : Tensor(),
-                           .eps = kEps,
-                           .activation = variant.activation});
+    return batch_norm(variant.batch_last ? with_batch_last(x[0]) : x[0],
+                      {.weight = variant.affine ? x[1] : Tensor(),
+                       .bias = variant.affine ? x[2] : Tensor(),
+                       .running_mean = statistic(last - 1),
+                       .running_var = statistic(last),
+                       .residual = variant.residual ? x[3] : Tensor(),
+                       .valid_rows = variant.padded ? x[last] : Tensor(),
+                       .eps = kEps,
+                       .activation = variant.activation});
   };
   row.reference = [=](const Arrays& x) {
     const auto is_padding = [&](const Dims& at) {
@@ -91,8 +91,8 @@ OpCase group_norm_case(const std::string& name, const Shape& shape, std::int64_t
   OpCase row{.name = "group_norm_" + name, .inputs = {reals(shape)}};
   if (variant.affine) row.inputs.insert(row.inputs.end(), 2, reals(shape[1]));
   row.op = [=](const Tensors& x) {
-    return nn::group_norm(variant.batch_last ? with_batch_last(x[0]) : x[0], groups,
-                          variant.affine ? x[1] : Tensor(), variant.affine ? x[2] : Tensor(), kEps);
+    return group_norm(variant.batch_last ? with_batch_last(x[0]) : x[0], groups,
+                      variant.affine ? x[1] : Tensor(), variant.affine ? x[2] : Tensor(), kEps);
   };
   row.reference = [=](const Arrays& x) {
     const Array u = standardize(

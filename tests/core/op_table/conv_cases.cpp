@@ -16,8 +16,10 @@ Array convolved(const Array& x, const Array& weight, const Array& bias, const Co
     double sum = bias.values[at[1]];
     const std::int64_t first = at[1] / (shape[1] / o.groups) * weight.shape[1];
     reference::for_each({weight.shape[1], weight.shape[2], weight.shape[3]}, [&](const Dims& tap) {
-      const std::int64_t row = at[2] * o.stride.height + tap[1] * o.dilation.height - o.padding.height;
-      const std::int64_t column = at[3] * o.stride.width + tap[2] * o.dilation.width - o.padding.width;
+      const std::int64_t row =
+          at[2] * o.stride.height + tap[1] * o.dilation.height - o.padding.height;
+      const std::int64_t column =
+          at[3] * o.stride.width + tap[2] * o.dilation.width - o.padding.width;
       if (row < 0 || row >= x.shape[2] || column < 0 || column >= x.shape[3]) return;
       sum += x[{at[0], first + tap[0], row, column}] * weight[{at[1], tap[0], tap[1], tap[2]}];
     });

@@ -20,7 +20,8 @@ const OpTable& table() {
     OpTable all;
     for (const auto add :
          {add_unary_cases, add_binary_cases, add_shape_cases, add_reduction_cases, add_lane_cases,
-          add_indexing_cases, add_product_cases, add_loss_cases, add_transformer_cases, add_channel_norm_cases, add_pooling_cases, add_conv_cases, add_graph_cases}) {
+          add_indexing_cases, add_product_cases, add_loss_cases, add_transformer_cases,
+          add_channel_norm_cases, add_pooling_cases, add_conv_cases, add_graph_cases}) {
       add(all);
     }
     return all;

@@ -78,6 +78,10 @@ struct BatchNorm2d : detail::BatchNormBase {
   Tensor operator()(const Tensor& x, const BatchNormInputs& inputs = {}) const;
 };
 
+}  // namespace reprise::nn
+
+namespace reprise {
+
 /// What the op `batch_norm` takes besides x. Every tensor is optional.
 struct BatchNormOperands {
   Tensor weight = {}, bias = {};
@@ -93,4 +97,4 @@ struct BatchNormOperands {
 /// The layers' op, for [N, C, ...].
 Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands = {});
 
-}  // namespace reprise::nn
+}  // namespace reprise

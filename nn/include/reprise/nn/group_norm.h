@@ -5,12 +5,14 @@
 #include "reprise/core/parameter.h"
 #include "reprise/kernels/fields.h"
 
-namespace reprise::nn {
+namespace reprise {
 
 /// Normalises each sample of [N, C, ...] over each of `num_groups` runs of channels. `weight` and
 /// `bias` are [C], or undefined.
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight = {},
                   const Tensor& bias = {}, double eps = 1e-5);
+
+namespace nn {
 
 struct GroupNormOptions {
   double eps = 1e-5;
@@ -31,4 +33,5 @@ struct GroupNorm {
   Tensor operator()(const Tensor& x) const;
 };
 
-}  // namespace reprise::nn
+}  // namespace nn
+}  // namespace reprise

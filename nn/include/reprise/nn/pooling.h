@@ -9,7 +9,7 @@
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/size2d.h"
 
-namespace reprise::nn {
+namespace reprise {
 
 /// `Size` is one number for sequences, and Size2d for images.
 template <class Size>
@@ -46,6 +46,8 @@ Tensor adaptive_max_pool1d(const Tensor& x, std::int64_t output_size);
 Tensor adaptive_max_pool2d(const Tensor& x, Size2d output_size);
 Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size);
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2d output_size);
+
+namespace nn {
 
 // The ops as layers: `nn::MaxPool2d{3, {.stride = 2, .padding = 1}}`.
 
@@ -102,4 +104,5 @@ struct AdaptiveAvgPool2d {
   Tensor operator()(const Tensor& x) const { return adaptive_avg_pool2d(x, output_size); }
 };
 
-}  // namespace reprise::nn
+}  // namespace nn
+}  // namespace reprise
