@@ -43,7 +43,7 @@ Array as_one_row(Array x) {
 }  // namespace
 
 void add_conv_cases(OpTable& table) {
-  table.push_back(conv2d_case("padded", {kBatch, 2, 4, 5}, {3, 2, 2, 3}, {.padding = {1, 0}}));
+  table.push_back(conv2d_case("padded", {kBatch, 2, 4, 6}, {3, 2, 2, 3}, {.padding = {1, 0}}));
   table.push_back(conv2d_case("strided_in_groups", {kBatch, 4, 6, 4}, {2, 2, 2, 2},
                               {.stride = {2, 1}, .dilation = {1, 2}, .groups = 2}));
   table.push_back({"conv1d",
