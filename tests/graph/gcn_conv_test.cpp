@@ -134,5 +134,21 @@ TEST(GcnConv, RefusesFeaturesOfTheWrongShape) {
                      {"GcnConv", "[3, 7]", "2 channels"}));
 }
 
+TEST(GcnConv, SumsHubsInPiecesInBothDirections) {
+  // Nodes 1 and 3 receive just enough to be cut up on the CPU, and node 2 just too little.
+  const Tensor edge = arange(10 + 8'193 + 8'192 + 9'000);
+  const auto from = [&](std::int64_t first) { return (edge >= first).to(DType::int64); };
+  const Tensor targets = from(10) + from(10 + 8'193) + from(10 + 8'193 + 8'192);
+  const graph::Graph g(on_device(stack({from(5), targets})), 4);
+  graph::GcnConv conv(1, 1, {.normalize = false, .activation = Activation::relu});
+  assign(conv.lin.weight, 1);
+  assign(conv.bias, -20);
+  nn::move_to(conv, test_device());
+  const Tensor x = track(floats({1, 2, 0, 0}, {4, 1}));
+  const Tensor y = conv(g, x);
+  EXPECT_TRUE(holds(y, {0, 16'366, 16'364, 17'980}));
+  EXPECT_TRUE(holds(backward(sum(y)) [x], { 0, 25'385, 0, 0 }));
+}
+
 }  // namespace
 }  // namespace reprise::test

@@ -1,5 +1,6 @@
 // Sparse products. In `Spmm` a task owns a range of rows, with an equal share of the entries, and
-// keeps a strip of one result row in registers while it walks that row's entries.
+// keeps a strip of one result row in registers while it walks that row's entries. A hub would
+// keep one task busy long after the others, so it is left out, and then summed in parallel pieces.
 #include "reprise/kernels/detail/sparse.h"
 
 #include "cpu/support.h"
@@ -14,6 +15,9 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
+
+/// A row with more entries is a hub.
+constexpr std::int64_t kLongestRow = 8192;
 
 struct Strip {
   std::int64_t first_row, last_row;
@@ -71,6 +75,8 @@ void spmm_strip(const Spmm& kernel, const Strip strip) {
 
   for (std::int64_t turn = strip.first_row; turn < strip.last_row; ++turn) {
     const std::int64_t row = schedule != nullptr ? schedule[turn] : turn;
+    if (offsets[row + 1] - offsets[row] > kLongestRow) [[unlikely]]
+      continue;
     RowSums<kVectors> sums(strip.columns);
     for (std::int64_t entry = offsets[row], end = offsets[row + 1]; entry < end;) {
       if constexpr (kSkipsZeros) {
@@ -160,6 +166,8 @@ namespace reprise::detail {
 namespace {
 
 constexpr std::int64_t kRowCost = 2;  // In entries: starting a row and storing it.
+constexpr std::int64_t kLongestRow = HWY_STATIC_DISPATCH(kLongestRow);
+constexpr std::int64_t kPiece = kLongestRow / 4;  // The entries of a hub that one task takes.
 
 /// How many tasks are worth making of so many entries of this width.
 std::int64_t task_count(std::int64_t entries, std::int64_t width, std::int64_t most) {
@@ -174,9 +182,52 @@ std::int64_t row_at_cost(const std::int32_t* offsets, std::int64_t rows, std::in
   return std::partition_point(offsets, offsets + rows, is_before) - offsets;
 }
 
+/// `sums` has a row for each piece. They are added in order, so the thread count changes no bit.
+void multiply_hub(const Spmm& kernel, std::int64_t row, float* sums) {
+  const std::int64_t width = kernel.y.shape[1];
+  const std::int32_t* ends = kernel.offsets.data<std::int32_t>() + row;
+  const std::int64_t pieces = ceil_div(ends[1] - ends[0], kPiece);
+  const auto multiply = REPRISE_DISPATCH(spmm_rows);
+  parallel_tasks(pieces, [&](std::int64_t piece) {
+    const std::int64_t begin = ends[0] + piece * kPiece;
+    const std::int64_t end = std::min<std::int64_t>(begin + kPiece, ends[1]);
+    std::int32_t offsets[] = {static_cast<std::int32_t>(begin), static_cast<std::int32_t>(end)};
+    Spmm one_row{kernel.y, kernel.offsets, kernel.columns, kernel.values, kernel.order, kernel.x};
+    one_row.y.address = sums + piece * width;
+    one_row.offsets.address = offsets;
+    multiply(one_row, 0, 1);
+  });
+  for (std::int64_t piece = 1; piece < pieces; ++piece) {
+    for (std::int64_t j = 0; j < width; ++j) sums[j] += sums[piece * width + j];
+  }
+  for (std::int64_t j = 0; j < width; ++j) {
+    const float sum = kernel.bias.defined() ? sums[j] + kernel.bias.data()[j] : sums[j];
+    kernel.y.data()[row * width + j] =
+        kernel.activation == Activation::relu ? math::at_least(sum, 0) : sum;
+  }
+}
+
+/// Every hub holds one of the entries that this looks at.
+void multiply_hubs(const Spmm& kernel, const CpuStream& stream) {
+  const auto* offsets = kernel.offsets.data<std::int32_t>();
+  const std::int32_t* end = offsets;
+  for (std::int64_t entry = kLongestRow; entry < kernel.columns.numel();
+       entry = *end + kLongestRow) {
+    end = std::upper_bound(end, offsets + kernel.offsets.numel(), entry);
+    if (end[0] - end[-1] <= kLongestRow) continue;
+    multiply_hub(kernel, end - 1 - offsets, static_cast<float*>(stream.scratch));
+  }
+}
+
 }  // namespace
 
-void run(const Spmm& kernel, CpuStream&) {
+Prepared prepare(const Spmm& kernel, CpuStream&) {
+  const std::int64_t entries = kernel.columns.numel();
+  const std::int64_t pieces = entries > kLongestRow ? ceil_div(entries, kPiece) : 0;
+  return {.scratch_bytes = pieces * kernel.y.shape[1] * sizeof(float)};
+}
+
+void run(const Spmm& kernel, CpuStream& stream) {
   constexpr std::int64_t kTasksPerThread = 16;
   const std::int64_t rows = kernel.y.shape[0];
   const std::int64_t cost = kernel.columns.numel() + kRowCost * rows;
@@ -187,6 +238,7 @@ void run(const Spmm& kernel, CpuStream&) {
     multiply(kernel, row_at_cost(offsets, rows, cost * task / tasks),
              row_at_cost(offsets, rows, cost * (task + 1) / tasks));
   });
+  multiply_hubs(kernel, stream);
 }
 
 // A task owns a range of rows and picks its entries out of the whole list. That needs no atomics,

@@ -61,6 +61,7 @@ struct Sddmm {
   }
 };
 
+Prepared prepare(const Spmm& kernel, CpuStream& stream);
 Prepared prepare(const Spmm& kernel, CudaStream& stream);
 void run(const Spmm& kernel, CpuStream& stream);
 void run(const Spmm& kernel, CudaStream& stream);
