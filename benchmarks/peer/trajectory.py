@@ -42,7 +42,9 @@ class Crat(nn.Module):
         for conv in self.convs:
             x = conv(x, edges, displacements).relu()
         scenes = F.embedding(seats, x)
-        summary = self.attention(scenes[:, :1], scenes, scenes, is_empty, need_weights=False)[0][:, 0]
+        summary = self.attention(scenes[:, :1], scenes, scenes, is_empty, need_weights=False)[0][
+            :, 0
+        ]
         path = self.head((summary + self.decoder(summary)).relu())
         return path.view(-1, FUTURE, 2) @ to_city
 

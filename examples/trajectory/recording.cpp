@@ -35,7 +35,8 @@ struct TextHash {
 
 class Reader {
  public:
-  explicit Reader(const fs::path& file) : file_(file), csv_(file, {.known_columns = {"TRACK_ID"}}) {}
+  explicit Reader(const fs::path& file)
+      : file_(file), csv_(file, {.known_columns = {"TRACK_ID"}}) {}
 
   Recording read() && {
     read_rows();
