@@ -3,7 +3,7 @@ target_include_directories(reprise_bench_common PUBLIC .)
 target_link_libraries(reprise_bench_common PUBLIC reprise_example_common benchmark::benchmark)
 
 add_executable(bench_kernels kernels/conv.cpp kernels/eigen_baseline.cpp kernels/gemm.cpp kernels/main.cpp
-                             kernels/sparse.cpp kernels/streaming.cpp)
+                             kernels/hubs.cpp kernels/sparse.cpp kernels/streaming.cpp)
 target_link_libraries(bench_kernels PRIVATE reprise_bench_common Eigen3::Eigen)
 
 add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/main.cpp

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
     bench::add_gemm_kernels();
     bench::add_conv_kernels();
     bench::add_sparse_kernels();
+    bench::add_hub_kernels();
     bench::add_streaming_kernels();
   });
 }

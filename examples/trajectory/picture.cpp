@@ -24,7 +24,7 @@ struct Pen {
 
 constexpr Pen kOthers{"other", "other tracks", "#9aa0a6", 1.5};
 constexpr Pen kPast{"past", "the target's past", "#202124", 3};
-constexpr Pen kTruth{"truth", "what it then did", "#0072b2", 3};
+constexpr Pen kTruth{"truth", "what it then did", "#0072b2", 1.5};
 constexpr Pen kPrediction{"prediction", "predictions", "#e69f00", 1.5};
 
 /// A square view of some points.
@@ -111,8 +111,8 @@ std::string draw_scene(const Recording& recording, const reprise::Tensor& paths)
   for (const Track& other : std::span(recording).subspan(1)) {
     canvas.draw(seen_between(other, 0, kPastSteps), kOthers);
   }
-  canvas.draw(seen_between(target, kNow, kSteps), kTruth);
   for (const Path& prediction : predictions) canvas.draw(prediction, kPrediction);
+  canvas.draw(seen_between(target, kNow, kSteps), kTruth);
   canvas.draw(seen_between(target, 0, kPastSteps), kPast);
   return std::move(canvas).finish();
 }
