@@ -8,7 +8,6 @@
 #include <iterator>
 #include <string_view>
 #include <tuple>
-#include <unordered_map>
 
 #include "common/write_file.h"
 #include "reprise/data/csv.h"
@@ -25,13 +24,6 @@ constexpr std::array<std::string_view, 3> kRoleNames = {"AGENT", "AV", "OTHERS"}
 constexpr double kFarthest = 1e7;
 
 std::string_view name_of(Role role) { return kRoleNames[static_cast<std::size_t>(role)]; }
-
-struct TextHash {
-  using is_transparent = void;
-  std::size_t operator()(std::string_view text) const {
-    return std::hash<std::string_view>{}(text);
-  }
-};
 
 class Reader {
  public:
@@ -62,8 +54,14 @@ class Reader {
     const std::size_t type = csv_.column("OBJECT_TYPE");
     const std::size_t x = csv_.column("X");
     const std::size_t y = csv_.column("Y");
+    std::string last_time;
+    std::size_t step = 0;
     while (csv_.next()) {
-      const std::size_t step = step_at(csv_.number(time));
+      // Rows of one time usually follow each other, and parsing numbers is much of the work.
+      if (const std::string_view text = csv_.text(time); text.empty() || text != last_time) {
+        step = step_at(csv_.number(time));
+        last_time = text;
+      }
       Track& track = track_of(csv_.text(id), role_named(csv_.text(type)));
       const Point point{coordinate(x), coordinate(y)};
       if (track.seen[step] && track.at[step] != point) {
@@ -95,16 +93,20 @@ class Reader {
   }
 
   Track& track_of(std::string_view id, Role role) {
-    auto found = by_id_.find(id);
-    if (found == by_id_.end()) {
+    // A scene has few tracks, so a search through their hashes is quicker than a table.
+    const std::size_t hash = std::hash<std::string_view>{}(id);
+    std::size_t found = 0;
+    while (found < tracks_.size() && (id_hashes_[found] != hash || tracks_[found].id != id))
+      ++found;
+    if (found == tracks_.size()) {
       if (id.empty()) csv_.fail("TRACK_ID is empty.");
       if (tracks_.size() == kMostTracks) {
         csv_.fail(fmt::format("the scene has more than the limit of {} tracks.", kMostTracks));
       }
-      found = by_id_.emplace(id, tracks_.size()).first;
+      id_hashes_.push_back(hash);
       tracks_.push_back({.id = std::string(id), .role = role});
     }
-    Track& track = tracks_[found->second];
+    Track& track = tracks_[found];
     if (track.role != role) {
       csv_.fail(
           fmt::format("track {} was {} and is now {}.", id, name_of(track.role), name_of(role)));
@@ -153,7 +155,7 @@ class Reader {
   CsvReader csv_;
   std::vector<double> times_;
   Recording tracks_;
-  std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>> by_id_;
+  std::vector<std::size_t> id_hashes_;  // Of each track.
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ Scene make_scene(const Recording& recording) {
   const Point origin = target.at[kNow];
   const Frame frame(target.at[kNow - 1], origin);
   std::vector<float> moves, centres, future;
+  moves.reserve(recording.size() * kNow * 3);
   for (const Track& track : recording) {
     for (std::int64_t step = 0; step < kNow; ++step) {
       if (track.seen[step] && track.seen[step + 1]) {

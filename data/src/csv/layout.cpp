@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,8 +21,30 @@ constexpr char kSeparators[] = {',', ';', '\t', '|'};
 constexpr std::size_t kMinSampleRows = 8;
 constexpr std::size_t kMaxSampleRows = 64;
 
+/// Holds a sample's text in a few blocks. With an allocation for each field, opening a small file
+/// would cost a third as much as reading it.
+class FieldStore {
+ public:
+  std::span<const std::string_view> copy(std::span<const std::string_view> fields) {
+    std::pmr::polymorphic_allocator<> allocator(memory_.get());
+    auto* copies = allocator.allocate_object<std::string_view>(fields.size());
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      char* text = allocator.allocate_object<char>(fields[i].size());
+      std::ranges::copy(fields[i], text);
+      std::construct_at(copies + i, text, fields[i].size());
+    }
+    return {copies, fields.size()};
+  }
+
+ private:
+  using Memory = std::pmr::monotonic_buffer_resource;
+  static constexpr std::size_t kFirstBlockBytes = std::size_t{16} << 10;
+
+  std::unique_ptr<Memory> memory_ = std::make_unique<Memory>(kFirstBlockBytes);
+};
+
 struct SampleRow {
-  std::vector<std::string> fields;
+  std::span<const std::string_view> fields;
   std::size_t filled = 0;  // Without the empty fields at the end.
   std::int64_t line = 0;
 };
@@ -29,6 +53,7 @@ using Rows = std::span<const SampleRow>;
 /// The first rows that are not blank, as one dialect splits them.
 struct Sample {
   CsvDialect dialect;
+  FieldStore store = {};
   std::vector<SampleRow> rows = {};
   std::size_t width = 1;  // The commonest number of fields above one.
   std::size_t votes = 0;  // The rows that have it.
@@ -51,7 +76,7 @@ Sample take_sample(TextBuffer& input, CsvDialect dialect) {
 
     if (row.filled() > 0) {
       const std::span fields = row.fields();
-      sample.rows.push_back({{fields.begin(), fields.end()}, row.filled(), line});
+      sample.rows.push_back({sample.store.copy(fields), row.filled(), line});
       if (fields.size() > 1 && ++rows_of_width[fields.size()] > sample.votes) {
         sample.width = fields.size();
         ++sample.votes;
@@ -83,8 +108,8 @@ std::optional<char> take_separator_line(TextBuffer& input) {
 bool has_commas_only_in_numbers(const Sample& sample) {
   return std::ranges::all_of(sample.rows, [&](const SampleRow& row) {
     return row.fields.size() != sample.width ||
-           std::ranges::all_of(row.fields, [](const std::string& field) {
-             return field.find(',') == std::string::npos || is_number(field);
+           std::ranges::all_of(row.fields, [](std::string_view field) {
+             return field.find(',') == std::string_view::npos || is_number(field);
            });
   });
 }
@@ -133,7 +158,7 @@ bool look_like_names(std::span<const double> numbers) {
 bool has_known_name(const SampleRow& row, std::span<const std::string> known_columns) {
   std::vector<std::string> known(known_columns.size());
   std::ranges::transform(known_columns, known.begin(), fold_name);
-  return std::ranges::any_of(row.fields, [&](const std::string& field) {
+  return std::ranges::any_of(row.fields, [&](std::string_view field) {
     return !field.empty() && std::ranges::find(known, fold_name(field)) != known.end();
   });
 }
@@ -141,7 +166,8 @@ bool has_known_name(const SampleRow& row, std::span<const std::string> known_col
 /// Whether a field of the first row comes again below it, as a class does and a name does not.
 bool first_row_recurs(Rows rows) {
   return std::ranges::any_of(rows.subspan(1), [&](const SampleRow& row) {
-    if (row.fields == rows[0].fields) return false;  // Two files, joined with their headers.
+    // Two files, joined with their headers.
+    if (std::ranges::equal(row.fields, rows[0].fields)) return false;
     for (std::size_t column = 0; column < std::min(row.filled, rows[0].filled); ++column) {
       if (!row.fields[column].empty() && row.fields[column] == rows[0].fields[column]) return true;
     }
@@ -158,7 +184,7 @@ std::optional<bool> starts_with_header(Rows rows, std::span<const std::string> k
   std::size_t words = 0;
   std::vector<double> numbers;
   for (std::size_t column = 0; column < top.filled; ++column) {
-    const std::string& field = top.fields[column];
+    const std::string_view field = top.fields[column];
     if (is_gap(field) || !is_numeric(rows.size() > 1 ? rows.subspan(1) : rows, column)) continue;
     if (is_number(field)) {
       numbers.push_back(parse_plain_number(field).value_or(-1));
@@ -200,8 +226,8 @@ std::size_t count_columns(Rows table, bool has_header) {
 std::optional<char> find_decimal_mark(Rows rows) {
   std::optional<char> found;
   for (const SampleRow& row : rows) {
-    for (const std::string& field : row.fields) {
-      if (field.find_first_of(".,") == std::string::npos) continue;
+    for (const std::string_view field : row.fields) {
+      if (field.find_first_of(".,") == std::string_view::npos) continue;
       const std::optional<char> mark = NumberReadings(field).proven_mark();
       // A point outweighs a comma, since "1,2" may be a list.
       if (mark == '.') return mark;
@@ -256,7 +282,7 @@ CsvLayout detect_layout(TextBuffer& input, const data::CsvOptions& options) {
   if (!has_header) {
     fail_at(input.name(), layout.first_line,
             "cannot tell whether this row is a header or data: {}. Set the option header.",
-            excerpts(table[0].fields));
+            excerpts(std::vector<std::string>(table[0].fields.begin(), table[0].fields.end())));
   }
   layout.has_header = *has_header;
   layout.columns = count_columns(table, layout.has_header);
