@@ -140,6 +140,10 @@ if(REPRISE_BUILD_TESTS)
     URL https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
     SHA256 6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5
     OPTIONS INSTALL_GTEST=OFF)
+  # For the test of dlpack.h. A program that includes that header brings its own.
+  reprise_dependency(dlpack TARGET dlpack::dlpack FIND_HEADER dlpack/dlpack.h HEADERS include
+    URL https://github.com/dmlc/dlpack/archive/refs/tags/v1.3.tar.gz
+    SHA256 f3d567f885f6c142183afc91a58873b31d0e0b36faa2e45c232b98c74596404f)
 endif()
 
 if(REPRISE_BUILD_BENCHMARKS)

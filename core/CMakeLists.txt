@@ -6,20 +6,32 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/creation.cpp
   src/gradients.cpp
   src/launch.cpp
+  src/nan_check.cpp
   src/parameter.cpp
   src/print.cpp
   src/profiler.cpp
   src/pruning.cpp
   src/random.cpp
-  src/safetensors.cpp
   src/sparse_matrix.cpp
   src/tensor.cpp
   src/walk.cpp
+  src/wrap.cpp
   src/compile/arena_layout.cpp
   src/compile/plan.cpp
   src/compile/recorder.cpp
   src/compile/replayer.cpp
   src/compile/trace.cpp
+  src/files/binary_file.cpp
+  src/files/numpy_file.cpp
+  src/files/pickle.cpp
+  src/files/replacement.cpp
+  src/files/safetensors.cpp
+  src/files/stored_type.cpp
+  src/files/tensor_files.cpp
+  src/files/torch_reader.cpp
+  src/files/torch_writer.cpp
+  src/files/zip_reader.cpp
+  src/files/zip_writer.cpp
   src/ops/arithmetic.cpp
   src/ops/checks.cpp
   src/ops/conv.cpp
@@ -35,4 +47,4 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/ops/sparse.cpp
   src/ops/unary.cpp
   src/ops/view.cpp)
-target_link_libraries(reprise_core PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(reprise_core PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -31,7 +31,6 @@ reprise_add_layer(data
     src/loader/sampler.cpp
     src/loader/staffing.cpp
     src/pickle/numpy.cpp
-    src/pickle/pickle.cpp
     src/sites/attributes.cpp
     src/sites/camels.cpp
     src/sites/date.cpp

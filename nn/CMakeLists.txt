@@ -2,9 +2,11 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/attention.cpp
   src/attention_op.cpp
   src/batch_norm.cpp
+  src/checkpoint.cpp
   src/clip.cpp
   src/conv.cpp
   src/embedding.cpp
+  src/event_file.cpp
   src/fused_dropout.cpp
   src/group_norm.cpp
   src/init.cpp
@@ -13,6 +15,7 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/losses.cpp
   src/lstm.cpp
   src/lstm_op.cpp
+  src/metric_log.cpp
   src/optimizer.cpp
   src/orthogonal.cpp
   src/parameters.cpp
@@ -23,4 +26,4 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/sparsity.cpp
   src/state.cpp
   src/transformer.cpp)
-target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen)
+target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen ZLIB::ZLIB)

@@ -33,7 +33,11 @@ BUILD = (
     Package("libcli11-dev", "cli11"),
     Package("libyaml-cpp-dev", "yaml-cpp"),
 )
-TESTS = (Package("libgtest-dev", "gtest"), Package("libgmock-dev", "gmock"))
+TESTS = (
+    Package("libgtest-dev", "gtest"),
+    Package("libgmock-dev", "gmock"),
+    Package("libdlpack-dev", "dlpack"),
+)
 EMULATOR = (Package("libboost-context-dev", "libboost-devel"),)
 BENCHMARKS = (Package("libbenchmark-dev", "benchmark"),)
 

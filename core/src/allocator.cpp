@@ -11,12 +11,14 @@
 #include <utility>
 #include <vector>
 
+#include "context.h"
 #include "reprise/core/detail/thread_scopes.h"
 #include "reprise/core/memory.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
+#include "transfer.h"
 
 namespace reprise {
 namespace detail {
@@ -48,6 +50,12 @@ class Cache;
 /// Every storage whose memory is the allocator's own.
 struct Block : Storage {
   Cache* home = nullptr;
+};
+
+/// Every other.
+struct Loan : Storage {
+  bool is_adopted = false;
+  std::shared_ptr<const void> keeper;
 };
 
 class Cache {
@@ -172,6 +180,14 @@ constinit thread_local Device pinned_for;
 
 std::atomic<Tick> ticks = 1;
 
+/// Waits for the work queued so far, and leaves any error of the device's for the next read.
+void wait_quietly(Device device) noexcept {
+  try {
+    const cuda::Transfer fence(device.index(), {});
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 }  // namespace
 
 Tick next_tick() { return ticks.fetch_add(1, std::memory_order_relaxed); }
@@ -182,11 +198,15 @@ StorageRef allocate_storage(const char* op, std::size_t bytes, Device device) {
   Storage* storage = (pins ? caches_of(pinned_for).pinned : cache_of(device)).take(op, bytes);
   storage->bytes = bytes;
   storage->created = next_tick();
-  return StorageRef(storage);
+  StorageRef result(storage);
+  // Padding that a kernel never writes must not pass for a NaN.
+  if (context.checks_nan)
+    write_from_host(device, storage->data, std::vector<char>(bytes).data(), bytes);
+  return result;
 }
 
 StorageRef borrow_storage(std::byte* data, std::size_t bytes, Device device, StorageRef owner) {
-  StorageRef storage(new Storage);
+  StorageRef storage(new Loan);
   storage->data = data;
   storage->bytes = bytes;
   storage->device = device;
@@ -195,9 +215,24 @@ StorageRef borrow_storage(std::byte* data, std::size_t bytes, Device device, Sto
   return storage;
 }
 
+StorageRef adopt_storage(std::byte* data, std::size_t bytes, Device device,
+                         std::shared_ptr<const void> keeper) {
+  StorageRef storage = borrow_storage(data, bytes, device);
+  Loan& loan = *static_cast<Loan*>(storage.get());
+  loan.is_adopted = true;
+  loan.keeper = std::move(keeper);
+  return storage;
+}
+
+bool is_adopted(const Storage& storage) {
+  return storage.capacity == 0 && static_cast<const Loan&>(storage).is_adopted;
+}
+
 void recycle(Storage* storage) noexcept {
   if (storage->capacity == 0) {
-    delete storage;
+    const std::unique_ptr<Loan> loan(static_cast<Loan*>(storage));
+    // The keeper may free memory that queued work still uses, and knows nothing of our stream.
+    if (loan->keeper != nullptr && loan->device.is_cuda()) wait_quietly(loan->device);
     return;
   }
   storage->witness.reset();

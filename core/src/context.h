@@ -13,6 +13,7 @@ struct Context {
   const Node* backward_node = nullptr;  ///< The op whose gradient is being computed.
   bool retains_graph = false;           ///< Whether that may happen again.
   bool wants_dense_gradients = false;
+  bool checks_nan = false;
   Recorder* recorder = nullptr;
   Collector* collector = nullptr;
   int profiler_pauses = 0;

@@ -4,6 +4,7 @@
 #include "collector.h"
 #include "compile/recorder.h"
 #include "context.h"
+#include "nan_watch.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
@@ -83,6 +84,8 @@ void submit(const char* op, AnyKernel& kernel) {
         site.op, kernel.name(), device);
   }
 
+  std::optional<NanWatch> watch;
+  if (context.checks_nan) watch.emplace(site, kernel);
   kernels::Prepared prepared;
   if (is_dry_run()) {
     // Nothing to do but record.
@@ -92,6 +95,7 @@ void submit(const char* op, AnyKernel& kernel) {
   } else {
     prepared = execute(site, kernel, device, cuda::compute_stream(device.index()));
   }
+  if (watch) watch->check_results();
   if (context.recorder != nullptr) context.recorder->add_launch(site, kernel, device, prepared);
 }
 

@@ -4,11 +4,14 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "pruned_state.h"
+#include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/live.h"
 #include "reprise/kernels/detail/update.h"
+#include "snapshots.h"
 
 namespace reprise {
 namespace detail {
@@ -51,7 +54,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     for (const nn::NamedParameter& item : model) {
       const std::shared_ptr<Cell>& cell = TensorAccess::cell(item.parameter);
       slot_of_[cell->leaf.get()] = slots_.size();
-      slots_.push_back({.cell = cell});
+      slots_.push_back({.cell = cell, .name = fmt::format("{}.{}", slots_.size(), item.name)});
     }
     for (const nn::ParameterGroup& group : options.groups) {
       for (const nn::NamedParameter& item : group.parameters) join_next_group(item);
@@ -104,6 +107,50 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     if (!updated.empty()) launch(rule_.name, std::move(kernel));
   }
 
+  /// The tensor "steps" holds all the counts. State that is packed keeps the mask that it was made
+  /// under, which the parameter may have left since.
+  TensorMap snapshot() const {
+    TensorMap state;
+    std::vector<std::int64_t> steps{steps_};
+    for (const Slot& slot : slots_) {
+      steps.push_back(slot.steps);
+      for (const auto& [suffix, member] : moments()) {
+        const Tensor& x = slot.*member;
+        if (slot.pruning != nullptr && x.defined() && slot.pruning->is_packed(x)) {
+          store_pruned(slot.name + suffix, x, *slot.pruning, state);
+        } else if (x.defined()) {
+          state[slot.name + suffix] = x;
+        }
+      }
+    }
+    state["steps"] = tensor(steps);
+    return state;
+  }
+
+  Restore prepare_restore(TensorMap saved) {
+    auto pruned = extract_pruned("the optimizer", saved);
+    const auto counts = saved.extract("steps");
+    if (counts.empty()) fail("it was not saved from an optimizer");
+    const auto steps = counts.mapped().to_vector<std::int64_t>();
+    if (steps.size() != slots_.size() + 1) {
+      fail("it had {} parameters, and now has {}", std::ssize(steps) - 1, slots_.size());
+    }
+    std::vector<Slot> restored = slots_;
+    for (std::size_t i = 0; i < restored.size(); ++i) {
+      restored[i].steps = steps[i + 1];
+      take_state(restored[i], saved, pruned);
+    }
+    if (!saved.empty() || !pruned.empty()) {
+      fail("{} is not part of this {}",
+           saved.empty() ? pruned.begin()->first : saved.begin()->first, rule_.name);
+    }
+    return [this, restored = std::move(restored), total = steps[0]]() mutable {
+      slots_.swap(restored);
+      steps_ = total;
+      for (const Slot& slot : slots_) ++slot.cell->revision;  // Plans hold the old state.
+    };
+  }
+
  private:
   struct Group {
     std::optional<nn::Schedule> lr;  ///< Left out, the first group's.
@@ -113,11 +160,42 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
 
   struct Slot {
     std::shared_ptr<Cell> cell;
+    std::string name;  ///< With its position, since several models may have the same names.
     std::size_t group = 0;
     std::int64_t steps = 0;  ///< Its own count, since it may be skipped.
     Tensor first, second;
     std::shared_ptr<const Pruning> pruning;  ///< Under which that state was made.
   };
+
+  /// The state that the rule keeps, with its names in a snapshot.
+  std::vector<std::pair<const char*, Tensor Slot::*>> moments() const {
+    if (rule_.kind == UpdateRule::sgd) return {};
+    if (rule_.kind != UpdateRule::adam) return {{".momentum_buffer", &Slot::first}};
+    return {{".exp_avg", &Slot::first}, {".exp_avg_sq", &Slot::second}};
+  }
+
+  /// The next update gives the state its weight's form and layout.
+  void take_state(Slot& slot, TensorMap& whole, std::map<std::string, StoredPruned>& pruned) const {
+    const auto pruning = pruning_of(*slot.cell);
+    const Shape shape = pruning != nullptr ? pruning->shape() : slot.cell->value.shape();
+    slot.pruning = nullptr;
+    for (const auto& [suffix, member] : moments()) {
+      const std::string name = slot.name + suffix;
+      Tensor x;
+      if (const auto entry = whole.extract(name)) x = entry.mapped();
+      Shape saved_shape = x.shape();
+      if (const auto entry = pruned.extract(name)) {
+        x = entry.mapped().values;
+        slot.pruning = entry.mapped().pruning;
+        saved_shape = slot.pruning->shape();
+      }
+      if (!x.defined() && slot.steps > 0) fail("{}, which {} needs, is missing", name, rule_.name);
+      if (x.defined() && (saved_shape != shape || x.dtype() != DType::float32)) {
+        fail("{} is {} {}, but its parameter is {}", name, x.dtype(), saved_shape, shape);
+      }
+      slot.*member = x.defined() ? x.to(slot.cell->value.device()) : x;
+    }
+  }
 
   void add_group(std::optional<nn::Schedule> schedule, double weight_decay) {
     require_within(rule_.name, "weight_decay", weight_decay);
@@ -231,6 +309,15 @@ Rule adam_rule(const char* name, const Options& options, bool decouples_decay) {
 }
 
 }  // namespace
+
+TensorMap OptimizerAccess::snapshot(const nn::Optimizer& optimizer) {
+  return checked(optimizer.state_).snapshot();
+}
+
+Restore OptimizerAccess::prepare_restore(nn::Optimizer& optimizer, TensorMap saved) {
+  return checked(optimizer.state_).prepare_restore(std::move(saved));
+}
+
 }  // namespace detail
 
 namespace nn {

@@ -87,15 +87,15 @@ class Extractor {
 
 }  // namespace
 
-void store_pruned(const std::string& name, const Cell& cell, TensorMap& state) {
-  const Pruning& pruning = *cell.leaf->pruning;
-  std::vector<std::int64_t> header{kVersion, is_packed(cell) ? 1 : 0};
+void store_pruned(const std::string& name, const Tensor& values, const Pruning& pruning,
+                  TensorMap& state) {
+  std::vector<std::int64_t> header{kVersion, pruning.is_packed(values) ? 1 : 0};
   header.insert(header.end(), pruning.shape().begin(), pruning.shape().end());
   std::vector<std::uint8_t> mask(ceil_div(pruning.shape().product(), 8));
   for (const std::int32_t i : pruning.kept()) mask[i / 8] |= 1U << i % 8;
   state[name + kHeader] = tensor(header);
   state[name + kMask] = tensor(mask);
-  state[name + kValues] = pruning.packed(cell.value);
+  state[name + kValues] = pruning.packed(values);
 }
 
 std::map<std::string, StoredPruned> extract_pruned(const std::string& origin, TensorMap& state) {

@@ -13,7 +13,9 @@
 
 namespace reprise::detail {
 
-void store_pruned(const std::string& name, const Cell& cell, TensorMap& state);
+/// `values` are in either form.
+void store_pruned(const std::string& name, const Tensor& values, const Pruning& pruning,
+                  TensorMap& state);
 
 struct StoredPruned {
   Tensor values;  ///< Packed.

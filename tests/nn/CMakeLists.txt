@@ -12,6 +12,8 @@ reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)
 reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES conv_test.cpp prune_test.cpp)
+reprise_add_test(checkpoint EVERY_DEVICE LIBRARIES reprise::nn reprise::data
+                 SOURCES checkpoint_test.cpp metric_log_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 

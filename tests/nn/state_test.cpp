@@ -20,6 +20,21 @@ class State : public testing::Test {
   const TemporaryFolder folder;
 };
 
+TEST_F(State, LoadsALightningFileUnderOtherNames) {
+  const std::filesystem::path file = fixture_path("tensor_files/lightning.ckpt");
+  EXPECT_TRUE(throws([&] { nn::load(model.layer, file); },
+                     {"weight [2, 3] is missing", "module.weight [2, 3] is not in the model"}));
+  nn::load(model, file, {.strict = false, .rename = {{"other.", ""}, {"module.", "layer."}}});
+  EXPECT_TRUE(holds(model.layer(floats({1, 1, 1}, {1, 3})), {2, 16}));
+}
+
+TEST_F(State, RefusesARenamingThatJoinsTwoNames) {
+  const TensorMap state = nn::state_dict(model.layer);
+  EXPECT_TRUE(
+      throws([&] { nn::load_state_dict(model.layer, state, {.rename = {{"bias", "weight"}}}); },
+             {"weight is there twice"}));
+}
+
 TEST_F(State, IsACopyByName) {
   assign(model.layer.bias, 1);
   const TensorMap state = nn::state_dict(model);

@@ -80,6 +80,7 @@ class Replayer::Impl {
     ++stats_.calls;
 
     if (why_off_ != nullptr) return eagerly(call, why_off_);
+    if (context.checks_nan) return eagerly(call, "a NanCheck is looking at every op");
     if (context.recorder != nullptr) return eagerly(call, "it is part of another compiled step");
     Entry& entry = entry_for_key();
     ++entry.calls;

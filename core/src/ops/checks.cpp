@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "allocator.h"
 #include "reprise/core/detail/op_support.h"
 
 namespace reprise::detail {
@@ -19,6 +20,9 @@ void require_type(const char* op, const Tensor& x, DType dtype, const char* role
 
 void require_writable(const char* op, const Tensor& x) {
   if (!TensorAccess::storage(x)->is_sealed()) return;
+  if (is_adopted(*TensorAccess::storage(x))) {
+    fail("{}: the tensor of shape {} wraps const memory. Write to a clone of it.", op, x.shape());
+  }
   fail(
       "{}: the tensor of shape {} belongs to a pruned parameter, whose pruned weights must stay "
       "zero. Use assign(parameter, values), or nn::unprune first.",

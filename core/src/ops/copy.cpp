@@ -1,7 +1,9 @@
 #include "reprise/core/ops/copy.h"
 
 #include <algorithm>
+#include <functional>
 
+#include "allocator.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/ops/view.h"
@@ -16,6 +18,14 @@ using detail::require_defined;
 const detail::Storage* memory_of(const Tensor& x) {
   const detail::Storage* storage = detail::TensorAccess::storage(x);
   return storage->owner.get() != nullptr ? storage->owner.get() : storage;
+}
+
+/// A user may wrap the same memory twice, so there the addresses decide.
+bool may_overlap(const Tensor& x, const Tensor& y) {
+  const detail::Storage* a = memory_of(x);
+  const detail::Storage* b = memory_of(y);
+  if (!is_adopted(*a) || !is_adopted(*b)) return a == b;
+  return std::less()(a->data, b->data + b->bytes) && std::less()(b->data, a->data + a->bytes);
 }
 
 Tensor join(const char* op, const std::vector<Tensor>& parts, int axis) {
@@ -87,7 +97,7 @@ void assign(const Tensor& target, const Operand& source) {
   if (!detail::broadcasts_to(x.shape(), target.shape())) {
     fail("assign: cannot broadcast the source {} to the target {}.", x.shape(), target.shape());
   }
-  copy_into("assign", target, memory_of(x) == memory_of(target) ? clone(x.detach()) : x);
+  copy_into("assign", target, may_overlap(x, target) ? clone(x.detach()) : x);
 }
 
 void assign(const Parameter& target, const Operand& source) {

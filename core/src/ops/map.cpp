@@ -1,3 +1,4 @@
+#include "allocator.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/kernels/detail/elementwise.h"
@@ -37,7 +38,8 @@ Tensor map(const char* op, int function, DType result, std::initializer_list<Arg
 }
 
 bool is_expendable(const Tensor& x) {
-  return TensorAccess::storage(x)->references == 1 && dense_strides(x) == x.strides();
+  const Storage& storage = *TensorAccess::storage(x);
+  return storage.references == 1 && !is_adopted(storage) && dense_strides(x) == x.strides();
 }
 
 void copy_into(const char* op, const Tensor& target, const Argument& source) {

@@ -9,8 +9,8 @@
 #include "graph/builders.h"
 #include "io/input_file.h"
 #include "pickle/numpy.h"
-#include "pickle/pickle.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/pickle.h"
 #include "reprise/data/node_dataset.h"
 
 namespace reprise::data {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "pickle/pickle.h"
+#include "reprise/core/detail/pickle.h"
 
 namespace reprise::detail {
 

@@ -1,4 +1,4 @@
-// Everything public in the core layer, and below it.
+// Everything public in the core layer, and below it, but for dlpack.h and eigen.h.
 #pragma once
 
 #include "reprise/core/autograd.h"
@@ -8,6 +8,7 @@
 #include "reprise/core/live.h"
 #include "reprise/core/memory.h"
 #include "reprise/core/modes.h"
+#include "reprise/core/nan_check.h"
 #include "reprise/core/ops/conv.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -23,7 +24,9 @@
 #include "reprise/core/safetensors.h"
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
+#include "reprise/core/tensor_files.h"
 #include "reprise/core/walk.h"
+#include "reprise/core/wrap.h"
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/device.h"
 #include "reprise/kernels/dims.h"

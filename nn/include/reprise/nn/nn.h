@@ -3,6 +3,7 @@
 
 #include "reprise/nn/attention.h"
 #include "reprise/nn/batch_norm.h"
+#include "reprise/nn/checkpoint.h"
 #include "reprise/nn/conv.h"
 #include "reprise/nn/embedding.h"
 #include "reprise/nn/fused_dropout.h"
@@ -12,6 +13,7 @@
 #include "reprise/nn/linear.h"
 #include "reprise/nn/losses.h"
 #include "reprise/nn/lstm.h"
+#include "reprise/nn/metric_log.h"
 #include "reprise/nn/optimizer.h"
 #include "reprise/nn/parameters.h"
 #include "reprise/nn/pooling.h"

@@ -12,7 +12,8 @@
 namespace reprise {
 namespace detail {
 class OptimizerState;
-}
+struct OptimizerAccess;
+}  // namespace detail
 
 namespace nn {
 
@@ -49,6 +50,8 @@ class Optimizer {
   explicit Optimizer(std::shared_ptr<detail::OptimizerState> state) : state_(std::move(state)) {}
 
  private:
+  friend struct detail::OptimizerAccess;
+
   std::shared_ptr<detail::OptimizerState> state_;
 };
 

@@ -1,7 +1,9 @@
-// A model's parameters, buffers and tensors by name, in memory and in safetensors files.
+// A model's parameters, buffers and tensors by name, in memory and in files.
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "reprise/core/safetensors.h"
 #include "reprise/core/walk.h"
@@ -11,12 +13,19 @@ namespace reprise::nn {
 /// A copy of the state, which later training does not change. Pruned weights are zeros in it.
 TensorMap state_dict(ConstModelRef model);
 
+/// Replaces the start of a name: `{"module.", ""}`, or `{"", "encoder."}` for every name.
+struct Rename {
+  std::string from, to;
+};
+
 struct LoadOptions {
   /// False lets names be missing or left over. Shapes must match all the same.
   bool strict = true;
   /// Lets a pruned parameter keep its mask and drop what the state holds under it, as in rewinding
   /// to earlier weights. Otherwise anything but zero there is an error.
   bool apply_masks = false;
+  /// For each of the state's names, the first of these that fits applies.
+  std::vector<Rename> rename = {};
 };
 
 /// Copies the state into the model, on whichever device that is. If anything does not match, one
@@ -29,7 +38,9 @@ struct SaveOptions {
   bool dense = false;
 };
 
+/// In the format that `save_tensors` chooses by the name: safetensors, .pt or .npz.
 void save(ConstModelRef model, const std::filesystem::path& path, const SaveOptions& options = {});
+/// From any file that `load_tensors` reads, such as a state_dict or a Lightning checkpoint.
 void load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace reprise::nn

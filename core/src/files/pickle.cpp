@@ -1,10 +1,8 @@
-#include "pickle/pickle.h"
+#include "reprise/core/detail/pickle.h"
 
 #include <bit>
 #include <unordered_map>
 #include <utility>
-
-#include "io/strings.h"
 
 namespace reprise::detail {
 namespace {
@@ -66,6 +64,17 @@ enum class Opcode : std::uint8_t {
   readonly_buffer = 0x98,
 };
 
+/// For a message: in quotes, with what cannot be printed escaped.
+std::string start_of(std::string_view bytes) {
+  std::string text;
+  for (const char c : bytes.substr(0, 60)) {
+    const bool is_printable = c >= ' ' && c <= '~';
+    text +=
+        is_printable ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<std::uint8_t>(c));
+  }
+  return fmt::format("\"{}\"", text);
+}
+
 }  // namespace
 
 /// Pickle's stack machine.
@@ -76,12 +85,13 @@ class Pickle::Parser {
   void parse() {
     if (!rest_.starts_with(static_cast<char>(Opcode::proto))) {
       pickle_.fail("expected a pickle of protocol 2 to {}, found {}.", kNewestProtocol,
-                   rest_.empty() ? "an empty file" : excerpt(rest_));
+                   rest_.empty() ? "an empty file" : start_of(rest_));
     }
     while (pickle_.root_ == nullptr) {
       offset_ = pickle_.bytes_.size() - rest_.size();
       apply(static_cast<Opcode>(take_unsigned(1)));
     }
+    pickle_.length_ = pickle_.bytes_.size() - rest_.size();
   }
 
  private:
@@ -101,7 +111,7 @@ class Pickle::Parser {
       case Opcode::binint1: return push_integer(static_cast<std::int64_t>(take_unsigned(1)));
       case Opcode::binint2: return push_integer(static_cast<std::int64_t>(take_unsigned(2)));
       case Opcode::binint: return push_integer(take_signed(4));
-      case Opcode::long1: return push_integer(take_signed(take_unsigned(1)));
+      case Opcode::long1: return push_long(take_unsigned(1));
       case Opcode::binfloat: return push({.kind = Kind::real, .real = take_big_endian_double()});
 
       case Opcode::short_binstring:
@@ -176,7 +186,6 @@ class Pickle::Parser {
   }
 
   std::int64_t take_signed(std::size_t count) {
-    if (count > 8) damaged("an integer has more than 64 bits");
     if (count == 0) return 0;
     const std::size_t unused_bits = 64 - 8 * count;
     return static_cast<std::int64_t>(take_unsigned(count) << unused_bits) >> unused_bits;
@@ -225,6 +234,14 @@ class Pickle::Parser {
   }
 
   void push_integer(std::int64_t value) { push({.kind = Kind::integer, .integer = value}); }
+
+  /// One beyond 64 bits, as in the state of a random generator, is an object without a value.
+  void push_long(std::size_t bytes) {
+    if (bytes <= 8) return push_integer(take_signed(bytes));
+    take(bytes);
+    push({.kind = Kind::sequence});
+    push({.kind = Kind::object, .text = "int", .arguments = pop()});
+  }
 
   void push_text(Kind kind, std::size_t length_bytes) {
     push({.kind = kind, .text = take(take_unsigned(length_bytes))});
@@ -285,8 +302,8 @@ class Pickle::Parser {
 };
 
 const PickleValue* PickleValue::find(std::string_view key) const {
-  if (kind != Kind::dict) return nullptr;
-  for (std::size_t i = 0; i < items.size(); i += 2) {
+  if (!is_dict()) return nullptr;
+  for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
     if (items[i]->is_text() && items[i]->text == key) return items[i + 1];
   }
   return nullptr;

@@ -32,6 +32,9 @@ struct PickleValue {
   /// Python 2 wrote names as bytes, so either kind counts.
   bool is_text() const { return kind == Kind::string || kind == Kind::bytes; }
   bool is_object(std::string_view name) const { return kind == Kind::object && text == name; }
+  bool is_dict() const {
+    return kind == Kind::dict || is_object("OrderedDict") || is_object("defaultdict");
+  }
   /// In a dict, the value under a string; null if there is none.
   const PickleValue* find(std::string_view key) const;
 
@@ -55,7 +58,9 @@ class Pickle {
   Pickle& operator=(const Pickle&) = delete;
 
   const PickleValue& root() const { return *root_; }
-  std::size_t size_in_bytes() const { return bytes_.size(); }
+  const std::deque<PickleValue>& values() const { return values_; }
+  /// Up to the pickle's own end. Other bytes may follow it.
+  std::size_t size_in_bytes() const { return length_; }
 
   /// The items of a sequence of at least `count`. Otherwise throws, saying that `what` is wrong.
   std::span<const PickleValue* const> sequence(const PickleValue* value, std::size_t count,
@@ -70,6 +75,7 @@ class Pickle {
   class Parser;
 
   std::string bytes_;
+  std::size_t length_ = 0;
   std::string name_;
   std::deque<PickleValue> values_;  // Flat, so that no depth of nesting can overflow the stack.
   const PickleValue* root_ = nullptr;

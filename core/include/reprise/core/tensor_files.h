@@ -1,0 +1,34 @@
+// Tensors in the files of other programs: safetensors, PyTorch and NumPy.
+//
+// They are read onto the CPU. float16, bfloat16 and float64 become float32, and the integers that
+// Reprise lacks become int32 or int64; a value that does not fit is an error. A file replaces an
+// earlier one only once it is whole and on disk.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor.h"
+
+namespace reprise {
+
+struct TensorFileOptions {
+  /// For a PyTorch file: the entry of its outermost dict to read, or "" for all of them. Left out,
+  /// it is "state_dict", "model_state_dict" or "model", if one of those holds a dict.
+  std::optional<std::string> key = std::nullopt;
+};
+
+/// Reads a safetensors file, an .npz file, or what torch.save or Lightning wrote, whatever its
+/// name. Nested dicts and lists give dotted names. Nothing in the file is ever executed.
+TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options = {});
+
+/// Writes for torch.load if the name ends in .pt or .pth, for numpy.load if it ends in .npz, and
+/// otherwise as safetensors.
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path);
+
+Tensor load_npy(const std::filesystem::path& path);
+void save_npy(const Tensor& x, const std::filesystem::path& path);
+
+}  // namespace reprise

@@ -1,0 +1,29 @@
+// The formats behind load_tensors and save_tensors.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "files/binary_file.h"
+#include "files/zip.h"
+#include "reprise/core/tensor_files.h"
+
+namespace reprise::detail {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+TensorMap read_npz(ZipReader& archive);
+void write_npz(const TensorMap& tensors, const std::filesystem::path& path);
+
+/// The folder, with its slash, in which an archive of torch.save's keeps its entries.
+std::optional<std::string> torch_folder(const ZipReader& archive);
+TensorMap read_torch(ZipReader& archive, const std::string& folder,
+                     const TensorFileOptions& options);
+/// What torch.save wrote before PyTorch 1.6, and many published weights still are.
+bool is_legacy_torch(std::string_view start);
+TensorMap read_legacy_torch(BinaryFile& file, const TensorFileOptions& options);
+void write_torch(const TensorMap& tensors, const std::filesystem::path& path);
+
+}  // namespace reprise::detail

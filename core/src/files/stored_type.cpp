@@ -1,0 +1,138 @@
+#include "files/stored_type.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "reprise/core/creation.h"
+#include "reprise/core/ops/copy.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::detail {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// Each `convert` is false for a value that the tensor's type cannot hold.
+
+struct Float16 {
+  std::uint16_t bits;
+};
+struct BFloat16 {
+  std::uint16_t bits;
+};
+
+bool convert(Float16 from, float& to) {
+  const std::uint32_t exponent = from.bits >> 10 & 0x1F;
+  const std::uint32_t fraction = from.bits & 0x3FF;
+  const std::uint32_t rebiased = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
+  const float magnitude = exponent == 0 ? static_cast<float>(fraction) * 0x1p-24F
+                                        : std::bit_cast<float>(rebiased << 23 | fraction << 13);
+  to = (from.bits & 0x8000) != 0 ? -magnitude : magnitude;
+  return true;
+}
+
+bool convert(BFloat16 from, float& to) {
+  to = std::bit_cast<float>(std::uint32_t{from.bits} << 16);
+  return true;
+}
+
+bool convert(double from, float& to) {
+  to = static_cast<float>(from);
+  return std::isinf(to) == std::isinf(from);
+}
+
+bool convert(std::uint8_t from, bool& to) {
+  to = from != 0;
+  return from <= 1;
+}
+
+template <std::integral From, std::signed_integral To>
+bool convert(From from, To& to) {
+  to = static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse): I8 holds numbers.
+  return std::in_range<To>(from);
+}
+
+template <class T>
+void read_values(const ByteSource& source, std::span<T> values) {
+  if (!values.empty()) source({reinterpret_cast<char*>(values.data()), values.size_bytes()});
+}
+
+template <class Stored, class T>
+bool fill_from(const ByteSource& source, const Tensor& tensor) {
+  std::span<T> rest = tensor.span<T>();
+  if constexpr (std::same_as<Stored, T>) {
+    read_values(source, rest);
+  } else {
+    std::vector<Stored> block(std::min<std::size_t>(rest.size(), 16384));
+    while (!rest.empty()) {
+      block.resize(std::min(block.size(), rest.size()));
+      read_values(source, std::span(block));
+      for (std::size_t i = 0; i < block.size(); ++i) {
+        if (!convert(block[i], rest[i])) return false;
+      }
+      rest = rest.subspan(block.size());
+    }
+  }
+  return true;
+}
+
+template <class Stored, class T = Stored>
+constexpr StoredType stored_type(std::string_view name, std::string_view numpy,
+                                 std::string_view torch_dtype, std::string_view torch_storage) {
+  return {name,           numpy,       torch_dtype,         torch_storage,
+          sizeof(Stored), dtype_of<T>, fill_from<Stored, T>};
+}
+
+/// The first type that loads as a DType is the one in which that DType is saved.
+constexpr StoredType kStoredTypes[] = {
+    stored_type<std::uint8_t, bool>("BOOL", "b1", "bool", "BoolStorage"),
+    stored_type<std::uint8_t>("U8", "u1", "uint8", "ByteStorage"),
+    stored_type<std::int32_t>("I32", "i4", "int32", "IntStorage"),
+    stored_type<std::int64_t>("I64", "i8", "int64", "LongStorage"),
+    stored_type<float>("F32", "f4", "float32", "FloatStorage"),
+    stored_type<Float16, float>("F16", "f2", "float16", "HalfStorage"),
+    stored_type<BFloat16, float>("BF16", "", "bfloat16", "BFloat16Storage"),
+    stored_type<double, float>("F64", "f8", "float64", "DoubleStorage"),
+    stored_type<std::int8_t, std::int32_t>("I8", "i1", "int8", "CharStorage"),
+    stored_type<std::int16_t, std::int32_t>("I16", "i2", "int16", "ShortStorage"),
+    stored_type<std::uint16_t, std::int32_t>("U16", "u2", "uint16", ""),
+    stored_type<std::uint32_t, std::int64_t>("U32", "u4", "uint32", ""),
+    stored_type<std::uint64_t, std::int64_t>("U64", "u8", "uint64", ""),
+};
+
+}  // namespace
+
+const StoredType* StoredType::find(std::string_view StoredType::* column, std::string_view name) {
+  const StoredType* found = std::ranges::find(kStoredTypes, name, column);
+  return name.empty() || found == std::end(kStoredTypes) ? nullptr : found;
+}
+
+const StoredType& StoredType::of(DType dtype) {
+  return *std::ranges::find(kStoredTypes, dtype, &StoredType::loaded_as);
+}
+
+Tensor StoredType::read(const ByteSource& source, const Shape& shape,
+                        const std::string& what) const {
+  Tensor tensor = empty(shape, {.dtype = loaded_as});
+  if (!fill(source, tensor)) {
+    fail("{} holds a {} value that is out of range for {}.", what, name, loaded_as);
+  }
+  return tensor;
+}
+
+StoredBytes::StoredBytes(const Tensor& x, const std::string& what) {
+  if (!x.defined()) fail("{} is undefined, and cannot be saved.", what);
+  host_ = contiguous(x.detach().to(Device::cpu()));
+}
+
+std::string_view StoredBytes::view() const {
+  return with_element_type(host_.dtype(), [&]<class T>(T) {
+    const std::span<const T> values = host_.span<const T>();
+    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  });
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,54 @@
+#include "reprise/core/tensor_files.h"
+
+#include "files/formats.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise {
+namespace {
+
+using detail::fail;
+
+/// What people most often have in place of their weights.
+const char* guess_at(std::string_view start) {
+  if (start.empty()) return "It is empty.";
+  if (start.starts_with(detail::kNpyMagic)) return "It is one array without a name: use load_npy.";
+  if (start.starts_with("version https://git-lfs")) return "It is a pointer: run git lfs pull.";
+  if (start.starts_with("\x1F\x8B")) return "It is compressed with gzip: unpack it first.";
+  if (start.starts_with('<')) return "It looks like a web page: download the file again.";
+  if (start.starts_with('\x80')) return "It looks like a plain pickle: save it with torch.save.";
+  return "It may be cut short or damaged.";
+}
+
+}  // namespace
+
+TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options) {
+  constexpr std::size_t kSafetensorsHeaderAt = 8;
+  detail::BinaryFile file(path);
+  const std::string start = file.peek(32);
+  if (detail::is_legacy_torch(start)) return detail::read_legacy_torch(file, options);
+  std::optional<detail::ZipReader> archive;
+  if (detail::is_zip(start)) {
+    if (const auto folder = detail::torch_folder(archive.emplace(file))) {
+      return detail::read_torch(*archive, *folder, options);
+    }
+  } else if (start.size() <= kSafetensorsHeaderAt || start[kSafetensorsHeaderAt] != '{') {
+    fail("{}: this is not a safetensors, PyTorch or .npz file. {}", file.name(), guess_at(start));
+  }
+  if (options.key && !options.key->empty()) {
+    fail("{}: only a PyTorch file has dicts for the key \"{}\" to choose from. Leave it out.",
+         file.name(), *options.key);
+  }
+  return archive ? detail::read_npz(*archive) : load_safetensors(path);
+}
+
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
+  const std::filesystem::path extension = path.extension();
+  if (extension == ".pt" || extension == ".pth") return detail::write_torch(tensors, path);
+  if (extension == ".npz") return detail::write_npz(tensors, path);
+  if (extension == ".npy") {
+    fail("{}: an .npy file holds one array. Use save_npy, or end the name in .npz.", path.string());
+  }
+  save_safetensors(tensors, path);
+}
+
+}  // namespace reprise

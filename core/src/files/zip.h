@@ -1,0 +1,76 @@
+// Zip archives, as far as PyTorch and NumPy use them.
+//
+// Each entry is a local header and its bytes. A central directory of the entries follows, and an
+// end record that points to it. Zip64 adds wider fields for what 32 bits cannot hold.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "files/binary_file.h"
+#include "files/replacement.h"
+
+namespace reprise::detail {
+
+inline constexpr std::string_view kZipLocalHeader = "PK\3\4";
+inline constexpr std::string_view kZipDirectoryHeader = "PK\1\2";
+inline constexpr std::string_view kZipEnd = "PK\5\6";
+/// In a 32-bit field, it says that the number is in the zip64 one.
+inline constexpr std::uint64_t kZip64Mark = 0xFFFFFFFF;
+
+inline bool is_zip(std::string_view start) {
+  return start.starts_with(kZipLocalHeader) || start.starts_with(kZipEnd);
+}
+
+class ZipReader {
+ public:
+  struct Entry {
+    std::uint64_t method = 0, checksum = 0;
+    std::uint64_t stored_size = 0, size = 0, offset = 0;
+  };
+
+  /// The file outlives it.
+  explicit ZipReader(BinaryFile& file);
+
+  const std::string& file_name() const { return file_.name(); }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  /// Inflated, and checked against its checksum.
+  std::string read(const std::string& name);
+
+ private:
+  struct Directory {
+    std::uint64_t entries;
+    std::string bytes;
+  };
+
+  Directory read_directory();
+  void add_entry(std::string_view& directory);
+  std::string inflate_entry(std::string stored, const Entry& entry, const std::string& name) const;
+  /// Cuts `count` bytes off the front.
+  std::string_view take(std::string_view& bytes, std::uint64_t count) const;
+  [[noreturn]] void damaged(std::string_view cause) const;
+
+  BinaryFile& file_;
+  std::map<std::string, Entry> entries_;
+};
+
+/// Writes entries uncompressed, up to 4 GiB in all.
+class ZipWriter {
+ public:
+  explicit ZipWriter(const std::filesystem::path& path) : file_(path) {}
+
+  /// The entry holds the parts one after another.
+  void add(const std::string& name, std::initializer_list<std::string_view> parts);
+  void commit();
+
+ private:
+  Replacement file_;
+  std::string directory_;
+  std::uint64_t entries_ = 0, position_ = 0;
+};
+
+}  // namespace reprise::detail

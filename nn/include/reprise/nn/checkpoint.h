@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "reprise/core/random.h"
+#include "reprise/core/safetensors.h"
+#include "reprise/core/walk.h"
+#include "reprise/nn/optimizer.h"
+
+namespace reprise {
+namespace detail {
+
+template <class T>
+concept Seekable = requires(T& loader) { loader.seek({loader.position().epoch, loader.size()}); };
+
+template <class T>
+concept ListOfNumbers = std::is_arithmetic_v<typename T::value_type> && requires(T& list) {
+  list.data();
+  list.resize(0);
+};
+
+}  // namespace detail
+
+namespace nn {
+
+/// All that a run needs in order to go on as if it had never stopped. It refers to the things that
+/// are added, which must stay where they are. This thread's generator is always part of it.
+///
+///     nn::Checkpoint checkpoint;
+///     checkpoint.add_model("model", model).add("adam", adam).add("loader", loader);
+///     if (std::filesystem::exists(file)) checkpoint.load(file);
+///     ...
+///     checkpoint.save(file);
+class Checkpoint {
+ public:
+  Checkpoint();
+
+  /// Its parameters, buffers and tensors, with their masks and their dense or sparse forms.
+  Checkpoint& add_model(const std::string& name, ModelRef model);
+  /// Its state and its count of updates, and so its place in its schedule. Its options are not
+  /// saved, nor what `set_lr` was given: set them again.
+  Checkpoint& add(const std::string& name, Optimizer& optimizer);
+  Checkpoint& add(const std::string& name, Generator& generator);
+  /// Loading replaces the whole map, with tensors on the CPU.
+  Checkpoint& add(const std::string& name, TensorMap& tensors);
+
+  /// A loader's position; a number, a string or a vector of numbers; or a struct that lists any of
+  /// the things that `add` takes in REPRISE_FIELDS.
+  template <class T>
+    requires(!std::is_base_of_v<Optimizer, T>)
+  Checkpoint& add(const std::string& name, T& value) {
+    if constexpr (detail::Seekable<T>) {
+      add_position(
+          name,
+          [&value] {
+            return Position{value.position().epoch, value.position().batch, value.size()};
+          },
+          [&value](const Position& position) { value.seek({position[0], position[1]}); });
+    } else if constexpr (detail::HasFields<T>) {
+      detail::for_each_field(value, [&](detail::FieldName field, auto& member) {
+        add(name + "." + std::string(field.text()), member);
+      });
+    } else if constexpr (detail::ListOfNumbers<T>) {
+      add_list(
+          name, sizeof(typename T::value_type),
+          [&value] { return std::as_bytes(std::span(value)); },
+          [&value](std::size_t count) {
+            value.resize(count);
+            return std::as_writable_bytes(std::span(value));
+          });
+    } else {
+      static_assert(std::is_arithmetic_v<T> || std::is_enum_v<T>,
+                    "A checkpoint cannot hold this type. For tensors and layers, use add_model.");
+      add_number(name, std::as_writable_bytes(std::span(&value, 1)));
+    }
+    return *this;
+  }
+
+  /// An earlier file is replaced only once the new one is whole and on disk.
+  void save(const std::filesystem::path& path) const;
+  /// If the file is damaged or anything does not match, one error lists it all and nothing changes.
+  void load(const std::filesystem::path& path);
+
+ private:
+  using Position = std::array<std::int64_t, 3>;  // The epoch, the batch, and the batches in all.
+
+  struct Part {
+    std::function<TensorMap()> save;
+    /// Checks what was saved, and returns the change that restores it.
+    std::function<std::function<void()>(TensorMap)> prepare;
+  };
+
+  void add_part(const std::string& name, Part part);
+  void add_generator(const std::string& name, const std::function<Generator&()>& generator);
+  void add_position(const std::string& name, const std::function<Position()>& get,
+                    const std::function<void(const Position&)>& seek);
+  void add_number(const std::string& name, std::span<std::byte> bytes);
+  void add_list(const std::string& name, std::size_t item_bytes,
+                const std::function<std::span<const std::byte>()>& get,
+                const std::function<std::span<std::byte>(std::size_t)>& resize);
+
+  std::map<std::string, Part> parts_;
+};
+
+}  // namespace nn
+}  // namespace reprise

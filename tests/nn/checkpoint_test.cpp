@@ -1,0 +1,220 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "nn/classifier.h"
+#include "reprise/data/loader.h"
+#include "support/files.h"
+
+namespace reprise::test {
+namespace {
+
+struct Rows {
+  static std::int64_t size() { return 4 * Classifier::kRows; }
+  Tensor operator[](std::int64_t /*index*/) const { return randn({Classifier::kFeatures}); }
+};
+
+struct Notes {
+  double best = 0;
+  std::string name;
+  std::vector<float> losses;
+  REPRISE_FIELDS(best, name, losses)
+};
+
+/// Has one of everything that a checkpoint can hold.
+struct Training : Classifier {
+  explicit Training(std::int64_t batch_size = kRows)
+      : loader(Rows{}, {.batch_size = batch_size, .shuffle = true, .device = test_device()}) {
+    checkpoint.add_model("model", model).add("adam", adam).add("loader", loader);
+    checkpoint.add("noise", generator).add("notes", notes).add("kept", kept);
+  }
+
+  void train(int steps) {
+    loader.seek(loader.position());
+    while (steps > 0) {
+      for (const Tensor& x : loader) {
+        notes.losses.push_back(compiled(x + randn({1}, {test_device(), &generator})).item());
+        if (--steps == 0) break;
+      }
+    }
+  }
+
+  TensorMap outcome() const {
+    TensorMap state = nn::state_dict(model);
+    state["losses"] = tensor(notes.losses);
+    return state;
+  }
+
+  data::Loader<Tensor> loader;
+  Generator generator{5};
+  Notes notes;
+  TensorMap kept;
+  nn::Checkpoint checkpoint;
+  Compiled<std::function<Tensor(const Tensor&)>> compiled{
+      [this](const Tensor& x) { return step(x); }, {}};
+};
+
+class Checkpoint : public testing::Test {
+ protected:
+  void SetUp() override { set_deterministic(true); }
+
+  /// Saves `run`, and expects both a new run and that one, rewound, to go on as it did.
+  void expect_exact_resume(const std::function<void()>& then = nullptr) {
+    run.checkpoint.save(file);
+    const std::string forms = to_string(nn::sparsity_report(run.model));
+    run.train(5);
+    const TensorMap expected = run.outcome();
+
+    Training fresh;
+    fresh.checkpoint.load(file);
+    fresh.train(5);
+    expect_same_bits(fresh.outcome(), expected);
+
+    if (then) then();
+    run.checkpoint.load(file);
+    EXPECT_EQ(to_string(nn::sparsity_report(run.model)), forms);
+    run.train(5);
+    expect_same_bits(run.outcome(), expected);
+  }
+
+  /// Expects the load to fail with that message, and to change nothing.
+  static void expect_refusal(Training& target, const std::filesystem::path& path,
+                             std::initializer_list<std::string_view> parts) {
+    const TensorMap before = target.outcome();
+    const std::uint64_t draws = default_generator().state().draws;
+    EXPECT_TRUE(throws([&] { target.checkpoint.load(path); }, parts));
+    expect_same_bits(target.outcome(), before);
+    EXPECT_EQ(target.adam.steps(), 0);
+    EXPECT_EQ(default_generator().state().draws, draws);
+  }
+
+  Training run;
+  const TemporaryFolder folder;
+  const std::filesystem::path file = folder / "run.safetensors";
+};
+
+TEST_F(Checkpoint, ResumesBitForBitBeforeTheFirstStep) { expect_exact_resume(); }
+
+TEST_F(Checkpoint, ResumesBitForBitInTheMiddleOfAnEpoch) {
+  run.train(6);
+  expect_exact_resume();
+}
+
+TEST_F(Checkpoint, RestoresMasks) {
+  run.train(2);
+  nn::prune(run.model, 0.5);
+  run.train(1);
+  expect_exact_resume([&] { nn::unprune(run.model); });
+}
+
+TEST_F(Checkpoint, TakesAwayMasksThatCameLater) {
+  run.train(2);
+  expect_exact_resume([&] { nn::prune(run.model, 0.5); });
+}
+
+TEST_F(Checkpoint, KeepsSparseStateThatWasMadeUnderAnEarlierMask) {
+  run.train(1);
+  nn::prune(run.model, 0.5);
+  nn::to_sparse(run.model, {.always = true});
+  run.train(2);
+  nn::prune(run.model, 0.25);
+  nn::to_sparse(run.model, {.always = true});
+  expect_exact_resume();
+  const TensorMap stored = load_safetensors(file);
+  EXPECT_EQ(stored.at("model/0.weight.pruned_values").numel(), 24);
+  EXPECT_EQ(stored.at("adam/0.0.weight.exp_avg.pruned_values").numel(), 48);
+}
+
+TEST_F(Checkpoint, HoldsNumbersTextsAndTensors) {
+  run.notes = {.best = 0.1, .name = "first", .losses = {1, 2}};
+  run.kept["a/b"] = counting({2});
+  run.checkpoint.save(file);
+  Training other;
+  other.checkpoint.load(file);
+  EXPECT_EQ(other.notes.best, 0.1);
+  EXPECT_EQ(other.notes.name, "first");
+  EXPECT_EQ(other.notes.losses, (std::vector<float>{1, 2}));
+  expect_same_bits(other.kept, run.kept);
+  EXPECT_TRUE(throws([&] { other.checkpoint.add("kept", other.kept); }, {"two parts", "kept"}));
+}
+
+TEST_F(Checkpoint, OneErrorListsAllThatDiffersAndNothingChanges) {
+  run.train(2);
+  int extra = 0;
+  run.checkpoint.add("extra", extra).save(file);
+  Training other(Classifier::kRows / 2);
+  other.checkpoint.add("missing", extra);
+  expect_refusal(other, file,
+                 {"nothing was loaded", "loader: an epoch had 4 batches, and now has 8",
+                  "extra: it is only in the file", "missing: it is not in the file"});
+}
+
+TEST_F(Checkpoint, RefusesAnotherModelAndAnotherOptimizer) {
+  run.train(1);
+  nn::Checkpoint().add_model("model", run.model).add("optimizer", run.adam).save(file);
+  nn::Sequential model{nn::Linear(Classifier::kFeatures, 8), nn::Relu{}, nn::Relu{},
+                       nn::Linear(8, 3)};
+  nn::Sgd sgd(run.model, {.momentum = 0.9});
+  EXPECT_TRUE(
+      throws([&] { nn::Checkpoint().add_model("model", model).add("optimizer", sgd).load(file); },
+             {"model: 0.bias is float32 [16]", "model: 3.weight",
+              "optimizer: 0.0.weight.momentum_buffer"}));
+}
+
+TEST_F(Checkpoint, RefusesADamagedFile) {
+  run.train(2);
+  run.checkpoint.save(file);
+  std::string bytes = read_file(file);
+  Training other;
+  expect_refusal(other, folder.write("half", bytes.substr(0, bytes.size() / 2)), {"cut short"});
+  bytes[bytes.size() - 100] ^= 1;
+  expect_refusal(other, folder.write("changed", bytes), {"damaged", "checksum"});
+  TensorMap later = load_safetensors(file);
+  assign(later.at("reprise.checkpoint")[0], 2);
+  save_safetensors(later, file);
+  expect_refusal(other, file, {"format version 2", "reads version 1"});
+  nn::save(run.model, file);
+  expect_refusal(other, file, {"not a checkpoint", "nn::load"});
+}
+
+TEST_F(Checkpoint, ASaveThatIsKilledMidwayLeavesTheEarlierOne) {
+  if (test_device().is_cuda()) GTEST_SKIP() << "A child process cannot use the GPU.";
+  set_num_threads(1);
+  run.checkpoint.save(file);
+  const std::string earlier = read_file(file);
+  run.notes.best = 1;
+  const auto save_until_killed = [&] {
+    const rlimit half{earlier.size() / 2, earlier.size() / 2};
+    setrlimit(RLIMIT_FSIZE, &half);
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    run.checkpoint.save(file);
+  };
+  EXPECT_EXIT(save_until_killed(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read_file(file), earlier);
+}
+
+// The file is never written again: it is what users of that version have.
+TEST_F(Checkpoint, ReadsVersion1) {
+  if (std::getenv("MAKE_V1") != nullptr) {
+    run.train(2);
+    nn::prune(run.model, 0.25);
+    nn::to_sparse(run.model, {.always = true});
+    run.train(3);
+    run.notes.best = 0.5;
+    run.notes.name = "version 1";
+    run.kept["k"] = counting({2});
+    run.checkpoint.save(fixture_path("checkpoint_v1.safetensors"));
+    run.train(2);
+    printf("NEXT %.7f %.7f\n", run.notes.losses[5], run.notes.losses[6]);
+  }
+  run.checkpoint.load(fixture_path("checkpoint_v1.safetensors"));
+  EXPECT_EQ(run.adam.steps(), 5);
+  EXPECT_EQ(run.loader.position(), (data::LoaderPosition{1, 1}));
+  EXPECT_EQ(run.notes.name, "version 1");
+  EXPECT_EQ(nn::density(run.model), 0.25);
+  run.train(2);
+  EXPECT_TRUE(is_close(slice(tensor(run.notes.losses), 0, 5), {0.0, 0.0}));
+}
+
+}  // namespace
+}  // namespace reprise::test
