@@ -180,6 +180,7 @@ TEST_F(Checkpoint, RefusesADamagedFile) {
 TEST_F(Checkpoint, ASaveThatIsKilledMidwayLeavesTheEarlierOne) {
   if (test_device().is_cuda()) GTEST_SKIP() << "A child process cannot use the GPU.";
   set_num_threads(1);
+  run.loader.seek({});  // So that no thread holds a lock at the fork.
   run.checkpoint.save(file);
   const std::string earlier = read_file(file);
   run.notes.best = 1;
@@ -195,25 +196,13 @@ TEST_F(Checkpoint, ASaveThatIsKilledMidwayLeavesTheEarlierOne) {
 
 // The file is never written again: it is what users of that version have.
 TEST_F(Checkpoint, ReadsVersion1) {
-  if (std::getenv("MAKE_V1") != nullptr) {
-    run.train(2);
-    nn::prune(run.model, 0.25);
-    nn::to_sparse(run.model, {.always = true});
-    run.train(3);
-    run.notes.best = 0.5;
-    run.notes.name = "version 1";
-    run.kept["k"] = counting({2});
-    run.checkpoint.save(fixture_path("checkpoint_v1.safetensors"));
-    run.train(2);
-    printf("NEXT %.7f %.7f\n", run.notes.losses[5], run.notes.losses[6]);
-  }
   run.checkpoint.load(fixture_path("checkpoint_v1.safetensors"));
   EXPECT_EQ(run.adam.steps(), 5);
   EXPECT_EQ(run.loader.position(), (data::LoaderPosition{1, 1}));
   EXPECT_EQ(run.notes.name, "version 1");
   EXPECT_EQ(nn::density(run.model), 0.25);
   run.train(2);
-  EXPECT_TRUE(is_close(slice(tensor(run.notes.losses), 0, 5), {0.0, 0.0}));
+  EXPECT_TRUE(is_close(slice(tensor(run.notes.losses), 0, 5), {0.876987, 0.988061}));
 }
 
 }  // namespace
