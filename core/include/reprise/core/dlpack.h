@@ -48,7 +48,7 @@ struct DlpackLoan {
   Tensor tensor;
   Shape shape;
   Strides strides;
-  DLManagedTensor managed = {};
+  DLManagedTensor managed;
 };
 
 }  // namespace detail
@@ -57,20 +57,21 @@ struct DlpackLoan {
 /// the device, so any stream may use the result. A read-only tensor is refused: lend a clone.
 inline DLManagedTensor* to_dlpack(const Tensor& x) {
   void* data = detail::lend_memory("to_dlpack", x, true);
-  auto* loan = new detail::DlpackLoan{x.detach(), x.shape(), x.strides()};
   const bool is_cpu = x.device().is_cpu();
-  loan->managed = {
-      .dl_tensor = {.data = data,
-                    .device = {is_cpu ? kDLCPU : kDLCUDA, is_cpu ? 0 : x.device().index()},
-                    .ndim = x.rank(),
-                    .dtype = detail::dlpack_type(x.dtype()),
-                    .shape = loan->shape.begin(),
-                    .strides = loan->strides.begin(),
-                    .byte_offset = 0},
-      .manager_ctx = loan,
-      .deleter = [](DLManagedTensor* self) {
-        delete static_cast<detail::DlpackLoan*>(self->manager_ctx);
-      }};
+  const DLTensor view{.data = data,
+                      .device = {is_cpu ? kDLCPU : kDLCUDA, is_cpu ? 0 : x.device().index()},
+                      .ndim = x.rank(),
+                      .dtype = detail::dlpack_type(x.dtype()),
+                      .shape = nullptr,
+                      .strides = nullptr,
+                      .byte_offset = 0};
+  const auto release = [](DLManagedTensor* self) {
+    delete static_cast<detail::DlpackLoan*>(self->manager_ctx);
+  };
+  auto* loan = new detail::DlpackLoan{x.detach(), x.shape(), x.strides(), {view, nullptr, release}};
+  loan->managed.dl_tensor.shape = loan->shape.begin();
+  loan->managed.dl_tensor.strides = loan->strides.begin();
+  loan->managed.manager_ctx = loan;
   return &loan->managed;
 }
 
