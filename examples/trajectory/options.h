@@ -20,7 +20,7 @@ struct Options {
   bool zero_state = false;
   std::string svg;
   std::int64_t svg_scene = 0;
-  std::int64_t scenes = 256;
+  std::int64_t scenes = 1024;
   std::string write_scenes;
 
   void add_to(CommandLine& flags);
