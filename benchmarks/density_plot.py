@@ -48,7 +48,9 @@ def draw(curves: Curves) -> str:
     parts.append(label(LEFT + 8, TOP + 14, "speed over the dense model", "start"))
     for (model, curve), colour in zip(curves.items(), COLOURS, strict=True):
         points = " ".join(f"{x_of(percent):.1f},{y_of(speed):.1f}" for percent, speed in curve)
-        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        )
         parts.append(label(edge + 8, y_of(curve[-1][1]) + 4, model, "start", colour))
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '

@@ -33,7 +33,7 @@ auto step_arguments(Trainer& trainer) {
 /// whose `step` trains on one batch and returns the loss. As in the peer, each step ends by reading
 /// that.
 template <class Make>
-void add_step(const std::string& name, Make make) {
+void add_step(const std::string& name, const Make& make) {
   for (const reprise::Device device : devices()) {
     for (const bool compiled : {false, true}) {
       add(name + "/" + name_of(device) + (compiled ? "/compiled" : "/eager"), [=] {

@@ -42,7 +42,8 @@ HWY_INLINE Vector load_piece(Piece piece, const float* plane) {
     return hn::MaskedLoad(mask, kFloats, plane + piece.offset);
   }
   HWY_ALIGN float values[kLanes] = {};
-  for (int i = piece.begin; i < piece.end; ++i) values[i] = plane[piece.offset + i];
+  const int end = piece.end;
+  for (int i = piece.begin; i < end; ++i) values[i] = plane[piece.offset + i];
   return hn::Load(kFloats, values);
 }
 
@@ -54,7 +55,7 @@ HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
   hn::Store(value, kFloats, values);
   REPRISE_UNROLL
   for (int i = 0; i < kLanes; ++i) {
-    if (i >= piece.begin && i < piece.end) plane[piece.offset + i] = values[i];
+    if ((piece.mask >> i & 1) != 0) plane[piece.offset + i] = values[i];
   }
 }
 #endif
