@@ -18,6 +18,8 @@ add_library(reprise_example_common STATIC
   common/progress_bar.cpp
   common/report.cpp
   common/run_options.cpp
+  common/stop_signals.cpp
+  common/training_run.cpp
   common/write_file.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
 target_link_libraries(reprise_example_common PUBLIC reprise::reprise fmt::fmt
@@ -51,6 +53,7 @@ reprise_add_example(runoff
     runoff/config.cpp
     runoff/config_file.cpp
     runoff/evaluation.cpp
+    runoff/finished_run.cpp
     runoff/generate.cpp
     runoff/hydrograph.cpp
     runoff/metrics.cpp

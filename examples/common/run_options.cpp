@@ -51,8 +51,14 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.add("--lr", lr, 0, 1e6, "The learning rate");
   command_line.add("--seed", seed, 0, kMost, "Of the weights and of dropout");
   command_line.add_switch("--eager", eager, "Do not compile the step");
-  command_line.add("--load", load, "FILE", "Start from these weights (safetensors)");
-  command_line.add("--save", save, "FILE", "Write the trained weights (safetensors)");
+  command_line.add("--load", load, "FILE",
+                   "Start from these weights (safetensors, PyTorch or .npz)");
+  command_line.add("--save", save, "FILE", "Write the trained weights (safetensors, .pt or .npz)");
+  command_line.add("--resume", resume, "DIR",
+                   "Keep a checkpoint there, also on Ctrl-C, and go on from it if there is one");
+  command_line.add("--checkpoint-every", checkpoint_every, 0, 1e9, "Seconds between checkpoints");
+  command_line.add("--log", log, "DIR", "Write the metrics as they come (CSV and TensorBoard)");
+  command_line.add_switch("--check-nan", check_nan, "Stop at the first op that makes a NaN; slow");
   command_line.add("--profile", profile, "FILE", "Write the time of each op (JSON)");
   command_line.add("--json", json, "FILE", "Write the results (JSON)");
 }
@@ -68,6 +74,13 @@ reprise::Device RunOptions::start() const {
   const reprise::Device chosen = reprise::Device::parse(device);
   fmt::print("{}\n", reprise::banner(chosen));
   return chosen;
+}
+
+void RunOptions::refuse_resume() const {
+  if (resume.empty()) return;
+  throw reprise::Error(
+      "this run trains nothing, so it has nothing to resume. Pass the data and the --epochs of "
+      "the run to go on with, or leave --resume out.");
 }
 
 void LoaderFlags::add_to(CommandLine& command_line) {

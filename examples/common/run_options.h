@@ -26,12 +26,17 @@ struct RunOptions {
   std::int64_t seed = 0;
   bool eager = false;
   std::string load, save, profile, json;
+  std::string resume, log;
+  double checkpoint_every = 60;
+  bool check_nan = false;
 
   void add_to(CommandLine& command_line);
 
   /// Applies the settings and the seed, prints the banner, and returns the device. It also checks
   /// that the results can be written, so that no run is lost for a mistyped folder.
   reprise::Device start() const;
+  /// For a run that only evaluates, and so would not read the checkpoint.
+  void refuse_resume() const;
 };
 
 /// The flags of an example that trains on mini-batches.

@@ -10,6 +10,7 @@
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
+#include "common/training_run.h"
 #include "gcn/dataset.h"
 #include "gcn/generate.h"
 #include "gcn/model.h"
@@ -61,6 +62,7 @@ struct Accuracy {
   }
 
   double train, validation, test;  ///< NaN for a part without nodes.
+  REPRISE_FIELDS(train, validation, test)
 };
 
 struct Outcome {
@@ -131,29 +133,31 @@ Outcome train(Gcn& model, const Task& task, const Options& options, Report& repo
   const std::int64_t epochs = limit > 0 ? std::min(limit, options.run.epochs) : options.run.epochs;
   Outcome outcome{Accuracy(score())};
   TensorMap best_state = nn::state_dict(model);
+  TrainingRun run(options.run, report.config);
+  run.state().add_model("model", model).add("optimizer", adam).add("best_model", best_state);
+  run.state().add("best_accuracy", outcome.accuracy).add("best_epoch", outcome.best_epoch);
+  run.begin();
+
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;
-  for (std::int64_t epoch = 1; epoch <= epochs; ++epoch) {
-    outcome.last_loss = step().item();
-    if (epoch == 1) outcome.first_loss = outcome.last_loss;
-    if (!std::isfinite(outcome.last_loss)) {
-      throw Error(
-          fmt::format("the loss became {} in epoch {}. Lower --lr, or look for huge features or "
-                      "negative edge weights.",
-                      outcome.last_loss, epoch));
-    }
+  while (run.has_epochs_left()) {
+    run.add_step(step().item());
     const Profiler::Pause pause;
     const Accuracy accuracy(score());
-    if (epoch == 1 || !(accuracy.validation <= outcome.accuracy.validation)) {
+    if (run.epoch() == 1 || !(accuracy.validation <= outcome.accuracy.validation)) {
       outcome.accuracy = accuracy;
-      outcome.best_epoch = epoch;
+      outcome.best_epoch = run.epoch();
       best_state = nn::state_dict(model);
     }
-    bar.update(epoch, [&] {
-      return fmt::format("loss {:.4f}  validation {}", outcome.last_loss,
+    bar.update(run.epoch(), [&] {
+      return fmt::format("loss {:.4f}  validation {}", run.last_loss(),
                          percent(accuracy.validation));
     });
+    run.end_epoch(
+        {{"train/accuracy", accuracy.train}, {"validation/accuracy", accuracy.validation}});
   }
+  outcome.first_loss = run.first_loss();
+  outcome.last_loss = run.last_loss();
   report.profile = profiler.profile();
   report.compile = step.stats();
   nn::load_state_dict(model, best_state);

@@ -9,6 +9,7 @@
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
+#include "common/training_run.h"
 #include "gin/generate.h"
 #include "gin/model.h"
 
@@ -79,13 +80,14 @@ struct Outcome {
   double first_loss = NAN, last_loss = NAN;
   double accuracy = NAN, best_accuracy = NAN;  ///< On the training graphs.
   std::int64_t best_epoch = 0;
+  REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
 };
 
 std::string percent(double share) {
   return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
 }
 
-Outcome train(const Gin& model, const Samples& samples, const Options& options, Report& report) {
+Outcome train(Gin& model, const Samples& samples, const Options& options, Report& report) {
   data::LoaderOptions loading = options.loader.options_for(report.device);
   const Exam exam(samples, loading);
   loading.shuffle = true;
@@ -94,39 +96,33 @@ Outcome train(const Gin& model, const Samples& samples, const Options& options, 
   nn::Adam adam(model, {.lr = options.run.lr});
   auto step = compile([&](const GraphBatch& batch) { return train_step(model, adam, batch); },
                       {.enabled = !options.run.eager});
-  const auto is_out_of_steps = [&] {
-    return options.run.max_steps > 0 && adam.steps() == options.run.max_steps;
-  };
 
   Outcome outcome{.accuracy = exam.accuracy(model)};
   outcome.best_accuracy = outcome.accuracy;
+  TrainingRun run(options.run, report.config);
+  run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
+  run.state().add("outcome", outcome);
+  run.begin();
+
   ProgressBar bar("epoch", options.run.epochs);
   const Profiler profiler;
-  for (std::int64_t epoch = 1; epoch <= options.run.epochs && !is_out_of_steps(); ++epoch) {
-    double total = 0;
-    double graphs = 0;
-    for (const GraphBatch& batch : loader) {
-      total += step(batch).item<double>() * static_cast<double>(batch.size());
-      graphs += static_cast<double>(batch.size());
-      if (is_out_of_steps()) break;
-    }
-    outcome.last_loss = total / graphs;
-    if (epoch == 1) outcome.first_loss = outcome.last_loss;
-    if (!std::isfinite(total)) {
-      throw Error(
-          fmt::format("the loss became {} in epoch {}. Lower --lr, or look for huge attributes.",
-                      total, epoch));
-    }
+  while (run.has_epochs_left()) {
+    run.run_epoch(loader, [&](const GraphBatch& batch) {
+      run.add_step(step(batch).item<double>(), static_cast<double>(batch.size()));
+    });
     const Profiler::Pause pause;
     outcome.accuracy = exam.accuracy(model);
     if (outcome.accuracy > outcome.best_accuracy) {
       outcome.best_accuracy = outcome.accuracy;
-      outcome.best_epoch = epoch;
+      outcome.best_epoch = run.epoch();
     }
-    bar.update(epoch, [&] {
-      return fmt::format("loss {:.4f}  train {}", outcome.last_loss, percent(outcome.accuracy));
+    bar.update(run.epoch(), [&] {
+      return fmt::format("loss {:.4f}  train {}", run.last_loss(), percent(outcome.accuracy));
     });
+    run.end_epoch({{"train/accuracy", outcome.accuracy}});
   }
+  outcome.first_loss = run.first_loss();
+  outcome.last_loss = run.last_loss();
   report.profile = profiler.profile();
   report.compile = step.stats();
   report.data_wait_fraction = loader.stats().wait_fraction();

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "reprise/data/date.h"
+#include "reprise/data/site_dataset.h"
 #include "reprise/kernels/error.h"
 #include "runoff/config_file.h"
 
@@ -117,11 +118,36 @@ std::string date_of(const Setting& setting) {
   return to_string(*date);
 }
 
+/// A finished run's paths are relative to where it was started, which is usually one of these.
+std::vector<fs::path> folders_above_run(const Options& options) {
+  std::vector<fs::path> folders;
+  if (options.run_dir.empty()) return folders;
+  for (fs::path folder = fs::canonical(options.run_dir); folder.has_relative_path();) {
+    folder = folders.emplace_back(folder.parent_path());
+  }
+  return folders;
+}
+
+std::string find_data(const Setting& setting, const Options& options) {
+  if (options.run_dir.empty()) return setting.text();
+  const auto holds_data = [&](const fs::path& folder) {
+    std::error_code ignored;
+    return options.dataset == "camels_us" ? reprise::data::is_camels_us(folder)
+                                          : fs::exists(folder, ignored);
+  };
+  if (holds_data(setting.text())) return setting.text();
+  for (const fs::path& above : folders_above_run(options)) {
+    if (holds_data(above / setting.text())) return (above / setting.text()).lexically_normal();
+  }
+  setting.fail(fmt::format("the data are not in \"{}\". Pass --data.", setting.text()));
+}
+
 /// In the working folder, as NeuralHydrology has it; failing that, with the data or the file.
 std::string find_basin_file(const Setting& setting, const Options& options) {
   if (!setting.is_set()) return "";
-  for (const fs::path& folder :
-       {fs::path(), fs::path(options.run.data), fs::path(options.config).parent_path()}) {
+  std::vector<fs::path> folders{"", options.run.data, fs::path(options.config).parent_path()};
+  std::ranges::copy(folders_above_run(options), std::back_inserter(folders));
+  for (const fs::path& folder : folders) {
     if (std::error_code ignored; fs::exists(folder / setting.text(), ignored)) {
       return folder / setting.text();
     }
@@ -148,7 +174,9 @@ void read_data(Config& config, Options& options) {
     const std::string name = dataset->choice("camels_us|csv|generic");
     options.dataset = name == "generic" ? "csv" : name;
   }
-  if (const auto folder = config.required("data_dir", "--data")) options.run.data = folder->text();
+  if (const auto folder = config.required("data_dir", "--data")) {
+    options.run.data = find_data(*folder, options);
+  }
   if (const auto forcings = config.optional("forcings", "--forcings")) {
     options.forcings = forcings->texts();
   }
@@ -243,8 +271,19 @@ void read_training(Config& config, Options& options) {
   }
 }
 
+/// People leave the seed out so that the members of an ensemble differ. But a run that resumes
+/// needs the one that it began with, so then its folder decides.
+std::int64_t any_seed(const RunOptions& run) {
+  const std::size_t bits =
+      run.resume.empty() ? std::random_device()()
+                         : fs::hash_value(fs::weakly_canonical(fs::absolute(run.resume) / "seed"));
+  return static_cast<std::int64_t>(bits % 1'000'000);
+}
+
 void read_run(Config& config, Options& options) {
-  if (const auto device = config.optional("device", "--device"); device && device->is_set()) {
+  // Where a finished run was trained says nothing about this machine.
+  if (const auto device = config.optional("device", "--device");
+      device && device->is_set() && options.run_dir.empty()) {
     options.run.device = device->text();
     try {
       reprise::Device::parse(options.run.device);
@@ -252,10 +291,9 @@ void read_run(Config& config, Options& options) {
       device->fail(fmt::format("{} To run elsewhere, pass --device.", error.what()));
     }
   }
-  // People leave it out so that the members of an ensemble differ.
   if (const auto seed = config.optional("seed", "--seed")) {
     options.run.seed = seed->is_set() ? seed->whole(0, std::numeric_limits<std::int64_t>::max())
-                                      : std::random_device()() % 1'000'000;
+                                      : any_seed(options.run);
   }
   if (const auto metrics = config.optional("metrics", "--metrics")) {
     const bool is_by_target = metrics->kind == Setting::Kind::map && metrics->items.size() == 2;
@@ -267,8 +305,9 @@ void read_run(Config& config, Options& options) {
   if (const Setting name = config["experiment_name"]; !name.is_off()) {
     options.experiment = name.text();
   }
-  if (const Setting folder = config["run_dir"]; !folder.is_off())
+  if (const Setting folder = config["run_dir"]; !folder.is_off() && options.run_dir.empty()) {
     options.run_folder = folder.text();
+  }
 }
 
 }  // namespace

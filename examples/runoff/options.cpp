@@ -25,6 +25,8 @@ void add_part_flags(CommandLine& flags, PartOptions& part) {
 void Options::add_to(CommandLine& flags) {
   flags.add("--config", config, "FILE",
             "A NeuralHydrology run configuration, which flags override");
+  flags.add("--run-dir", run_dir, "DIR",
+            "A finished NeuralHydrology run: its configuration, scaler and last weights");
   run.add_to(flags);
   loader.add_to(flags);
   flags.add("--output", output, "FOLDER", "Write scores, predictions, hydrographs and weights");
@@ -35,6 +37,7 @@ void Options::add_to(CommandLine& flags) {
   flags.add_list("--inputs", inputs, "The daily inputs");
   flags.add("--target", target, "NAME", "The column to simulate");
   flags.add_list("--attributes", attributes, "The inputs that describe a basin, or none");
+  flags.add("--basins", basin_file, "FILE", "The basins of each period that has no flag for them");
   for (PartOptions* part : {&train, &validation, &test}) add_part_flags(flags, *part);
   flags.add("--date-column", date_column, "NAME", "In each site's CSV");
   flags.add("--id-column", id_column, "NAME", "In the CSV of attributes");

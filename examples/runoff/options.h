@@ -21,11 +21,12 @@ struct PartOptions {
 struct Options {
   RunOptions run{.epochs = 3, .lr = 5e-3};
   LoaderFlags loader{.batch_size = 256};
-  std::string config;
+  std::string config, run_dir;
 
   std::string dataset = "auto";
   std::vector<std::string> forcings, inputs, attributes;
   std::string target;
+  std::string basin_file;
   PartOptions train{"train"}, validation{"validation"}, test{"test"};
   std::string date_column, id_column;
   std::string date_order = "auto";

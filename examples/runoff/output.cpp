@@ -72,7 +72,7 @@ fs::path make_output_folder(const Options& options) {
   fs::path folder = options.output;
   if (!folder.empty()) {
     create_folder(folder);
-  } else if (options.config.empty()) {
+  } else if (options.config.empty() || (!options.run_dir.empty() && options.run.epochs == 0)) {
     fmt::print("output: none (pass --output for scores, predictions, hydrographs and weights)\n");
     return {};
   } else {

@@ -9,6 +9,7 @@
 #include "common/command_line.h"
 #include "common/report.h"
 #include "runoff/config.h"
+#include "runoff/finished_run.h"
 #include "runoff/output.h"
 #include "runoff/training.h"
 
@@ -124,25 +125,34 @@ void record_choices(const Task& task, Options& options) {
 }
 
 void run_with(Options& options, const CommandLine& flags) {
+  if (!options.run_dir.empty()) open_finished_run(options);
   if (!options.config.empty()) apply_config(options, flags);
+  for (PartOptions* part : {&options.train, &options.validation, &options.test}) {
+    if (flags.has("--basins") && !flags.has(fmt::format("--{}-basins", part->name))) {
+      part->basin_file = options.basin_file;
+    }
+  }
+  if (options.run.epochs == 0) options.run.refuse_resume();
   if (options.predict_last_n > options.seq_length) {
     throw Error(fmt::format("predict_last_n is {}, but a window has only {} days (seq_length).",
                             options.predict_last_n, options.seq_length));
   }
   const auto [metrics, left_out] = choose_metrics(options.metrics);
-  Report report{.device = options.run.start()};
+  Report report{.device = options.run.start(), .config = flags.settings()};
   if (!left_out.empty()) fmt::print("not computed: the metrics {}\n", fmt::join(left_out, ", "));
 
   const std::string& weights_file = options.run.load;
-  TensorMap loaded = weights_file.empty() ? TensorMap() : load_safetensors(weights_file);
-  const bool fits_scaler = !holds_scaler(loaded);
+  TensorMap loaded = weights_file.empty() ? TensorMap() : load_tensors(weights_file);
+  const bool fits_scaler = !holds_scaler(loaded) && options.run_dir.empty();
+  if (!options.run_dir.empty()) fmt::print("weights: {}\n", weights_file);
   if (fits_scaler && !weights_file.empty()) {
     fmt::print("scaler: none in {}, so it is fitted to the train period\n", weights_file);
   }
   const Task task = make_task(options, fits_scaler);
   describe(task, options);
-  const Scaler scaler = fits_scaler ? fit_scaler(task, window_options(options).warm_up())
-                                    : take_scaler(loaded, task, weights_file);
+  const Scaler scaler = fits_scaler            ? fit_scaler(task, window_options(options).warm_up())
+                        : holds_scaler(loaded) ? take_scaler(loaded, task, weights_file)
+                                               : read_scaler(options.run_dir, task);
   std::optional<Windows> windows;
   if (options.run.epochs > 0) windows.emplace(checked_windows(task, task.train, scaler, options));
   if (!task.validation.basins.empty()) checked_windows(task, task.validation, scaler, options);
@@ -168,10 +178,9 @@ void run_with(Options& options, const CommandLine& flags) {
     write_hydrographs(folder / "hydrographs", test, task.target);
   }
 
-  report.metrics.insert(report.metrics.end(),
-                        {{"validation_median_nse", median_of(kNse, training.validation)},
-                         {"first_loss", training.first_loss},
-                         {"last_loss", training.last_loss}});
+  report.metrics.insert(report.metrics.end(), {{"validation_median_nse", training.validation_nse},
+                                               {"first_loss", training.first_loss},
+                                               {"last_loss", training.last_loss}});
   record_choices(task, options);
   options.output = experiment.output;
   report.config = flags.settings();

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "common/progress_bar.h"
+#include "common/training_run.h"
 
 namespace examples::runoff {
 namespace {
@@ -52,7 +53,7 @@ bool is_due(std::int64_t epoch, std::int64_t every) { return every > 0 && epoch 
 void Experiment::save(const std::filesystem::path& file) const {
   TensorMap state = nn::state_dict(model);
   state.merge(to_tensors(scaler));
-  save_safetensors(state, file);
+  save_tensors(state, file);
 }
 
 Training train(const Experiment& experiment, const Windows& windows, Report& report) {
@@ -70,52 +71,49 @@ Training train(const Experiment& experiment, const Windows& windows, Report& rep
   Generator basin_sampler(options.run.seed);
 
   Training training;
-  const auto is_out_of_steps = [&] {
-    return options.run.max_steps > 0 && training.steps == options.run.max_steps;
-  };
-  const auto train_epoch = [&](std::int64_t epoch) {
-    optimizer.set_lr(options.rate_in(epoch));
-    ProgressBar bar(fmt::format("epoch {}, step", epoch), loader.size());
-    Moments losses;
-    for (const Batch& batch : loader) {
-      const double loss = step(batch).item();
-      ++training.steps;
-      if (!std::isfinite(loss)) {
-        throw Error(fmt::format(
-            "the loss became {} in step {}. Lower --lr, or look for huge values in the data.", loss,
-            training.steps));
-      }
-      losses.add(loss);
-      bar.update(losses.count(), [&] { return fmt::format("loss {:.4f}", losses.mean()); });
-      if (is_out_of_steps()) break;
-    }
-    return losses;
+  TrainingRun run(options.run, report.config);
+  run.state()
+      .add_model("model", experiment.model)
+      .add("optimizer", optimizer)
+      .add("loader", loader);
+  run.state().add("basin_sampler", basin_sampler).add("validation_nse", training.validation_nse);
+  run.begin();
+  const auto train_epoch = [&] {
+    optimizer.set_lr(options.rate_in(run.epoch()));
+    ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());
+    run.run_epoch(loader, [&](const Batch& batch) {
+      run.add_step(step(batch).item());
+      bar.update(run.steps_in_epoch(), [&] { return fmt::format("loss {:.4f}", run.last_loss()); });
+    });
   };
 
   const Profiler profiler;
-  for (std::int64_t epoch = 1; epoch <= options.run.epochs && !is_out_of_steps(); ++epoch) {
-    const Moments losses = train_epoch(epoch);
-    training.last_loss = losses.mean();
-    if (epoch == 1) training.first_loss = training.last_loss;
-
+  while (run.has_epochs_left()) {
+    train_epoch();
     const Profiler::Pause pause;
-    const bool is_last = epoch == options.run.epochs || is_out_of_steps();
+    const std::int64_t epoch = run.epoch();
+    const bool is_last = epoch == options.run.epochs || run.is_out_of_steps();
     if (!experiment.output.empty() && (is_last || is_due(epoch, options.save_every))) {
       experiment.save(experiment.output / fmt::format("model_epoch{:03}.safetensors", epoch));
     }
-    std::string line = fmt::format("epoch {}: loss {:.4f}", epoch, training.last_loss);
+    std::string line = fmt::format("epoch {}: loss {:.4f}", epoch, run.last_loss());
     const Part& validation = experiment.task.validation;
-    const bool is_whole = losses.count() == loader.size();
-    if (is_whole && !validation.basins.empty() && is_due(epoch, options.validate_every)) {
+    if (!run.is_cut_short() && !validation.basins.empty() &&
+        is_due(epoch, options.validate_every)) {
       training.validation =
           simulate(sample_of(validation, options.validation_sample, basin_sampler));
+      training.validation_nse = median_of(kNse, training.validation);
+      const double kge = median_of(kKge, training.validation);
       line +=
-          fmt::format("; validation median NSE {:.3f}, KGE {:.3f}",
-                      median_of(kNse, training.validation), median_of(kKge, training.validation));
+          fmt::format("; validation median NSE {:.3f}, KGE {:.3f}", training.validation_nse, kge);
+      run.log({{"validation/median_nse", training.validation_nse}, {"validation/median_kge", kge}});
     }
     fmt::print("{}\n", line);
     std::fflush(stdout);
+    run.end_epoch();
   }
+  training.first_loss = run.first_loss();
+  training.last_loss = run.last_loss();
   report.profile = profiler.profile();
   report.compile = step.stats();
   report.data_wait_fraction = loader.stats().wait_fraction();

@@ -15,7 +15,7 @@ struct Experiment {
   const Options& options;
   const Task& task;
   const Scaler& scaler;
-  const Model& model;
+  Model& model;
   reprise::Device device;
   std::filesystem::path output;  ///< Empty if no files are written.
 
@@ -24,9 +24,9 @@ struct Experiment {
 };
 
 struct Training {
-  std::int64_t steps = 0;
   double first_loss = NAN, last_loss = NAN;  ///< The means over the first and the last epoch.
-  std::vector<Simulation> validation = {};   ///< The latest.
+  std::vector<Simulation> validation = {};   ///< The latest, unless it came before a resume.
+  double validation_nse = NAN;               ///< The latest median.
 };
 
 /// Trains on the windows, validates as it goes, and prints a line for each epoch. It adds the

@@ -121,7 +121,7 @@ Classifier assemble(Contents contents, double dropout) {
 }  // namespace
 
 Classifier Classifier::load(const std::filesystem::path& file, double dropout) {
-  Contents contents(load_safetensors(file));
+  Contents contents(load_tensors(file));
   try {
     return assemble(std::move(contents), dropout);
   } catch (const Error& error) {
@@ -138,7 +138,7 @@ void Classifier::save(const std::filesystem::path& file) const {
   tensors["text.names"] = to_bytes(classes.names);
   tensors["text.heads"] = tensor(model.architecture.heads);
   tensors["text.quiet_softmax"] = tensor(std::int64_t{model.architecture.quiet_softmax});
-  save_safetensors(tensors, file);
+  save_tensors(tensors, file);
 }
 
 std::vector<double> Classifier::probabilities(const std::string& text) const {

@@ -206,10 +206,13 @@ void run_with(Options& options, const CommandLine& flags) {
   const std::int64_t max_length = classifier.model.architecture.max_length;
   const Corpus corpus(std::exchange(texts.train, {}), classifier.tokenizer, max_length);
   const Corpus test(std::exchange(texts.test, {}), classifier.tokenizer, max_length);
+  report.config = flags.settings();
   report.metrics.emplace_back("training_tokens", corpus.tokens());
   if (corpus.size() > 0 && options.run.epochs > 0) {
     report_training(train(classifier.model, corpus, test, options, report), start, report);
     empty_cache(report.device);  // Testing needs other sizes.
+  } else {
+    options.run.refuse_resume();
   }
   if (!options.run.save.empty()) classifier.save(options.run.save);
   if (test.size() > 0) {
@@ -218,7 +221,6 @@ void run_with(Options& options, const CommandLine& flags) {
   }
   if (predicts) predict(classifier, options.predict, report);
 
-  report.config = flags.settings();
   report.config.emplace_back("generated_data", options.run.data.empty() && corpus.size() > 0);
   finish(report, options.run);
 }

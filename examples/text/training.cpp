@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/progress_bar.h"
+#include "common/training_run.h"
 
 namespace examples::text {
 namespace {
@@ -33,48 +34,36 @@ data::LoaderOptions for_training(const Options& options, Device device) {
 
 class Trainer {
  public:
-  Trainer(const Model& model, const Corpus& corpus, const Options& options, Device device)
+  Trainer(Model& model, const Corpus& corpus, const Options& options, Device device,
+          TrainingRun& run)
       : options_(options),
+        run_(run),
         adam_(make_optimizer(model, nn::noam(options.run.lr, options.warmup_steps))),
         step_(
             [this, &model](const Batch& batch) {
               return train_step(model, adam_, batch, options_.label_smoothing);
             },
             {.enabled = !options.run.eager, .max_plans = kMostPlans}),
-        loader_(corpus, for_training(options, device)) {}
-
-  bool is_out_of_steps() const {
-    return options_.run.max_steps > 0 && adam_.steps() == options_.run.max_steps;
+        loader_(corpus, for_training(options, device)) {
+    run.state().add_model("model", model).add("optimizer", adam_).add("loader", loader_);
   }
 
-  /// Returns the mean loss.
-  double run_epoch(std::int64_t epoch, Training& training) {
-    ProgressBar bar(fmt::format("epoch {}, step", epoch), loader_.size());
-    double total = 0;
-    std::int64_t steps = 0;
+  void run_epoch(Training& training) {
+    ProgressBar bar(fmt::format("epoch {}, step", run_.epoch()), loader_.size());
     Clock::time_point last = Clock::now();
-    for (const CountedBatch& batch : loader_) {
-      if (adam_.steps() == 0) training.first_step = Clock::now();
-      total += step_(batch.tensors).item();
-      if (!std::isfinite(total)) {
-        throw Error(
-            fmt::format("the loss became {} in step {}. Lower --lr.", total, adam_.steps()));
-      }
-      const bool is_warmup = was_warmup();
-      // A recorded step leaves blocks of its own bucket's sizes in the cache, which no replay uses.
-      if (is_warmup && replays_ > 0) empty_cache(batch.tensors.ids.device());
+    run_.run_epoch(loader_, [&](const CountedBatch& batch) {
+      if (step_.stats().calls == 0) training.first_step = Clock::now();
+      run_.add_step(step_(batch.tensors).item());
       Throughput& phase = is_warmup ? training.warmup : training.steady;
       const Clock::time_point before = std::exchange(last, Clock::now());
       phase.seconds += std::chrono::duration<double>(last - before).count();
       phase.tokens += batch.tokens;
       ++phase.steps;
-      bar.update(++steps, [&] {
-        return fmt::format("loss {:.4f}  {:.1f} steps/s", total / static_cast<double>(steps),
+      bar.update(run_.steps_in_epoch(), [&] {
+        return fmt::format("loss {:.4f}  {:.1f} steps/s", run_.last_loss(),
                            phase.steps_per_second());
       });
-      if (is_out_of_steps()) break;
-    }
-    return total / static_cast<double>(steps);
+    });
   }
 
   void add_to(Report& report) const {
@@ -91,6 +80,7 @@ class Trainer {
   }
 
   const Options& options_;
+  TrainingRun& run_;
   nn::Adam adam_;
   Compiled<std::function<Tensor(const Batch&)>> step_;
   data::Loader<CountedBatch> loader_;
@@ -99,27 +89,32 @@ class Trainer {
 
 }  // namespace
 
-Training train(const Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
+Training train(Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
                Report& report) {
-  Trainer trainer(model, corpus, options, report.device);
+  TrainingRun run(options.run, report.config);
+  Trainer trainer(model, corpus, options, report.device, run);
+  run.begin();
   data::LoaderOptions validating = shuffling(options, report.device);
   validating.epoch_size = std::min(options.validation_size, test.size());
 
-  Training training;
+  Training training{.first_step = Clock::now()};
   const Profiler profiler;
-  for (std::int64_t epoch = 1; epoch <= options.run.epochs && !trainer.is_out_of_steps(); ++epoch) {
-    training.last_loss = trainer.run_epoch(epoch, training);
-    if (epoch == 1) training.first_loss = training.last_loss;
-    std::string line = fmt::format("epoch {}: loss {:.4f}", epoch, training.last_loss);
-    if (options.validation_size > 0 && !trainer.is_out_of_steps()) {
+  while (run.has_epochs_left()) {
+    trainer.run_epoch(training);
+    std::string line = fmt::format("epoch {}: loss {:.4f}", run.epoch(), run.last_loss());
+    Score score;
+    if (options.validation_size > 0 && !run.is_cut_short()) {
       const Profiler::Pause pause;
-      const Score score = evaluate(model, test, validating).all;
+      score = evaluate(model, test, validating).all;
       line +=
           fmt::format("; accuracy {:.1f} % on {} test texts", 100 * score.accuracy(), score.texts);
     }
     fmt::print("{}\n", line);
     std::fflush(stdout);
+    run.end_epoch({{"test/accuracy", score.accuracy()}});
   }
+  training.first_loss = run.first_loss();
+  training.last_loss = run.last_loss();
   report.profile = profiler.profile();
   trainer.add_to(report);
   return training;

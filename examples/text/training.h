@@ -31,7 +31,7 @@ struct Training {
 };
 
 /// `test` is for the score after each epoch, if the options ask for one.
-Training train(const Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
+Training train(Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
                Report& report);
 
 struct Score {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
 #include "common/process.h"
 #include "common/progress_bar.h"
+#include "common/training_run.h"
 
 namespace examples::trajectory {
 namespace {
@@ -17,9 +17,12 @@ using namespace reprise;
 /// Real batches fall into about a dozen buckets, and rare ones must not push those out.
 constexpr int kMostPlans = 64;
 
-struct Epoch {
-  double steps = 0, replays = 0, scenes = 0;
-  double loss = 0, min_ade = 0;  ///< Sums over the scenes.
+/// Of the epoch under way, or between two of the one before.
+struct Errors {
+  double scenes = 0, min_ade_sum = 0;
+  REPRISE_FIELDS(scenes, min_ade_sum)
+
+  double min_ade() const { return scenes > 0 ? min_ade_sum / scenes : NAN; }
 };
 
 data::LoaderOptions shuffling(const Options& options, Device device) {
@@ -31,87 +34,86 @@ data::LoaderOptions shuffling(const Options& options, Device device) {
 
 class Trainer {
  public:
-  Trainer(const Model& model, const CachedScenes& scenes, const Options& options, Report& report)
+  Trainer(Model& model, const CachedScenes& scenes, const Options& options, Report& report)
       : model_(model),
         options_(options),
         report_(report),
-        loader_(scenes, collate, shuffling(options, report.device)) {}
+        loader_(scenes, collate, shuffling(options, report.device)),
+        adam_(make_optimizer(model)),
+        run_(options.run, report.config) {
+    run_.state().add_model("model", model).add("optimizer", adam_).add("loader", loader_);
+    run_.state().add("errors", errors_);
+  }
 
   void run() {
+    run_.begin();
     const Profiler profiler;
-    run_phase(Phase::first, std::min(options_.phase_epochs, options_.run.epochs));
-    run_phase(Phase::second, options_.run.epochs);
+    run_phase(Phase::first, 1, options_.phase_epochs);
+    run_phase(Phase::second, options_.phase_epochs + 1, options_.run.epochs);
     report_.profile = profiler.profile();
     report_.data_wait_fraction = loader_.stats().wait_fraction();
-    report_.metrics.insert(
-        report_.metrics.end(),
-        {{"first_loss", first_loss_}, {"last_loss", last_loss_}, {"train_min_ade", last_min_ade_}});
+    report_.metrics.insert(report_.metrics.end(), {{"first_loss", run_.first_loss()},
+                                                   {"last_loss", run_.last_loss()},
+                                                   {"train_min_ade", errors_.min_ade()}});
   }
 
  private:
-  bool is_out_of_steps() const {
-    return options_.run.max_steps > 0 && steps_ == options_.run.max_steps;
-  }
-
-  void run_phase(Phase phase, std::int64_t last_epoch) {
-    nn::Adam adam = make_optimizer(model_);
+  void run_phase(Phase phase, std::int64_t first_epoch, std::int64_t last_epoch) {
     auto step = compile(
         [&](const Batch& batch) {
-          return train_step(model_, adam, batch, phase, options_.initial_state());
+          return train_step(model_, adam_, batch, phase, options_.initial_state());
         },
         {.enabled = !options_.run.eager, .max_plans = kMostPlans});
-    for (std::int64_t done = 0; epoch_ < last_epoch && !is_out_of_steps(); ++done) {
-      ++epoch_;
-      adam.set_lr(done < options_.decay_after ? options_.run.lr : options_.run.lr / 10);
-      const data::LoaderStats before = loader_.stats();
-      record(run_epoch(step), phase, before);
+    while (run_.has_epochs_left() && run_.epoch() <= last_epoch) {
+      const std::int64_t done = run_.epoch() - first_epoch;
+      if (run_.steps_in_epoch() == 0) {
+        errors_ = {};
+        if (done == 0) adam_ = make_optimizer(model_);
+      }
+      adam_.set_lr(done < options_.decay_after ? options_.run.lr : options_.run.lr / 10);
+      const data::LoaderStats loading = loader_.stats();
+      const CompileStats compiling = step.stats();
+      run_epoch(step);
       report_.compile = step.stats();
+      record(phase, loading, compiling);
+      run_.end_epoch({{"train/min_ade", errors_.min_ade()}});
     }
   }
 
   template <class Step>
-  Epoch run_epoch(Step& step) {
-    const std::int64_t replays = step.stats().replays;
-    ProgressBar bar(fmt::format("epoch {}, step", epoch_), loader_.size());
-    Epoch epoch;
-    for (const Batch& batch : loader_) {
-      if (batch.size() == 0) continue;
+  void run_epoch(Step& step) {
+    ProgressBar bar(fmt::format("epoch {}, step", run_.epoch()), loader_.size());
+    run_.run_epoch(loader_, [&](const Batch& batch) {
+      if (batch.size() == 0) return;
       const StepResult result = step(batch);
-      ++steps_;
-      ++epoch.steps;
-      epoch.scenes += static_cast<double>(batch.size());
-      epoch.loss += result.loss.item<double>();
-      epoch.min_ade += result.min_ade.item<double>();
-      if (!std::isfinite(epoch.loss)) {
-        throw Error(fmt::format("the loss became {} in step {}. Lower --lr.", epoch.loss, steps_));
-      }
-      bar.update(std::llround(epoch.steps),
-                 [&] { return fmt::format("loss {:.2f}", epoch.loss / epoch.scenes); });
-      if (is_out_of_steps()) break;
-    }
-    if (epoch.steps == 0) {
+      const auto scenes = static_cast<double>(batch.size());
+      run_.add_step(result.loss.item<double>() / scenes, scenes);
+      errors_.scenes += scenes;
+      errors_.min_ade_sum += result.min_ade.item<double>();
+      bar.update(run_.steps_in_epoch(),
+                 [&] { return fmt::format("loss {:.2f}", run_.last_loss()); });
+    });
+    if (run_.steps_in_epoch() == 0) {
       throw Error("every training scene is damaged. Run without --skip-damaged to see why.");
     }
-    epoch.replays = static_cast<double>(step.stats().replays - replays);
-    return epoch;
   }
 
-  void record(const Epoch& epoch, Phase phase, const data::LoaderStats& before) {
-    const double seconds = loader_.stats().loop_seconds - before.loop_seconds;
-    const double waiting = (loader_.stats().wait_seconds - before.wait_seconds) / seconds;
-    last_loss_ = epoch.loss / epoch.scenes;
-    last_min_ade_ = epoch.min_ade / epoch.scenes;
-    if (epoch_ == 1) first_loss_ = last_loss_;
+  /// The statistics are those from before the epoch.
+  void record(Phase phase, const data::LoaderStats& loading, const CompileStats& compiling) {
+    const double seconds = loader_.stats().loop_seconds - loading.loop_seconds;
+    const double waiting = (loader_.stats().wait_seconds - loading.wait_seconds) / seconds;
+    const auto steps = static_cast<double>(report_.compile.calls - compiling.calls);
+    const auto replays = static_cast<double>(report_.compile.replays - compiling.replays);
     fmt::print("epoch {}: loss {:.2f}, minADE {:.3f} m of {}; {:.1f} steps/s, waited {:.1f} %\n",
-               epoch_, last_loss_, last_min_ade_, phase == Phase::first ? "mode 0" : "modes 1 to 5",
-               epoch.steps / seconds, 100 * waiting);
+               run_.epoch(), run_.last_loss(), errors_.min_ade(),
+               phase == Phase::first ? "mode 0" : "modes 1 to 5", steps / seconds, 100 * waiting);
     std::fflush(stdout);
     report_.metric_groups.push_back({"epochs",
-                                     std::to_string(epoch_),
-                                     {{"loss", last_loss_},
-                                      {"min_ade", last_min_ade_},
-                                      {"steps_per_second", epoch.steps / seconds},
-                                      {"replayed_fraction", epoch.replays / epoch.steps},
+                                     std::to_string(run_.epoch()),
+                                     {{"loss", run_.last_loss()},
+                                      {"min_ade", errors_.min_ade()},
+                                      {"steps_per_second", steps / seconds},
+                                      {"replayed_fraction", replays / steps},
                                       {"data_wait_fraction", waiting},
                                       {"peak_rss_mb", peak_resident_megabytes()}}});
   }
@@ -120,13 +122,14 @@ class Trainer {
   const Options& options_;
   Report& report_;
   data::Loader<Batch> loader_;
-  std::int64_t epoch_ = 0, steps_ = 0;
-  double first_loss_ = NAN, last_loss_ = NAN, last_min_ade_ = NAN;
+  nn::Adam adam_;
+  Errors errors_;
+  TrainingRun run_;
 };
 
 }  // namespace
 
-void train(const Model& model, const CachedScenes& scenes, const Options& options, Report& report) {
+void train(Model& model, const CachedScenes& scenes, const Options& options, Report& report) {
   Trainer(model, scenes, options, report).run();
 }
 

@@ -1,10 +1,18 @@
 reprise_add_test(examples EVERY_DEVICE
   SOURCES example_run.cpp gcn_test.cpp runoff_parts_test.cpp runoff_test.cpp text_test.cpp
-          gin_test.cpp trajectory_test.cpp
+          gin_test.cpp resume_test.cpp trajectory_test.cpp
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             reprise_test_pytorch nlohmann_json::nlohmann_json)
 reprise_add_test(sparse_cnn EVERY_DEVICE SOURCES example_run.cpp sparse_cnn_test.cpp
                  LIBRARIES sparse_cnn_example nlohmann_json::nlohmann_json)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME tensorboard
+           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tensorboard_test.py $<TARGET_FILE:gcn>)
+  set_tests_properties(tensorboard PROPERTIES LABELS dev SKIP_RETURN_CODE 77
+                                              ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/cmake)
+endif()
 
 # The README shows this program whole, and says that it learns.
 add_test(NAME quickstart COMMAND quickstart)

@@ -1,7 +1,6 @@
 // The runoff program, as its users run it.
 #include <fmt/format.h>
 
-#include <cstring>
 #include <map>
 
 #include "examples/example_run.h"
@@ -219,35 +218,51 @@ TEST_F(RunoffOnCpu, LabelsGeneratedData) {
   EXPECT_LT(result.metric("last_loss"), 0.9 * result.metric("first_loss"));
 }
 
-/// The weights of a `cudalstm`. PyTorch's archive holds each tensor uncompressed, in this order.
-TensorMap read_upstream_weights(const fs::path& path, std::int64_t inputs, std::int64_t hidden) {
-  const std::string archive = read_file(path);
-  const std::pair<const char*, Shape> tensors[] = {
-      {"lstm.weight_ih_l0", {4 * hidden, inputs}}, {"lstm.weight_hh_l0", {4 * hidden, hidden}},
-      {"lstm.bias_ih_l0", {4 * hidden}},           {"lstm.bias_hh_l0", {4 * hidden}},
-      {"head.net.0.weight", {1, hidden}},          {"head.net.0.bias", {1}}};
-  TensorMap weights;
-  for (const auto& [name, shape] : tensors) {
-    const std::string entry = fmt::format("{}/data/{}", path.stem().string(), weights.size());
-    const std::size_t start = archive.find(entry);
-    // The two bytes before an entry's name give the length of the padding after it.
-    std::uint16_t padding = 0;
-    std::memcpy(&padding, &archive.at(start - 2), sizeof padding);
-    const std::span<float> values = (weights[name] = empty(shape)).span<float>();
-    std::memcpy(values.data(), &archive.at(start + entry.size() + padding), values.size_bytes());
+TEST_F(RunoffOnCpu, EvaluatesAFinishedRunWithItsScalerAndLastWeights) {
+  create_directories(folder_ / "done/train_data");
+  const ExampleRun trained = succeed({}, {"--save", folder_ / "trained.pt"});
+  std::string config = read_file(folder_ / "run.yml") + "device: cuda:7\n";
+  config.erase(config.find(folder_.path()), folder_.path().string().size() + 1);  // Of data_dir.
+  folder_.write("done/config.yml", config);
+  const Flags flags{"--run-dir", folder_ / "done", "--epochs", "0"};
+  EXPECT_TRUE(contains(runoff(flags).errors, {"no model_epochNNN.pt"}));
+
+  TensorMap weights = load_tensors(folder_ / "trained.pt");
+  std::string scaler;
+  for (const int i : {0, 1}) {
+    const auto of = [&](const char* name) { return weights.at(name)[i].item(); };
+    scaler += fmt::format(
+        "attribute_{}:\n  gain: {}\nxarray_feature_{}:\n  data_vars:\n    flow: {{data: {}}}\n"
+        "    rain: {{data: {}}}\n    sun: {{data: {}}}\n",
+        i == 0 ? "means" : "stds", of("scaler.attributes.0.gain"), i == 0 ? "center" : "scale",
+        of("scaler.target.flow"), of("scaler.inputs.0.rain"), of("scaler.inputs.1.sun"));
   }
-  return weights;
+  folder_.write("done/train_data/train_data_scaler.yml", scaler);
+  std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with("scaler."); });
+  save_tensors(weights, folder_ / "done/model_epoch1000.pt");
+  folder_.write("done/model_epoch999.pt", "earlier weights");
+
+  const ExampleRun result = runoff(flags + Flags{"--basins", folder_.write("one.txt", "b.2\n")});
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.json["metrics"]["basins"].size(), 1U);
+  EXPECT_NEAR(result.metric("median_nse"), trained.json["metrics"]["basins"]["b.2"]["nse"], 1e-6);
+  EXPECT_TRUE(contains(
+      runoff(flags + Flags{"--inputs", "rain", "--target", "sun", "--attributes", "none"}).errors,
+      {"model_epoch1000.pt", "lstm.weight_ih_l0"}));
 }
 
-TEST_F(RunoffOnCpu, ScoresNeuralHydrologysWeightsAsItDoes) {
+TEST_F(RunoffOnCpu, ARunWithoutASeedKeepsOneWhenItResumes) {
+  const auto seed_in = [&](const char* name) {
+    return succeed({{"seed", ""}}, {"--resume", folder_ / name}).json["config"]["seed"];
+  };
+  EXPECT_EQ(seed_in("first"), seed_in("first/"));
+}
+
+TEST_F(RunoffOnCpu, ScoresARunOfNeuralHydrologyAsItDoes) {
   REPRISE_SKIP_WITHOUT_DATA("camels_us/trained");
   const fs::path trained = data_path("camels_us/trained");
-  const fs::path weights = folder_ / "weights.safetensors";
-  save_safetensors(read_upstream_weights(trained / "model_epoch003.pt", 31, 64), weights);
-  const ExampleRun result =
-      runoff({"--config", trained / "config.yml", "--data", data_path("camels_us"), "--load",
-              weights, "--epochs", "0", "--output", folder_ / "out", "--test-basins",
-              folder_.write("two.txt", "06221400\n10259000\n")});
+  const ExampleRun result = runoff({"--run-dir", trained, "--epochs", "0", "--basins",
+                                    folder_.write("two.txt", "06221400\n10259000\n")});
   ASSERT_EQ(result.status, 0) << result.errors;
 
   const nlohmann::json& basins = result.json["metrics"]["basins"];

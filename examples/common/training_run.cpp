@@ -1,0 +1,148 @@
+#include "common/training_run.h"
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <sstream>
+#include <variant>
+
+#include "common/write_file.h"
+#include "reprise/core/profiler.h"
+
+namespace examples {
+namespace {
+
+namespace fs = std::filesystem;
+using reprise::Error;
+
+constexpr std::string_view kFileName = "checkpoint.safetensors";
+
+/// A line for each flag.
+std::string as_text(const Settings& config) {
+  std::string text;
+  for (const auto& [name, value] : config) {
+    const auto spell = [](const auto& held) { return fmt::format("{}", held); };
+    text += fmt::format("{} {}\n", name, std::visit(spell, value));
+  }
+  return text;
+}
+
+/// They may be meant, as more epochs or a lower rate are, so they are no error.
+void report_changes(const std::string& before, const std::string& now) {
+  std::istringstream lines(before);
+  for (std::string line; std::getline(lines, line);) {
+    const std::string name = line.substr(0, line.find(' ') + 1);
+    const std::size_t at = ("\n" + now).find("\n" + name);
+    if (at == std::string::npos) continue;
+    const std::string current = now.substr(at, now.find('\n', at) - at);
+    if (current == line) continue;
+    fmt::print("  {}was \"{}\", and is now \"{}\"\n", name, line.substr(name.size()),
+               current.substr(name.size()));
+  }
+}
+
+/// What a save that was killed has left.
+void remove_unfinished_files(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(kFileName) && name.ends_with(".tmp")) fs::remove(entry);
+  }
+}
+
+}  // namespace
+
+TrainingRun::TrainingRun(const RunOptions& options, const Settings& config)
+    : options_(options),
+      file_(options.resume.empty() ? fs::path() : fs::path(options.resume) / kFileName),
+      config_(as_text(config)),
+      nan_check_(options.check_nan) {
+  checkpoint_.add("progress", progress_).add("config", config_);
+}
+
+void TrainingRun::begin() {
+  if (!file_.empty()) resume();
+  if (!options_.log.empty()) {
+    log_.emplace(options_.log, reprise::nn::MetricLogOptions{
+                                   file_.empty() ? std::nullopt : std::optional(steps())});
+  }
+  saved_at_ = Clock::now();
+}
+
+void TrainingRun::resume() {
+  make_folder(options_.resume);
+  remove_unfinished_files(options_.resume);
+  if (fs::exists(file_)) {
+    const std::string now = config_;
+    checkpoint_.load(file_);
+    fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
+    report_changes(std::exchange(config_, now), now);
+  } else {
+    checkpoint_.save(file_);  // So that a folder that cannot take it fails now.
+    fmt::print("checkpoint: a new one in {}\n", file_.string());
+  }
+  signals_.emplace();
+  std::fflush(stdout);
+}
+
+void TrainingRun::add_step(double loss, double weight) {
+  if (!std::isfinite(loss)) {
+    throw Error(fmt::format(
+        "the loss became {} in step {}. Lower --lr, or look for huge or missing values in the "
+        "data{}.",
+        std::isnan(loss) ? "NaN" : "infinite", steps() + 1,
+        options_.check_nan ? "" : "; --check-nan names the op that makes the first NaN"));
+  }
+  ++progress_.steps;
+  ++progress_.steps_in_epoch;
+  progress_.loss_sum += loss * weight;
+  progress_.weight_sum += weight;
+  progress_.last_loss = progress_.loss_sum / progress_.weight_sum;
+  if (epoch() == 1) progress_.first_loss = progress_.last_loss;
+  log({{"train/loss", loss}});
+}
+
+bool TrainingRun::end_batch(std::int64_t batches) {
+  // After the last batch the loader is already in the next epoch, so `end_epoch` must come first.
+  if (++progress_.batches_in_epoch == batches) return true;
+  is_cut_short_ = is_out_of_steps();
+  is_cut_short_ ? save() : save_if_due();
+  return !is_cut_short_;
+}
+
+void TrainingRun::end_epoch(Metrics metrics) {
+  if (is_cut_short_) return;
+  log({{"train/epoch_loss", last_loss()}});
+  log(metrics);
+  progress_ = {
+      .steps = steps(), .epochs = epoch(), .first_loss = first_loss(), .last_loss = last_loss()};
+  has_epochs_left() ? save_if_due() : save();
+}
+
+void TrainingRun::log(Metrics metrics) {
+  if (!log_) return;
+  for (const auto& [name, value] : metrics) {
+    if (!std::isnan(value)) log_->add(name, steps(), value);
+  }
+}
+
+void TrainingRun::save_if_due() {
+  if (file_.empty()) return;
+  const int signal = StopSignals::take();
+  const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
+  if (signal != 0 || unsaved.count() >= options_.checkpoint_every) write(signal);
+}
+
+void TrainingRun::save() { write(file_.empty() ? 0 : StopSignals::take()); }
+
+void TrainingRun::write(int signal) {
+  if (log_) log_->flush();  // First, so that no kill leaves the log behind the checkpoint.
+  if (file_.empty()) return;
+  const reprise::Profiler::Pause pause;
+  checkpoint_.save(file_);
+  saved_at_ = Clock::now();
+  if (signal == 0) return;
+  throw Error(fmt::format("stopped by {} after step {}, which {} holds. The same command goes on.",
+                          signal == SIGINT ? "Ctrl-C" : "SIGTERM", steps(), file_.string()));
+}
+
+}  // namespace examples

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "common/run_options.h"
+#include "common/stop_signals.h"
+#include "reprise/core/nan_check.h"
+#include "reprise/nn/checkpoint.h"
+#include "reprise/nn/metric_log.h"
+
+namespace examples {
+
+/// What the examples' training loops share: counting steps and epochs, checkpoints, Ctrl-C, the log
+/// of metrics, and the end of a run whose loss is no longer finite.
+///
+///     TrainingRun run(options, config);
+///     run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
+///     run.begin();
+///     while (run.has_epochs_left()) {
+///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch).item()); });
+///       run.end_epoch({{"validation/accuracy", validate(model)}});
+///     }
+///
+/// A stop for a signal is an exception, thrown once the checkpoint is on disk.
+class TrainingRun {
+ public:
+  using Metrics = std::initializer_list<std::pair<std::string_view, double>>;
+
+  /// The options outlive it. `config` is saved too, to tell a user who resumes with other flags.
+  TrainingRun(const RunOptions& options, const Settings& config);
+  TrainingRun(const TrainingRun&) = delete;
+  TrainingRun& operator=(const TrainingRun&) = delete;
+
+  /// Before `begin`, add all that the loop changes.
+  reprise::nn::Checkpoint& state() { return checkpoint_; }
+  /// Loads the checkpoint in the folder of --resume, if there is one yet.
+  void begin();
+
+  /// Under --epochs and --max-steps.
+  bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
+  bool is_out_of_steps() const { return options_.max_steps > 0 && steps() >= options_.max_steps; }
+
+  /// Calls `step` on each batch that is left of the epoch.
+  template <class Batches, class Step>
+  void run_epoch(Batches& batches, const Step& step) {
+    const auto count = static_cast<std::int64_t>(batches.size());
+    for (const auto& batch : batches) {
+      step(batch);
+      if (!end_batch(count)) break;
+    }
+  }
+
+  /// Throws if the loss is not finite. `weight` is its share in the epoch's mean.
+  void add_step(double loss, double weight = 1);
+  /// Whether --max-steps came in the middle of the epoch, whose rest a resumed run will do.
+  bool is_cut_short() const { return is_cut_short_; }
+  /// Call it once all else about the epoch is done. It logs the mean loss and these.
+  void end_epoch(Metrics metrics = {});
+
+  // For a loop that is not one of epochs. Call them where `state` holds all there is to know.
+  void save_if_due();
+  void save();
+  void log(Metrics metrics);
+
+  std::int64_t steps() const { return progress_.steps; }
+  /// The one under way, counted from 1.
+  std::int64_t epoch() const { return progress_.epochs + 1; }
+  std::int64_t steps_in_epoch() const { return progress_.steps_in_epoch; }
+  /// The means over the first and the latest epoch.
+  double first_loss() const { return progress_.first_loss; }
+  double last_loss() const { return progress_.last_loss; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Progress {
+    std::int64_t steps = 0, epochs = 0;
+    std::int64_t batches_in_epoch = 0, steps_in_epoch = 0;
+    double loss_sum = 0, weight_sum = 0;
+    double first_loss = NAN, last_loss = NAN;
+    REPRISE_FIELDS(steps, epochs, batches_in_epoch, steps_in_epoch, loss_sum, weight_sum,
+                   first_loss, last_loss)
+  };
+
+  /// False if the loop must end before the epoch does.
+  bool end_batch(std::int64_t batches);
+  void resume();
+  /// Throws afterwards if `signal` is not 0.
+  void write(int signal);
+
+  const RunOptions& options_;
+  std::filesystem::path file_;  // Empty without --resume.
+  std::string config_;
+  Progress progress_;
+  bool is_cut_short_ = false;
+  reprise::nn::Checkpoint checkpoint_;
+  Clock::time_point saved_at_;
+  std::optional<StopSignals> signals_;
+  std::optional<reprise::nn::MetricLog> log_;  // Closed before a signal is delivered.
+  reprise::NanCheck nan_check_;
+};
+
+}  // namespace examples
