@@ -26,11 +26,15 @@ class AdaptivePruning {
   };
   Change rebuild_masks(std::int64_t round);
 
+  /// What it has observed, for a checkpoint.
+  void visit_fields(reprise::FieldVisitor& visit) { visit("", tracked_); }
+
  private:
   struct Tracked {
     reprise::Parameter* parameter;
     double seconds_per_weight;  // In a round; 0 if it is never pruned.
     Tensor round_sum, importance;
+    REPRISE_FIELDS(round_sum, importance)
   };
 
   std::vector<Tracked> tracked_;

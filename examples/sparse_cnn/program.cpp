@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <functional>
+#include <optional>
 
 #include "common/progress_bar.h"
 #include "common/report.h"
+#include "common/training_run.h"
 #include "sparse_cnn/adaptive.h"
 #include "sparse_cnn/images.h"
 
@@ -17,6 +18,22 @@ using namespace reprise;
 
 using Step = std::function<Tensor(const data::ImageBatch&)>;
 
+struct Summary {
+  double density = 0, accuracy = 0;
+  double step_ms = 0;  ///< The median, or 0 if there were too few steps.
+  REPRISE_FIELDS(density, accuracy, step_ms)
+};
+
+/// How far the experiment has come.
+struct Stage {
+  bool is_pruning = false;
+  std::int64_t steps = 0;  ///< In this stage.
+  Summary before, after;
+  double just_pruned_accuracy = 0;
+  std::int64_t regrown = 0;
+  REPRISE_FIELDS(is_pruning, steps, before, after, just_pruned_accuracy, regrown)
+};
+
 /// Trains, prunes and trains on, with one model and one optimizer throughout.
 class Experiment {
  public:
@@ -25,22 +42,35 @@ class Experiment {
         report_{.device = options.run.start(), .config = config},
         images_(open_images(options, report_.device)),
         model_(options.architecture().make(images_.channels, options.size, images_.classes)),
-        sgd_(model_, {.lr = options.schedule(), .momentum = options.momentum}) {
+        sgd_(model_, {.lr = options.schedule(), .momentum = options.momentum}),
+        run_(options.run, config) {
     check_output_path("--export", options.export_path);
     if (!options.run.load.empty()) nn::load(model_, options.run.load);
     nn::move_to(model_, report_.device);
     fmt::print("model: {}; {} parameters\n", options.model, nn::parameter_count(model_));
+    run_.state().add_model("model", model_).add("optimizer", sgd_).add("loader", images_.train);
+    run_.state().add("stage", stage_);
+    if (options.adaptive) {
+      run_.state().add_model("adaptive",
+                             adaptive_.emplace(model_, options.architecture(), options.density));
+    }
   }
 
   void run() {
-    train(options_.run.epochs, plain_step());
-    const double dense_step = summarise("before", "before pruning");
+    run_.begin();
+    if (!stage_.is_pruning) {
+      train(options_.run.epochs, plain_step());
+    }
+    show("before", stage_.before);
     if (options_.pruned_epochs > 0) {
-      options_.adaptive ? train_adaptively() : prune_and_train();
+      if (!stage_.is_pruning) begin_pruning();
+      adaptive_ ? train_adaptively(*adaptive_) : train_pruned();
       fmt::print("{}", to_string(nn::sparsity_report(model_)));
-      const double pruned_step = summarise("after", "after pruning");
-      if (dense_step > 0 && pruned_step > 0) {
-        fmt::print("the pruned step is {:.2f} times as fast\n", dense_step / pruned_step);
+      const Summary& after = stage_.after;
+      show("after", after);
+      if (stage_.before.step_ms > 0 && after.step_ms > 0) {
+        fmt::print("the pruned step is {:.2f} times as fast\n",
+                   stage_.before.step_ms / after.step_ms);
       }
     }
     if (!options_.run.save.empty()) nn::save(model_, options_.run.save);
@@ -67,25 +97,34 @@ class Experiment {
              const std::function<void(std::int64_t)>& after_step = nullptr) {
     auto step = compile(body, {.enabled = !options_.run.eager});
     const std::int64_t steps = steps_in(epochs);
+    const bool was_done = steps > 0 && stage_.steps >= steps;
+    if (was_done) return;
     ProgressBar bar("step", steps);
     images_.train.reset_stats();
     const Profiler profiler;
-    for (std::int64_t taken = 0; taken < steps;) {
+    while (stage_.steps < steps) {
       for (const data::ImageBatch& batch : images_.train) {
         const double loss = step(batch).item();
-        if (!std::isfinite(loss)) {
-          throw Error(
-              fmt::format("the loss became {} in step {}. Lower --lr.", loss, sgd_.steps()));
-        }
-        bar.update(++taken, [&] { return fmt::format("loss {:.4f}", loss); });
+        run_.add_step(loss);
+        bar.update(++stage_.steps, [&] { return fmt::format("loss {:.4f}", loss); });
         const Profiler::Pause pause;
-        if (after_step) after_step(taken);
-        if (taken == steps) break;
+        if (after_step) after_step(stage_.steps);
+        if (stage_.steps == steps) break;
+        run_.save_if_due();
       }
     }
     report_.profile = profiler.profile();
     report_.compile = step.stats();
     report_.data_wait_fraction = images_.train.stats().wait_fraction();
+    const Profiler::Pause pause;
+    end_stage();
+  }
+
+  void end_stage() {
+    Summary& summary = stage_.is_pruning ? stage_.after : stage_.before;
+    summary = {nn::density(model_), accuracy(), 1e3 * report_.profile.median_step_seconds};
+    run_.log({{"density", summary.density}, {"test/accuracy", summary.accuracy}});
+    run_.save();
   }
 
   void prune_to(double density) {
@@ -98,15 +137,29 @@ class Experiment {
 
   void choose_forms() {
     if (options_.form == "masked") return nn::to_dense(model_);
+    // The choice rests on the last input that each layer saw. It must not be an epoch's short last
+    // batch, nor depend on where the run resumed.
+    const EvalMode leaves_no_trace;
+    model_(zeros({options_.loader.batch_size, images_.channels, options_.size, options_.size},
+                 {.device = report_.device}));
     nn::to_sparse(model_, {.always = options_.form == "sparse"});
   }
 
-  void prune_and_train() {
+  void begin_pruning() {
+    stage_.is_pruning = true;
+    stage_.steps = 0;
+    if (const data::LoaderPosition at = images_.train.position(); at.batch > 0) {
+      images_.train.seek({.epoch = at.epoch + 1});
+    }
+    if (options_.gradual || options_.adaptive) return;
+    prune_to(options_.density);
+    stage_.just_pruned_accuracy = accuracy();
+  }
+
+  void train_pruned() {
     if (!options_.gradual) {
-      prune_to(options_.density);
-      const double just_pruned = accuracy();
-      fmt::print("just pruned: test accuracy {:.1f} %\n", 100 * just_pruned);
-      report_.metrics.emplace_back("just_pruned_accuracy", just_pruned);
+      fmt::print("just pruned: test accuracy {:.1f} %\n", 100 * stage_.just_pruned_accuracy);
+      report_.metrics.emplace_back("just_pruned_accuracy", stage_.just_pruned_accuracy);
       return train(options_.pruned_epochs, plain_step());
     }
     const nn::GradualPruning schedule{.final_density = options_.density,
@@ -117,8 +170,7 @@ class Experiment {
     });
   }
 
-  void train_adaptively() {
-    AdaptivePruning adaptive(model_, options_.architecture(), options_.density);
+  void train_adaptively(AdaptivePruning& adaptive) {
     const auto step = [&](const data::ImageBatch& batch) {
       Tensor loss = loss_of(model_(batch.images), batch.labels, options_.loss());
       const Gradients gradients = backward(loss, {.dense_gradients = true});
@@ -127,17 +179,16 @@ class Experiment {
       return loss;
     };
     const std::int64_t steps = steps_in(options_.pruned_epochs);
-    std::int64_t regrown = 0;
     train(options_.pruned_epochs, step, [&](std::int64_t taken) {
       if (taken % kRoundSteps == 0) adaptive.end_round();
       if (taken % options_.prune_every != 0 || taken == steps) return;
       const AdaptivePruning::Change change = adaptive.rebuild_masks(taken / kRoundSteps);
       choose_forms();
-      regrown += change.regrown;
+      stage_.regrown += change.regrown;
       fmt::print("step {}: {} weights pruned, {} regrown; density {:.1f} %\n", taken, change.pruned,
                  change.regrown, 100 * nn::density(model_));
     });
-    report_.metrics.emplace_back("regrown_weights", regrown);
+    report_.metrics.emplace_back("regrown_weights", stage_.regrown);
   }
 
   double accuracy() {
@@ -152,17 +203,13 @@ class Experiment {
     return right / seen;
   }
 
-  /// Returns the median step of the latest training in milliseconds, or 0 if it had too few.
-  double summarise(const std::string& key, const std::string& title) {
-    const double step = 1e3 * report_.profile.median_step_seconds;
-    const double share = accuracy();
-    const double density = nn::density(model_);
-    fmt::print("{}: density {:.1f} %, test accuracy {:.1f} %{}\n", title, 100 * density,
-               100 * share, step > 0 ? fmt::format(", {:.2f} ms a step", step) : "");
-    report_.metrics.emplace_back("density_" + key, density);
-    report_.metrics.emplace_back("accuracy_" + key, share);
-    report_.metrics.emplace_back("step_ms_" + key, step);
-    return step;
+  void show(const std::string& when, const Summary& summary) {
+    fmt::print("{} pruning: density {:.1f} %, test accuracy {:.1f} %{}\n", when,
+               100 * summary.density, 100 * summary.accuracy,
+               summary.step_ms > 0 ? fmt::format(", {:.2f} ms a step", summary.step_ms) : "");
+    report_.metrics.emplace_back("density_" + when, summary.density);
+    report_.metrics.emplace_back("accuracy_" + when, summary.accuracy);
+    report_.metrics.emplace_back("step_ms_" + when, summary.step_ms);
   }
 
   const Options& options_;
@@ -170,6 +217,9 @@ class Experiment {
   Images images_;
   Model model_;
   nn::Sgd sgd_;
+  std::optional<AdaptivePruning> adaptive_;
+  Stage stage_;
+  TrainingRun run_;
 };
 
 }  // namespace

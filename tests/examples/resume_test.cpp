@@ -7,6 +7,7 @@
 #include "gcn/program.h"
 #include "gin/program.h"
 #include "runoff/program.h"
+#include "sparse_cnn/program.h"
 #include "support/files.h"
 #include "support/testing.h"
 #include "text/program.h"
@@ -27,6 +28,7 @@ std::ostream& operator<<(std::ostream& out, const Case& example) { return out <<
 Flags small_gcn() { return {"--nodes", "70", "--epochs", "6", "--lr", "0.2"}; }
 
 std::vector<Case> cases() {
+  const Flags cnn{"--size", "8", "--samples", "50", "--batch-size", "16", "--momentum", "0.9"};
   return {
       {"gcn", examples::gcn::run, small_gcn(), true},
       {"gin",
@@ -44,6 +46,10 @@ std::vector<Case> cases() {
        examples::trajectory::run,
        {"--scenes", "4", "--batch-size", "2", "--epochs", "4", "--phase-epochs", "2",
         "--decay-after", "1"}},
+      {"pruned_cnn", examples::sparse_cnn::run, cnn + Flags{"--epochs", "2", "--max-steps", "5"}},
+      {"adaptive_cnn", examples::sparse_cnn::run,
+       cnn + Flags{"--adaptive", "--density", "0.1", "--prune-every", "5", "--pruned-epochs", "3",
+                   "--form", "sparse"}},
   };
 }
 
