@@ -54,6 +54,9 @@ class Trainer {
     run_.run_epoch(loader_, [&](const CountedBatch& batch) {
       if (step_.stats().calls == 0) training.first_step = Clock::now();
       run_.add_step(step_(batch.tensors).item());
+      const bool is_warmup = was_warmup();
+      // A recorded step leaves blocks of its own bucket's sizes in the cache, which no replay uses.
+      if (is_warmup && replays_ > 0) empty_cache(batch.tensors.ids.device());
       Throughput& phase = is_warmup ? training.warmup : training.steady;
       const Clock::time_point before = std::exchange(last, Clock::now());
       phase.seconds += std::chrono::duration<double>(last - before).count();
