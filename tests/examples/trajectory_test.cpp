@@ -229,8 +229,8 @@ TEST_F(WholeTrajectory, GivesPyTorchsFiguresWithItsWeightsOnRealScenes) {
 TEST_F(WholeTrajectory, ReadsTheSameWeightsFromTheLightningFile) {
   REPRISE_SKIP_WITHOUT_DATA("crat_pred/epoch71.ckpt");
   REPRISE_SKIP_WITHOUT_DATA("crat_pred/epoch71.safetensors");
-  const auto metrics_with = [](const char* file) {
-    return trajectory({"--scenes", "4", "--epochs", "0", "--load", data_path("crat_pred") / file})
+  const auto metrics_with = [](const char* name) {
+    return trajectory({"--scenes", "4", "--epochs", "0", "--load", data_path("crat_pred") / name})
         .json.at("metrics");
   };
   EXPECT_EQ(metrics_with("epoch71.ckpt"), metrics_with("epoch71.safetensors"));
