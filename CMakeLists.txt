@@ -34,8 +34,6 @@ reprise_add_umbrella(kernels core nn graph data)
 # Benchmarks and tests run the examples' own models.
 if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
   add_subdirectory(examples)
-endif()
-if(REPRISE_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)
 endif()
 if(REPRISE_BUILD_TESTS)

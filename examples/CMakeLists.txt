@@ -12,7 +12,20 @@ function(reprise_add_example name)
   reprise_set_flags(${name})
 endfunction()
 
+# Git logs each move of HEAD, so the commit is looked up again only after one.
+execute_process(COMMAND git rev-parse --path-format=absolute --git-path logs/HEAD
+                WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE head_log
+                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${head_log}")
+  set(head_log "")
+endif()
+add_custom_command(OUTPUT commit.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=commit.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/write_commit.cmake
+  DEPENDS ${head_log} ${PROJECT_SOURCE_DIR}/cmake/write_commit.cmake VERBATIM)
+
 add_library(reprise_example_common STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp
   common/command_line.cpp
   common/process.cpp
   common/progress_bar.cpp
@@ -86,6 +99,9 @@ reprise_add_example(sparse_cnn
     sparse_cnn/models.cpp
     sparse_cnn/options.cpp
     sparse_cnn/program.cpp)
+
+add_subdirectory(custom_kernel)
+reprise_set_flags(custom_kernel_host)
 
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)

@@ -31,6 +31,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/lstm_backward.cpp
   src/cpu/lstm_forward.cpp
   src/cpu/pooling.cpp
+  src/cpu/probes.cpp
   src/cpu/random.cpp
   src/cpu/reduce.cpp
   src/cpu/runtime.cpp

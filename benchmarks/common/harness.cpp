@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
+#include <map>
 #include <utility>
 
 #include "common/process.h"
@@ -41,7 +42,8 @@ const Workload& warm_workload(const std::string& name, const std::function<Workl
   return latest;
 }
 
-void measure(benchmark::State& state, const Workload& workload) {
+/// Returns the median, in seconds.
+double measure(benchmark::State& state, const Workload& workload) {
   std::vector<double> seconds;
   seconds.reserve(state.max_iterations);
   while (state.KeepRunning()) state.SetIterationTime(seconds.emplace_back(seconds_of(workload)));
@@ -53,15 +55,22 @@ void measure(benchmark::State& state, const Workload& workload) {
   if (workload.flops > 0) state.counters["GFLOP/s"] = 1e-9 * workload.flops / *middle;
   if (workload.bytes > 0) state.counters["GB/s"] = 1e-9 * workload.bytes / *middle;
   state.counters["peak_rss_mb"] = examples::peak_resident_megabytes();
-  if (!workload.counters) return;
+  if (workload.least_seconds)
+    state.counters["ceiling_pct"] = 100 * workload.least_seconds() / *middle;
+  if (!workload.counters) return *middle;
   for (const auto& [name, value] : workload.counters()) state.counters[name] = value;
+  return *middle;
 }
 
 }  // namespace
 
-void add(const std::string& name, std::function<Workload()> make) {
-  const auto body = [name, make = std::move(make)](benchmark::State& state) {
-    measure(state, warm_workload(name, make));
+void add(const std::string& name, std::function<Workload()> make, const std::string& baseline) {
+  const auto body = [name, baseline, make = std::move(make)](benchmark::State& state) {
+    static std::map<std::string, double> medians;
+    const Workload& workload = warm_workload(name, make);
+    if (!workload.why_skipped.empty()) return state.SkipWithError(workload.why_skipped.c_str());
+    const double seconds = medians[name] = measure(state, workload);
+    if (medians.contains(baseline)) state.counters["vs_baseline"] = medians[baseline] / seconds;
   };
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
   benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);

@@ -19,10 +19,16 @@ struct Workload {
   double bytes = 0;  ///< Likewise GB/s.
   /// If given, more figures to report, after the last call.
   std::function<Counters()> counters = {};
+  /// If given, the least time that the device's ceilings allow a call.
+  std::function<double()> least_seconds = {};
+  /// If it is not empty, the benchmark reports this and is not run.
+  std::string why_skipped = {};
 };
 
 /// Registers a benchmark. `make` is called only if it runs, once, and its workload is warmed up.
-void add(const std::string& name, std::function<Workload()> make);
+/// If the benchmark named `baseline` has run before it, it also reports how many times as fast it
+/// is.
+void add(const std::string& name, std::function<Workload()> make, const std::string& baseline = {});
 
 double median(std::vector<double> values);
 

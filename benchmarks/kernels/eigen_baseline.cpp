@@ -4,6 +4,7 @@
 #include <Eigen/SparseCore>
 
 #include "reprise/core/creation.h"
+#include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/view.h"
 
 namespace bench {
@@ -21,7 +22,57 @@ void with_map(const Tensor& x, const Function& function) {
   x.is_contiguous() ? function(map_of(x)) : function(map_of(reprise::transpose(x)).transpose());
 }
 
+using Rows = Eigen::Map<Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+
+/// Runs `kPass(y, x, other)` on three matrices of one shape.
+template <auto kPass>
+std::function<void()> pass_over(const Tensor& x) {
+  return [x, other = reprise::clone(x), y = reprise::clone(x)] {
+    const auto rows = [](const Tensor& t) {
+      return Rows(t.span<float>().data(), t.size(0), t.size(1));
+    };
+    kPass(rows(y), rows(x), rows(other));
+  };
+}
+
+void add(Rows y, const Rows& x, const Rows& other) { y = x + other; }
+void add_bias(Rows y, const Rows& x, const Rows& other) { y = x.rowwise() + other.row(0); }
+void exp(Rows y, const Rows& x, const Rows& /*other*/) { y = x.exp(); }
+void tanh(Rows y, const Rows& x, const Rows& /*other*/) { y = x.tanh(); }
+void transpose(Rows y, const Rows& x, const Rows& /*other*/) {
+  Rows(y.data(), x.cols(), x.rows()) = x.transpose();
+}
+void sum_rows(Rows y, const Rows& x, const Rows& /*other*/) {
+  Rows(y.data(), x.rows(), 1) = x.rowwise().sum();
+}
+void sum_columns(Rows y, const Rows& x, const Rows& /*other*/) { y.row(0) = x.colwise().sum(); }
+
+void softmax(Rows y, const Rows& x, const Rows& /*other*/) {
+  for (Eigen::Index i = 0; i < x.rows(); ++i) {
+    y.row(i) = (x.row(i) - x.row(i).maxCoeff()).exp();
+    y.row(i) /= y.row(i).sum();
+  }
+}
+
+constexpr std::pair<std::string_view, EigenPass> kPasses[] = {
+    {"add", pass_over<add>},
+    {"add_bias", pass_over<add_bias>},
+    {"exp", pass_over<exp>},
+    {"tanh", pass_over<tanh>},
+    {"transpose", pass_over<transpose>},
+    {"sum_rows", pass_over<sum_rows>},
+    {"sum_columns", pass_over<sum_columns>},
+    {"softmax", pass_over<softmax>},
+};
+
 }  // namespace
+
+EigenPass eigen_pass(std::string_view kernel) {
+  for (const auto& [name, pass] : kPasses) {
+    if (name == kernel) return pass;
+  }
+  return nullptr;
+}
 
 std::function<void()> eigen_product(const Tensor& a, const Tensor& b) {
   return [a, b, c = reprise::empty({a.size(0), b.size(1)})] {

@@ -1,8 +1,9 @@
-// The same products in Eigen, as a portable program has it: one thread, the baseline instruction
+// The same work in Eigen, as a portable program has it: one thread, the baseline instruction
 // set.
 #pragma once
 
 #include <functional>
+#include <string_view>
 
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
@@ -12,5 +13,10 @@ namespace bench {
 /// Each operand is a CPU matrix, contiguous or the transpose of one that is.
 std::function<void()> eigen_product(const reprise::Tensor& a, const reprise::Tensor& b);
 std::function<void()> eigen_product(const reprise::SparseMatrix& a, const reprise::Tensor& b);
+
+/// Makes the work of a streaming kernel on a contiguous CPU matrix.
+using EigenPass = std::function<void()> (*)(const reprise::Tensor& x);
+/// Null for a kernel that Eigen has nothing like.
+EigenPass eigen_pass(std::string_view kernel);
 
 }  // namespace bench

@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 
-#include "common/harness.h"
 #include "kernels/kernels.h"
 
 namespace bench {
@@ -11,33 +10,36 @@ namespace {
 
 using namespace reprise;
 
-constexpr std::int64_t kNodes = 2'000;
-constexpr std::int64_t kEdges = 500'000;
-constexpr std::int64_t kChannels = 64;
-
 template <class Make>
-void add_layer(const std::string& name, const Make& make) {
-  for (const Device device : devices()) {
-    for (const bool is_star : {false, true}) {
-      add("hubs/" + name + (is_star ? "/star/" : "/even/") + name_of(device), [=] {
-        const Tensor targets = randint(kEdges, 0, is_star ? 1 : kNodes);
-        const graph::Graph edges(stack({randint(kEdges, 0, kNodes), targets}).to(device), kNodes);
-        const auto layer = std::make_shared<decltype(make())>(make());
-        nn::move_to(*layer, device);
-        return of_ops(device,
-                      [=, x = randn({kNodes, kChannels}, {device})] { (*layer)(edges, x); });
-      });
-    }
-  }
+void add_hub_layer(const std::string& name, const Sizes& sizes, const Make& make) {
+  const auto on_graph = [=](bool is_star) {
+    return [=](Device device) {
+      const std::int64_t nodes = sizes[0];
+      const std::int64_t edges = sizes[1];
+      const Tensor targets = randint(edges, 0, is_star ? 1 : nodes);
+      const graph::Graph graph(stack({randint(edges, 0, nodes), targets}).to(device), nodes);
+      const auto layer = std::make_shared<decltype(make())>(make());
+      nn::move_to(*layer, device);
+      return of_kernels(device,
+                        [=, x = randn({nodes, sizes[2]}, {device})] { (*layer)(graph, x); });
+    };
+  };
+  add_on_devices(name + "/even", on_graph(false));
+  add_on_devices(name + "/star", on_graph(true), {name + "/even/cpu", name + "/even/cuda"});
+}
+
+void add_layers(const std::string& name, const Sizes& sizes) {
+  const std::int64_t width = sizes[2];
+  add_hub_layer(name + "/gcn", sizes, [=] { return graph::GcnConv(width, width); });
+  add_hub_layer(name + "/sage", sizes, [=] { return graph::SageConv(width, width); });
+  add_hub_layer(name + "/gat", sizes, [=] { return graph::GatConv(width, width); });
+  add_hub_layer(name + "/cg", sizes, [=] { return graph::CgConv(width); });
 }
 
 }  // namespace
 
-void add_hub_kernels() {
-  add_layer("gcn", [] { return graph::GcnConv(kChannels, kChannels); });
-  add_layer("sage", [] { return graph::SageConv(kChannels, kChannels); });
-  add_layer("gat", [] { return graph::GatConv(kChannels, kChannels); });
-  add_layer("cg", [] { return graph::CgConv(kChannels); });
+std::vector<Family> hub_families() {
+  return {{"hubs/<nodes>x<edges>x<width>", {{2'000, 500'000, 64}}, add_layers}};
 }
 
 }  // namespace bench

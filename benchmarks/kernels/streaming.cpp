@@ -1,11 +1,9 @@
 // Kernels that pass over their data once, on a matrix that fits the caches and on one that does
 // not.
-#include <fmt/format.h>
-
 #include <functional>
 #include <memory>
 
-#include "common/harness.h"
+#include "kernels/eigen_baseline.h"
 #include "kernels/kernels.h"
 
 namespace bench {
@@ -13,8 +11,6 @@ namespace {
 
 using namespace reprise;
 using Ops = std::function<void()>;
-
-constexpr std::int64_t kColumns = 256;
 
 struct Streaming {
   const char* name;
@@ -44,6 +40,7 @@ constexpr Streaming kKernels[] = {
     {"sum_columns", 1, [](const Tensor& x) -> Ops { return [x] { sum(x, 0); }; }},
     {"argmax", 1, [](const Tensor& x) -> Ops { return [x] { argmax(x, 1); }; }},
     {"softmax", 2, [](const Tensor& x) -> Ops { return [x] { softmax(x); }; }},
+    {"cumsum", 2, [](const Tensor& x) -> Ops { return [x] { cumsum(x, 1); }; }},
     {"index_select", 2,
      [](const Tensor& x) -> Ops {
        return [x, rows = random_rows(x)] { index_select(x, 0, rows); };
@@ -52,23 +49,36 @@ constexpr Streaming kKernels[] = {
      [](const Tensor& x) -> Ops {
        return [x, rows = random_rows(x)] { scatter(x, 0, rows, x.size(0)); };
      }},
+    {"sort", 4, [](const Tensor& x) -> Ops { return [x] { sort(x); }; }},
     {"adam", 7, adam_update},
 };
 
+void add_kernel(const Streaming& kernel, const std::string& name, const Sizes& sizes) {
+  const Shape shape{sizes[0], sizes[1]};
+  const double bytes = 4.0 * kernel.passes * static_cast<double>(shape.product());
+  if (const EigenPass pass = eigen_pass(kernel.name)) {
+    add(name + "/eigen", [=] { return Workload{.run = pass(randn(shape)), .bytes = bytes}; });
+  }
+  const auto make = [=](Device device) {
+    Workload workload = of_kernels(device, kernel.make(randn(shape, {device})));
+    workload.bytes = bytes;
+    return workload;
+  };
+  add_on_devices(name, make, {.cpu = name + "/eigen"});
+}
+
 }  // namespace
 
-void add_streaming_kernels() {
+std::vector<Family> streaming_families() {
+  std::vector<Family> families;
   for (const Streaming& kernel : kKernels) {
-    for (const std::int64_t rows : {256, 65'536}) {
-      for (const Device device : devices()) {
-        add(fmt::format("{}/{}x{}/{}", kernel.name, rows, kColumns, name_of(device)), [=] {
-          Workload workload = of_ops(device, kernel.make(randn({rows, kColumns}, {device})));
-          workload.bytes = static_cast<double>(kernel.passes * rows * kColumns * 4);
-          return workload;
-        });
-      }
-    }
+    families.push_back({std::string(kernel.name) + "/<rows>x<columns>",
+                        {{256, 256}, {65'536, 256}},
+                        [&kernel](const std::string& name, const Sizes& sizes) {
+                          add_kernel(kernel, name, sizes);
+                        }});
   }
+  return families;
 }
 
 }  // namespace bench

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "context.h"
+#include "profile/modules.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
@@ -47,6 +48,7 @@ void detail::attach(const char* op, std::span<Tensor> results, std::span<const T
   const auto node =
       std::make_shared<Node>(gradient ? Node::Kind::op : Node::Kind::op_without_gradient);
   node->op = op;
+  if (context.is_observed()) node->module = module_of(inputs);
   node->outputs = static_cast<int>(results.size());
   node->gradient = std::move(gradient);
   node->inputs.reserve(inputs.size());

@@ -17,8 +17,11 @@ struct Context {
   Recorder* recorder = nullptr;
   Collector* collector = nullptr;
   int profiler_pauses = 0;
+  const char* scope = "";  ///< The innermost Profiler::Scope, with those around it.
 
   Collector* active_collector() const { return profiler_pauses == 0 ? collector : nullptr; }
+  /// Whether a profile may show what runs now, if only through a later replay.
+  bool is_observed() const { return collector != nullptr || recorder != nullptr; }
 };
 
 extern constinit thread_local Context context;

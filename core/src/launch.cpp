@@ -1,10 +1,11 @@
 #include <optional>
 
 #include "allocator.h"
-#include "collector.h"
 #include "compile/recorder.h"
 #include "context.h"
 #include "nan_watch.h"
+#include "profile/collector.h"
+#include "profile/modules.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
@@ -73,7 +74,7 @@ kernels::Prepared execute(const LaunchSite& site, const AnyKernel& kernel, Devic
 void submit(const char* op, AnyKernel& kernel) {
   // Whatever a gradient launches is put down to the op that it belongs to.
   const Node* node = context.backward_node;
-  const LaunchSite site{node != nullptr ? node->op : op, node != nullptr};
+  LaunchSite site{node != nullptr ? node->op : op, node != nullptr};
   Inspector inspector(site.op);
   kernel.visit(inspector);
   const Device device = inspector.device();
@@ -83,6 +84,8 @@ void submit(const char* op, AnyKernel& kernel) {
         "the operands with to().",
         site.op, kernel.name(), device);
   }
+
+  if (context.is_observed()) site.module = node != nullptr ? node->module : module_of(kernel);
 
   std::optional<NanWatch> watch;
   if (context.checks_nan) watch.emplace(site, kernel);

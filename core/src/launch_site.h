@@ -6,6 +6,7 @@ namespace reprise::detail {
 struct LaunchSite {
   const char* op = "";
   bool backward = false;
+  const char* module = "";
 };
 
 }  // namespace reprise::detail

@@ -2,6 +2,7 @@
 
 #include "compile/recorder.h"
 #include "context.h"
+#include "profile/modules.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 
@@ -24,6 +25,7 @@ Cell& cell_of(const CellHandle& handle) {
     fail("Parameter: this one is empty: it was left out, or has been moved from. Check defined().");
   }
   if (context.recorder != nullptr) context.recorder->depend_on(cell);
+  if (context.is_observed()) note_use(cell);
   return *cell;
 }
 

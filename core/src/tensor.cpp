@@ -2,6 +2,7 @@
 
 #include "compile/recorder.h"
 #include "context.h"
+#include "profile/stall_timer.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/view.h"
 #include "transfer.h"
@@ -30,9 +31,11 @@ Tensor copy_to_device(const Tensor& x, Device device) {
   const kernels::Out target = to;
   const std::size_t bytes = from.numel() * size_of(from.dtype());
   if (device.is_cpu()) {
+    const detail::StallTimer timer(Stall::Kind::host_read, "to", from);
     detail::read_to_host(from.device(), target.address, source.address, bytes);
   } else if (from.device().is_cpu()) {
     detail::cpu::check_index_fault();
+    const detail::StallTimer timer(Stall::Kind::copy, "to", from);
     detail::write_from_host(device, target.address, source.address, bytes);
   } else {
     return copy_to_device(copy_to_device(from, Device::cpu()), device);
@@ -94,6 +97,7 @@ void Tensor::read(const char* op, void* to, DType dtype, std::int64_t count) con
          shape_);
   }
   const Tensor flat = detail::with_strides(op, this->to(dtype), detail::contiguous_strides(shape_));
+  const detail::StallTimer timer(Stall::Kind::host_read, op, *this);
   detail::read_to_host(device_, to, flat.view().address, count * size_of(dtype));
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "reprise/core/detail/profiling.h"
 #include "reprise/core/detail/pruning.h"
 
 namespace reprise {
@@ -39,7 +40,10 @@ class Mover final : public FieldVisitor {
   }
 
  private:
-  void on_parameter(Parameter& parameter) override { on_cell(*TensorAccess::cell(parameter)); }
+  void on_parameter(Parameter& parameter) override {
+    name_parameter(parameter, path());
+    on_cell(*TensorAccess::cell(parameter));
+  }
   void on_buffer(Buffer& buffer) override { on_cell(*TensorAccess::cell(buffer)); }
 
   void on_tensor(Tensor& x) override {

@@ -106,6 +106,11 @@ void CommandLine::add_list(const std::string& flag, std::vector<std::string>& va
   impl_->remember(flag, [&values] { return fmt::format("{}", fmt::join(values, ",")); });
 }
 
+void CommandLine::add_operand(const std::string& name, std::string& value,
+                              const std::string& help) {
+  impl_->app.add_option(name, value, help)->required()->type_name("");
+}
+
 bool CommandLine::has(const std::string& flag) const { return impl_->app.count(flag) > 0; }
 
 Settings CommandLine::settings() const {

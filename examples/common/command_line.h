@@ -37,6 +37,9 @@ class CommandLine {
   /// Values separated by commas.
   void add_list(const std::string& flag, std::vector<std::string>& values, const std::string& help);
 
+  /// An argument without a flag, which must be given.
+  void add_operand(const std::string& name, std::string& value, const std::string& help);
+
   /// Whether the arguments had this flag.
   bool has(const std::string& flag) const;
 

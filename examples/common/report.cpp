@@ -1,40 +1,27 @@
 #include "common/report.h"
 
 #include <fmt/format.h>
-#include <reprise/reprise.h>
 
-#include <cerrno>
-#include <fstream>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
+#include "common/commit.h"
 #include "common/process.h"
+#include "common/write_file.h"
 
 namespace examples {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using reprise::OpProfile;
 using reprise::Profile;
 
-constexpr int kFormatVersion = 1;
 constexpr int kRowsShown = 8;
 
-/// How the step ran, and how much of it was outside kernels.
-std::string summarise(const Report& report) {
-  const Profile& profile = report.profile;
-  if (profile.steps == 0) return "Too few steps ran to tell where the time goes.";
-  // The last step of ragged batches is often a short one, which runs eagerly.
-  std::string text =
-      report.compile.why_eager.empty() || 2 * profile.replayed_steps > profile.steps
-          ? fmt::format("The step replays a plan of {} launches", report.compile.launches)
-          : fmt::format("The step runs eagerly, because {}", report.compile.why_eager);
-  double in_kernels = 0;
-  for (const OpProfile& op : profile.ops) in_kernels += op.seconds;
-  // On a GPU the two come from different clocks, and kernels are timed apart from their graph.
-  if (report.device.is_cuda()) return text + ".";
-  return text + fmt::format("; kernels take {:.0f} % of its time.",
-                            100 * in_kernels / profile.step_seconds);
+std::string how_it_ran(const Report& report) {
+  if (report.compile.why_eager.empty() ||
+      2 * report.profile.replayed_steps > report.profile.steps) {
+    return fmt::format("The step replays a plan of {} launches.", report.compile.launches);
+  }
+  return fmt::format("The step runs eagerly, because {}.", report.compile.why_eager);
 }
 
 Json to_json(const Settings& settings) {
@@ -45,17 +32,6 @@ Json to_json(const Settings& settings) {
   return object;
 }
 
-Json to_json(const reprise::Environment& environment) {
-  return {{"version", REPRISE_VERSION},
-          {"device", environment.device},
-          {"device_name", environment.device_name},
-          {"instruction_set", environment.instruction_set},
-          {"threads", environment.threads},
-          {"precision", environment.precision},
-          {"build_type", environment.build_type},
-          {"why_no_gpu", environment.why_no_gpu}};
-}
-
 Json metrics_of(const Report& report) {
   Json metrics = to_json(report.metrics);
   for (const MetricGroup& group : report.metric_groups) {
@@ -64,65 +40,41 @@ Json metrics_of(const Report& report) {
   return metrics;
 }
 
-Json timing_of(const Report& report) {
-  const Profile& profile = report.profile;
-  return {{"step_ms", profile.steps > 0 ? Json(1e3 * profile.median_step_seconds) : Json()},
-          {"warmup_ms", 1e3 * profile.warmup_seconds},
-          {"steps", profile.steps},
-          {"warmup_steps", profile.warmup_steps},
-          {"replayed_steps", profile.replayed_steps},
-          {"data_wait_fraction", report.data_wait_fraction.value_or(0)},
-          {"peak_rss_mb", peak_resident_megabytes()}};
-}
-
-Json ops_of(const Profile& profile) {
-  Json ops = Json::array();
-  for (const OpProfile& op : profile.ops) {
-    ops.push_back({{"op", op.op},
-                   {"backward", op.backward},
-                   {"kernel", op.kernel},
-                   {"calls", op.calls},
-                   {"timed_calls", op.timed_calls},
-                   {"ms", 1e3 * op.seconds},
-                   {"flops", op.flops},
-                   {"bytes", op.bytes},
-                   {"warmup_calls", op.warmup_calls},
-                   {"warmup_ms", 1e3 * op.warmup_seconds}});
+Profile completed_profile(const Report& report) {
+  Profile profile = report.profile;
+  profile.machine = reprise::machine(report.device);
+  profile.machine.commit = commit();
+  if (profile.steps > 0) profile.ceilings = reprise::measure_ceilings(report.device);
+  const Json config = to_json(report.config);
+  for (const auto& item : config.items()) {
+    const Json& value = item.value();
+    profile.config.emplace_back(item.key(),
+                                value.is_string() ? value.get<std::string>() : value.dump());
   }
-  return ops;
+  return profile;
 }
 
-void write(const std::string& path, const Json& json) {
-  if (path.empty()) return;
-  std::ofstream file(path);
+/// The profile without its timeline, and with what only the example knows.
+std::string results_of(const Report& report, Profile profile, double peak_megabytes) {
+  profile.timeline.clear();
+  Json results = {{"format_version", nullptr}, {"metrics", metrics_of(report)}};
+  results.update(Json::parse(reprise::to_json(profile)));
+  results["config"] = to_json(report.config);
+  results["timing"]["peak_rss_mb"] = peak_megabytes;
   // A path need not be valid UTF-8.
-  file << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-  file.close();
-  if (!file) {
-    throw reprise::Error(
-        fmt::format("{}: cannot write it: {}.", path, std::generic_category().message(errno)));
-  }
+  return results.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
 
 void finish(const Report& report, const RunOptions& options) {
-  std::string summary = summarise(report);
-  if (report.profile.steps > 0 && report.data_wait_fraction) {
-    summary +=
-        fmt::format(" It waits for data {:.1f} % of the time.", 100 * *report.data_wait_fraction);
-  }
-  if (report.profile.steps > 0) fmt::print("\n{}{}\n", report.profile.table(kRowsShown), summary);
-
-  Json json = {{"format_version", kFormatVersion},
-               {"metrics", metrics_of(report)},
-               {"timing", timing_of(report)},
-               {"environment", to_json(reprise::environment(report.device))},
-               {"config", to_json(report.config)},
-               {"diagnosis", {{"summary", summary}}}};
-  write(options.json, json);
-  json["ops"] = ops_of(report.profile);
-  write(options.profile, json);
+  // Before the ceilings are measured, which takes memory.
+  const double peak_megabytes = peak_resident_megabytes();
+  const Profile profile = completed_profile(report);
+  if (profile.steps > 0) fmt::print("\n{}{}\n", profile.table(kRowsShown), how_it_ran(report));
+  if (profile.warmup_steps > 0) fmt::print("\n{}", to_string(reprise::diagnose(profile)));
+  if (!options.json.empty()) write_file(options.json, results_of(report, profile, peak_megabytes));
+  if (!options.profile.empty()) reprise::save_profile(profile, options.profile);
 }
 
 }  // namespace examples

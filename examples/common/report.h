@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,11 +24,9 @@ struct Report {
   std::vector<MetricGroup> metric_groups;
   reprise::Profile profile;
   reprise::CompileStats compile;
-  /// The share of the training loop spent waiting for a batch. Left out, there is no loader.
-  std::optional<double> data_wait_fraction;
 };
 
-/// Prints where the time went, and writes the files that --json and --profile ask for.
+/// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
 void finish(const Report& report, const RunOptions& options);
 
 }  // namespace examples

@@ -59,7 +59,7 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.add("--checkpoint-every", checkpoint_every, 0, 1e9, "Seconds between checkpoints");
   command_line.add("--log", log, "DIR", "Write the metrics as they come (CSV and TensorBoard)");
   command_line.add_switch("--check-nan", check_nan, "Stop at the first op that makes a NaN; slow");
-  command_line.add("--profile", profile, "FILE", "Write the time of each op (JSON)");
+  command_line.add("--profile", profile, "FILE", "Write a report (.html), or a trace for Perfetto");
   command_line.add("--json", json, "FILE", "Write the results (JSON)");
 }
 

@@ -119,9 +119,10 @@ void TrainingRun::end_epoch(Metrics metrics) {
 }
 
 void TrainingRun::log(Metrics metrics) {
-  if (!log_) return;
   for (const auto& [name, value] : metrics) {
-    if (!std::isnan(value)) log_->add(name, steps(), value);
+    if (std::isnan(value)) continue;
+    reprise::Profiler::record(name, value);
+    if (log_) log_->add(name, steps(), value);
   }
 }
 

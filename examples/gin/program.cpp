@@ -125,7 +125,6 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
   outcome.last_loss = run.last_loss();
   report.profile = profiler.profile();
   report.compile = step.stats();
-  report.data_wait_fraction = loader.stats().wait_fraction();
   return outcome;
 }
 

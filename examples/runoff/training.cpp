@@ -116,7 +116,6 @@ Training train(const Experiment& experiment, const Windows& windows, Report& rep
   training.last_loss = run.last_loss();
   report.profile = profiler.profile();
   report.compile = step.stats();
-  report.data_wait_fraction = loader.stats().wait_fraction();
   return training;
 }
 

@@ -115,7 +115,6 @@ class Experiment {
     }
     report_.profile = profiler.profile();
     report_.compile = step.stats();
-    report_.data_wait_fraction = images_.train.stats().wait_fraction();
     const Profiler::Pause pause;
     end_stage();
   }

@@ -69,10 +69,7 @@ class Trainer {
     });
   }
 
-  void add_to(Report& report) const {
-    report.compile = step_.stats();
-    report.data_wait_fraction = loader_.stats().wait_fraction();
-  }
+  void add_to(Report& report) const { report.compile = step_.stats(); }
 
  private:
   bool was_warmup() {

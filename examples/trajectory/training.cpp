@@ -51,7 +51,6 @@ class Trainer {
     run_phase(Phase::first, 1, options_.phase_epochs);
     run_phase(Phase::second, options_.phase_epochs + 1, options_.run.epochs);
     report_.profile = profiler.profile();
-    report_.data_wait_fraction = loader_.stats().wait_fraction();
     report_.metrics.insert(report_.metrics.end(), {{"first_loss", run_.first_loss()},
                                                    {"last_loss", run_.last_loss()},
                                                    {"train_min_ade", errors_.min_ade()}});

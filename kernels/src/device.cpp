@@ -6,6 +6,7 @@
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/probes.h"
 #include "reprise/kernels/detail/system.h"
 #include "reprise/kernels/settings.h"
 
@@ -56,7 +57,12 @@ std::ostream& operator<<(std::ostream& out, Device device) { return out << to_st
 
 int cuda_device_count() { return detail::cuda::availability().device_count; }
 
+constinit thread_local detail::SynchronizeHook detail::synchronize_hook = nullptr;
+
 void synchronize(Device device) {
+  if (device.is_cuda() && detail::synchronize_hook != nullptr) {
+    return detail::synchronize_hook(device);
+  }
   device.is_cpu() ? detail::cpu::check_index_fault() : detail::cuda::synchronize(device.index());
 }
 

@@ -2,6 +2,7 @@
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/probes.h"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -40,5 +41,11 @@ void Graph::launch() const { compute_stream(device_); }
 Event::Event(int device) : device_(device) { refuse(); }
 void Event::record() { compute_stream(device_); }
 double Event::seconds_since(const Event&) const { refuse(); }
+
+double probe_arithmetic(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }
+void probe_memory(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }
+void push_range(const char*) {}
+void pop_range() {}
+std::vector<std::pair<std::string, std::string>> versions() { return {}; }
 
 }  // namespace reprise::detail::cuda

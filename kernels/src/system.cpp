@@ -80,6 +80,8 @@ std::string processor_name() {
   return name;
 }
 
+bool has_gpu() { return access("/dev/nvidia0", F_OK) == 0; }
+
 ThreadUsage thread_usage() {
   timespec time{};  // The times in rusage only advance with the scheduler's tick.
   rusage usage{};

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "reprise/core/detail/profiling.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/kernels/detail/fail.h"
 
@@ -38,6 +39,7 @@ void ParameterList::add(ConstModelRef model) {
   for (const NamedParameter& item : items_) known.insert(TensorAccess::cell(item.parameter).get());
   for_each_parameter(model, [&](std::string name, const Parameter& parameter) {
     if (!known.insert(TensorAccess::cell(parameter).get()).second) return;
+    detail::name_parameter(parameter, name);
     items_.push_back({.name = std::move(name)});
     TensorAccess::cell(items_.back().parameter) = TensorAccess::cell(parameter);
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "reprise/core/detail/break_even.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/nn/parameters.h"
@@ -13,9 +14,6 @@ namespace {
 using detail::Cell;
 using detail::ConvGeometry;
 using detail::TensorAccess;
-
-/// Sparse must win by this much, since the model is only so exact.
-constexpr double kRequiredGain = 1.1;
 
 /// For a layer that has not run yet.
 ConvGeometry typical_geometry(const Shape& weight) {
@@ -31,17 +29,6 @@ ConvGeometry typical_geometry(const Shape& weight) {
     g.window.down = {.size = weight[2], .padding = weight[2] / 2};
   }
   return g;
-}
-
-/// The most kept weights with which sparse wins.
-std::int64_t break_even_entries(const ConvGeometry& g, double dense_cycles) {
-  std::int64_t wins = 0;
-  for (std::int64_t loses = g.weights() + 1; loses - wins > 1 + g.weights() / 1000;) {
-    const std::int64_t entries = (wins + loses) / 2;
-    (kRequiredGain * detail::cpu::sparse_step_cycles(g, entries) < dense_cycles ? wins : loses) =
-        entries;
-  }
-  return wins;
 }
 
 /// What is known of one weight, whichever form it is in.
@@ -64,16 +51,16 @@ class Assessment {
     } else if (cell_.value.device().is_cpu()) {
       layer_.dense_cycles = detail::cpu::dense_step_cycles(geometry_);
       layer_.sparse_cycles = detail::cpu::sparse_step_cycles(geometry_, layer_.kept);
-      layer_.break_even = static_cast<double>(break_even_entries(geometry_, layer_.dense_cycles)) /
-                          static_cast<double>(layer_.weights);
+      layer_.break_even = detail::break_even_density(geometry_);
     }
     if (pruning == nullptr) obstacle_ = "not pruned";
   }
 
   bool should_be_sparse(const SparseOptions& options) const {
     // On a GPU the tuner can still choose the dense routine for a sparse layer.
-    return obstacle_ == nullptr && (options.always || !cell_.value.device().is_cpu() ||
-                                    kRequiredGain * layer_.sparse_cycles < layer_.dense_cycles);
+    return obstacle_ == nullptr &&
+           (options.always || !cell_.value.device().is_cpu() ||
+            detail::kRequiredSparseGain * layer_.sparse_cycles < layer_.dense_cycles);
   }
 
   LayerSparsity describe() const {

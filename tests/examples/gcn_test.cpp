@@ -19,7 +19,7 @@ ExampleRun small_gcn(const Flags& flags = {}) {
 TEST(Gcn, SaysWhatItRanOnAndWhereTheTimeWent) {
   const ExampleRun run = small_gcn();
   EXPECT_TRUE(contains(run.output, {banner(test_device()), "a generated citation graph",
-                                    "accuracy: ", "spmm", "replays a plan"}));
+                                    "accuracy: ", "spmm", "replays a plan", "Larger batch"}));
   EXPECT_EQ(run.errors, "");
   EXPECT_EQ(run.json["format_version"], 1);
   EXPECT_EQ(run.json["environment"]["device"], to_string(test_device()));
@@ -28,6 +28,7 @@ TEST(Gcn, SaysWhatItRanOnAndWhereTheTimeWent) {
   EXPECT_EQ(run.json["timing"]["replayed_steps"], 9);
   EXPECT_TRUE(run.json["timing"]["step_ms"].is_number());
   EXPECT_TRUE(run.json["diagnosis"]["summary"].is_string());
+  EXPECT_EQ(run.json["curves"][2]["name"], "train/loss");
 }
 
 TEST(Gcn, LearnsWithTheCpusLosses) {

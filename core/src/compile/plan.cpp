@@ -183,6 +183,10 @@ void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
 
 void Plan::replay(Call& call, std::span<const kernels::In> arguments, std::byte* arena) {
   if (arena != arena_) bind(arena);
+  if (Collector* collector = context.active_collector();
+      collector != nullptr && std::exchange(known_to_, collector->id()) != collector->id()) {
+    for (const Trace::Dependency& each : trace_.dependencies) collector->watch(each.cell.lock());
+  }
   for (const int i : result_buffers_) {
     results_[i] = allocate_storage("compile", trace_.buffers[i].bytes, device());
   }

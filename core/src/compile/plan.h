@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "collector.h"
 #include "compile/trace.h"
+#include "profile/collector.h"
 #include "reprise/core/detail/replayer.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
@@ -63,6 +63,7 @@ class Plan {
   std::vector<std::byte*> addresses_;  // By buffer.
   std::vector<StorageRef> results_;    // By buffer, during a call.
   std::optional<cuda::Graph> graph_;
+  Tick known_to_ = 0;  // The collector that has been shown the parameters.
 };
 
 }  // namespace reprise::detail

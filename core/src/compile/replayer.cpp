@@ -13,6 +13,7 @@
 #include "compile/plan.h"
 #include "compile/recorder.h"
 #include "compile/tensor_visitor.h"
+#include "profile/stall_timer.h"
 #include "reprise/core/compile.h"
 #include "reprise/core/memory.h"
 #include "reprise/core/ops/copy.h"
@@ -23,6 +24,7 @@
 namespace reprise::detail {
 namespace {
 
+constexpr const char* kArgumentIsWritten = "an argument is also written to";
 constexpr std::uint64_t kFirstRecheck = 4;
 constexpr std::size_t kRecordingsPerPlan = 4;  // How many may wait for a second that agrees.
 
@@ -84,7 +86,11 @@ class Replayer::Impl {
     if (context.recorder != nullptr) return eagerly(call, "it is part of another compiled step");
     Entry& entry = entry_for_key();
     ++entry.calls;
-    entry.plan != nullptr ? replay(call, entry) : record(call, entry);
+    if (entry.plan != nullptr) return replay(call, entry);
+    StallTimer miss(Stall::Kind::plan_miss);
+    const bool is_first = entry.recording == nullptr;
+    record(call, entry);
+    if (miss.is_running()) miss.describe(is_first ? what_is_new() : stats_.why_eager);
   }
 
   void reset() {
@@ -117,6 +123,8 @@ class Replayer::Impl {
 
   void read_arguments(Call& call) {
     key_.clear();
+    previous_shapes_.clear();
+    for (const kernels::In& argument : arguments_) previous_shapes_.push_back(argument.shape);
     arguments_.clear();
     append_bytes(key_, call.signature(), context.grad_enabled, context.training, precision(),
                  deterministic(), instruction_set());
@@ -151,6 +159,17 @@ class Replayer::Impl {
   void keep_latest(std::size_t count, bool with_plans) {
     std::size_t seen = 0;
     entries_.remove_if([&](const Entry& e) { return has_plan(e) == with_plans && ++seen > count; });
+  }
+
+  /// How this call's arguments differ from those of the call before.
+  std::string what_is_new() const {
+    const auto is_same = [](const kernels::In& now, const Shape& old) { return now.shape == old; };
+    const auto [now, before] = std::ranges::mismatch(arguments_, previous_shapes_, is_same);
+    if (now == arguments_.end() || before == previous_shapes_.end()) {
+      return "a number among the arguments, a stride, a mode or a parameter was new";
+    }
+    return fmt::format("tensor {} of the arguments had the new shape {}, after {}",
+                       now - arguments_.begin() + 1, now->shape, *before);
   }
 
   void eagerly(Call& call, const char* reason) {
@@ -194,7 +213,10 @@ class Replayer::Impl {
     Plan& plan = *entry.plan;
     for (const kernels::In& argument : arguments_) {
       require_computed("compile", *argument.storage);
-      if (plan.writes(argument.storage)) return eagerly(call, "an argument is also written to");
+      if (!plan.writes(argument.storage)) continue;
+      StallTimer miss(Stall::Kind::plan_miss);
+      miss.describe(kArgumentIsWritten);
+      return eagerly(call, kArgumentIsWritten);
     }
     plan.replay(call, arguments_, arena_for(plan));
 
@@ -226,6 +248,7 @@ class Replayer::Impl {
   // Of the call under way. They are members so that a replay reuses their memory.
   std::string key_;
   std::vector<kernels::In> arguments_;
+  std::vector<Shape> previous_shapes_;
 };
 
 Replayer::Replayer(const CompileOptions& options) : impl_(std::make_unique<Impl>(options)) {}

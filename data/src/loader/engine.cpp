@@ -6,6 +6,7 @@
 #include "loader/batch_maker.h"
 #include "loader/prefetcher.h"
 #include "reprise/core/detail/access.h"
+#include "reprise/core/detail/profiling.h"
 #include "reprise/data/loader.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/fail.h"
@@ -93,7 +94,9 @@ class LoaderEngine::Impl {
   MadeBatch take(std::optional<double> step_seconds) {
     try {
       cpu::check_index_fault();  // The step's, which a batch made here would take for its own.
-      MadeBatch made = prefetcher_.take(step_seconds);
+      LoaderWait wait;
+      MadeBatch made = prefetcher_.take(step_seconds, wait.watch());
+      if (wait.watch()) wait.set_workers(prefetcher_.workers());
       if (made.error) std::rethrow_exception(made.error);
       if (made.upload != nullptr) made.upload->transfer->join_compute_stream();
       return made;

@@ -55,8 +55,9 @@ int Prefetcher::capacity() const {
   return prefetch_.value_or(kSlotsPerWorker * staffing_.workers() + kSpareSlots);
 }
 
-MadeBatch Prefetcher::take(std::optional<double> step_seconds) {
+MadeBatch Prefetcher::take(std::optional<double> step_seconds, const LoaderWatch& watch) {
   Lock lock(mutex_);
+  watch_ = watch;
   if (step_seconds) staffing_.record_step(*step_seconds);
   if (queue_.empty()) {
     Slot& slot = claim();
@@ -97,10 +98,14 @@ Prefetcher::Slot& Prefetcher::claim() {
 }
 
 void Prefetcher::fill(Slot& slot, Lock& lock) {
-  const bool timed =
-      has_workers_ && (!staffing_.are_batches_cheap() || claims_ % kCheapBatchesPerTiming == 0);
+  const LoaderWatch watch = watch_;
+  const bool timed = (has_workers_ || watch) &&
+                     (!staffing_.are_batches_cheap() || claims_ % kCheapBatchesPerTiming == 0);
   lock.unlock();
+  const double start = watch.now();
   MadeBatch made = maker_.make(slot.position, called_off_, timed);
+  watch.add_batch(start);
+  if (made.cost) watch.add_cost(made.cost->computing, made.cost->asleep);
   lock.lock();
   if (made.cost && !called_off_) staffing_.record_batch(*made.cost);
   slot.made = std::move(made);

@@ -11,6 +11,7 @@
 
 #include "loader/batch_maker.h"
 #include "loader/staffing.h"
+#include "reprise/core/detail/profiling.h"
 #include "reprise/kernels/detail/core_sharing.h"
 
 namespace reprise::detail {
@@ -25,7 +26,7 @@ class Prefetcher {
   Prefetcher& operator=(const Prefetcher&) = delete;
 
   /// The next batch. `step_seconds` is how long the consumer spent on the last, if it is known.
-  MadeBatch take(std::optional<double> step_seconds);
+  MadeBatch take(std::optional<double> step_seconds, const LoaderWatch& watch);
   /// Empties the queue and leaves the workers idle until `take` asks for the batch at `position`.
   void restart_at(const data::LoaderPosition& position);
   int workers() const;
@@ -55,6 +56,7 @@ class Prefetcher {
   std::deque<Slot> queue_;  // Batches that are made or being made.
   data::LoaderPosition unclaimed_;
   Staffing staffing_;
+  LoaderWatch watch_;
   std::uint64_t claims_ = 0;
   int busy_ = 0;   // Workers that have been called and have not gone back to sleep.
   int calls_ = 0;  // Of those, the ones that have yet to wake.

@@ -20,6 +20,7 @@ add_library(reprise_cuda_kernels OBJECT
   lstm/shift.cu
   lstm/stepwise.cu
   pooling.cu
+  probes.cu
   random.cu
   reduce.cu
   rehearsal.cu
@@ -51,9 +52,11 @@ target_sources(reprise_kernels PRIVATE
   lstm/fused.cpp
   products.cpp
   race.cpp
+  ranges.cpp
   runtime.cpp
   tuner.cpp
-  vendor_library.cpp)
+  vendor_library.cpp
+  versions.cpp)
 target_include_directories(reprise_kernels SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 if(REPRISE_WITH_CUDNN)
   target_sources(reprise_kernels PRIVATE conv/cudnn.cpp cudnn_library.cpp lstm/cudnn.cpp)

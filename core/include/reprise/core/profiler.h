@@ -1,10 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <iosfwd>
+#include <cstddef>
 #include <memory>
 #include <string>
-#include <vector>
+#include <string_view>
+
+#include "reprise/core/diagnosis.h"
+#include "reprise/core/profile.h"
 
 namespace reprise {
 
@@ -12,43 +14,16 @@ namespace detail {
 class Collector;
 }
 
-/// The launches of one kernel by one op. Warm-up counts only in the fields named for it.
-struct OpProfile {
-  std::string op;
-  bool backward = false;
-  std::string kernel;  ///< With the candidate that ran, where there is a choice.
-  std::int64_t calls = 0;
-  /// Of `calls`. A GPU replays most steps as one graph, in which launches cannot be timed.
-  std::int64_t timed_calls = 0;
-  double seconds = 0;  ///< The mean of the timed calls, times `calls`.
-  double flops = 0;
-  double bytes = 0;
-  std::int64_t warmup_calls = 0;
-  double warmup_seconds = 0;
-};
-
-struct Profile {
-  std::vector<OpProfile> ops;  ///< Costliest first.
-  std::int64_t steps = 0;      ///< After warm-up.
-  std::int64_t replayed_steps = 0;
-  double median_step_seconds = 0;
-  double step_seconds = 0;  ///< Of all `steps` together.
-  std::int64_t warmup_steps = 0;
-  double warmup_seconds = 0;
-
-  /// A table of the costliest ops, for a terminal.
-  std::string table(int max_rows = 12) const;
-};
-
-std::ostream& operator<<(std::ostream& out, const Profile& profile);
-
 struct ProfilerOptions {
   /// By default the two steps that `compile` records, and the first replay, which sets up memory.
   int warmup_steps = 3;
+  /// The timeline ends when it has this many bars. Everything else covers the whole run.
+  std::size_t timeline_spans = 20'000;
 };
 
 /// Times every launch that this thread makes while it lives, eager or replayed. A thread has one
-/// at a time. On a GPU it waits for the device at the end of each step.
+/// at a time. Its memory is bounded. On a GPU it waits for the device at the end of each step. In a
+/// build with CUDA, steps, scopes and launches are also NVTX ranges.
 class Profiler {
  public:
   /// Marks its own lifetime as one step. A call of a compiled step does so by itself, unless it is
@@ -62,6 +37,21 @@ class Profiler {
 
    private:
     std::shared_ptr<detail::Collector> collector_;
+  };
+
+  /// While it lives, ops and their gradients are put down to a module of this name. Scopes nest,
+  /// and a compiled step remembers them.
+  class [[nodiscard]] Scope {
+   public:
+    explicit Scope(std::string_view name);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    const char* outer_;
+    std::shared_ptr<detail::Collector> collector_;
+    double start_ = 0;
   };
 
   /// While it lives, nothing is profiled: put one around an evaluation pass.
@@ -80,6 +70,12 @@ class Profiler {
 
   /// What has been measured so far. If no step was marked, nothing counts as warm-up.
   Profile profile() const;
+  /// These two measure the device's ceilings first. See `diagnose` and `save_profile`.
+  Diagnosis diagnose() const;
+  void save(const std::string& path) const;
+
+  /// Adds a point to a curve of this thread's profiler, if it has one, paused or not.
+  static void record(std::string_view name, double value);
 
  private:
   std::shared_ptr<detail::Collector> collector_;

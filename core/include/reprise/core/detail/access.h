@@ -1,6 +1,7 @@
 // The insides of the public classes, for the library's own source files.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -35,6 +36,7 @@ struct Node {
 
   Kind kind;
   const char* op = "";
+  const char* module = "";  ///< For the profiler.
   Tick tick = next_tick();  ///< Later than that of each input, so it orders the backward pass.
   int outputs = 1;
   std::vector<Edge> inputs;
@@ -49,6 +51,7 @@ struct Cell {
   std::shared_ptr<Usage> usage;  ///< Likewise.
   bool frozen = false;
   std::int64_t revision = 0;  ///< Advances whenever plans that use the cell become invalid.
+  std::atomic<const char*> module = "";  ///< For the profiler: see name_parameter.
 };
 
 struct TensorAccess {

@@ -11,6 +11,8 @@ namespace reprise::detail::system {
 int usable_cores();
 
 std::string processor_name();
+/// Whether an NVIDIA GPU is installed, whatever CUDA makes of it.
+bool has_gpu();
 
 /// What the calling thread has done since it began.
 struct ThreadUsage {

@@ -1,0 +1,13 @@
+// reprise-doctor. Each command takes the arguments from its own name on, and returns the exit
+// status.
+#pragma once
+
+namespace doctor {
+
+int run(int argc, const char* const* argv);
+
+int run_checkup(int argc, const char* const* argv);
+int run_compare(int argc, const char* const* argv);
+int run_table(int argc, const char* const* argv);
+
+}  // namespace doctor

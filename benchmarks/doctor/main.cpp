@@ -1,0 +1,3 @@
+#include "doctor/doctor.h"
+
+int main(int argc, char** argv) { return doctor::run(argc, argv); }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reprise/kernels/device.h"
+
+namespace doctor {
+
+struct CheckResult {
+  std::string name;
+  std::string failure;  ///< Empty if it passed.
+};
+
+/// Runs a small case of the main kernels, forward and backward, against an independent answer.
+std::vector<CheckResult> self_check(reprise::Device device);
+
+}  // namespace doctor

@@ -1,0 +1,79 @@
+// The ways to run one shape: on each device, and on a GPU with each of the tuner's candidates.
+#include <algorithm>
+#include <memory>
+
+#include "kernels/kernels.h"
+#include "reprise/core/timing.h"
+#include "reprise/kernels/detail/tuner.h"
+
+namespace bench {
+namespace {
+
+using namespace reprise;
+
+#ifdef REPRISE_WITH_CUDA
+/// A candidate that withdraws leaves the job to another, which must not be timed under its name.
+Workload forced(const MakeOn& make, const std::string& candidate) {
+  const auto force = std::make_shared<detail::cuda::ForceCandidates>(candidate);
+  Workload workload = make(Device::cuda());
+  workload.run = [force, run = workload.run] { run(); };
+  const Profiler profiler;
+  workload.run();
+  const auto has_run = [&](const OpProfile& op) { return op.kernel.ends_with("/" + candidate); };
+  if (std::ranges::none_of(profiler.profile().ops, has_run)) {
+    workload.why_skipped = candidate + " withdraws from this shape or machine";
+  }
+  return workload;
+}
+
+/// Returns the name of the first.
+std::string add_candidates(const std::string& name, const MakeOn& make, const std::string& job,
+                           const std::string& suffix) {
+  const std::string prefix = name + "/";
+  std::string first;
+  for (const std::string& candidate : detail::cuda::candidate_names(job)) {
+    const bool is_tf32 = candidate.ends_with("_tf32");
+    if (suffix.empty() ? is_tf32 : candidate.ends_with("_fp32")) continue;
+    const std::string full_name =
+        std::string(prefix).append(candidate).append(is_tf32 ? "" : suffix);
+    add(full_name, [=] { return forced(make, candidate); }, first);
+    if (first.empty()) first = full_name;
+  }
+  return first;
+}
+#else
+std::string add_candidates(const std::string&, const MakeOn&, const std::string&,
+                           const std::string&) {
+  return {};
+}
+#endif
+
+}  // namespace
+
+Workload of_kernels(Device device, std::function<void()> ops) {
+  Workload workload = of_ops(device, ops);
+  workload.least_seconds = [device, ops = std::move(ops)] {
+    const Timing timing = time_ops(device, ops, {.min_seconds = 0, .min_calls = 1});
+    return timing.share_of_ceiling * timing.seconds;
+  };
+  return workload;
+}
+
+void add_on_devices(const std::string& name, const MakeOn& make, const Baselines& baselines,
+                    const std::string& job) {
+  add(name + "/cpu", [=] { return make(Device::cpu()); }, baselines.cpu);
+  if (cuda_device_count() == 0) return;
+  const std::string vendor = add_candidates(name, make, job, "");
+  add(
+      name + "/cuda", [=] { return make(Device::cuda()); },
+      baselines.cuda.empty() ? vendor : baselines.cuda);
+  if (job != "gemm") return;
+  const MakeOn in_tf32 = [=](Device device) {
+    set_precision(Precision::tf32);
+    return make(device);
+  };
+  const std::string vendor_in_tf32 = add_candidates(name, in_tf32, job, "_tf32");
+  add(name + "/cuda_tf32", [=] { return in_tf32(Device::cuda()); }, vendor_in_tf32);
+}
+
+}  // namespace bench

@@ -1,0 +1,14 @@
+// Where the CPU's cost model puts the line between sparse and dense form.
+#pragma once
+
+#include "reprise/kernels/detail/conv_planning.h"
+
+namespace reprise::detail {
+
+/// Sparse must win by this much, since the model is only so exact.
+inline constexpr double kRequiredSparseGain = 1.1;
+
+/// The highest density at which it does.
+double break_even_density(const ConvGeometry& geometry);
+
+}  // namespace reprise::detail

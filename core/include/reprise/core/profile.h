@@ -1,0 +1,148 @@
+// What a Profiler measured, as plain data. Unless a field says otherwise, it leaves out warm-up.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "reprise/core/machine.h"
+
+namespace reprise {
+
+/// The launches of one kernel by one op in one module.
+struct OpProfile {
+  std::string op;
+  bool backward = false;
+  std::string kernel;  ///< With the candidate that ran, where there is a choice.
+  /// The enclosing Profiler::Scope, or else the path of the parameter that the op reads, as in
+  /// "layers.0.linear". Empty if there is neither.
+  std::string module;
+  std::int64_t calls = 0;
+  /// Of `calls`. A GPU replays most steps as one graph, in which launches cannot be timed.
+  std::int64_t timed_calls = 0;
+  double seconds = 0;  ///< The mean of the timed calls, times `calls`.
+  double flops = 0;
+  double bytes = 0;
+  std::int64_t warmup_calls = 0;
+  double warmup_seconds = 0;
+};
+
+struct ModuleProfile {
+  std::string module;
+  std::int64_t calls = 0;
+  double forward_seconds = 0;
+  double backward_seconds = 0;
+  double flops = 0;
+  double bytes = 0;
+};
+
+/// Something other than a kernel that held up the loop.
+struct Stall {
+  enum class Kind : std::uint8_t {
+    host_read,        ///< `item`, `to_vector`, or a move to the CPU.
+    copy,             ///< To a GPU, other than by a loader.
+    synchronization,  ///< A call of `synchronize`.
+    plan_miss,        ///< A compiled step that did not replay. Its time includes its kernels.
+  };
+
+  Kind kind = Kind::host_read;
+  std::string what;  ///< The read, or the reason for the miss.
+  std::int64_t calls = 0;
+  double seconds = 0;
+  double bytes = 0;
+};
+
+/// The loaders that fed the loop, together.
+struct LoaderProfile {
+  std::int64_t batches = 0;
+  int workers = 0;                   ///< At the last batch.
+  double wait_seconds = 0;           ///< Of the loop's thread, batches that it made included.
+  double wait_in_steps_seconds = 0;  ///< The part of that inside a Profiler::Step.
+  // What making one batch takes on average, on whichever thread.
+  double computing_seconds = 0;
+  double asleep_seconds = 0;  ///< Waiting for a disk, say.
+};
+
+/// A weight that ran in sparse form on the CPU.
+struct SparseLayerProfile {
+  std::string module;
+  double density = 0;
+  double break_even = 0;  ///< The density below which sparse form pays, by the cost model.
+  double slowdown = 0;    ///< Likewise, its time as a multiple of the dense form's.
+};
+
+struct StepSample {
+  std::int64_t step = 0;    ///< From 0, warm-up included.
+  double seconds = 0;       ///< Of the step itself.
+  double loop_seconds = 0;  ///< Since the step before ended, less pauses.
+};
+
+/// What `Profiler::record` was given under one name.
+struct Curve {
+  std::string name;
+  std::vector<std::pair<std::int64_t, double>> points;  ///< Steps done, and the value.
+};
+
+/// A bar of the timeline.
+struct TimelineSpan {
+  std::string track;     ///< "loop", "cuda:0" or "loader 1".
+  std::string category;  ///< "step", "forward", "backward", "scope", "stall" or "batch".
+  std::string name, module;
+  double start_seconds = 0;  ///< Since the profiler was made.
+  double seconds = 0;
+};
+
+struct Profile {
+  std::vector<OpProfile> ops;  ///< Costliest first.
+  std::int64_t steps = 0;
+  std::int64_t replayed_steps = 0;
+  double median_step_seconds = 0;
+  double step_seconds = 0;  ///< Of all `steps` together.
+  double loop_seconds = 0;  ///< Those and the time between them, less pauses.
+  std::int64_t warmup_steps = 0;
+  double warmup_seconds = 0;
+
+  std::vector<Stall> stalls;  ///< Costliest first.
+  LoaderProfile loader;
+  std::vector<SparseLayerProfile> sparse_layers;
+  /// The most that the process has held in tensors on the device, warm-up included.
+  std::size_t peak_memory_bytes = 0;
+
+  // These are thinned out evenly as a run grows, to a few thousand points each.
+  std::vector<StepSample> step_samples;
+  std::vector<Curve> curves;
+  /// The start of the run, warm-up included.
+  std::vector<TimelineSpan> timeline;
+
+  Machine machine;
+  /// `Profiler::profile` leaves them out, since they take a moment to measure.
+  std::optional<Ceilings> ceilings;
+  /// The program's settings, for it to fill in. `reprise-doctor compare` lists those that differ.
+  std::vector<std::pair<std::string, std::string>> config;
+
+  /// `ops` added up over modules, costliest first.
+  std::vector<OpProfile> by_op() const;
+  /// `ops` added up for each module, costliest first.
+  std::vector<ModuleProfile> by_module() const;
+  /// The costliest ops and modules, the stalls and the peak memory, for a terminal.
+  std::string table(int max_rows = 12) const;
+};
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile);
+std::string to_string(Stall::Kind kind);
+
+/// The profile and its diagnosis. With a timeline, it is also a Chrome trace, which Perfetto opens.
+std::string to_json(const Profile& profile);
+/// One page that needs no other file: the diagnosis, curves, step times, timeline and roofline.
+std::string to_html(const Profile& profile);
+
+/// Writes `to_html` if the name ends in ".html", and otherwise `to_json`.
+void save_profile(const Profile& profile, const std::string& path);
+/// Reads either form, or an example's --json file, without the timeline.
+Profile load_profile(const std::string& path);
+
+}  // namespace reprise

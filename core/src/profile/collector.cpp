@@ -1,0 +1,336 @@
+#include "profile/collector.h"
+
+#include <algorithm>
+
+#include "profile/range.h"
+#include "profile/statistics.h"
+#include "reprise/core/detail/break_even.h"
+#include "reprise/core/detail/pruning.h"
+#include "reprise/core/memory.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::detail {
+namespace {
+
+constexpr std::size_t kMaxIntervals = 512;
+constexpr std::int64_t kReplaysPerSample = 16;
+constexpr std::size_t kMaxStalls = 64;
+constexpr std::size_t kMaxCurves = 64;
+constexpr std::size_t kMaxPackedCells = 4096;
+
+const char* category_of(const LaunchSite& site) { return site.backward ? "backward" : "forward"; }
+
+const char* name_of(Stall::Kind kind) {
+  switch (kind) {
+    case Stall::Kind::host_read: return "host read";
+    case Stall::Kind::copy: return "copy";
+    case Stall::Kind::synchronization: return "synchronization";
+    default: return "plan miss";
+  }
+}
+
+void add_to(Stall& total, const Stall& more) {
+  total = {.kind = more.kind,
+           .what = more.what,
+           .calls = total.calls + more.calls,
+           .seconds = total.seconds + more.seconds,
+           .bytes = total.bytes + more.bytes};
+}
+
+}  // namespace
+
+Collector::Tally& Collector::Tally::operator+=(const Tally& other) {
+  calls += other.calls;
+  timed_calls += other.timed_calls;
+  timed_seconds += other.timed_seconds;
+  flops += other.flops;
+  bytes += other.bytes;
+  return *this;
+}
+
+double Collector::Tally::seconds() const {
+  if (timed_calls == 0) return 0;
+  return timed_seconds * static_cast<double>(calls) / static_cast<double>(timed_calls);
+}
+
+Collector::Collector(const ProfilerOptions& options) : options_(options) {
+  steps_.reserve();
+  spans_.reserve(options.timeline_spans);
+}
+
+Collector::Tally& Collector::add_call(const LaunchInfo& info, Device device) {
+  const auto address = [](const char* name) { return reinterpret_cast<std::uintptr_t>(name); };
+  const Key key{address(info.site.op), address(info.site.module), address(info.kernel),
+                address(info.variant), info.site.backward};
+  Row& row = rows_.try_emplace(key, info, Row{}).first->second.second;
+  Tally& tally = is_warm() ? row.steady : row.warmup;
+  ++tally.calls;
+  tally.flops += static_cast<double>(info.cost.flops);
+  tally.bytes += static_cast<double>(info.cost.bytes);
+  if (device.is_cuda()) {
+    device_ = device;
+    busy_gpu_ = device.index();
+  }
+  return tally;
+}
+
+void Collector::add_span(const Span& span) noexcept {
+  if (spans_.size() < options_.timeline_spans) return spans_.push_back(span);
+  timeline_is_full_.store(true, std::memory_order_relaxed);
+}
+
+void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CpuStream& stream) {
+  Tally& tally = add_call(info, Device::cpu());
+  const Range range(info.site.op);
+  const double start = now();
+  kernel.run_on(stream);
+  const double seconds = now() - start;
+  tally.timed_seconds += seconds;
+  ++tally.timed_calls;
+  add_span({category_of(info.site), info.site.op, info.site.module, start, seconds});
+}
+
+void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CudaStream& stream) {
+  const bool changes_device = !intervals_.empty() && intervals_.front().device != stream.device;
+  if (changes_device || open_intervals_ == kMaxIntervals) read_intervals();
+  if (changes_device) intervals_.clear();
+  if (intervals_.empty()) {
+    cuda::Event event(stream.device);
+    event.record();
+    event.seconds_since(event);
+    anchor_.emplace(Anchor{event, now()});
+  }
+  if (open_intervals_ == intervals_.size()) {
+    intervals_.push_back({stream.device, cuda::Event(stream.device), cuda::Event(stream.device)});
+  }
+  Interval& interval = intervals_[open_intervals_];
+  interval.tally = &add_call(info, Device::cuda(stream.device));
+  interval.site = info.site;
+  const Range range(info.site.op);
+  interval.start.record();
+  kernel.run_on(stream);
+  interval.stop.record();
+  ++open_intervals_;
+}
+
+void Collector::count(const LaunchInfo& info, Device device) { add_call(info, device); }
+
+bool Collector::samples_this_step() const {
+  return is_warm() && totals_.steps % kReplaysPerSample == 0;
+}
+
+void Collector::read_intervals() {
+  for (const Interval& interval : std::span(intervals_).first(std::exchange(open_intervals_, 0))) {
+    const double seconds = interval.stop.seconds_since(interval.start);
+    interval.tally->timed_seconds += seconds;
+    ++interval.tally->timed_calls;
+    if (timeline_is_full_ || !anchor_) continue;
+    add_span({category_of(interval.site), interval.site.op, interval.site.module,
+              anchor_->time + interval.start.seconds_since(anchor_->event), seconds,
+              Device::cuda(interval.device)});
+  }
+}
+
+void Collector::watch(const std::shared_ptr<Cell>& cell) {
+  if (cell == nullptr || !is_packed(*cell) || packed_cells_.size() >= kMaxPackedCells) return;
+  packed_cells_[cell.get()] = cell;
+}
+
+void Collector::begin_step() {
+  if (step_depth_++ > 0) return;
+  cuda::push_range("step");
+  step_was_replayed_ = false;
+  step_start_ = now();
+}
+
+void Collector::end_step() noexcept {
+  if (--step_depth_ > 0) return;
+  cuda::pop_range();
+  try {
+    // By an event: `synchronize` would also take an index fault, which is the next host read's.
+    if (const std::optional<int> gpu = std::exchange(busy_gpu_, std::nullopt)) {
+      cuda::Event last(*gpu);
+      last.record();
+      last.seconds_since(last);
+    }
+  } catch (const Error&) {
+    return;  // The device has failed. Its next call will say so, and this step has no time.
+  }
+  const double end = now();
+  const double seconds = end - step_start_;
+  const double loop_seconds = std::max(seconds, end - std::exchange(loop_start_, end));
+  add_span({"step", is_warm() ? "step" : "warm-up step", "", step_start_, seconds});
+  if (!is_warm()) {
+    ++totals_.warmup_steps;
+    totals_.warmup_seconds += seconds;
+    return;
+  }
+  steps_.add({totals_.warmup_steps + totals_.steps, seconds, loop_seconds});
+  ++totals_.steps;
+  totals_.replayed_steps += step_was_replayed_ ? 1 : 0;
+  totals_.step_seconds += seconds;
+  totals_.loop_seconds += loop_seconds;
+}
+
+// A loader pauses the profiler while the loop's thread makes a batch, and that time is a wait.
+void Collector::begin_pause() {
+  if (!is_waiting_) pause_start_ = now();
+}
+
+void Collector::end_pause() {
+  if (const std::optional<double> start = std::exchange(pause_start_, std::nullopt)) {
+    const double seconds = now() - *start;
+    add_span({"scope", "paused", "", *start, seconds});
+    loop_start_ += seconds;
+  }
+}
+
+void Collector::end_wait(double start, int workers) noexcept {
+  is_waiting_ = false;
+  const double seconds = now() - start;
+  add_span({"stall", "loader wait", "", start, seconds});
+  if (!is_warm()) return;
+  LoaderProfile& loader = totals_.loader;
+  ++loader.batches;
+  loader.workers = workers;
+  loader.wait_seconds += seconds;
+  if (step_depth_ > 0) loader.wait_in_steps_seconds += seconds;
+}
+
+void Collector::add_scope(const char* name, double start) noexcept {
+  add_span({"scope", name, name, start, now() - start});
+}
+
+void Collector::add_stall(Stall stall, double start) {
+  stall.calls = 1;
+  stall.seconds = now() - start;
+  add_span({"stall", name_of(stall.kind), "", start, stall.seconds});
+  if (stalls_.size() >= kMaxStalls && !stalls_.contains({is_warm(), stall.kind, stall.what})) {
+    stall.what = kOtherStalls;
+  }
+  add_to(stalls_[{is_warm(), stall.kind, stall.what}], stall);
+}
+
+void Collector::add_point(std::string_view curve, double value) {
+  auto found = curves_.find(curve);
+  if (found == curves_.end()) {
+    if (curves_.size() == kMaxCurves) {
+      fail("Profiler::record: \"{}\" would be curve {}, and a profile holds {}. Reuse a name.",
+           curve, kMaxCurves + 1, kMaxCurves);
+    }
+    found = curves_.try_emplace(std::string(curve)).first;
+  }
+  found->second.add({totals_.warmup_steps + totals_.steps, value});
+}
+
+void Collector::add_batch(double start) {
+  if (timeline_is_full_) return;
+  const BatchSpan span{std::this_thread::get_id(), start, now() - start};
+  const std::scoped_lock lock(batches_mutex_);
+  if (batch_spans_.size() < options_.timeline_spans) batch_spans_.push_back(span);
+}
+
+void Collector::add_batch_cost(double computing_seconds, double asleep_seconds) {
+  const std::scoped_lock lock(batches_mutex_);
+  ++costed_batches_;
+  batches_computing_ += computing_seconds;
+  batches_asleep_ += asleep_seconds;
+}
+
+std::vector<OpProfile> Collector::ops(bool has_steps) const {
+  using Name = std::tuple<std::string, bool, std::string, std::string>;
+  std::map<Name, Row> by_name;
+  for (const auto& [key, entry] : rows_) {
+    const auto& [info, row] = entry;
+    std::string kernel = info.kernel;
+    if (*info.variant != '\0') kernel += std::string("/") + info.variant;
+    Row& merged = by_name[{info.site.op, info.site.backward, kernel, info.site.module}];
+    (has_steps ? merged.warmup : merged.steady) += row.warmup;
+    merged.steady += row.steady;
+  }
+  std::map<Name, OpProfile> ops;
+  for (const auto& [name, row] : by_name) {
+    ops[name] = {.op = std::get<0>(name),
+                 .backward = std::get<1>(name),
+                 .kernel = std::get<2>(name),
+                 .module = std::get<3>(name),
+                 .calls = row.steady.calls,
+                 .timed_calls = row.steady.timed_calls,
+                 .seconds = row.steady.seconds(),
+                 .flops = row.steady.flops,
+                 .bytes = row.steady.bytes,
+                 .warmup_calls = row.warmup.calls,
+                 .warmup_seconds = row.warmup.seconds()};
+  }
+  return costliest_first(ops, &OpProfile::seconds);
+}
+
+std::vector<Stall> Collector::stalls(bool has_steps) const {
+  std::map<std::pair<Stall::Kind, std::string>, Stall> merged;
+  for (const auto& [key, stall] : stalls_) {
+    if (std::get<bool>(key) || !has_steps) add_to(merged[{stall.kind, stall.what}], stall);
+  }
+  return costliest_first(merged, &Stall::seconds);
+}
+
+std::vector<SparseLayerProfile> Collector::sparse_layers() const {
+  std::vector<SparseLayerProfile> layers;
+  for (const auto& entry : packed_cells_) {
+    const std::shared_ptr<Cell> cell = entry.second.lock();
+    if (cell == nullptr || !is_packed(*cell) || !cell->value.device().is_cpu()) continue;
+    const std::optional<ConvGeometry> geometry = cell->usage->seen().geometry;
+    if (!geometry || geometry->in_plane() == 0) continue;
+    const std::int64_t kept = pruning_of(*cell)->entries();
+    layers.push_back(
+        {.module = cell->module.load(),
+         .density = static_cast<double>(kept) / static_cast<double>(geometry->weights()),
+         .break_even = break_even_density(*geometry),
+         .slowdown = cpu::sparse_step_cycles(*geometry, kept) / cpu::dense_step_cycles(*geometry)});
+  }
+  std::ranges::sort(layers, {}, &SparseLayerProfile::module);
+  return layers;
+}
+
+std::vector<TimelineSpan> Collector::timeline() const {
+  std::vector<TimelineSpan> timeline;
+  timeline.reserve(spans_.size() + batch_spans_.size());
+  for (const Span& span : spans_) {
+    timeline.push_back({span.device.is_cpu() ? "loop" : to_string(span.device), span.category,
+                        span.name, span.module, span.start, span.seconds});
+  }
+  std::map<std::thread::id, std::string> tracks{{thread_, "loop"}};
+  for (const BatchSpan& span : batch_spans_) {
+    const auto track = tracks.try_emplace(span.thread, fmt::format("loader {}", tracks.size()));
+    timeline.push_back({track.first->second, "batch", "make batch", "", span.start, span.seconds});
+  }
+  std::ranges::stable_sort(timeline, {}, &TimelineSpan::start_seconds);
+  return timeline;
+}
+
+Profile Collector::profile() {
+  read_intervals();
+  const bool has_steps = totals_.warmup_steps + totals_.steps > 0;
+  Profile profile = totals_;
+  profile.ops = ops(has_steps);
+  profile.stalls = stalls(has_steps);
+  profile.sparse_layers = sparse_layers();
+  profile.step_samples = steps_.items();
+  std::vector<double> step_times;
+  for (const StepSample& sample : steps_.items()) step_times.push_back(sample.seconds);
+  profile.median_step_seconds = median(std::move(step_times));
+  for (const auto& [name, points] : curves_) profile.curves.push_back({name, points.items()});
+  profile.peak_memory_bytes = memory_stats(device_).peak_in_use_bytes;
+  profile.machine = machine(device_);
+
+  const std::scoped_lock lock(batches_mutex_);
+  profile.timeline = timeline();
+  if (costed_batches_ > 0) {
+    profile.loader.computing_seconds = batches_computing_ / static_cast<double>(costed_batches_);
+    profile.loader.asleep_seconds = batches_asleep_ / static_cast<double>(costed_batches_);
+  }
+  return profile;
+}
+
+}  // namespace reprise::detail
+
+std::string reprise::to_string(Stall::Kind kind) { return detail::name_of(kind); }

@@ -1,0 +1,151 @@
+// What a Profiler gathers. Its memory is bounded, however long the run.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <tuple>
+#include <vector>
+
+#include "launch_site.h"
+#include "profile/thinned.h"
+#include "reprise/core/detail/access.h"
+#include "reprise/core/detail/any_kernel.h"
+#include "reprise/core/profiler.h"
+#include "reprise/kernels/detail/cuda_runtime.h"
+
+namespace reprise::detail {
+
+/// Stands for all stalls of a kind beyond the first few dozen that differ.
+inline constexpr const char* kOtherStalls = "others";
+
+struct LaunchInfo {
+  LaunchSite site;
+  const char* kernel;
+  const char* variant;
+  kernels::Cost cost;
+};
+
+/// It belongs to the profiled thread. Only `now`, `add_batch` and `add_batch_cost` are for others.
+class Collector : public std::enable_shared_from_this<Collector> {
+ public:
+  explicit Collector(const ProfilerOptions& options);
+
+  Tick id() const { return id_; }
+  /// In seconds since it was made, as are all times here.
+  double now() const { return std::chrono::duration<double>(Clock::now() - origin_).count(); }
+
+  /// Runs a kernel, and times it.
+  void time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CpuStream& stream);
+  void time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CudaStream& stream);
+  /// Notes a launch that ran inside a graph.
+  void count(const LaunchInfo& info, Device device);
+  /// Whether this replay on a GPU should launch its kernels one by one, so that they can be timed.
+  bool samples_this_step() const;
+  /// The step uses this cell, which may be null.
+  void watch(const std::shared_ptr<Cell>& cell);
+
+  void begin_step();
+  void mark_replayed() { step_was_replayed_ = true; }
+  void end_step() noexcept;
+  void begin_pause();
+  void end_pause();
+  void begin_wait() { is_waiting_ = true; }
+  void end_wait(double start, int workers) noexcept;
+
+  void add_scope(const char* name, double start) noexcept;
+  void add_stall(Stall stall, double start);
+  void add_point(std::string_view curve, double value);
+  void add_batch(double start);
+  void add_batch_cost(double computing_seconds, double asleep_seconds);
+
+  Profile profile();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Tally {
+    std::int64_t calls = 0, timed_calls = 0;
+    double timed_seconds = 0, flops = 0, bytes = 0;
+
+    Tally& operator+=(const Tally& other);
+    double seconds() const;
+  };
+  struct Row {
+    Tally warmup, steady;
+  };
+  /// The names are literals or interned, so their addresses will do until the report.
+  using Key = std::tuple<std::uintptr_t, std::uintptr_t, std::uintptr_t, std::uintptr_t, bool>;
+  struct Interval {
+    int device;
+    cuda::Event start, stop;
+    Tally* tally = nullptr;
+    LaunchSite site = {};
+  };
+  /// A point in time that both the host's clock and a GPU's know.
+  struct Anchor {
+    cuda::Event event;
+    double time;
+  };
+  struct Span {
+    const char* category;
+    const char* name;
+    const char* module;
+    double start, seconds;
+    Device device = Device::cpu();
+  };
+  struct BatchSpan {
+    std::thread::id thread;
+    double start, seconds;
+  };
+
+  bool is_warm() const { return totals_.warmup_steps >= options_.warmup_steps; }
+  Tally& add_call(const LaunchInfo& info, Device device);
+  void add_span(const Span& span) noexcept;
+  void read_intervals();
+
+  std::vector<OpProfile> ops(bool has_steps) const;
+  std::vector<Stall> stalls(bool has_steps) const;
+  std::vector<SparseLayerProfile> sparse_layers() const;
+  std::vector<TimelineSpan> timeline() const;
+
+  ProfilerOptions options_;
+  Tick id_ = next_tick();
+  Clock::time_point origin_ = Clock::now();
+  std::thread::id thread_ = std::this_thread::get_id();
+  Profile totals_;
+  Device device_;  // A GPU, if any launch was on one.
+
+  std::map<Key, std::pair<LaunchInfo, Row>> rows_;
+  std::vector<Interval> intervals_;  // Reused; the first `open_intervals_` have yet to be read.
+  std::size_t open_intervals_ = 0;
+  std::optional<Anchor> anchor_;
+  std::optional<int> busy_gpu_;
+
+  int step_depth_ = 0;
+  bool step_was_replayed_ = false;
+  bool is_waiting_ = false;
+  double step_start_ = 0;
+  double loop_start_ = 0;  // When the last step ended, plus the pauses since.
+  std::optional<double> pause_start_;
+
+  Thinned<StepSample> steps_;
+  std::map<std::string, Thinned<std::pair<std::int64_t, double>>, std::less<>> curves_;
+  std::map<std::tuple<bool, Stall::Kind, std::string>, Stall> stalls_;  // First: `is_warm`.
+  std::map<const Cell*, std::weak_ptr<Cell>> packed_cells_;
+  std::vector<Span> spans_;
+  std::atomic<bool> timeline_is_full_ = false;
+
+  std::mutex batches_mutex_;
+  std::vector<BatchSpan> batch_spans_;
+  std::int64_t costed_batches_ = 0;
+  double batches_computing_ = 0, batches_asleep_ = 0;
+};
+
+}  // namespace reprise::detail

@@ -1,0 +1,56 @@
+// Profiles on disk. The HTML page holds the JSON, and draws everything from it.
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <system_error>
+
+#include "profile/json.h"
+#include "profile/page.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise {
+namespace {
+
+using detail::fail;
+
+constexpr std::string_view kDataStart = R"(<script id="profile" type="application/json">)";
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+std::string to_html(const Profile& profile) {
+  const std::size_t place = detail::kReportPage.find(kDataStart) + kDataStart.size();
+  std::string page(detail::kReportPage.substr(0, place));
+  // Without a "<", no name can end the script element.
+  for (const char letter : to_json(profile)) {
+    page += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  }
+  return page.append(detail::kReportPage.substr(place));
+}
+
+void save_profile(const Profile& profile, const std::string& path) {
+  const std::string text = path.ends_with(".html") ? to_html(profile) : to_json(profile);
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) fail("{}: cannot write it: {}.", path, last_error());
+}
+
+Profile load_profile(const std::string& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    fail("{}: that is a folder. Name a profile in it.", path);
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail("{}: cannot read it: {}.", path, last_error());
+  const std::string contents(std::istreambuf_iterator<char>(file), {});
+  std::string_view text = contents;
+  if (const std::size_t start = text.find(kDataStart); start != std::string_view::npos) {
+    text.remove_prefix(start + kDataStart.size());
+    text = text.substr(0, text.find('<'));
+  }
+  return detail::profile_from_json(text, path);
+}
+
+}  // namespace reprise

@@ -1,0 +1,26 @@
+#include "reprise/core/machine.h"
+
+#include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/system.h"
+#include "reprise/kernels/settings.h"
+
+namespace reprise {
+
+Machine machine(Device device) {
+  constexpr int kFirstTf32Architecture = 80;
+  Machine found{environment(device)};
+  found.usable_cores = usable_cores();
+  found.best_instruction_set =
+      device.is_cpu() ? to_string(supported_instruction_sets().front()) : found.instruction_set;
+  found.has_gpu = cuda_device_count() > 0 || detail::system::has_gpu();
+  found.has_tf32 = device.is_cuda() &&
+                   detail::cuda::properties(device.index()).architecture >= kFirstTf32Architecture;
+#ifndef __OPTIMIZE__
+  found.is_optimized = false;
+#endif
+  found.version = REPRISE_LIBRARY_VERSION;
+  found.compiler = REPRISE_COMPILER;
+  return found;
+}
+
+}  // namespace reprise

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+namespace reprise::detail {
+
+inline double median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  std::sort(values.begin(), values.end());
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+/// The values of a map, those with the most `seconds` first.
+template <class Map, class Seconds>
+std::vector<typename Map::mapped_type> costliest_first(const Map& rows, Seconds seconds) {
+  std::vector<typename Map::mapped_type> sorted;
+  sorted.reserve(rows.size());
+  for (const auto& row : rows) sorted.push_back(row.second);
+  std::ranges::stable_sort(sorted, std::greater<>(), seconds);
+  return sorted;
+}
+
+}  // namespace reprise::detail

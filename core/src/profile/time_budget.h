@@ -1,0 +1,43 @@
+// Where a loop's time went, and the least that its kernels could have taken.
+#pragma once
+
+#include <string>
+
+#include "reprise/core/detail/printable.h"
+#include "reprise/core/profile.h"
+
+namespace reprise::detail {
+
+/// The least time in which the ceilings allow all of an op's calls.
+struct Roof {
+  Roof(const OpProfile& op, const Ceilings& ceilings);
+
+  double seconds = 0;
+  bool is_compute = false;
+};
+
+/// In seconds, over all steady steps. The four parts add up to `loop`.
+struct TimeBudget {
+  explicit TimeBudget(const Profile& profile);
+
+  double share(double seconds) const { return seconds / loop; }
+  double milliseconds_a_step(double seconds) const { return 1e3 * seconds / steps; }
+  /// How many times faster the loop would be without these seconds.
+  double speedup_without(double seconds) const;
+
+  double steps = 0;
+  double launches = 0;
+  double loop = 0;
+
+  double working = 0;    ///< In kernels, beyond what an empty one takes.
+  double launching = 0;  ///< The rest of the steps.
+  double waiting = 0;    ///< For the loader.
+  double between = 0;    ///< The rest of the loop: the user's own code.
+};
+
+/// Whether its kernel multiplies dense matrices, and so gains from tensor cores.
+bool is_dense_product(const OpProfile& op);
+/// "linear backward"
+std::string name_of(const OpProfile& op);
+
+}  // namespace reprise::detail

@@ -1,0 +1,29 @@
+# Part of Reprise's build, and also a project by itself: cmake -S examples/custom_kernel -B <folder>
+cmake_minimum_required(VERSION 3.25)
+project(custom_kernel LANGUAGES CXX)
+
+if(NOT TARGET reprise::reprise)
+  add_subdirectory(../.. reprise EXCLUDE_FROM_ALL)
+endif()
+
+# Object libraries, so that the tests can link the same code to the GPU emulator.
+add_library(custom_kernel_host OBJECT gate.cpp main.cpp)
+target_link_libraries(custom_kernel_host PUBLIC reprise::reprise)
+# Without traps, GCC can vectorise the kernels' selects.
+target_compile_options(custom_kernel_host PRIVATE -fno-trapping-math)
+add_executable(custom_kernel)
+target_link_libraries(custom_kernel PRIVATE custom_kernel_host)
+
+get_target_property(definitions reprise::kernels INTERFACE_COMPILE_DEFINITIONS)
+if("REPRISE_WITH_CUDA" IN_LIST definitions)
+  enable_language(CUDA)
+  # CMake 3.25.1 does not know that nvcc has C++20.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None) # Reprise brings it.
+  add_library(custom_kernel_device OBJECT gate.cu)
+  target_include_directories(custom_kernel_device PRIVATE
+    $<TARGET_PROPERTY:reprise::reprise,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(custom_kernel PRIVATE custom_kernel_device)
+endif()

@@ -1,0 +1,45 @@
+// What the profiler needs of the devices: loops that run at their limits, and ways to watch them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "reprise/kernels/kernel.h"
+
+namespace reprise::detail {
+
+/// If set, it waits for the GPU in place of `synchronize`.
+using SynchronizeHook = void (*)(Device);
+extern constinit thread_local SynchronizeHook synchronize_hook;
+
+/// A memory probe's count is a multiple of this.
+inline constexpr std::int64_t kProbeGranule = 1024;
+
+namespace cpu {
+
+/// Multiply-adds in registers, on every thread. Returns the FLOPs done.
+double probe_arithmetic(int rounds);
+/// Reads and writes each of `count` floats `passes` times.
+void probe_memory(float* data, std::int64_t count, int passes);
+
+}  // namespace cpu
+
+namespace cuda {
+
+/// As on the CPU, with a thread for each float of `sink`.
+double probe_arithmetic(const kernels::CudaStream& stream, float* sink, std::int64_t count,
+                        int rounds);
+/// As on the CPU. The floats must have been written, by the probe above for one.
+void probe_memory(const kernels::CudaStream& stream, float* data, std::int64_t count, int passes);
+
+/// NVTX ranges. They cost next to nothing unless a tool is attached.
+void push_range(const char* name);
+void pop_range();
+
+/// The driver, the runtime and each vendor library, with its version. It opens the libraries.
+std::vector<std::pair<std::string, std::string>> versions();
+
+}  // namespace cuda
+}  // namespace reprise::detail

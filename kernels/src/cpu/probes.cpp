@@ -1,0 +1,69 @@
+// Loops that nothing but the processor's arithmetic, or its memory, holds back.
+#include "reprise/kernels/detail/probes.h"
+
+#include <atomic>
+
+#include "cpu/targets.h"
+#include "reprise/kernels/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/probes.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::detail::HWY_NAMESPACE {
+
+/// Returns the FLOPs done. `result` keeps the compiler from dropping them.
+double multiply_add(int rounds, std::atomic<float>& result) {
+  constexpr int kChains = 12;  // Independent, so that they hide each other's latency.
+  const Vector half = hn::Set(kFloats, 0.5f);
+  Vector chains[kChains];
+  for (int i = 0; i < kChains; ++i) chains[i] = hn::Iota(kFloats, static_cast<float>(i + 2));
+  for (int round = 0; round < rounds; ++round) {
+    REPRISE_UNROLL
+    for (Vector& chain : chains) chain = hn::MulAdd(chain, half, half);
+  }
+  Vector total = half;
+  for (const Vector& chain : chains) total = hn::Add(total, chain);
+  result.store(sum_of_lanes(total), std::memory_order_relaxed);
+  return 2.0 * kChains * kLanes * rounds;
+}
+
+void increment(float* data, std::int64_t count) {
+  constexpr std::int64_t kVectors = 4;
+  const Vector one = hn::Set(kFloats, 1);
+  for (float* next = data; next < data + count; next += kVectors * kLanes) {
+    REPRISE_UNROLL
+    for (std::int64_t i = 0; i < kVectors * kLanes; i += kLanes) {
+      hn::StoreU(hn::Add(hn::LoadU(kFloats, next + i), one), kFloats, next + i);
+    }
+  }
+}
+
+}  // namespace reprise::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reprise::detail::cpu {
+
+double probe_arithmetic(int rounds) {
+  std::atomic<float> result = 0;
+  std::atomic<double> flops_per_task = 0;
+  parallel_tasks(num_threads(), [&](std::int64_t) {
+    flops_per_task = REPRISE_DISPATCH(multiply_add)(rounds, result);
+  });
+  return flops_per_task * num_threads();
+}
+
+void probe_memory(float* data, std::int64_t count, int passes) {
+  const std::int64_t share = ceil_div(count / kProbeGranule, num_threads()) * kProbeGranule;
+  kernels::parallel_for(count, share, [&](std::int64_t begin, std::int64_t end) {
+    for (int pass = 0; pass < passes; ++pass)
+      REPRISE_DISPATCH(increment)(data + begin, end - begin);
+  });
+}
+
+}  // namespace reprise::detail::cpu
+#endif

@@ -1,0 +1,62 @@
+# The profiler, the diagnosis, and the tools around them.
+reprise_add_test(explain EVERY_DEVICE
+  SOURCES diagnosis_test.cpp doctor_test.cpp files_test.cpp recording_test.cpp
+  LIBRARIES reprise_doctor nlohmann_json::nlohmann_json)
+
+add_executable(write_report write_report.cpp)
+target_link_libraries(write_report PRIVATE reprise::core)
+set_target_properties(write_report PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+reprise_set_flags(write_report)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+add_test(NAME report.browser
+         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/report_test.py
+                 ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:write_report>)
+set_tests_properties(report.browser PROPERTIES LABELS browser SKIP_RETURN_CODE 77)
+
+add_test(NAME custom_kernel.cpu COMMAND custom_kernel 1000)
+set_tests_properties(custom_kernel.cpu PROPERTIES LABELS cpu ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+
+# One small shape of each kind of benchmark.
+set(shapes gemm/5x4x3/nt conv/2x2x8x4/k3s1 spmm/20x40x4 sddmm/20x40x4 segment_max/20x40x4
+    gated_sum/20x40x4 attention/1x4x8/h2 lstm/2x2x3x4 layer_norm/2x8 batch_norm/2x2x4
+    group_norm/2x4x2/g2 max_pool/2x2x4 cross_entropy/4x3 embedding/9x4x5 gelu_dropout/2x8
+    dropout_add/2x8 softmax/2x8 adam/2x8)
+# Releases of Google Benchmark disagree on how to write a time, but all take this one.
+set(briefly --benchmark_min_time=0.000001)
+if(TARGET bench_kernels)
+  add_test(NAME bench_kernels.cpu COMMAND bench_kernels ${shapes} ${briefly})
+  set_tests_properties(bench_kernels.cpu PROPERTIES LABELS cpu ENVIRONMENT CUDA_VISIBLE_DEVICES=
+    PASS_REGULAR_EXPRESSION "gemm/5x4x3/nt/cpu[^\n]*ceiling_pct=[^\n]*vs_baseline=.*adam/2x8/cpu")
+endif()
+
+if(NOT REPRISE_WITH_CUDA)
+  return()
+endif()
+
+find_path(REPRISE_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(REPRISE_NVTX_INCLUDE_DIR)
+  add_library(nvtx_tool MODULE nvtx_tool.cpp)
+  target_include_directories(nvtx_tool SYSTEM PRIVATE ${REPRISE_NVTX_INCLUDE_DIR})
+  reprise_set_flags(nvtx_tool)
+  add_dependencies(write_report nvtx_tool)
+  add_test(NAME nvtx COMMAND write_report nvtx.json)
+  set_tests_properties(nvtx PROPERTIES LABELS cpu
+    ENVIRONMENT NVTX_INJECTION64_PATH=$<TARGET_FILE:nvtx_tool>
+    PASS_REGULAR_EXPRESSION "^[(]step[(]</script>[^(]*[(]matmul[)].*[(]matmul[)][)][)][(]step")
+endif()
+
+reprise_emulate_kernels(custom_emulated_kernels OBJECTS_OF custom_kernel_device)
+reprise_link_test(custom_kernel_emulated custom_kernel_host custom_kernel_device
+                  custom_emulated_kernels reprise_emulated_kernels)
+set_target_properties(custom_kernel_emulated PROPERTIES REPRISE_EMULATED ON)
+add_test(NAME custom_kernel.emulated COMMAND custom_kernel_emulated 1000)
+set_tests_properties(custom_kernel.emulated PROPERTIES LABELS emulated)
+
+if(TARGET bench_kernels)
+  reprise_link_test(bench_kernels_emulated reprise_kernel_benchmarks reprise_emulated_kernels)
+  set_target_properties(bench_kernels_emulated PROPERTIES REPRISE_EMULATED ON)
+  add_test(NAME bench_kernels.emulated COMMAND bench_kernels_emulated ${shapes} ${briefly})
+  set_tests_properties(bench_kernels.emulated PROPERTIES LABELS emulated
+    PASS_REGULAR_EXPRESSION "gemm/5x4x3/nt/gemm_fp32[^\n]*vs_baseline=.*adam/2x8/cuda"
+    FAIL_REGULAR_EXPRESSION "emulator: ")
+endif()

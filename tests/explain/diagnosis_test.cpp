@@ -1,0 +1,194 @@
+// The rules, on recorded profiles. Those of a GPU are written out here, with typical times.
+#include "reprise/core/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include "explain/recorded.h"
+#include "support/assertions.h"
+
+namespace reprise::test {
+namespace {
+
+/// The one problem that a profile must have.
+Finding only_problem(const Profile& profile, Cause cause) {
+  const Diagnosis diagnosis = diagnose(profile);
+  EXPECT_EQ(diagnosis.problems.size(), 1U) << diagnosis;
+  EXPECT_EQ(to_string(diagnosis.verdict().cause), to_string(cause)) << diagnosis;
+  return diagnosis.verdict();
+}
+
+struct GpuRun {
+  std::int64_t launches = 30;  ///< In a step, all products.
+  double kernel_seconds = 0, kernel_flops = 0;
+  double step_seconds = 0, seconds_between = 0;
+  bool is_compiled = true;
+
+  Profile profile() const {
+    constexpr std::int64_t kSteps = 100;
+    const auto calls = static_cast<double>(kSteps * launches);
+    Profile made{.ops = {{.op = "linear",
+                          .kernel = "gemm/cublaslt",
+                          .calls = kSteps * launches,
+                          .seconds = calls * kernel_seconds,
+                          .flops = calls * kernel_flops,
+                          .bytes = calls * kernel_flops / 200}},
+                 .steps = kSteps,
+                 .replayed_steps = is_compiled ? kSteps : 0,
+                 .median_step_seconds = step_seconds,
+                 .step_seconds = kSteps * step_seconds,
+                 .loop_seconds = kSteps * (step_seconds + seconds_between),
+                 .ceilings = Ceilings{30e12, 0, 800e9, 2e12, 2e-6}};
+    made.machine.device = "cuda:0";
+    made.machine.precision = "fp32";
+    made.machine.has_gpu = made.machine.has_tf32 = true;
+    return made;
+  }
+};
+
+constexpr GpuRun kLargeProducts{
+    .kernel_seconds = 500e-6, .kernel_flops = 10e9, .step_seconds = 15.2e-3};
+
+TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
+  const Diagnosis compute = diagnose(recorded("healthy"));
+  EXPECT_TRUE(compute.problems.empty()) << compute;
+  EXPECT_EQ(compute.verdict().cause, Cause::compute_bound);
+  EXPECT_TRUE(contains(to_string(compute), {"Healthy", "% of this machine's ceiling", "GFLOP/s"}));
+  const Diagnosis memory = diagnose(recorded("memory_bound"));
+  EXPECT_TRUE(memory.problems.empty()) << memory;
+  EXPECT_EQ(memory.verdict().cause, Cause::memory_bound);
+  EXPECT_TRUE(contains(memory.bound.evidence, {"GB/s of a measured"}));
+}
+
+TEST(Diagnosis, TheShareOfTheCeilingIsTheRateOverTheMeasuredOne) {
+  Profile profile = kLargeProducts.profile();
+  profile.machine.has_tf32 = false;
+  const Diagnosis diagnosis = diagnose(profile);
+  EXPECT_TRUE(diagnosis.problems.empty()) << diagnosis;
+  EXPECT_TRUE(contains(diagnosis.bound.verdict, {"compute-bound, at 67 %"}));
+  EXPECT_TRUE(contains(diagnosis.bound.evidence, {"20000 GFLOP/s of a measured 30000"}));
+  EXPECT_NEAR(diagnosis.bound.max_speedup.value_or(0), 1.49, 0.01);
+}
+
+TEST(Diagnosis, ASmallEagerModelIsLaunchBound) {
+  const Finding finding = only_problem(recorded("tiny_eager"), Cause::launch_bound);
+  EXPECT_TRUE(contains(finding.remedy, {"Compile the step"}));
+}
+
+TEST(Diagnosis, ASmallModelOnAGpuIsToldThatTf32WillNotHelp) {
+  GpuRun run{
+      .kernel_seconds = 3e-6, .kernel_flops = 1e6, .step_seconds = 300e-6, .is_compiled = false};
+  const Finding eager = only_problem(run.profile(), Cause::launch_bound);
+  EXPECT_TRUE(contains(eager.evidence, {"30 launches", "90 %"}));
+  EXPECT_TRUE(contains(eager.remedy, {"Compile the step", "TF32 will not help"}));
+  EXPECT_NEAR(eager.max_speedup.value_or(0), 10, 0.01);
+  run.is_compiled = true;
+  EXPECT_TRUE(
+      contains(only_problem(run.profile(), Cause::launch_bound).remedy, {"already compiled"}));
+}
+
+TEST(Diagnosis, TheCpuBesideAGpuIsTheWrongDevice) {
+  Profile profile = recorded("healthy");
+  profile.machine.has_gpu = true;
+  profile.machine.why_no_gpu = "CUDA_VISIBLE_DEVICES=\"\" leaves no GPU visible";
+  EXPECT_TRUE(contains(only_problem(profile, Cause::wrong_device).evidence,
+                       {profile.machine.device_name, profile.machine.why_no_gpu}));
+}
+
+TEST(Diagnosis, ADebugBuildIsNamedEvenWithoutSteps) {
+  Profile profile{.machine = recorded("healthy").machine};
+  profile.machine.is_optimized = false;
+  profile.machine.build_type = "Debug";
+  EXPECT_TRUE(contains(only_problem(profile, Cause::debug_build).evidence, {"Debug"}));
+  EXPECT_EQ(diagnose(profile).bound.cause, Cause::unmeasured);
+}
+
+TEST(Diagnosis, NoSimdNamesWhatTheProcessorHas) {
+  Profile profile = recorded("no_simd");
+  EXPECT_TRUE(contains(only_problem(profile, Cause::no_simd).evidence,
+                       {"REPRISE_ISA", "portable", "AVX-512"}));
+  profile.machine.best_instruction_set = profile.machine.instruction_set;
+  EXPECT_TRUE(contains(only_problem(profile, Cause::no_simd).evidence, {"neither AVX2 nor NEON"}));
+}
+
+TEST(Diagnosis, MoreThreadsThanCoresGivesBothNumbers) {
+  EXPECT_TRUE(contains(only_problem(recorded("eight_threads"), Cause::too_many_threads).evidence,
+                       {"8 threads", "allow 2"}));
+}
+
+TEST(Diagnosis, SparseFormThatIsTooDenseNamesTheLayerAndItsBreakEven) {
+  Profile profile = recorded("sparse_too_dense");
+  const Finding finding = only_problem(profile, Cause::sparse_too_dense);
+  EXPECT_TRUE(contains(finding.evidence, {"features.3 is at ", "% density and breaks even at "}));
+  for (SparseLayerProfile& layer : profile.sparse_layers) layer.density = layer.break_even / 2;
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+}
+
+TEST(Diagnosis, AStarvingLoaderSaysWhetherWorkersWouldHelp) {
+  Profile profile = recorded("slow_loader");
+  const Finding busy = only_problem(profile, Cause::starving_loader);
+  EXPECT_TRUE(contains(busy.evidence,
+                       {fmt::format("waits for batches {:.0f} %",
+                                    100 * profile.loader.wait_seconds / profile.loop_seconds)}));
+  EXPECT_TRUE(contains(busy.remedy, {"would gain little", "no core of the 2"}));
+
+  Profile with_cores = profile;
+  with_cores.machine.usable_cores = 8;
+  EXPECT_TRUE(
+      contains(only_problem(with_cores, Cause::starving_loader).remedy, {"would help", "idle"}));
+  std::swap(profile.loader.computing_seconds, profile.loader.asleep_seconds);
+  EXPECT_TRUE(
+      contains(only_problem(profile, Cause::starving_loader).remedy, {"would help", "sleep"}));
+}
+
+TEST(Diagnosis, ALoaderThatKeepsUpOnTheStepsCoresIsFound) {
+  Profile profile = recorded("healthy");
+  profile.loader.workers = 1;
+  profile.loader.computing_seconds = 0.9 * profile.median_step_seconds;
+  EXPECT_TRUE(contains(only_problem(profile, Cause::starving_loader).verdict, {"takes cores"}));
+  profile.machine.usable_cores = 3;
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+}
+
+TEST(Diagnosis, ALargerBatchThatGainsNothingNamesTheBound) {
+  EXPECT_TRUE(
+      contains(diagnose(recorded("slow_loader")).larger_batch, {"gain little", "the loader"}));
+  EXPECT_TRUE(contains(diagnose(recorded("healthy")).larger_batch, {"gain little", "arithmetic"}));
+  EXPECT_TRUE(contains(diagnose(recorded("tiny_eager")).larger_batch, {"would train up to"}));
+}
+
+TEST(Diagnosis, LargeFloat32ProductsGiveTheirShare) {
+  Profile profile = kLargeProducts.profile();
+  EXPECT_TRUE(
+      contains(only_problem(profile, Cause::float32_products).evidence, {"98 % of the step"}));
+  profile.machine.precision = "tf32";
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+}
+
+TEST(Diagnosis, AReadInEveryStepIsNamedIfTheGpuIdles) {
+  const GpuRun run{.kernel_seconds = 40e-6,
+                   .kernel_flops = 5e7,
+                   .step_seconds = 1.25e-3,
+                   .seconds_between = 0.3e-3};
+  Profile profile = run.profile();
+  profile.stalls = {{.what = "item() of float32 []", .calls = profile.steps, .seconds = 1e-3}};
+  EXPECT_TRUE(contains(only_problem(profile, Cause::host_reads).evidence,
+                       {"item() of float32 []", "idles 26 %"}));
+  profile.stalls[0].calls = 5;
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+}
+
+TEST(Diagnosis, PlansThatKeepMissingNameTheShapeAndNotTheLaunches) {
+  Profile profile = recorded("tiny_eager");
+  profile.stalls = {{Stall::Kind::plan_miss, "others", profile.steps - 1},
+                    {Stall::Kind::plan_miss, "tensor 1 had the new shape [32, 57]", 1}};
+  EXPECT_TRUE(contains(only_problem(profile, Cause::plan_misses).evidence, {"[32, 57]"}));
+}
+
+TEST(Diagnosis, SlowCodeBetweenStepsIsNotBlamedOnTheKernels) {
+  Profile profile = recorded("healthy");
+  profile.loop_seconds *= 4;
+  EXPECT_NEAR(only_problem(profile, Cause::host_code).max_speedup.value_or(0), 4, 0.1);
+}
+
+}  // namespace
+}  // namespace reprise::test
