@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -28,10 +29,11 @@ struct Summary {
 struct Stage {
   bool is_pruning = false;
   std::int64_t steps = 0;  ///< In this stage.
+  std::int64_t largest_batch = 0;
   Summary before, after;
   double just_pruned_accuracy = 0;
   std::int64_t regrown = 0;
-  REPRISE_FIELDS(is_pruning, steps, before, after, just_pruned_accuracy, regrown)
+  REPRISE_FIELDS(is_pruning, steps, largest_batch, before, after, just_pruned_accuracy, regrown)
 };
 
 /// Trains, prunes and trains on, with one model and one optimizer throughout.
@@ -106,6 +108,7 @@ class Experiment {
       for (const data::ImageBatch& batch : images_.train) {
         const double loss = step(batch).item();
         run_.add_step(loss);
+        stage_.largest_batch = std::max(stage_.largest_batch, batch.labels.numel());
         bar.update(++stage_.steps, [&] { return fmt::format("loss {:.4f}", loss); });
         const Profiler::Pause pause;
         if (after_step) after_step(stage_.steps);
@@ -138,9 +141,11 @@ class Experiment {
     if (options_.form == "masked") return nn::to_dense(model_);
     // The choice rests on the last input that each layer saw. It must not be an epoch's short last
     // batch, nor depend on where the run resumed.
-    const EvalMode leaves_no_trace;
-    model_(zeros({options_.loader.batch_size, images_.channels, options_.size, options_.size},
-                 {.device = report_.device}));
+    if (stage_.largest_batch > 0) {
+      const EvalMode leaves_no_trace;
+      model_(zeros({stage_.largest_batch, images_.channels, options_.size, options_.size},
+                   {.device = report_.device}));
+    }
     nn::to_sparse(model_, {.always = options_.form == "sparse"});
   }
 

@@ -25,7 +25,7 @@ Replacement::~Replacement() {
 }
 
 void Replacement::write(std::string_view bytes) {
-  out_.write(bytes.data(), std::ssize(bytes));
+  out_ << bytes;
   check(out_.good());
 }
 

@@ -194,7 +194,7 @@ struct NextPickle : Pickle {
 
 std::optional<std::string> torch_folder(const ZipReader& archive) {
   for (const auto& [name, entry] : archive.entries()) {
-    const std::string folder = name.substr(0, name.find('/') + 1);
+    std::string folder = name.substr(0, name.find('/') + 1);
     if (name.substr(folder.size()) == kPickleName) return folder;
   }
   return std::nullopt;
