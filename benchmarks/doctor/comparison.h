@@ -35,6 +35,6 @@ struct Comparison {
 inline constexpr std::size_t kLeastSteps = 5;
 
 Comparison compare(const reprise::Profile& before, const reprise::Profile& after);
-std::string to_string(const Comparison& comparison);
+std::string to_string(const Comparison& found);
 
 }  // namespace doctor

@@ -4,6 +4,7 @@ project(custom_kernel LANGUAGES CXX)
 
 if(NOT TARGET reprise::reprise)
   add_subdirectory(../.. reprise EXCLUDE_FROM_ALL)
+  get_directory_property(CMAKE_CUDA_ARCHITECTURES DIRECTORY ../.. DEFINITION CMAKE_CUDA_ARCHITECTURES)
 endif()
 
 # Object libraries, so that the tests can link the same code to the GPU emulator.

@@ -35,7 +35,7 @@ endif()
 
 find_path(REPRISE_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 if(REPRISE_NVTX_INCLUDE_DIR)
-  add_library(nvtx_tool MODULE nvtx_tool.cpp)
+  add_library(nvtx_tool MODULE cuda/nvtx_tool.cpp)
   target_include_directories(nvtx_tool SYSTEM PRIVATE ${REPRISE_NVTX_INCLUDE_DIR})
   reprise_set_flags(nvtx_tool)
   add_dependencies(write_report nvtx_tool)
