@@ -3,7 +3,7 @@
 
 #include <charconv>
 #include <iostream>
-#include <string_view>
+#include <string>
 
 #include "gate.h"
 
@@ -71,7 +71,7 @@ void time_both(const Tensor& a, const Tensor& b) {
 
 int main(int argc, char** argv) try {
   std::int64_t count = 0;
-  const std::string_view text = argc > 1 ? argv[1] : "4000000";
+  const std::string text = argc > 1 ? argv[1] : "4000000";
   const char* end = text.data() + text.size();
   if (argc > 2 || std::from_chars(text.data(), end, count).ptr != end || count < 1) {
     std::cerr << "usage: custom_kernel [ELEMENTS]\n";
