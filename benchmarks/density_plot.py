@@ -46,12 +46,15 @@ def draw(curves: Curves) -> str:
         parts.append(label(LEFT - 8, y_of(speed) + 4, f"{speed}&#215;", "end"))
     parts.append(label((LEFT + edge) / 2, HEIGHT - 8, "weights kept", "middle"))
     parts.append(label(LEFT + 8, TOP + 14, "speed over the dense model", "start"))
-    for (model, curve), colour in zip(curves.items(), COLOURS, strict=True):
+    fastest_first = sorted(curves.items(), key=lambda item: -item[1][-1][1])
+    name_y = 0.0
+    for (model, curve), colour in zip(fastest_first, COLOURS, strict=True):
         points = " ".join(f"{x_of(percent):.1f},{y_of(speed):.1f}" for percent, speed in curve)
         parts.append(
             f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
         )
-        parts.append(label(edge + 8, y_of(curve[-1][1]) + 4, model, "start", colour))
+        name_y = max(name_y + 15, y_of(curve[-1][1]) + 4)  # Clear of the name above.
+        parts.append(label(edge + 8, name_y, model, "start", colour))
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '
         f'width="{WIDTH}" font-family="sans-serif" font-size="13">'
