@@ -116,7 +116,8 @@ class Trial {
   Tensor x_, dy_;
 };
 
-Case random_case(std::mt19937& random) {
+Case random_case(int seed) {
+  std::mt19937 random(seed);
   const auto among = [&](std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(random() % (high - low + 1));
   };
@@ -145,8 +146,7 @@ std::vector<Case> large_cases() {
 }
 
 TEST(Conv2d, MatchesPlainLoopsAtAnyStridePaddingAndDilation) {
-  std::mt19937 random(1);
-  for (int i = 0; i < (is_emulated() ? 6 : 60); ++i) Trial(random_case(random), 1).expect_right();
+  for (int i = 0; i < (is_emulated() ? 6 : 60); ++i) Trial(random_case(i), 1).expect_right();
 }
 
 TEST(Conv2d, MatchesPlainLoopsInGroupsAndDepthwise) {
@@ -159,9 +159,8 @@ TEST(Conv2d, MatchesPlainLoopsInGroupsAndDepthwise) {
 }
 
 TEST(SparseConv2d, MatchesPlainLoopsAtAnyStridePaddingAndDilation) {
-  std::mt19937 random(2);
   for (int i = 0; i < (is_emulated() ? 6 : 80); ++i) {
-    Trial(random_case(random), i % 2 == 0 ? 0.6 : 0.15).expect_right();
+    Trial(random_case(100 + i), i % 2 == 0 ? 0.6 : 0.15).expect_right();
   }
 }
 
