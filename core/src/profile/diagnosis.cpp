@@ -26,6 +26,7 @@ Finding bound_of(const Profile& profile, const Ceilings& ceilings, const TimeBud
   Side compute;
   Side memory;
   for (const OpProfile& op : profile.ops) {
+    if (detail::is_collective(op)) continue;
     const Roof roof(op, ceilings);
     Side& side = roof.is_compute ? compute : memory;
     side.seconds += op.seconds;
@@ -35,7 +36,9 @@ Finding bound_of(const Profile& profile, const Ceilings& ceilings, const TimeBud
     side.bytes += op.bytes;
   }
   const std::vector<OpProfile> ops = profile.by_op();
-  const auto slack = [&](const OpProfile& op) { return op.seconds - Roof(op, ceilings).seconds; };
+  const auto slack = [&](const OpProfile& op) {
+    return detail::is_collective(op) ? 0 : op.seconds - Roof(op, ceilings).seconds;
+  };
   const OpProfile& furthest = *std::ranges::max_element(ops, {}, slack);
 
   const bool is_compute = compute.seconds > memory.seconds;
@@ -68,7 +71,8 @@ std::string judge_larger_batch(const Profile& profile, const Ceilings& ceilings,
   constexpr double kSkinnyTraffic = 0.25;
   double on_weights = 0;
   for (const OpProfile& op : profile.ops) {
-    if (op.module == detail::kOptimizerModule) on_weights += op.seconds;
+    const bool sends_gradients = detail::is_collective(op) && op.op != detail::kWaitForRanks;
+    if (op.module == detail::kOptimizerModule || sends_gradients) on_weights += op.seconds;
     const bool is_product = detail::is_dense_product(op) || op.kernel.starts_with("sparse_conv");
     if (!is_product || op.calls == 0) continue;
     // A skinny product does little with each weight that it loads. More rows would lift it to its
@@ -124,8 +128,10 @@ std::string describe(std::string_view label, const Finding& finding) {
 
 Diagnosis diagnose(const Profile& profile) {
   Diagnosis diagnosis{.problems = detail::setup_problems(profile.machine)};
-  const bool has_times = profile.loop_seconds > 0 && !profile.ops.empty() &&
-                         std::ranges::max(profile.ops, {}, &OpProfile::seconds).seconds > 0;
+  const auto has_computed = [](const OpProfile& op) {
+    return op.seconds > 0 && !detail::is_collective(op);
+  };
+  const bool has_times = profile.loop_seconds > 0 && std::ranges::any_of(profile.ops, has_computed);
   if (profile.steps < kLeastSteps || !has_times) {
     diagnosis.bound = {
         Cause::unmeasured, "too few steps ran to tell where the time goes",
@@ -160,6 +166,7 @@ std::string to_string(Cause cause) {
     case Cause::launch_bound: return "launch_bound";
     case Cause::float32_products: return "float32_products";
     case Cause::host_code: return "host_code";
+    case Cause::communication: return "communication";
     case Cause::compute_bound: return "compute_bound";
     case Cause::memory_bound: return "memory_bound";
     case Cause::unmeasured: break;

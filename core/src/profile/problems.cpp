@@ -21,6 +21,7 @@ constexpr double kReadShare = 0.1;
 constexpr double kLaunchShare = 0.3;
 constexpr double kProductShare = 0.25;
 constexpr double kHostShare = 0.3;
+constexpr double kCommunicationShare = 0.2;
 constexpr double kSparseLossShare = 0.01;
 
 /// Fewer may be a few plans being recorded.
@@ -229,6 +230,28 @@ class Rules {
                    budget_.speedup_without(seconds)};
   }
 
+  MaybeFinding communication() const {
+    const double seconds = std::min(budget_.working, seconds_in(is_collective));
+    if (budget_.share(seconds) < kCommunicationShare) return {};
+    const double waiting =
+        std::min(seconds, seconds_in([](const OpProfile& op) { return op.op == kWaitForRanks; }));
+    double bytes = 0;
+    for (const OpProfile& op : profile_.ops) bytes += is_collective(op) ? op.bytes : 0;
+    const bool mostly_waits = 2 * waiting > seconds;
+    return Finding{
+        Cause::communication,
+        mostly_waits ? "this rank waits for slower ones" : "sending gradients holds up the step",
+        fmt::format("Waiting for the other ranks takes {:.0f} % of the loop, and exchanging "
+                    "{:.3g} MB a step with them {:.0f} %.",
+                    100 * budget_.share(waiting), 1e-6 * bytes / budget_.steps,
+                    100 * budget_.share(seconds - waiting)),
+        mostly_waits ? "Give every rank cores of its own and batches of about the same cost, as "
+                       "LoaderOptions::lengths does."
+                     : "Give each rank a larger batch, add up several batches' gradients before "
+                       "averaging them, or prune the model.",
+        budget_.speedup_without(mostly_waits ? waiting : seconds - waiting)};
+  }
+
  private:
   template <class Predicate>
   double seconds_in(const Predicate& counts) const {
@@ -307,7 +330,7 @@ std::vector<Finding> loop_problems(const Profile& profile, const TimeBudget& bud
   const MaybeFinding reads = rules.host_reads();
   const bool reads_are_the_host_code = reads && is_on_cpu(profile.machine);
   std::vector<Finding> findings =
-      those_found({rules.sparse_too_dense(), rules.starving_loader(),
+      those_found({rules.sparse_too_dense(), rules.starving_loader(), rules.communication(),
                    misses ? misses : rules.launch_bound(), reads, rules.float32_products(),
                    reads_are_the_host_code ? std::nullopt : rules.host_code()});
   std::ranges::stable_sort(findings, std::greater<>(), &Finding::max_speedup);

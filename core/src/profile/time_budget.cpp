@@ -42,6 +42,8 @@ bool is_dense_product(const OpProfile& op) {
          kernel.starts_with("attention");
 }
 
+bool is_collective(const OpProfile& op) { return op.kernel.starts_with(kCollectiveKernel); }
+
 std::string name_of(const OpProfile& op) {
   return printable(op.op) + (op.backward ? " backward" : "");
 }

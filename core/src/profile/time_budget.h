@@ -37,6 +37,11 @@ struct TimeBudget {
 
 /// Whether its kernel multiplies dense matrices, and so gains from tensor cores.
 bool is_dense_product(const OpProfile& op);
+/// The op with which an exchange of gradients begins. It sends next to nothing.
+inline constexpr const char* kWaitForRanks = "wait_for_ranks";
+inline constexpr const char* kCollectiveKernel = "collective";
+/// Whether it passes data between the ranks of a job.
+bool is_collective(const OpProfile& op);
 /// "linear backward"
 std::string name_of(const OpProfile& op);
 

@@ -24,6 +24,7 @@ enum class Cause : std::uint8_t {
   launch_bound,
   float32_products,
   host_code,
+  communication,
   // What bounds the kernels.
   compute_bound,
   memory_bound,
