@@ -2,18 +2,40 @@
 # Either way their headers are SYSTEM includes, so our warnings do not apply to them.
 
 include(FetchContent)
+list(PREPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/modules)
+
+# reprise_note_dependency(<target> {FIND <call>... [DEBIAN <package>] | HEADER_ONLY})
+#
+# Tells package/install.cmake how users of the static library come by <target>. A call is the
+# arguments of a find_package, as one string.
+function(reprise_note_dependency target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HEADER_ONLY" "DEBIAN" "FIND")
+  if(arg_HEADER_ONLY)
+    set(arg_FIND HEADER_ONLY)
+  endif()
+  set_property(GLOBAL PROPERTY REPRISE_FIND_${target} ${arg_FIND})
+  set_property(GLOBAL PROPERTY REPRISE_DEBIAN_${target} ${arg_DEBIAN})
+endfunction()
 
 # reprise_dependency(<package> TARGET <target> [MINIMUM <version>] URL <url> SHA256 <hash>
 #                    [PROJECT <name>] [HEADERS <folder>] [OPTIONS <name>=<value>...]
-#                    [FIND_MODULE] [FIND_HEADER <file>] [BUILT_AS <target>])
+#                    [FIND_MODULE] [FIND_HEADER <file>] [BUILT_AS <target>] [DEBIAN <package>])
 #
 # PROJECT is the name to fetch it under, if that is not the package's. HEADERS marks a header-only
 # library, whose own build is then never run. OPTIONS configure the build of any other.
 # A library that installs no CMake package is found by CMake's FIND_MODULE or by a FIND_HEADER.
 # BUILT_AS is what its own build calls the target, if that is not TARGET without the namespace.
+# DEBIAN is what the .deb of the static library depends on for it.
 function(reprise_dependency package)
   cmake_parse_arguments(PARSE_ARGV 1 arg "FIND_MODULE"
-                        "TARGET;MINIMUM;URL;SHA256;PROJECT;HEADERS;FIND_HEADER;BUILT_AS" "OPTIONS")
+    "TARGET;MINIMUM;URL;SHA256;PROJECT;HEADERS;FIND_HEADER;BUILT_AS;DEBIAN" "OPTIONS")
+  string(JOIN " " wanted ${package} ${arg_MINIMUM})
+  if(arg_HEADERS)
+    reprise_note_dependency(${arg_TARGET} HEADER_ONLY)
+  else()
+    reprise_note_dependency(${arg_TARGET} FIND ${wanted} DEBIAN ${arg_DEBIAN})
+  endif()
+
   if(TARGET ${arg_TARGET}) # A project that embeds Reprise has brought its own.
     return()
   endif()
@@ -28,6 +50,11 @@ function(reprise_dependency package)
     find_package(${package} ${arg_MINIMUM} MODULE QUIET)
   else()
     find_package(${package} ${arg_MINIMUM} CONFIG QUIET)
+    if(${package}_VERSION AND NOT arg_HEADERS) # Our objects need this release's binary interface.
+      math(EXPR next "${${package}_VERSION_MAJOR} + 1")
+      reprise_note_dependency(${arg_TARGET} DEBIAN ${arg_DEBIAN}
+                              FIND "${package} ${${package}_VERSION}...<${next} CONFIG")
+    endif()
   endif()
   string(REGEX REPLACE ".*::" "" plain_name ${arg_TARGET})
   if(${package}_FOUND)
@@ -37,7 +64,6 @@ function(reprise_dependency package)
     return()
   endif()
 
-  string(JOIN " " wanted ${package} ${arg_MINIMUM})
   message(STATUS "Reprise: ${wanted} is not installed, so it comes from ${arg_URL}")
   if(NOT arg_PROJECT)
     set(arg_PROJECT ${package})
@@ -72,39 +98,38 @@ function(reprise_dependency package)
 endfunction()
 
 find_package(Threads REQUIRED)
+reprise_note_dependency(Threads::Threads FIND Threads)
+if(REPRISE_WITH_CUDA) # The runtime must be of the compiler's major release, and no older.
+  reprise_note_dependency(CUDA::cudart_static FIND "CUDAToolkit ${CUDAToolkit_VERSION_MAJOR} EXACT"
+                          "CUDAToolkit ${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
+endif()
 
-reprise_dependency(hwy TARGET hwy::hwy MINIMUM 1.0.3
+reprise_dependency(hwy TARGET hwy::hwy MINIMUM 1.0.3 DEBIAN libhwy-dev
   URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
   SHA256 e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c
-  OPTIONS HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF)
+  OPTIONS HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_INSTALL=OFF
+          HWY_ENABLE_TESTS=OFF)
 
 reprise_dependency(Eigen3 TARGET Eigen3::Eigen MINIMUM 3.4 HEADERS .
   URL https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz
   SHA256 8586084f71f9bde545ee7fa6d00288b264a2b7ac3607b974e54d13e7162c1c72)
 
-reprise_dependency(fmt TARGET fmt::fmt MINIMUM 9
+reprise_dependency(fmt TARGET fmt::fmt MINIMUM 9 DEBIAN libfmt-dev
   URL https://github.com/fmtlib/fmt/archive/12.2.0.tar.gz
   SHA256 8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0
-  OPTIONS FMT_MODULE=OFF)
+  OPTIONS FMT_INSTALL=OFF FMT_MODULE=OFF)
 
 reprise_dependency(nlohmann_json TARGET nlohmann_json::nlohmann_json MINIMUM 3.11 HEADERS include
   URL https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
   SHA256 4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
 
-# Debian's utf8proc has no CMake package.
-find_library(REPRISE_UTF8PROC_LIBRARY utf8proc)
-find_path(REPRISE_UTF8PROC_INCLUDE_DIR utf8proc.h)
-if(REPRISE_UTF8PROC_LIBRARY AND REPRISE_UTF8PROC_INCLUDE_DIR AND NOT TARGET utf8proc::utf8proc)
-  add_library(utf8proc::utf8proc UNKNOWN IMPORTED)
-  set_target_properties(utf8proc::utf8proc PROPERTIES IMPORTED_LOCATION ${REPRISE_UTF8PROC_LIBRARY}
-                        INTERFACE_INCLUDE_DIRECTORIES ${REPRISE_UTF8PROC_INCLUDE_DIR})
-endif()
-reprise_dependency(utf8proc TARGET utf8proc::utf8proc
+reprise_dependency(utf8proc TARGET utf8proc::utf8proc FIND_MODULE DEBIAN libutf8proc-dev
   URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.11.3.tar.gz
   SHA256 abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78
   OPTIONS UTF8PROC_INSTALL=OFF)
 
 reprise_dependency(ZLIB TARGET ZLIB::ZLIB MINIMUM 1.2.11 FIND_MODULE BUILT_AS zlibstatic
+  DEBIAN zlib1g-dev
   URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
   SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
   OPTIONS ZLIB_BUILD_EXAMPLES=OFF SKIP_INSTALL_ALL=ON)
@@ -128,7 +153,7 @@ if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
     URL https://github.com/jbeder/yaml-cpp/archive/refs/tags/0.8.0.tar.gz
     SHA256 fbe74bbdcee21d656715688706da3c8becfd946d92cd44705cc6098bb23b3a16
     OPTIONS CMAKE_POLICY_VERSION_MINIMUM=3.5 YAML_CPP_BUILD_CONTRIB=OFF YAML_CPP_BUILD_TOOLS=OFF
-            YAML_CPP_FORMAT_SOURCE=OFF)
+            YAML_CPP_FORMAT_SOURCE=OFF YAML_CPP_INSTALL=OFF)
   FetchContent_GetProperties(yaml-cpp POPULATED yaml_is_fetched)
   if(yaml_is_fetched) # That release lacks an #include that GCC 15 needs.
     target_compile_options(yaml-cpp PRIVATE "SHELL:-include cstdint")

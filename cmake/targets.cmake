@@ -20,11 +20,18 @@ function(reprise_set_flags target)
                                            "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
 endfunction()
 
-# A layer sees its own headers and those of the layers that it depends on, and no others.
+function(reprise_limit_exports target)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
+# A layer sees its own headers and those of the layers that it depends on, and no others. It is
+# static or shared as BUILD_SHARED_LIBS says, and its objects are the same either way.
 function(reprise_add_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;DEPENDS")
   set(target reprise_${name})
-  add_library(${target} STATIC ${layer_SOURCES})
+  add_library(${target} ${layer_SOURCES})
   add_library(reprise::${name} ALIAS ${target})
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h)
   target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
@@ -34,6 +41,11 @@ function(reprise_add_layer name)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
   reprise_set_flags(${target})
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "" VERSION ${reprise_VERSION}
+                          SOVERSION ${reprise_VERSION_MAJOR}.${reprise_VERSION_MINOR})
+    reprise_limit_exports(${target})
+  endif()
 endfunction()
 
 # reprise::reprise, which users link: every layer, and <reprise/reprise.h>.

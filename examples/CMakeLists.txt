@@ -103,6 +103,9 @@ reprise_add_example(sparse_cnn
 add_subdirectory(custom_kernel)
 reprise_set_flags(custom_kernel_host)
 
+add_subdirectory(embed)
+reprise_set_flags(embed)
+
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)
 target_link_libraries(quickstart PRIVATE reprise::reprise)

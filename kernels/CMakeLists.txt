@@ -49,9 +49,16 @@ set_source_files_properties(src/device.cpp PROPERTIES COMPILE_DEFINITIONS
 if(REPRISE_WITH_CUDA)
   add_subdirectory(src/cuda)
   target_compile_definitions(reprise_kernels PUBLIC REPRISE_WITH_CUDA)
-  # The final link chooses the runtime: a program with the property REPRISE_EMULATED brings its own.
-  target_link_libraries(reprise_kernels INTERFACE
-    $<$<NOT:$<BOOL:$<TARGET_PROPERTY:REPRISE_EMULATED>>>:CUDA::cudart_static>)
+  if(BUILD_SHARED_LIBS)
+    # The runtime is sealed in, so that a program starts without CUDA and may link another release.
+    target_link_libraries(reprise_kernels PRIVATE CUDA::cudart_static)
+    target_include_directories(reprise_kernels SYSTEM INTERFACE
+                               "$<BUILD_INTERFACE:${CUDAToolkit_INCLUDE_DIRS}>")
+  else()
+    # The final link chooses the runtime: a program with the property REPRISE_EMULATED has its own.
+    target_link_libraries(reprise_kernels INTERFACE
+      $<$<NOT:$<BOOL:$<TARGET_PROPERTY:REPRISE_EMULATED>>>:CUDA::cudart_static>)
+  endif()
 else()
   target_sources(reprise_kernels PRIVATE src/no_cuda.cpp)
 endif()

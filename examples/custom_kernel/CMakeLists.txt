@@ -1,10 +1,10 @@
-# Part of Reprise's build, and also a project by itself: cmake -S examples/custom_kernel -B <folder>
+# Part of Reprise's build, and also a project by itself:
+#   cmake -S . -B <folder> -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH=<prefix>
 cmake_minimum_required(VERSION 3.25)
 project(custom_kernel LANGUAGES CXX)
 
 if(NOT TARGET reprise::reprise)
-  add_subdirectory(../.. reprise EXCLUDE_FROM_ALL)
-  get_directory_property(CMAKE_CUDA_ARCHITECTURES DIRECTORY ../.. DEFINITION CMAKE_CUDA_ARCHITECTURES)
+  find_package(reprise 0.1 REQUIRED)
 endif()
 
 # Object libraries, so that the tests can link the same code to the GPU emulator.
@@ -22,9 +22,10 @@ if("REPRISE_WITH_CUDA" IN_LIST definitions)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA_STANDARD 20)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY None) # Reprise brings it.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None) # Linked below, to the program alone.
+  find_package(CUDAToolkit REQUIRED)
   add_library(custom_kernel_device OBJECT gate.cu)
   target_include_directories(custom_kernel_device PRIVATE
     $<TARGET_PROPERTY:reprise::reprise,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_link_libraries(custom_kernel PRIVATE custom_kernel_device)
+  target_link_libraries(custom_kernel PRIVATE custom_kernel_device CUDA::cudart_static)
 endif()

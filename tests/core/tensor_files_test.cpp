@@ -1,4 +1,5 @@
 // The files under fixtures/tensor_files are PyTorch's and NumPy's own.
+#include "reprise/core/tensor_bytes.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -44,6 +45,26 @@ TEST_F(TensorFiles, ReadsEveryTypeAndViewOfPyTorchInBothItsFormats) {
     EXPECT_TRUE(holds(tensors.at("tagged"), {1, 1}));
   }
   EXPECT_TRUE(holds(load_tensors(sample("tensors.pt")).at("uint16"), {65535}));
+}
+
+TEST_F(TensorFiles, BytesInMemoryAreReadLikeTheirFile) {
+  save_tensors(every_type(), folder / "x.npz");
+  for (const auto& file : {sample("tensors.pt"), sample("legacy.pt"), folder / "x.npz",
+                           fixture_path("dtypes.safetensors")}) {
+    SCOPED_TRACE(file);
+    const std::string contents = read_file(file);
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(contents));
+    expect_all_of(every_type(), tensors_from_bytes(bytes));
+    EXPECT_TRUE(throws([&] { tensors_from_bytes(bytes.first(bytes.size() - 1)); }, {"<memory>"}));
+  }
+  EXPECT_TRUE(throws([] { tensors_from_bytes({}); }, {"<memory>", "It is empty"}));
+}
+
+TEST_F(TensorFiles, BytesWrittenToMemoryAreASafetensorsFile) {
+  save_safetensors(every_type(), folder / "file");
+  const std::string contents = read_file(folder / "file");
+  EXPECT_TRUE(
+      std::ranges::equal(tensors_to_bytes(every_type()), std::as_bytes(std::span(contents))));
 }
 
 TEST_F(TensorFiles, TakesTheStateDictOfALightningFileAndRunsNothing) {

@@ -18,6 +18,9 @@ BinaryFile::BinaryFile(const std::filesystem::path& path) : name_(path.string())
   }
 }
 
+BinaryFile::BinaryFile(std::span<const std::byte> contents)
+    : name_(kNameOfMemory), contents_(contents), size_(contents.size()) {}
+
 void BinaryFile::require(std::uint64_t from, std::uint64_t count) const {
   if (from <= size_ && count <= size_ - from) return;
   fail("{}: the file is cut short or damaged: it has {} bytes, and needs {} from byte {} on.",
@@ -27,7 +30,7 @@ void BinaryFile::require(std::uint64_t from, std::uint64_t count) const {
 void BinaryFile::seek(std::uint64_t position) {
   require(position, 0);
   position_ = position;
-  stream_.seekg(static_cast<std::streamoff>(position));
+  if (stream_.is_open()) stream_.seekg(static_cast<std::streamoff>(position));
 }
 
 void BinaryFile::skip(std::uint64_t count) {
@@ -37,7 +40,10 @@ void BinaryFile::skip(std::uint64_t count) {
 
 void BinaryFile::read(std::span<char> buffer) {
   require(position_, buffer.size());
-  if (!stream_.read(buffer.data(), std::ssize(buffer))) {
+  if (!stream_.is_open()) {
+    std::ranges::copy(contents_.subspan(position_, buffer.size()),
+                      std::as_writable_bytes(buffer).begin());
+  } else if (!stream_.read(buffer.data(), std::ssize(buffer))) {
     fail("{}: cannot read the file at byte {}.", name_, position_);
   }
   position_ += buffer.size();

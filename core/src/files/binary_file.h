@@ -10,10 +10,15 @@
 
 namespace reprise::detail {
 
+/// What errors call a file that has no path.
+inline constexpr const char* kNameOfMemory = "<memory>";
+
 /// A file that is read in any order. Reading past its end throws before any memory is taken.
 class BinaryFile {
  public:
   explicit BinaryFile(const std::filesystem::path& path);
+  /// Over the contents of a file, which must outlive it.
+  explicit BinaryFile(std::span<const std::byte> contents);
 
   const std::string& name() const { return name_; }
   std::uint64_t size() const { return size_; }
@@ -31,6 +36,7 @@ class BinaryFile {
 
   std::string name_;
   std::ifstream stream_;
+  std::span<const std::byte> contents_;  ///< Read if the stream is not open.
   std::uint64_t size_ = 0, position_ = 0;
 };
 

@@ -14,6 +14,8 @@ namespace reprise::detail {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
+TensorMap read_safetensors(BinaryFile& file);
+
 TensorMap read_npz(ZipReader& archive);
 void write_npz(const TensorMap& tensors, const std::filesystem::path& path);
 

@@ -13,9 +13,11 @@
 
 #include "extent.h"
 #include "files/binary_file.h"
+#include "files/formats.h"
 #include "files/replacement.h"
 #include "files/stored_type.h"
 #include "files/zip.h"
+#include "reprise/core/tensor_bytes.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {
@@ -42,7 +44,7 @@ struct Entry {
 
 class Reader {
  public:
-  explicit Reader(const fs::path& path) : in_(path), file_(in_.name()), unread_(in_.size()) {}
+  explicit Reader(detail::BinaryFile& in) : in_(in), file_(in.name()), unread_(in.size()) {}
 
   TensorMap read() {
     TensorMap tensors;
@@ -149,7 +151,7 @@ class Reader {
     fail("{}: the header is damaged: the tensor \"{}\" {}.", file_, entry.name, cause);
   }
 
-  detail::BinaryFile in_;
+  detail::BinaryFile& in_;
   std::string file_;
   std::uint64_t unread_;
 };
@@ -185,22 +187,42 @@ std::string make_header(const NamedTensors& tensors, const std::string& file) {
   return text;
 }
 
-}  // namespace
-
-void save_safetensors(const TensorMap& tensors, const fs::path& path) {
+/// Hands `write` the pieces of the file in turn.
+void write_file(const TensorMap& tensors, const std::string& file,
+                const std::function<void(std::string_view)>& write) {
   // Widest type first, so that every tensor is aligned for a reader that maps the file.
   NamedTensors ordered(tensors.begin(), tensors.end());
   std::ranges::stable_sort(ordered, std::greater(),
                            [](const auto& named) { return size_of(named.second.dtype()); });
-  const std::string header = make_header(ordered, path.string());
+  const std::string header = make_header(ordered, file);
 
+  write(detail::little_endian(header.size(), kLengthBytes));
+  write(header);
+  for (const auto& [name, tensor] : ordered) write(detail::StoredBytes(tensor, name).view());
+}
+
+}  // namespace
+
+TensorMap detail::read_safetensors(BinaryFile& file) { return Reader(file).read(); }
+
+void save_safetensors(const TensorMap& tensors, const fs::path& path) {
   detail::Replacement file(path);
-  file.write(detail::little_endian(header.size(), kLengthBytes));
-  file.write(header);
-  for (const auto& [name, tensor] : ordered) file.write(detail::StoredBytes(tensor, name).view());
+  write_file(tensors, path.string(), [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
 
-TensorMap load_safetensors(const fs::path& path) { return Reader(path).read(); }
+std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors) {
+  std::vector<std::byte> bytes;
+  write_file(tensors, detail::kNameOfMemory, [&](std::string_view piece) {
+    const std::span<const std::byte> more = std::as_bytes(std::span(piece));
+    bytes.insert(bytes.end(), more.begin(), more.end());
+  });
+  return bytes;
+}
+
+TensorMap load_safetensors(const fs::path& path) {
+  detail::BinaryFile file(path);
+  return detail::read_safetensors(file);
+}
 
 }  // namespace reprise

@@ -1,6 +1,7 @@
 #include "reprise/core/tensor_files.h"
 
 #include "files/formats.h"
+#include "reprise/core/tensor_bytes.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {
@@ -19,11 +20,8 @@ const char* guess_at(std::string_view start) {
   return "It may be cut short or damaged.";
 }
 
-}  // namespace
-
-TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options) {
+TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& options) {
   constexpr std::size_t kSafetensorsHeaderAt = 8;
-  detail::BinaryFile file(path);
   const std::string start = file.peek(32);
   if (detail::is_legacy_torch(start)) return detail::read_legacy_torch(file, options);
   std::optional<detail::ZipReader> archive;
@@ -38,7 +36,17 @@ TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOption
     fail("{}: only a PyTorch file has dicts for the key \"{}\" to choose from. Leave it out.",
          file.name(), *options.key);
   }
-  return archive ? detail::read_npz(*archive) : load_safetensors(path);
+  return archive ? detail::read_npz(*archive) : detail::read_safetensors(file);
+}
+
+}  // namespace
+
+TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options) {
+  return read_any_format(detail::BinaryFile(path), options);
+}
+
+TensorMap tensors_from_bytes(std::span<const std::byte> bytes, const TensorFileOptions& options) {
+  return read_any_format(detail::BinaryFile(bytes), options);
 }
 
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {

@@ -1,0 +1,116 @@
+# What `cmake --install` installs. It comes in parts: `library`, and each optional component.
+# A part has its own targets file, dependencies file and .deb.
+
+if(REPRISE_INSTALL) # As a subproject, Reprise must not put these folders into another's cache.
+  include(CMakePackageConfigHelpers)
+  include(GNUInstallDirs)
+  set(REPRISE_CONFIG_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/reprise)
+endif()
+
+# Installs a library that was built here, and sets `out` to the way to link it once installed.
+function(_reprise_bundle part dependency out)
+  string(REGEX REPLACE "::.*" "" name ${dependency})
+  install(FILES $<TARGET_FILE:${dependency}> DESTINATION ${CMAKE_INSTALL_LIBDIR}/reprise
+          RENAME lib${name}.a COMPONENT reprise_${part})
+  cmake_path(APPEND file $<INSTALL_PREFIX> ${CMAKE_INSTALL_LIBDIR} reprise lib${name}.a)
+  set(${out} ${file} PARENT_SCOPE)
+endfunction()
+
+# A static library passes what it links on to its users. Once it is installed, they need a
+# header-only library no more, get a fetched one with the package, and find any other themselves.
+function(_reprise_export_links part target)
+  get_property(links TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES)
+  set(exported "")
+  foreach(link IN LISTS links)
+    string(REGEX MATCH "[A-Za-z0-9_-]+::[A-Za-z0-9_-]+" dependency "${link}")
+    get_property(is_noted GLOBAL PROPERTY REPRISE_FIND_${dependency} SET)
+    if(NOT is_noted)
+      list(APPEND exported "${link}")
+      continue()
+    endif()
+    list(APPEND exported "$<BUILD_INTERFACE:${link}>")
+
+    get_property(find_calls GLOBAL PROPERTY REPRISE_FIND_${dependency})
+    get_property(debian GLOBAL PROPERTY REPRISE_DEBIAN_${dependency})
+    get_target_property(type ${dependency} TYPE)
+    get_target_property(is_imported ${dependency} IMPORTED)
+    if(find_calls STREQUAL "HEADER_ONLY")
+      continue()
+    elseif(type STREQUAL "STATIC_LIBRARY" AND NOT is_imported)
+      _reprise_bundle(${part} ${dependency} file)
+      list(APPEND exported "$<INSTALL_INTERFACE:${file}>")
+    else()
+      list(APPEND exported "$<INSTALL_INTERFACE:$<LINK_ONLY:${dependency}>>")
+      set_property(GLOBAL APPEND PROPERTY REPRISE_PART_FINDS_${part} ${find_calls})
+      set_property(GLOBAL APPEND PROPERTY REPRISE_PART_DEBIAN_${part} ${debian})
+    endif()
+  endforeach()
+  set_property(TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES "${exported}")
+endfunction()
+
+function(_reprise_install_part part)
+  set(component COMPONENT reprise_${part})
+  foreach(target IN LISTS ARGN)
+    string(REGEX REPLACE "^reprise_" "" name ${target})
+    set_property(TARGET ${target} PROPERTY EXPORT_NAME ${name})
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+    _reprise_export_links(${part} ${target})
+  endforeach()
+  install(TARGETS ${ARGN} EXPORT reprise_${part}
+          ARCHIVE ${component} LIBRARY ${component} FILE_SET HEADERS ${component}
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT reprise_${part} NAMESPACE reprise:: FILE ${part}-targets.cmake
+          DESTINATION ${REPRISE_CONFIG_DIR} ${component})
+
+  get_property(find_calls GLOBAL PROPERTY REPRISE_PART_FINDS_${part})
+  list(REMOVE_DUPLICATES find_calls)
+  list(TRANSFORM find_calls REPLACE ".+" "find_dependency(\\0)\n")
+  set(file ${PROJECT_BINARY_DIR}/package/${part}-dependencies.cmake)
+  file(WRITE ${file} "# What a program must link besides Reprise's own libraries.\n" ${find_calls})
+  install(FILES ${file} DESTINATION ${REPRISE_CONFIG_DIR} ${component})
+endfunction()
+
+# reprise_install_component(<name> [DEPENDS <package>...] [DEBIAN <package>...])
+#
+# Installs the layer <name>, which has all its links by now, for find_package(reprise COMPONENTS
+# <name>) and as a .deb of its own. DEPENDS and DEBIAN name what it links privately, to CMake (each
+# as the arguments of a find_package) and to apt. Only users of the static library need those.
+function(reprise_install_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "DEPENDS;DEBIAN")
+  if(NOT REPRISE_INSTALL)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY REPRISE_COMPONENTS ${name})
+  get_target_property(type reprise_${name} TYPE)
+  if(type STREQUAL "STATIC_LIBRARY")
+    set_property(GLOBAL APPEND PROPERTY REPRISE_PART_FINDS_${name} ${arg_DEPENDS})
+    set_property(GLOBAL APPEND PROPERTY REPRISE_PART_DEBIAN_${name} ${arg_DEBIAN})
+  endif()
+  _reprise_install_part(${name} reprise_${name})
+endfunction()
+
+# reprise_install_library(<layer>...): those layers, reprise::reprise, and the doctor if any.
+function(reprise_install_library)
+  set(component COMPONENT reprise_library)
+  list(TRANSFORM ARGN PREPEND reprise_ OUTPUT_VARIABLE targets)
+  _reprise_install_part(library reprise ${targets})
+
+  # Until 1.0, any minor release may break the interface.
+  write_basic_package_version_file(package/repriseConfigVersion.cmake
+                                   COMPATIBILITY SameMinorVersion)
+  install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/repriseConfig.cmake
+                ${PROJECT_BINARY_DIR}/package/repriseConfigVersion.cmake
+          DESTINATION ${REPRISE_CONFIG_DIR} ${component})
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/cmake/modules DESTINATION ${REPRISE_CONFIG_DIR}
+          ${component})
+  install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/reprise
+          ${component})
+
+  if(TARGET reprise-doctor)
+    file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_property(TARGET reprise-doctor APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+    # It shares code with the examples, but must not need an optional component because they do.
+    target_link_options(reprise-doctor PRIVATE LINKER:--as-needed)
+    install(TARGETS reprise-doctor RUNTIME ${component})
+  endif()
+endfunction()

@@ -1,0 +1,204 @@
+"""Builds the packages and uses them outside the checkout: `.ci/run --full package`."""
+
+import json
+import re
+import shlex
+import shutil
+import unittest
+from pathlib import Path
+
+from workspace import Workspace, ci_settings
+
+from dev import build_tree, ctest
+
+SERVED = "4 threads got the same scores as one"
+CONSUMED = r"^shared 1\ntrace 6\ntoken 3\ncaught reshape: "
+OPTIONAL_LIBRARIES = r"cuda|cublas|cusparse|cudnn|nccl|mpi"
+
+
+def without(*packages: str) -> list[str]:
+    """Options with which CMake acts as if these were not installed."""
+    return [f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON" for package in packages]
+
+
+class PackageTests(Workspace):
+    """What holds for either kind of library. The sources and the build are gone by then."""
+
+    kind: str
+    unneeded: tuple[str, ...]  # By a program that uses the package.
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        tree = cls.build_reprise(cls.kind, "package")
+        for package in [*tree.glob("*.tar.gz"), *tree.glob("*.deb")]:
+            shutil.move(package, cls.folder)
+        shutil.rmtree(tree.parent)
+
+        (tarball,) = cls.folder.glob("*.tar.gz")
+        cls.call("tar", "-xf", tarball)
+        unpacked = cls.folder / tarball.name.removesuffix(".tar.gz")
+        cls.prefix = unpacked.rename(cls.folder / "moved elsewhere")
+        (cls.deb,) = cls.folder.glob(f"reprise-{cls.kind}_*.deb")
+
+    def finds(self, arguments: str, *options: str, then: str = "") -> tuple[bool, str]:
+        project = self.write_project("finder", f"find_package(reprise {arguments})\n{then}")
+        place = ["-S", project, "-B", project / "build", f"-DCMAKE_PREFIX_PATH={self.prefix}"]
+        return self.attempt("cmake", "--fresh", "-GNinja", *place, *ci_settings(), *options)
+
+    def test_embed_serves_from_the_tarball(self) -> None:
+        output = self.build_and_run("examples/embed", self.prefix, *without(*self.unneeded))
+        self.assertIn(SERVED, output)
+        libraries = re.findall(r"\t(\S+) =>", self.call("ldd", self.folder / "embed/build/embed"))
+        self.assertNotRegex(" ".join(libraries), OPTIONAL_LIBRARIES)
+        self.assertEqual("libreprise_core" in " ".join(libraries), self.kind == "shared")
+
+    def test_embed_serves_from_the_deb(self) -> None:
+        self.call("dpkg-deb", "--extract", self.deb, "root")
+        self.assertIn(SERVED, self.build_and_run("examples/embed", self.folder / "root/usr"))
+
+    def test_apt_can_install_the_debs_and_the_main_one_needs_nothing_optional(self) -> None:
+        self.call("apt-get", "install", "--simulate", *self.folder.glob("*.deb"))
+        depends = self.call("dpkg-deb", "--field", self.deb, "Depends")
+        self.assertIn("libhwy1", depends)
+        self.assertEqual("libfmt-dev" in depends, self.kind == "static")
+        self.assertNotRegex(depends, OPTIONAL_LIBRARIES)
+
+    def test_a_custom_kernel_builds_by_itself(self) -> None:
+        output = self.build_and_run("examples/custom_kernel", self.prefix)
+        self.assertIn("replay on other data", output)
+        self.assertTrue(any((self.folder / "custom_kernel/build").rglob("gate.cu.o")))
+
+    def test_the_opt_in_headers_work(self) -> None:
+        self.assertRegex(self.build_and_run("tests/package/consumer", self.prefix), CONSUMED)
+
+    def test_the_doctor_runs(self) -> None:
+        self.assertRegex(self.call(self.prefix / "bin/reprise-doctor"), r"runtime +CUDA \d+")
+
+    def test_another_minor_version_is_refused(self) -> None:
+        found, output = self.finds("0.0 REQUIRED")
+        self.assertFalse(found)
+        self.assertIn("considered but not accepted", output)
+
+    def test_a_missing_component_is_an_error_unless_it_is_optional(self) -> None:
+        found, output = self.finds("REQUIRED COMPONENTS absent")
+        self.assertFalse(found)
+        self.assertIn('has no component "absent"', output)
+        found, output = self.finds("REQUIRED OPTIONAL_COMPONENTS absent")
+        self.assertTrue(found, output)
+
+
+class StaticPackage(PackageTests):
+    kind = "static"
+    unneeded = ("MPI", "Eigen3", "nlohmann_json")
+
+    def test_a_missing_dependency_is_named(self) -> None:
+        report = 'message(STATUS "found: ${reprise_FOUND}, modules: [${CMAKE_MODULE_PATH}]")'
+        _, output = self.finds("", *without("fmt"), then=report)
+        self.assertRegex(output, r"dependency\s+fmt\s+could\s+not\s+be\s+found")
+        self.assertIn("found: 0, modules: []", output)
+
+
+class SharedPackage(PackageTests):
+    kind = "shared"
+    unneeded = (*StaticPackage.unneeded, "CUDAToolkit", "fmt", "hwy", "utf8proc", "ZLIB")
+
+    def test_each_library_is_versioned_and_exports_only_the_namespace(self) -> None:
+        libraries = list(self.prefix.glob("lib*/libreprise_*.so"))
+        self.assertGreaterEqual(len(libraries), 5)
+        for library in libraries:
+            with self.subTest(library.name):
+                soname = rf"\[{library.name}\.\d+\.\d+\]"
+                self.assertRegex(self.call("readelf", "--dynamic", library), soname)
+                symbols = self.call("nm", "-Dj", "--defined-only", library).split()
+                self.assertTrue(symbols)
+                foreign = [name for name in symbols if not re.match(r"_Z[A-Z]+7reprise", name)]
+                self.assertEqual(foreign, [])
+
+
+class SharedBuild(Workspace):
+    def test_an_emulated_program_gets_the_emulator_and_not_the_sealed_runtime(self) -> None:
+        tree = self.build_reprise("shared", "custom_kernel_emulated", "-DREPRISE_BUILD_TESTS=ON")
+        output = self.call(tree / "bin/tests/custom_kernel_emulated", "1000")
+        self.assertRegex(output, r"^cuda")
+
+
+class FetchedDependency(Workspace):
+    def test_is_installed_with_the_static_library(self) -> None:
+        stand_in = self.copy_project("tests/package/fetched_utf8proc")
+        options = [f"-DFETCHCONTENT_SOURCE_DIR_UTF8PROC={stand_in}", "-DREPRISE_BUILD_EXAMPLES=OFF"]
+        tree = self.build_reprise("static", "all", *options, *without("utf8proc"))
+        self.call("cmake", "--install", tree, "--prefix", "installed")
+        shutil.rmtree(tree.parent)
+        prefix = (self.folder / "installed").rename(self.folder / "moved elsewhere")
+        output = self.build_and_run("tests/package/consumer", prefix, *without("utf8proc"))
+        self.assertRegex(output, CONSUMED)
+
+
+class Subproject(Workspace):
+    """examples/embed, with Reprise from a git URL."""
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.project = cls.copy_project("examples/embed")
+        cls.fetched = cls.folder / "fetched"
+        cls.options = [
+            f"-DREPRISE_URL={cls.copy_sources().as_uri()}",
+            f"-DFETCHCONTENT_BASE_DIR={cls.fetched}",
+        ]
+        # This also clones, so that the tree which is built can lie where ccache wants it.
+        cls.untyped = cls.configure(
+            cls.project, cls.folder / "untyped", *cls.options, "-UCMAKE_BUILD_TYPE"
+        )
+        tree = cls.fetched / "reprise-src/build"
+        cls.tree = cls.configure(
+            cls.project, tree, *cls.options, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+        )
+        cls.build(cls.tree)
+
+    def compile_commands(self) -> dict[Path, list[str]]:
+        entries = json.loads((self.tree / "compile_commands.json").read_text())
+        return {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
+
+    def test_embed_serves(self) -> None:
+        self.assertIn(SERVED, self.call(self.tree / "embed"))
+
+    def test_builds_no_tests_examples_or_benchmarks(self) -> None:
+        sources = self.fetched / "reprise-src"
+        files = [file for file in self.compile_commands() if file.is_relative_to(sources)]
+        folders = {file.relative_to(sources).parts[0] for file in files}
+        self.assertEqual(folders, {"kernels", "core", "nn", "graph", "data"})
+        self.assertEqual(ctest.registered_tests(self.fetched / "reprise-build"), [])
+
+    def test_leaks_no_flag(self) -> None:
+        command = self.compile_commands()[self.project / "main.cpp"]
+        flags = {word for word in command if re.match(r"-(?!I|isystem$|o$|c$)", word)}
+        self.assertEqual(flags, {"-O3", "-DNDEBUG", "-std=gnu++20", "-DREPRISE_WITH_CUDA"})
+
+    def test_leaves_the_settings_of_cmake_as_they_are(self) -> None:
+        def settings(tree: Path) -> set[str]:
+            cache = (tree / "CMakeCache.txt").read_text()
+            # Enabling CUDA adds its own, and INTERNAL and STATIC entries are CMake's notes.
+            pattern = r"^(?:CMAKE_(?!CUDA)|BUILD_|CPACK_)\w+:(?!INTERNAL|STATIC).*"
+            return set(re.findall(pattern, cache, re.MULTILINE))
+
+        bare = self.write_project("bare", "")
+        self.configure(bare, bare / "build", "-UCMAKE_BUILD_TYPE")
+        self.assertEqual(build_tree.read_cache(self.untyped)["CMAKE_BUILD_TYPE"], "")
+        self.assertEqual(settings(self.untyped), settings(bare / "build"))
+
+    def test_installs_nothing_unless_asked(self) -> None:
+        prefix = self.folder / "installed"
+        self.call("cmake", "--install", self.tree, "--prefix", prefix)
+        self.assertFalse(prefix.exists())
+        self.call("cmake", self.tree, "-DREPRISE_INSTALL=ON")
+        self.call("cmake", "--install", self.tree, "--prefix", prefix)
+        self.assertTrue(any(prefix.rglob("repriseConfig.cmake")))
+        self.assertFalse(any(self.tree.glob("CPack*")))
+
+
+del PackageTests  # Only its subclasses have a package to test.
+
+if __name__ == "__main__":
+    unittest.main()
