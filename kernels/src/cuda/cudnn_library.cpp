@@ -1,6 +1,7 @@
 #include "cuda/cudnn_library.h"
 
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "cuda/vendor_library.h"

@@ -4,15 +4,17 @@
 #include <cudnn.h>
 
 #include <memory>
-#include <mutex>
 
+#include "cuda/capture_lock.h"
 #include "reprise/kernels/kernel.h"
 
 namespace reprise::detail::cuda::cudnn {
 
 void check(cudnnStatus_t status, const char* op, const char* call);
 
-/// A device's handle. It remembers a stream, so one thread uses it at a time.
+/// A device's handle. It remembers a stream, so one thread uses it at a time. It also spreads work
+/// over streams of its own, which stay in a capture until that ends, so a capturing thread keeps
+/// it.
 class Handle {
  public:
   /// Null if the library is missing or does not start.
@@ -22,7 +24,7 @@ class Handle {
   template <class Function, class... Arguments>
   cudnnStatus_t attempt(const kernels::CudaStream& stream, Function function,
                         Arguments... arguments) {
-    const std::scoped_lock lock(mutex_);
+    const auto alone = lock_out_captures(stream.device);
     set_stream(stream);
     return function(raw_, arguments...);
   }
@@ -37,7 +39,6 @@ class Handle {
  private:
   void set_stream(const kernels::CudaStream& stream);
 
-  std::mutex mutex_;
   cudnnHandle_t raw_ = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cuda/capture_lock.h"
 #include "cuda/check.h"
 #include "cuda/upload.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
@@ -27,10 +28,12 @@ struct DeviceState {
   cudaStream_t copy_stream = nullptr;
   IndexFault* fault = nullptr;
 
+  std::recursive_mutex capture_mutex;  // Held for the whole of a capture.
+
   // cudaFree may wait for the whole device, which ruins a capture on any thread. So what is
-  // released during captures is freed when the last of them ends.
-  std::mutex capture_mutex;
-  int captures = 0;
+  // released during a capture is freed when that ends.
+  std::mutex release_mutex;
+  bool is_capturing = false;
   std::vector<Allocation> released;
 };
 
@@ -90,34 +93,42 @@ void free_when_idle(int device, const Allocation& allocation) {
 void free_outside_captures(int device, const Allocation& allocation) {
   if (allocation.memory == nullptr) return;
   DeviceState& state = state_of(device);
-  const std::scoped_lock lock(state.capture_mutex);
-  if (state.captures > 0) {
+  const std::scoped_lock lock(state.release_mutex);
+  if (state.is_capturing) {
     state.released.push_back(allocation);
   } else {
     free_when_idle(device, allocation);
   }
 }
 
-/// Whether an allocating call found room.
-bool found_room(cudaError_t status, const char* call) {
+/// Null if `call` finds no room.
+void* allocate_by(cudaError_t (*call)(void**, std::size_t), const char* name, int device,
+                  std::size_t bytes) {
+  compute_stream(device);
+  bytes = std::max<std::size_t>(bytes, 1);  // For none CUDA gives null, which here means no room.
+  void* memory = nullptr;
+  cudaError_t status = call(&memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
+    // Another thread's capture may be holding back what has been released to make room.
+    const auto after_capture = lock_out_captures(device);
+    status = call(&memory, bytes);
     cudaGetLastError();
-    return false;
+    if (status == cudaErrorMemoryAllocation) return nullptr;
   }
-  check(status, "allocate", call);
-  return true;
+  check(status, "allocate", name);
+  return memory;
 }
 
 /// While it lives, releases are put off.
 class DeferReleases {
  public:
   explicit DeferReleases(int device) : device_(device), state_(state_of(device)) {
-    const std::scoped_lock lock(state_.capture_mutex);
-    ++state_.captures;
+    const std::scoped_lock lock(state_.release_mutex);
+    state_.is_capturing = true;
   }
   ~DeferReleases() {
-    const std::scoped_lock lock(state_.capture_mutex);
-    if (--state_.captures > 0) return;
+    const std::scoped_lock lock(state_.release_mutex);
+    state_.is_capturing = false;
     for (const Allocation& allocation : state_.released) free_when_idle(device_, allocation);
     state_.released.clear();
   }
@@ -135,6 +146,7 @@ std::shared_ptr<CUgraph_st> capture(int device, const std::function<void(CudaStr
   const auto side_stream = make_stream("compile");
   stream.handle = side_stream.get();
 
+  const auto alone = lock_out_captures(device);
   const DeferReleases deferral(device);
   check(cudaStreamBeginCapture(side_stream.get(), cudaStreamCaptureModeThreadLocal), "compile",
         "cudaStreamBeginCapture");
@@ -171,12 +183,12 @@ CudaStream compute_stream(int device) {
   return {{.fault = state.fault}, device, state.stream};
 }
 
+std::unique_lock<std::recursive_mutex> lock_out_captures(int device) {
+  return std::unique_lock(state_of(device).capture_mutex);
+}
+
 void* allocate(int device, std::size_t bytes) {
-  compute_stream(device);
-  void* memory = nullptr;
-  // For no bytes cudaMalloc gives null, which here means no room.
-  const cudaError_t status = cudaMalloc(&memory, std::max<std::size_t>(bytes, 1));
-  return found_room(status, "cudaMalloc") ? memory : nullptr;
+  return allocate_by(cudaMalloc, "cudaMalloc", device, bytes);
 }
 
 void release(int device, void* memory) noexcept {
@@ -184,10 +196,7 @@ void release(int device, void* memory) noexcept {
 }
 
 void* allocate_pinned(int device, std::size_t bytes) {
-  compute_stream(device);
-  void* memory = nullptr;
-  const cudaError_t status = cudaMallocHost(&memory, std::max<std::size_t>(bytes, 1));
-  return found_room(status, "cudaMallocHost") ? memory : nullptr;
+  return allocate_by(cudaMallocHost, "cudaMallocHost", device, bytes);
 }
 
 void release_pinned(int device, void* memory) noexcept {

@@ -328,6 +328,21 @@ TEST_F(Cudnn, AGraphReplaysOnNewInputsAndAddsToTheWeightGradients) {
   EXPECT_OK(cudaGraphDestroy(graph));
 }
 
+TEST_F(Cudnn, AHandleThatWasUsedInACaptureServesNoOtherStreamUntilThatEnds) {
+  cudaStream_t other = nullptr;
+  EXPECT_OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+  EXPECT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  run({forward});
+  EXPECT_CUDNN_OK(cudnnSetStream(handle, other));
+  EXPECT_EQ(forward(), CUDNN_STATUS_EXECUTION_FAILED);
+
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+  cudaGetLastError();
+  run({forward});
+  EXPECT_OK(cudaStreamDestroy(other));
+}
+
 TEST_F(Cudnn, DefaultMathRoundsToTf32WhereThereAreTensorCores) {
   const auto output_for = [&](float input) {
     fill(x, Floats(reference.x.size(), input));

@@ -1,6 +1,9 @@
 // Which of the LSTM's candidates runs. Their results are checked in tests/nn, with each forced.
 #include "reprise/nn/lstm.h"
 
+#include <chrono>
+#include <functional>
+#include <future>
 #include <string>
 
 #include "reprise/core/profiler.h"
@@ -77,6 +80,44 @@ TEST(LstmChoice, RoundsToTf32OnlyWhenAsked) {
       EXPECT_GT(error(), 5e-6) << name;
     }
   }
+}
+
+/// Calls `interlude` in the middle of a capture.
+struct Interlude {
+  static constexpr const char* kName = "interlude";
+  kernels::In x;
+  REPRISE_FIELDS(x)
+
+  kernels::Cost cost() const { return {.bytes = x.bytes()}; }
+};
+
+std::function<void()> interlude;
+
+void run(const Interlude& /*kernel*/, kernels::CudaStream& stream) {
+  if (stream.handle != detail::cuda::compute_stream(stream.device).handle) interlude();
+}
+
+TEST(LstmThreads, OneMayCallCudnnWhileAnotherIsCapturingIt) {
+  const ForceCandidates force("cudnn_lstm");
+  nn::Lstm lstm(3, 4);
+  nn::move_to(lstm, test_device());
+  const Tensor x = noise({3, 2, 3});
+  const auto output = [&] { return lstm(x).output.detach(); };
+  const Tensor expected = output();
+
+  std::future<Tensor> other;
+  interlude = [&] {
+    other = std::async(std::launch::async, output);
+    other.wait_for(std::chrono::milliseconds(200));
+  };
+  auto step = compile([&] {
+    Tensor y = output();
+    launch("interlude", Interlude{y});
+    return y;
+  });
+  for (int call = 0; call < 3; ++call) EXPECT_TRUE(is_close(step(), expected));
+  ASSERT_TRUE(other.valid());
+  EXPECT_TRUE(is_close(other.get(), expected));
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 #include <emulator/emulator.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <functional>
+#include <future>
 #include <initializer_list>
 #include <iterator>
 #include <string>
@@ -94,6 +96,22 @@ TEST(Machine, WithNoMemoryToRaceInTheDefaultServes) {
     GpuLaunch launch = gemm_launch({.m = 400, .n = 400, .k = 2});
     EXPECT_EQ(calls_of([&] { launch.variant(); }).graph_launches, 0);
     expect_right_with("cublaslt", std::move(launch));
+  });
+}
+
+TEST(Machine, MemoryReleasedDuringAnotherThreadsCaptureIsWaitedFor) {
+  with_environment({{"REPRISE_EMULATED_MEMORY_MB", "1"}}, [] {
+    constexpr std::size_t kMostOfIt = 700'000;
+    void* const first = cuda::allocate(0, kMostOfIt);
+    std::future<void*> second;
+    const cuda::Graph graph(0, [&](kernels::CudaStream&) {
+      second = std::async(std::launch::async, [&] {
+        cuda::release(0, first);
+        return cuda::allocate(0, kMostOfIt);
+      });
+      second.wait_for(std::chrono::milliseconds(200));
+    });
+    EXPECT_NE(second.get(), nullptr);
   });
 }
 
