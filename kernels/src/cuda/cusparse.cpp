@@ -24,6 +24,8 @@ namespace {
 constexpr std::int64_t kMostEntries = 1 << 30;
 /// Some versions lay the width along a grid's second axis, and give zeros if it does not fit.
 constexpr std::int64_t kMostWidth = 65535;
+/// With 32-bit indices nothing promises wider offsets into the dense operands.
+constexpr std::int64_t kMostDenseElements = (std::int64_t{1} << 31) - 1;
 /// Results are filled first and then added to, so that nothing uninitialised is ever scaled.
 constexpr float kOne = 1;
 
@@ -112,6 +114,7 @@ bool is_supported(const Pattern& pattern, std::int64_t width,
                   std::initializer_list<const void*> addresses) {
   const std::int64_t entries = pattern.columns.numel();
   return width > 0 && width <= kMostWidth && entries > 0 &&
+         std::max(pattern.row_count, pattern.column_count) * width <= kMostDenseElements &&
          entries <= std::min(kMostEntries, pattern.row_count * pattern.column_count) &&
          is_aligned(pattern.offsets.address) && is_aligned(pattern.columns.address) &&
          std::ranges::all_of(addresses, [](const void* address) { return is_aligned(address); });

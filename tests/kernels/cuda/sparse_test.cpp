@@ -5,7 +5,9 @@
 #include <string>
 
 #include "operands.h"
+#include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
+#include "support/testing.h"
 
 namespace reprise::test {
 namespace {
@@ -71,6 +73,18 @@ TEST_P(SpmmCandidate, LeavesWidthsBeyondAGridsSecondAxisToOurOwnKernel) {
   GpuLaunch launch = spmm_launch({{1}, 1}, {.width = 65536});
   EXPECT_EQ(launch.variant(), "csr_spmm");
   EXPECT_TRUE(launch.run().matches_cpu());
+}
+
+TEST_P(SpmmCandidate, LeavesOffsetsBeyond32BitsToOurOwnKernel) {
+  const Tensor offsets = int64s({0, 1}).to(DType::int32);
+  const Tensor column = int64s({0}).to(DType::int32);
+  const Tensor row = filled({1, 4}, 1);
+  detail::Spmm kernel{.y = row, .offsets = offsets, .columns = column, .values = row[0], .x = row};
+  kernel.values.shape = {1};
+  kernels::CudaStream stream = detail::cuda::compute_stream(test_device().index());
+  EXPECT_EQ(prepare(kernel, stream).variant, GetParam());
+  kernel.x.shape[0] = 1 << 29;  // Preparing reads no element.
+  EXPECT_STREQ(prepare(kernel, stream).variant, "csr_spmm");
 }
 
 TEST_P(SddmmCandidate, HandlesEveryWidthInAGraphToo) {
