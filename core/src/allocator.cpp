@@ -99,6 +99,9 @@ class Cache {
 
  private:
   Storage* from_system(const char* op, std::size_t bytes, std::size_t capacity) {
+    // The step that failed has left the memory full, and the driver and the vendors' libraries
+    // cannot ask the cache for what they need.
+    if (std::exchange(ran_out_, false)) shrink_to(0);
     const std::size_t needed = stats_.in_use_bytes + capacity;
     shrink_to(2 * std::max(stats_.peak_in_use_bytes, needed) - needed + kSlackBytes);
     auto storage = std::make_unique<Block>();
@@ -108,6 +111,7 @@ class Cache {
       memory = ask(capacity);
     }
     if (memory == nullptr) {
+      ran_out_ = true;
       throw OutOfMemory(fmt::format(
           "{}: out of memory on {}: it needs {:.1f} MB, and tensors there hold {:.1f} MB. Use a "
           "smaller batch or model.",
@@ -150,6 +154,7 @@ class Cache {
   std::mutex mutex_;
   std::array<Storage*, kClasses> free_ = {};
   MemoryStats stats_;
+  bool ran_out_ = false;
 };
 
 struct GpuCaches {
@@ -177,8 +182,18 @@ Cache& cache_of(Device device) {
 }
 
 constinit thread_local Device pinned_for;
+constinit thread_local Expendable* innermost_expendable = nullptr;
 
 std::atomic<Tick> ticks = 1;
+
+Storage* take_making_room(const char* op, std::size_t bytes, Device device) {
+  try {
+    return cache_of(device).take(op, bytes);
+  } catch (const OutOfMemory&) {
+    if (!Expendable::release_all(device)) throw;
+    return cache_of(device).take(op, bytes);
+  }
+}
 
 /// Waits for the work queued so far, and leaves any error of the device's for the next read.
 void wait_quietly(Device device) noexcept {
@@ -195,7 +210,8 @@ Tick current_tick() { return ticks.load(std::memory_order_relaxed); }
 
 StorageRef allocate_storage(const char* op, std::size_t bytes, Device device) {
   const bool pins = device.is_cpu() && pinned_for.is_cuda();
-  Storage* storage = (pins ? caches_of(pinned_for).pinned : cache_of(device)).take(op, bytes);
+  Storage* storage =
+      pins ? caches_of(pinned_for).pinned.take(op, bytes) : take_making_room(op, bytes, device);
   storage->bytes = bytes;
   storage->created = next_tick();
   StorageRef result(storage);
@@ -203,6 +219,20 @@ StorageRef allocate_storage(const char* op, std::size_t bytes, Device device) {
   if (context.checks_nan)
     write_from_host(device, storage->data, std::vector<char>(bytes).data(), bytes);
   return result;
+}
+
+Expendable::Expendable(StorageRef& storage)
+    : storage_(storage), outer_(std::exchange(innermost_expendable, this)) {}
+Expendable::~Expendable() { innermost_expendable = outer_; }
+
+bool Expendable::release_all(Device device) {
+  bool released = false;
+  for (const Expendable* each = innermost_expendable; each != nullptr; each = each->outer_) {
+    if (each->storage_.get() == nullptr || each->storage_->device != device) continue;
+    each->storage_ = {};
+    released = true;
+  }
+  return released;
 }
 
 StorageRef borrow_storage(std::byte* data, std::size_t bytes, Device device, StorageRef owner) {

@@ -174,10 +174,13 @@ class Replayer::Impl {
 
   void eagerly(Call& call, const char* reason) {
     stats_.why_eager = reason;
+    const Expendable idle(arena_);
     run_eagerly(call);
   }
 
   void record(Call& call, Entry& entry) {
+    // A short last batch must not need room for its own temporaries beside those of a full one.
+    const Expendable idle(arena_);
     Trace trace = Recorder::record(call, Recorder::Mode::eager);
     if (entry.recording == nullptr) {
       stats_.why_eager = "it was the first call with these argument shapes, modes and tensors";

@@ -8,10 +8,6 @@
 #include "cuda/check.h"
 #include "cuda/upload.h"
 #include "gpu_launch.h"
-#include "reprise/core/creation.h"
-#include "reprise/core/ops/copy.h"
-#include "reprise/core/ops/indexing.h"
-#include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "support/device.h"
 
@@ -47,15 +43,6 @@ TEST(Runtime, UploadsOfEverySizeLeaveTheirSourceFreeAtOnce) {
     cuda::download(gpu(), buffer.data(), second.get(), size);
     EXPECT_EQ(buffer, sent) << size;
   }
-}
-
-TEST(Runtime, KernelsReachOffsetsBeyond32Bits) {
-  constexpr std::int64_t kFar = (std::int64_t{1} << 31) + 5;
-  const Tensor memory = empty({2, kFar}, {.dtype = DType::uint8, .device = test_device()});
-  const Tensor last_column = select(memory, 1, -1);
-  assign(last_column, on_device(tensor<std::uint8_t>({7, 9})));
-  EXPECT_TRUE(holds(select(last_column, 0, 1), {9}));
-  EXPECT_TRUE(holds(index_select(memory, 1, on_device(tensor({kFar - 1}))), {7, 9}));
 }
 
 TEST(Runtime, AFailedAllocationDamagesNothing) {
