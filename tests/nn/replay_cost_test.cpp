@@ -1,9 +1,13 @@
 // What a replayed step does not do. It is a program of its own because it replaces operator new.
+#include <dlfcn.h>
+#include <sys/prctl.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <new>
 
 #include "nn/classifier.h"
+#include "support/process_memory.h"
 #include "support/runtime_calls.h"
 
 namespace {
@@ -71,6 +75,29 @@ TEST_F(ReplayedSteps, AreOneGraphLaunchEachAndNeverWait) {
   EXPECT_EQ(calls.synchronizations, 0);
   // Outside the graph, the live values and the batch go in and the loss comes out.
   EXPECT_LE(calls.kernel_launches + calls.copies + calls.memsets, 3 * kCount);
+}
+
+TEST_F(ReplayedSteps, HoldTheProcessFlatThroughALongProfiledRun) {
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Or the system may round the heap up by megabytes.
+  const int steps = is_emulated() ? 100 : 100'000;
+  const Profiler profiler;
+  const auto train = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      const Tensor batch = Classifier::batch();
+      Profiler::record("loss", (i % 20 == 0 ? run.step(batch) : step(batch)).item());
+    }
+  };
+  train(steps / 5);  // It fills the profile's timeline and curves.
+  const MemoryStats tensors = memory_stats(test_device());
+  const std::int64_t resident = process_memory().resident_bytes;
+  ASSERT_GT(resident, 0);
+
+  train(steps - steps / 5);
+  EXPECT_EQ(memory_stats(test_device()).in_use_bytes, tensors.in_use_bytes);
+  EXPECT_EQ(memory_stats(test_device()).system_allocations, tensors.system_allocations);
+  // The emulator and the sanitizers keep memory of their own.
+  if (is_emulated() || dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr) return;
+  EXPECT_LT(process_memory().resident_bytes - resident, 256 << 10);  // Under four bytes a step.
 }
 
 }  // namespace
