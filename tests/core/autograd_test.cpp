@@ -77,6 +77,15 @@ TEST_F(Autograd, ThrowsIfASliceOfASavedResultWasOverwritten) {
   EXPECT_TRUE(throws([&] { return backward(sum(y)); }, {"exp", "overwritten"}));
 }
 
+TEST_F(Autograd, ThrowsIfACompiledStepOverwritesWhatItSaved) {
+  auto step = compile([&] {
+    const Tensor y = exp(x);
+    assign(slice(y, 0, 1), 0);
+    return backward(sum(y))[x];
+  });
+  for (int call = 0; call < 3; ++call) EXPECT_TRUE(throws([&] { step(); }, {"exp", "overwritten"}));
+}
+
 TEST_F(Autograd, ThrowsIfASavedTensorWasLentForWriting) {
   const Tensor on_cpu = track(tensor({1.f}));
   const Tensor loss = square(on_cpu);
@@ -100,25 +109,27 @@ TEST_F(Autograd, WorksOnAnotherThreadThanTheForwardPass) {
   EXPECT_TRUE(holds(gradient, {2, 4}));
 }
 
-/// The depth is the engine's business and not a device's, so this stays on the CPU.
+/// The depth is the engine's business and not a device's, so the emulator is spared it.
+Tensor tracked_one() { return track(is_emulated() ? tensor(1.f) : floats({1}, {})); }
+
 Tensor add_one_200000_times(Tensor y) {
   for (int i = 0; i < 200'000; ++i) y = y + 1;
   return y;
 }
 
 TEST(LongChain, IsDifferentiatedWithoutRecursion) {
-  const Tensor x = track(tensor(1.f));
+  const Tensor x = tracked_one();
   const Tensor y = add_one_200000_times(x);
   EXPECT_EQ(y.item(), 200'001);
   EXPECT_EQ(backward(y)[x].item(), 1);
 }
 
 TEST(LongChain, IsDroppedWithoutRecursion) {
-  EXPECT_EQ(add_one_200000_times(track(tensor(1.f))).item(), 200'001);
+  EXPECT_EQ(add_one_200000_times(tracked_one()).item(), 200'001);
 }
 
 TEST(LongChain, IsDroppedWithoutRecursionThoughEachOpSavedItsInput) {
-  Tensor y = track(tensor(1.f));
+  Tensor y = tracked_one();
   for (int i = 0; i < 200'000; ++i) y = y * y;
   EXPECT_EQ(y.item(), 1);
 }

@@ -1,4 +1,5 @@
 // Gradients where finite differences cannot judge: at ties, kinks and the ends of the range.
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -36,8 +37,11 @@ TEST(Tie, GivesTheGradientToTheIndexThatIsReturned) {
 }
 
 TEST(Sigmoid, SaturatesWithoutNan) {
-  EXPECT_TRUE(is_close(sigmoid(floats({-90, 0, 90})), {0, 0.5, 1}));
-  EXPECT_TRUE(is_close(gradient_of(sigmoid, {-90, 0, 90}), {0, 0.25, 0}));
+  const Tensor x = track(floats({-90, 0, 90}));
+  for (const auto& [y, dx] : values_and_gradients(x, [&] { return sigmoid(x); })) {
+    EXPECT_TRUE(is_close(y, {0, 0.5, 1}));
+    EXPECT_TRUE(is_close(dx, {0, 0.25, 0}));
+  }
 }
 
 TEST(Activation, HasAFiniteGradientFarFromZero) {
@@ -65,14 +69,20 @@ TEST(Softmax, SendsNoGradientToAMaskedClass) {
 
 TEST(Gather, AddsTheGradientsOfARepeatedIndex) {
   const Tensor x = track(floats({0.1f}));
-  const Tensor y = gather(x, 0, int64s({0, 0}));
-  EXPECT_TRUE(is_close(backward(y, {.gradient = floats({0.2f, 0.3f})})[x], {0.5}));
+  const Tensor index = int64s({0, 0});
+  const Tensor dy = floats({0.2f, 0.3f});
+  const auto gradient = [&] { return backward(gather(x, 0, index), {.gradient = dy})[x]; };
+  for (const Tensor& dx : eager_and_replayed(gradient)) EXPECT_TRUE(is_close(dx, {0.5}));
 }
 
 TEST(Scatter, FindsTheLargestOfNegativeValues) {
-  const auto largest = [](X x) { return scatter(x, 0, int64s({0, 1, 0}), 2, Aggregate::max); };
-  EXPECT_TRUE(is_close(largest(floats({-0.1f, -0.2f, -0.3f})), {-0.1, -0.2}));
-  EXPECT_TRUE(holds(gradient_of(largest, {-0.1f, -0.2f, -0.3f}), {1, 1, 0}));
+  const Tensor x = track(floats({-0.1f, -0.2f, -0.3f}));
+  const Tensor index = int64s({0, 1, 0});
+  const auto largest = [&] { return scatter(x, 0, index, 2, Aggregate::max); };
+  for (const auto& [y, dx] : values_and_gradients(x, largest)) {
+    EXPECT_TRUE(is_close(y, {-0.1, -0.2}));
+    EXPECT_TRUE(holds(dx, {1, 1, 0}));
+  }
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The gcn program, as its users run it.
+#include <locale>
+
 #include "examples/example_run.h"
 #include "gcn/program.h"
 #include "support/files.h"
@@ -87,6 +89,18 @@ TEST(Gcn, TrainsOnAUsersOwnFiles) {
   ASSERT_EQ(run.status, 0) << run.errors;
   EXPECT_EQ(run.metric("test_accuracy"), 1);
   EXPECT_TRUE(run.json["metrics"]["validation_accuracy"].is_null());
+}
+
+TEST(Gcn, ReadsAndWritesAPointUnderALocaleWithADecimalComma) {
+  struct DecimalComma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+  };
+  const std::locale previous = std::locale::global({std::locale::classic(), new DecimalComma});
+  const ExampleRun run = small_gcn({"--epochs", "1", "--lr", "0.1"});
+  std::locale::global(previous);
+  EXPECT_EQ(run.json["config"]["lr"], 0.1);
+  const std::string accuracy = run.output.substr(run.output.find("accuracy: "));
+  EXPECT_EQ(accuracy.at(accuracy.find_first_of(".,")), '.') << accuracy;
 }
 
 TEST(Gcn, ExitsWithTwoForWrongUsage) {

@@ -5,6 +5,7 @@
 
 #include "reprise/nn/nn.h"
 #include "support/pytorch_fixture.h"
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -93,14 +94,20 @@ TEST_P(GcnByEitherAlgorithm, MatchesPyTorchGeometricWithoutNormalisation) {
 }
 
 TEST_P(GcnByEitherAlgorithm, PassesALoneNodeThrough) {
-  EXPECT_TRUE(holds(unit_layer()(Graph(int64s({}, {2, 0}), 1), floats({5}, {1, 1})), {5}));
+  const GcnConv conv = unit_layer();
+  const Graph g(int64s({}, {2, 0}), 1);
+  const Tensor x = floats({5}, {1, 1});
+  for (const Tensor& y : eager_and_replayed([&] { return conv(g, x); })) EXPECT_TRUE(holds(y, {5}));
 }
 
 TEST_P(GcnByEitherAlgorithm, FollowsTheDirectionOfTheEdges) {
+  const GcnConv conv = unit_layer();
+  const Graph g(int64s({0, 1, 1, 2}, {2, 2}), 3);
   const Tensor x = track(floats({1, 2, 4}, {3, 1}));
-  const Tensor y = unit_layer()(Graph(int64s({0, 1, 1, 2}, {2, 2}), 3), x);
-  EXPECT_TRUE(is_close(y, {1, 1.70711, 3}));
-  EXPECT_TRUE(is_close(backward(sum(y)) [x], { 1.70711, 1, 0.5 }));
+  for (const auto& [y, dx] : values_and_gradients(x, [&] { return conv(g, x); })) {
+    EXPECT_TRUE(is_close(y, {1, 1.70711, 3}));
+    EXPECT_TRUE(is_close(dx, {1.70711, 1, 0.5}));
+  }
 }
 
 TEST_P(GcnByEitherAlgorithm, TakesAGraphWithNoNodes) {

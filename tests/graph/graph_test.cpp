@@ -1,6 +1,10 @@
 // Graphs, their normalisation, and aggregation along their edges.
 #include "reprise/graph/graph.h"
 
+#include <functional>
+
+#include "reprise/graph/message_passing.h"
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -17,23 +21,42 @@ Tensor aggregate(const Tensor& x, const Tensor& edge_index, Aggregate how) {
   return scatter(index_select(x, 0, edge_index[0]), 0, edge_index[1], x.size(0), how);
 }
 
+/// Checks it from the list of edges and from a Graph.
+void expect_aggregate(const Tensor& x, const Tensor& edge_index, Aggregate how,
+                      std::initializer_list<double> expected) {
+  const Graph g(edge_index, x.size(0));
+  const auto both = [&] {
+    return std::pair(aggregate(x, edge_index, how), graph::aggregate_neighbors(g, x, how));
+  };
+  for (const auto& [by_list, by_graph] : eager_and_replayed(both)) {
+    EXPECT_TRUE(holds(by_list, expected));
+    EXPECT_TRUE(holds(by_graph, expected));
+  }
+}
+
 TEST(Aggregation, GivesZeroToANodeThatReceivesNothing) {
   const Tensor x = floats({1, 2, 3});
-  EXPECT_TRUE(holds(aggregate(x, edges({1, 2, 2, 2}), Aggregate::max), {0, 0, 3}));
-  EXPECT_TRUE(holds(aggregate(x, edges({1, 2, 2, 2}), Aggregate::mean), {0, 0, 2.5}));
-  EXPECT_TRUE(holds(aggregate(floats({5}), edges({}), Aggregate::sum), {0}));
+  expect_aggregate(x, edges({1, 2, 2, 2}), Aggregate::max, {0, 0, 3});
+  expect_aggregate(x, edges({1, 2, 2, 2}), Aggregate::mean, {0, 0, 2.5});
+  expect_aggregate(floats({5}), edges({}), Aggregate::sum, {0});
 }
 
 TEST(Aggregation, CountsARepeatedEdgeEachTime) {
   const Tensor x = track(floats({1, 1}, {2, 1}));
   const Tensor five_times = edges({0, 0, 0, 0, 0, 1, 1, 1, 1, 1});
-  const SparseMatrix a = Graph(five_times, 2).adjacency();
-  for (const Tensor& y : {aggregate(x, five_times, Aggregate::sum), matmul(a, x),
-                          matmul(a, x, {.algorithm = SparseAlgorithm::scatter})}) {
-    EXPECT_TRUE(holds(y, {0, 5}));
-    EXPECT_TRUE(holds(backward(sum(y)) [x], { 5, 0 }));
+  const Graph g(five_times, 2);
+  const SparseMatrix& a = g.adjacency();
+  const std::function<Tensor()> sums[] = {
+      [&] { return aggregate(x, five_times, Aggregate::sum); },
+      [&] { return graph::aggregate_neighbors(g, x); }, [&] { return matmul(a, x); },
+      [&] { return matmul(a, x, {.algorithm = SparseAlgorithm::scatter}); }};
+  for (const auto& way : sums) {
+    for (const auto& [y, dx] : values_and_gradients(x, way)) {
+      EXPECT_TRUE(holds(y, {0, 5}));
+      EXPECT_TRUE(holds(dx, {5, 0}));
+    }
   }
-  EXPECT_TRUE(holds(aggregate(x, five_times, Aggregate::mean), {0, 1}));
+  expect_aggregate(x, five_times, Aggregate::mean, {0, 1});
 }
 
 TEST(Graph, KeepsItsEdgesAsGivenWithTargetsAsRows) {

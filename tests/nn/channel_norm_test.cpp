@@ -53,6 +53,8 @@ TEST(BatchNorm, RefusesToTrainOnOneRowAndKeepsItsStatistics) {
   const auto norm = placed(nn::BatchNorm1d(2));
   const Tensor row = floats({3, 4}, {1, 2});
   EXPECT_TRUE(throws([&] { norm(row); }, {"batch_norm", "[1, 2]", "one value", "EvalMode"}));
+  auto step = compile([&] { return norm(row); });
+  for (int call = 0; call < 3; ++call) EXPECT_TRUE(throws([&] { step(); }, {"one value"}));
   const Tensor padded = floats({3, 4, 5, 6}, {2, 2});
   EXPECT_TRUE(holds(norm(padded, {.valid_rows = int64s({1})}), {0, 0, 0, 0}));
   EXPECT_EQ(norm(filled({0, 2}, 1)).shape(), (Shape{0, 2}));

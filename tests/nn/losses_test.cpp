@@ -1,5 +1,6 @@
 // Losses where little or nothing counts, and their errors. Their formulas are in the op table.
 #include "reprise/nn/nn.h"
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -8,20 +9,25 @@ namespace {
 TEST(MaskedLoss, IgnoresTargetsThatAreMissing) {
   const Tensor x = track(floats({1, 2, 3}));
   const Tensor target = floats({2, kNan, 5});
-  const Tensor loss = mse_loss(x, target, {.mask = !isnan(target)});
-  EXPECT_TRUE(holds(loss, {2.5}));
-  EXPECT_TRUE(holds(backward(loss)[x], {-1, 0, -2}));
+  const auto masked = [&] { return mse_loss(x, target, {.mask = !isnan(target)}); };
+  for (const auto& [loss, dx] : values_and_gradients(x, masked)) {
+    EXPECT_TRUE(holds(loss, {2.5}));
+    EXPECT_TRUE(holds(dx, {-1, 0, -2}));
+  }
 }
 
 TEST(MaskedLoss, IsZeroWithAZeroGradientIfEveryTargetIsMissing) {
   const Tensor x = track(floats({1, 2, 3}));
   const Tensor target = filled({3}, kNan);
   const Tensor mask = !isnan(target);
-  for (const Tensor& loss :
-       {mse_loss(x, target, {mask}), l1_loss(x, target, {mask}), smooth_l1_loss(x, target, {mask}),
-        binary_cross_entropy_with_logits(x, target, {mask})}) {
-    EXPECT_TRUE(holds(loss, {0}));
-    EXPECT_TRUE(holds(backward(loss)[x], {0, 0, 0}));
+  const auto all_four = [&] {
+    return stack({mse_loss(x, target, {mask}), l1_loss(x, target, {mask}),
+                  smooth_l1_loss(x, target, {mask}),
+                  binary_cross_entropy_with_logits(x, target, {mask})});
+  };
+  for (const auto& [losses, dx] : values_and_gradients(x, all_four)) {
+    EXPECT_TRUE(holds(losses, {0, 0, 0, 0}));
+    EXPECT_TRUE(holds(dx, {0, 0, 0}));
   }
 }
 
@@ -35,13 +41,20 @@ TEST(SmoothL1, WithABetaOfZeroIsL1) {
 TEST(CrossEntropy, OfAnEmptyBatchIsZeroWithZeroGradients) {
   nn::Linear layer(3, 2);
   nn::move_to(layer, test_device());
-  const Tensor logits = layer(counting({0, 3}));
-  EXPECT_EQ(logits.shape(), Shape(0, 2));
-  const Tensor loss = cross_entropy(logits, int64s({}), {.reduction = Reduction::sum});
-  EXPECT_TRUE(holds(loss, {0}));
-  const Gradients gradients = backward(loss);
-  EXPECT_TRUE(holds(gradients[layer.weight], {0, 0, 0, 0, 0, 0}));
-  EXPECT_TRUE(holds(gradients[layer.bias], {0, 0}));
+  const Tensor x = counting({0, 3});
+  const Tensor labels = int64s({});
+  const auto step = [&] {
+    const Tensor logits = layer(x);
+    const Tensor loss = cross_entropy(logits, labels, {.reduction = Reduction::sum});
+    const Gradients gradients = backward(loss);
+    return std::tuple(logits, loss, gradients[layer.weight], gradients[layer.bias]);
+  };
+  for (const auto& [logits, loss, dweight, dbias] : eager_and_replayed(step)) {
+    EXPECT_EQ(logits.shape(), Shape(0, 2));
+    EXPECT_TRUE(holds(loss, {0}));
+    EXPECT_TRUE(holds(dweight, {0, 0, 0, 0, 0, 0}));
+    EXPECT_TRUE(holds(dbias, {0, 0}));
+  }
 }
 
 TEST(CrossEntropy, NeverLooksAtARowThatDoesNotCount) {

@@ -1,6 +1,7 @@
 // The fused LSTM, against PyTorch and against the same network written with plain ops.
 #include "reprise/nn/nn.h"
 #include "support/pytorch_fixture.h"
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -228,6 +229,16 @@ TEST(Lstm, DifferentiatesInEvaluationModeAndASecondTime) {
   const Gradients second = backward(sum(y));
   EXPECT_TRUE(is_close(second[x], {0.343598, 0.216016}));
   EXPECT_TRUE(throws([&] { std::ignore = backward(sum(y)); }, {"already passed through", "lstm"}));
+
+  const auto twice = [&] {
+    const Tensor output = lstm(x).output;
+    const Tensor first = backward(sum(output), {.retain_graph = true})[x];
+    return std::pair(output, stack({first, backward(sum(output))[x]}));
+  };
+  for (const auto& [output, gradients] : eager_and_replayed(twice)) {
+    EXPECT_TRUE(is_close(output, {0.174270, 0.309059}));
+    EXPECT_TRUE(is_close(gradients, {0.343598, 0.216016, 0.343598, 0.216016}));
+  }
 
   const NoGrad no_gradient;
   EXPECT_TRUE(is_close(lstm(x).output, {0.174270, 0.309059}));

@@ -91,6 +91,20 @@ TEST(Prune, MomentumDoesNotMoveAPrunedWeight) {
   }
 }
 
+TEST(Prune, MomentumDoesNotMoveAPrunedWeightInAReplay) {
+  nn::Linear layer = linear_with(floats({1, 9}, {1, 2}));
+  nn::Sgd sgd(layer, {.lr = 0.1, .momentum = 0.9});
+  auto step =
+      compile([&](const Tensor& slope) { sgd.update(backward(sum(layer.weight * slope))); });
+  for (int call = 0; call < 3; ++call) step(floats({1}));
+  nn::prune(layer, 0.5);
+  for (int call = 0; call < 3; ++call) {
+    step(floats({0}));
+    EXPECT_TRUE(holds(layer.weight.value()[0][0], {0}));
+  }
+  EXPECT_EQ(step.stats().replays, 2);
+}
+
 TEST(Prune, OnlyTheParameterItselfCanBeWritten) {
   for (const bool is_sparse : {false, true}) {
     nn::Linear layer = linear_with(floats({1, 2, 3, 4}, {2, 2}));

@@ -3,6 +3,7 @@
 
 #include "reprise/nn/nn.h"
 #include "support/pytorch_fixture.h"
+#include "support/replayed.h"
 #include "support/testing.h"
 
 namespace reprise::test {
@@ -47,18 +48,25 @@ struct Ragged {
 TEST(Attention, GivesZeroAndNoNanToAQueryThatSeesNoKey) {
   const Tensor q = track(filled({2, 1}, 0)), k = track(filled({2, 1}, 0));
   const Tensor v = track(floats({1, 3}, {2, 1}));
-  const Tensor y =
-      attention(q, k, v, 1, {.mask = {.attn_mask = int64s({0, 0, 1, 1}, {2, 2}) == 1}});
-  const Gradients gradients = backward(sum(y));
-  EXPECT_TRUE(holds(y, {2, 0}));
-  EXPECT_TRUE(holds(gradients[v], {0.5, 0.5}));
-  EXPECT_TRUE(holds(gradients[q], {0, 0}));
-  EXPECT_TRUE(holds(gradients[k], {0, 0}));
+  const Tensor hidden = int64s({0, 0, 1, 1}, {2, 2}) == 1;
+  const auto step = [&] {
+    const Tensor y = attention(q, k, v, 1, {.mask = {.attn_mask = hidden}});
+    const Gradients gradients = backward(sum(y));
+    return std::tuple(y, gradients[q], gradients[k], gradients[v]);
+  };
+  for (const auto& [y, dq, dk, dv] : eager_and_replayed(step)) {
+    EXPECT_TRUE(holds(y, {2, 0}));
+    EXPECT_TRUE(holds(dv, {0.5, 0.5}));
+    EXPECT_TRUE(holds(dq, {0, 0}));
+    EXPECT_TRUE(holds(dk, {0, 0}));
+  }
 }
 
 TEST(Attention, TakesMoreSequencesThanAGridHasRows) {
   const Tensor x = filled({is_emulated() ? 70 : 65'536, 1, 1}, 1);
-  EXPECT_TRUE(same_bits(attention(x, x, x, 1), x));
+  for (const Tensor& y : eager_and_replayed([&] { return attention(x, x, x, 1); })) {
+    EXPECT_TRUE(same_bits(y, x));
+  }
 }
 
 TEST(Attention, SurvivesHugeScoresAndTheLowestMask) {
