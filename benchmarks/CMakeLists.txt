@@ -42,14 +42,15 @@ add_executable(bench_kernels)
 target_link_libraries(bench_kernels PRIVATE reprise_kernel_benchmarks)
 
 add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/main.cpp
-                           steps/mlp.cpp steps/text.cpp steps/trajectory.cpp
+                           steps/mlp.cpp steps/sparse_cnn.cpp steps/text.cpp steps/trajectory.cpp
                            steps/trajectory_loader.cpp)
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
-                                          text_example trajectory_example)
+                                          sparse_cnn_example text_example trajectory_example)
 
-target_sources(bench_steps PRIVATE steps/sparse_cnn.cpp)
-target_link_libraries(bench_steps PRIVATE sparse_cnn_example)
+add_executable(bench_ranks ranks/main.cpp)
+target_include_directories(bench_ranks PRIVATE .)
+target_link_libraries(bench_ranks PRIVATE runoff_example)
 
-foreach(target reprise_bench_common reprise_kernel_benchmarks bench_steps)
+foreach(target reprise_bench_common reprise_kernel_benchmarks bench_steps bench_ranks)
   reprise_set_flags(${target})
 endforeach()

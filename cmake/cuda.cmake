@@ -37,6 +37,15 @@ else()
 endif()
 message(STATUS "Reprise: cuDNN ${REPRISE_WITH_CUDNN}")
 
+# Likewise NCCL, which carries tensors between GPUs.
+find_path(REPRISE_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+if(REPRISE_NCCL_INCLUDE_DIR)
+  set(REPRISE_WITH_NCCL ON)
+else()
+  set(REPRISE_WITH_NCCL OFF)
+endif()
+message(STATUS "Reprise: NCCL ${REPRISE_WITH_NCCL}")
+
 # CMake 3.25.1 does not know that nvcc has C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

@@ -32,6 +32,11 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/files/torch_writer.cpp
   src/files/zip_reader.cpp
   src/files/zip_writer.cpp
+  src/group/averaging.cpp
+  src/group/broadcast_model.cpp
+  src/group/connection.cpp
+  src/group/exchange.cpp
+  src/group/group.cpp
   src/ops/arithmetic.cpp
   src/ops/checks.cpp
   src/ops/conv.cpp
@@ -77,3 +82,5 @@ string(CONFIGURE "${report_html}" report_page @ONLY)
 configure_file(src/profile/report/page.h.in generated/profile/page.h @ONLY)
 set_source_files_properties(src/profile/files.cpp PROPERTIES INCLUDE_DIRECTORIES
                             ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+add_subdirectory(distributed)

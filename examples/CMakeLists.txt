@@ -27,6 +27,7 @@ add_custom_command(OUTPUT commit.cpp
 add_library(reprise_example_common STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp
   common/command_line.cpp
+  common/job.cpp
   common/process.cpp
   common/progress_bar.cpp
   common/report.cpp
@@ -35,8 +36,9 @@ add_library(reprise_example_common STATIC
   common/training_run.cpp
   common/write_file.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
-target_link_libraries(reprise_example_common PUBLIC reprise::reprise fmt::fmt
-                                             PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(reprise_example_common
+  PUBLIC reprise::reprise fmt::fmt
+  PRIVATE reprise::distributed CLI11::CLI11 nlohmann_json::nlohmann_json)
 reprise_set_flags(reprise_example_common)
 # These run once, and optimising their header-only libraries would slow the first build.
 set_source_files_properties(common/command_line.cpp common/report.cpp runoff/config.cpp

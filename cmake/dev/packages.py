@@ -37,6 +37,8 @@ TESTS = (
     Package("libgtest-dev", "gtest"),
     Package("libgmock-dev", "gmock"),
     Package("libdlpack-dev", "dlpack"),
+    Package("libopenmpi-dev", "openmpi"),
+    Package("openmpi-bin", None),
 )
 EMULATOR = (Package("libboost-context-dev", "libboost-devel"),)
 BENCHMARKS = (Package("libbenchmark-dev", "benchmark"),)

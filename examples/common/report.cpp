@@ -40,6 +40,14 @@ Json metrics_of(const Report& report) {
   return metrics;
 }
 
+double exchanged_bytes_a_step(const Profile& profile) {
+  double bytes = 0;
+  for (const reprise::OpProfile& op : profile.ops) {
+    if (op.kernel.starts_with("collective")) bytes += op.bytes;
+  }
+  return profile.steps > 0 ? bytes / static_cast<double>(profile.steps) : 0;
+}
+
 Profile completed_profile(const Report& report) {
   Profile profile = report.profile;
   profile.machine = reprise::machine(report.device);
@@ -61,17 +69,23 @@ std::string results_of(const Report& report, Profile profile, double peak_megaby
   results.update(Json::parse(reprise::to_json(profile)));
   results["config"] = to_json(report.config);
   results["timing"]["peak_rss_mb"] = peak_megabytes;
+  results["timing"]["exchanged_bytes_per_step"] = exchanged_bytes_a_step(profile);
   // A path need not be valid UTF-8.
   return results.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
 
-void finish(const Report& report, const RunOptions& options) {
+void finish(Report report, const RunOptions& options) {
+  if (!options.leads()) return;
+  report.config.emplace_back("ranks", std::int64_t{options.group.size()});
   // Before the ceilings are measured, which takes memory.
   const double peak_megabytes = peak_resident_megabytes();
   const Profile profile = completed_profile(report);
   if (profile.steps > 0) fmt::print("\n{}{}\n", profile.table(kRowsShown), how_it_ran(report));
+  if (const double bytes = exchanged_bytes_a_step(profile); bytes > 0) {
+    fmt::print("Each rank exchanges {:.0f} bytes in a step.\n", bytes);
+  }
   if (profile.warmup_steps > 0) fmt::print("\n{}", to_string(reprise::diagnose(profile)));
   if (!options.json.empty()) write_file(options.json, results_of(report, profile, peak_megabytes));
   if (!options.profile.empty()) reprise::save_profile(profile, options.profile);

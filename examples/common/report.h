@@ -27,6 +27,6 @@ struct Report {
 };
 
 /// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
-void finish(const Report& report, const RunOptions& options);
+void finish(Report report, const RunOptions& options);
 
 }  // namespace examples

@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <limits>
+#include <thread>
+#include <utility>
+#include <vector>
 
 #include "reprise/core/random.h"
 #include "reprise/kernels/settings.h"
@@ -21,6 +25,18 @@ bool names_a_device(const std::string& text) {
 bool names_workers(const std::string& text) {
   return text == "auto" || (!text.empty() && text.size() <= 3 &&
                             text.find_first_not_of("0123456789") == std::string::npos);
+}
+
+/// A launcher that does not bind its ranks leaves each to think that all the cores are its own.
+int threads_for_a_rank(const Group& group) {
+  const int share = static_cast<int>(std::thread::hardware_concurrency()) / group.local_size();
+  return std::clamp(share, 1, reprise::num_threads());
+}
+
+reprise::Device device_named(const std::string& name, const Group& group) {
+  const reprise::Device device = reprise::Device::parse(name);
+  const bool has_number = name.find(':') != std::string::npos;
+  return device.is_cuda() && !has_number ? group.best_device() : device;
 }
 
 }  // namespace
@@ -67,12 +83,20 @@ reprise::Device RunOptions::start() const {
   check_output_path("--save", save);
   check_output_path("--profile", profile);
   check_output_path("--json", json);
-  if (threads > 0) reprise::set_num_threads(static_cast<int>(threads));
+  if (threads > 0) {
+    reprise::set_num_threads(static_cast<int>(threads));
+  } else if (group.local_size() > 1) {
+    reprise::set_num_threads(threads_for_a_rank(group));
+  }
   reprise::set_precision(precision == "tf32" ? reprise::Precision::tf32 : reprise::Precision::fp32);
   reprise::set_deterministic(deterministic);
   reprise::manual_seed(seed);
-  const reprise::Device chosen = reprise::Device::parse(device);
+  const reprise::Device chosen = device_named(device, group);
   fmt::print("{}\n", reprise::banner(chosen));
+  if (group.size() > 1) {
+    fmt::print("ranks: {}, of which {} on this host; each takes a batch in every step\n",
+               group.size(), group.local_size());
+  }
   return chosen;
 }
 
@@ -93,6 +117,34 @@ reprise::data::LoaderOptions LoaderFlags::options_for(reprise::Device device) co
   return {.batch_size = batch_size,
           .device = device,
           .workers = workers == "auto" ? std::nullopt : std::optional(std::stoi(workers))};
+}
+
+reprise::data::LoaderOptions LoaderFlags::for_training(reprise::Device device,
+                                                       const RunOptions& run) const {
+  reprise::data::LoaderOptions loading = options_for(device);
+  loading.shuffle = true;
+  loading.seed = run.seed;
+  loading.shard = {run.group.rank(), run.group.size()};
+  return loading;
+}
+
+reprise::data::LoaderOptions own_part(reprise::data::LoaderOptions loading, std::int64_t samples,
+                                      const Group& group) {
+  if (group.size() == 1) return loading;
+  std::int64_t count = loading.subset ? std::ssize(*loading.subset) : samples;
+  if (loading.epoch_size) {
+    loading.epoch_size = (*loading.epoch_size + group.size() - 1 - group.rank()) / group.size();
+    if (loading.epoch_size == 0) {
+      loading.epoch_size.reset();
+      count = 0;
+    }
+  }
+  std::vector<std::int64_t> part;
+  for (std::int64_t i = group.rank(); i < count; i += group.size()) {
+    part.push_back(loading.subset ? (*loading.subset)[i] : i);
+  }
+  loading.subset = std::move(part);
+  return loading;
 }
 
 }  // namespace examples

@@ -5,10 +5,13 @@
 #include <string>
 
 #include "common/command_line.h"
+#include "reprise/core/group.h"
 #include "reprise/data/loader_options.h"
 #include "reprise/kernels/device.h"
 
 namespace examples {
+
+using reprise::distributed::Group;
 
 /// Throws, naming the flag, if no file can be made there. An empty path passes.
 void check_output_path(const char* flag, const std::filesystem::path& path);
@@ -29,8 +32,12 @@ struct RunOptions {
   std::string resume, log;
   double checkpoint_every = 60;
   bool check_nan = false;
+  Group group;  ///< No flag: `run_job` sets it.
 
   void add_to(CommandLine& command_line);
+
+  /// Whether this is the rank that prints, and writes files.
+  bool leads() const { return group.rank() == 0; }
 
   /// Applies the settings and the seed, prints the banner, and returns the device. It also checks
   /// that the results can be written, so that no run is lost for a mistyped folder.
@@ -48,6 +55,13 @@ struct LoaderFlags {
 
   /// For batches in order, on that device.
   reprise::data::LoaderOptions options_for(reprise::Device device) const;
+  /// For this rank's shard of the batches, in another order in each epoch.
+  reprise::data::LoaderOptions for_training(reprise::Device device, const RunOptions& run) const;
 };
+
+/// For evaluation: this rank's part of what `loading` reads from so many samples. Unlike a shard it
+/// may be empty, since the ranks need not take the same number of steps.
+reprise::data::LoaderOptions own_part(reprise::data::LoaderOptions loading, std::int64_t samples,
+                                      const Group& group);
 
 }  // namespace examples

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <sstream>
 #include <variant>
+#include <vector>
 
 #include "common/write_file.h"
 #include "reprise/core/profiler.h"
@@ -61,6 +62,11 @@ TrainingRun::TrainingRun(const RunOptions& options, const Settings& config)
 
 void TrainingRun::begin() {
   if (!file_.empty()) resume();
+  // Rank 0's generator is the one that is saved, and the others' follow from it.
+  constexpr std::uint64_t kSeedsApart = 0x9E3779B97F4A7C15;
+  reprise::Generator::State state = reprise::default_generator().state();
+  state.seed += kSeedsApart * options_.group.rank();
+  reprise::default_generator().set_state(state);
   if (!options_.log.empty()) {
     log_.emplace(options_.log, reprise::nn::MetricLogOptions{
                                    file_.empty() ? std::nullopt : std::optional(steps())});
@@ -69,14 +75,21 @@ void TrainingRun::begin() {
 }
 
 void TrainingRun::resume() {
-  make_folder(options_.resume);
-  remove_unfinished_files(options_.resume);
-  if (fs::exists(file_)) {
+  if (options_.leads()) {
+    make_folder(options_.resume);
+    remove_unfinished_files(options_.resume);
+  }
+  const double ranks_that_see_it = options_.group.all_reduce(fs::exists(file_) ? 1 : 0);
+  if (ranks_that_see_it > 0 && ranks_that_see_it < options_.group.size()) {
+    throw Error(fmt::format("only {} of the {} ranks see {}. Use a folder that all hosts share.",
+                            ranks_that_see_it, options_.group.size(), file_.string()));
+  }
+  if (ranks_that_see_it > 0) {
     const std::string now = config_;
     checkpoint_.load(file_);
     fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
     report_changes(std::exchange(config_, now), now);
-  } else {
+  } else if (options_.leads()) {
     checkpoint_.save(file_);  // So that a folder that cannot take it fails now.
     fmt::print("checkpoint: a new one in {}\n", file_.string());
   }
@@ -127,19 +140,26 @@ void TrainingRun::log(Metrics metrics) {
 }
 
 void TrainingRun::save_if_due() {
-  if (file_.empty()) return;
-  const int signal = StopSignals::take();
   const std::chrono::duration<double> unsaved = Clock::now() - saved_at_;
-  if (signal != 0 || unsaved.count() >= options_.checkpoint_every) write(signal);
+  save_if(unsaved.count() >= options_.checkpoint_every);
 }
 
-void TrainingRun::save() { write(file_.empty() ? 0 : StopSignals::take()); }
+void TrainingRun::save() {
+  if (log_) log_->flush();
+  save_if(true);
+}
 
-void TrainingRun::write(int signal) {
-  if (log_) log_->flush();  // First, so that no kill leaves the log behind the checkpoint.
+void TrainingRun::save_if(bool is_due) {
   if (file_.empty()) return;
+  const std::vector<double> of_any_rank = options_.group.all_reduce(
+      {static_cast<double>(StopSignals::take()), is_due ? 1.0 : 0.0}, reprise::Aggregate::max);
+  const auto signal = static_cast<int>(of_any_rank[0]);
+  if (signal == 0 && of_any_rank[1] == 0) return;
+
+  if (log_) log_->flush();  // First, so that no kill leaves the log behind the checkpoint.
   const reprise::Profiler::Pause pause;
-  checkpoint_.save(file_);
+  if (options_.leads()) checkpoint_.save(file_);
+  options_.group.barrier();  // A rank that left now could have the writer killed.
   saved_at_ = Clock::now();
   if (signal == 0) return;
   throw Error(fmt::format("stopped by {} after step {}, which {} holds. The same command goes on.",

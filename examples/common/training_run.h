@@ -29,7 +29,8 @@ namespace examples {
 ///       run.end_epoch({{"validation/accuracy", validate(model)}});
 ///     }
 ///
-/// A stop for a signal is an exception, thrown once the checkpoint is on disk.
+/// A stop for a signal is an exception, thrown once the checkpoint is on disk. Under mpirun every
+/// rank makes the same calls with the same numbers, and rank 0 writes the one checkpoint.
 class TrainingRun {
  public:
   using Metrics = std::initializer_list<std::pair<std::string_view, double>>;
@@ -41,7 +42,8 @@ class TrainingRun {
 
   /// Before `begin`, add all that the loop changes.
   reprise::nn::Checkpoint& state() { return checkpoint_; }
-  /// Loads the checkpoint in the folder of --resume, if there is one yet.
+  /// Loads the checkpoint in the folder of --resume, if there is one yet. From here on each rank
+  /// draws random numbers of its own.
   void begin();
 
   /// Under --epochs and --max-steps.
@@ -93,8 +95,8 @@ class TrainingRun {
   /// False if the loop must end before the epoch does.
   bool end_batch(std::int64_t batches);
   void resume();
-  /// Throws afterwards if `signal` is not 0.
-  void write(int signal);
+  /// Writes the checkpoint if any rank finds it due, or has had a signal. Then it throws for that.
+  void save_if(bool is_due);
 
   const RunOptions& options_;
   std::filesystem::path file_;  // Empty without --resume.

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "common/command_line.h"
+#include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
@@ -165,6 +166,10 @@ Outcome train(Gcn& model, const Task& task, const Options& options, Report& repo
 }
 
 void run_with(const Options& options, const Settings& config) {
+  if (options.run.group.size() > 1) {
+    throw Error(
+        "a step takes the whole graph, so ranks have no batches to share. Run one process.");
+  }
   Report report{.device = options.run.start(), .config = config};
   data::NodeDataset dataset = options.run.data.empty()
                                   ? generate_citation_graph(options.nodes)
@@ -196,7 +201,8 @@ int run(int argc, const char* const* argv) {
                            "Classifies the nodes of a graph with a graph convolutional network.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv,
+                 [&] { run_with(options, command_line.settings()); });
 }
 
 }  // namespace examples::gcn

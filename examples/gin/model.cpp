@@ -19,10 +19,13 @@ Tensor Gin::operator()(const graph::GraphBatch& batch) const {
   return mlp(graph::pool(batch, h));
 }
 
-Tensor train_step(const Gin& model, nn::Adam& adam, const graph::GraphBatch& batch) {
-  Tensor loss = cross_entropy(model(batch), batch.y);
-  adam.update(backward(loss));
-  return loss;
+Tensor train_step(const Gin& model, nn::Adam& adam, const graph::GraphBatch& batch,
+                  const distributed::Group& group) {
+  const Tensor loss = cross_entropy(model(batch), batch.y);
+  Gradients gradients = backward(loss);
+  group.average(gradients, batch.size());
+  adam.update(gradients);
+  return group.average(loss, batch.size());
 }
 
 Tensor count_right(const Gin& model, const graph::GraphBatch& batch) {

@@ -1,6 +1,7 @@
 // The graph isomorphism network of PyTorch Geometric's example, with its parameter names.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 #include <cstdint>
@@ -25,9 +26,10 @@ struct Gin {
   reprise::Tensor operator()(const reprise::graph::GraphBatch& batch) const;
 };
 
-/// Forward, backward and update. Returns the loss.
+/// Forward, backward and update. Returns the loss over all ranks' batches.
 reprise::Tensor train_step(const Gin& model, reprise::nn::Adam& adam,
-                           const reprise::graph::GraphBatch& batch);
+                           const reprise::graph::GraphBatch& batch,
+                           const reprise::distributed::Group& group = {});
 
 /// How many of the graphs are classified rightly.
 reprise::Tensor count_right(const Gin& model, const reprise::graph::GraphBatch& batch);

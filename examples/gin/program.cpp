@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/command_line.h"
+#include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
@@ -57,8 +58,9 @@ Split split_at_random(const data::GraphDataset& dataset) {
 /// Measures a model's accuracy on some graphs, whose batches it makes once.
 class Exam {
  public:
-  Exam(const Samples& samples, const data::LoaderOptions& loading) : graphs_(std::ssize(samples)) {
-    if (samples.empty()) return;
+  Exam(const Samples& samples, const Options& options, Device device)
+      : group_(options.run.group), graphs_(std::ssize(samples)) {
+    const auto loading = own_part(options.loader.options_for(device), graphs_, group_);
     for (GraphBatch& batch : data::Loader(samples, graph::Collate{}, loading)) {
       batches_.push_back(std::move(batch));
     }
@@ -68,10 +70,11 @@ class Exam {
   double accuracy(const Gin& model) const {
     double right = 0;
     for (const GraphBatch& batch : batches_) right += count_right(model, batch).item<double>();
-    return graphs_ > 0 ? right / static_cast<double>(graphs_) : NAN;
+    return graphs_ > 0 ? group_.all_reduce(right) / static_cast<double>(graphs_) : NAN;
   }
 
  private:
+  Group group_;
   std::int64_t graphs_;
   std::vector<GraphBatch> batches_;
 };
@@ -88,14 +91,14 @@ std::string percent(double share) {
 }
 
 Outcome train(Gin& model, const Samples& samples, const Options& options, Report& report) {
-  data::LoaderOptions loading = options.loader.options_for(report.device);
-  const Exam exam(samples, loading);
-  loading.shuffle = true;
-  loading.seed = options.run.seed;
-  data::Loader loader(samples, graph::Collate{}, loading);
+  const Group& group = options.run.group;
+  const Exam exam(samples, options, report.device);
+  data::Loader loader(samples, graph::Collate{},
+                      options.loader.for_training(report.device, options.run));
   nn::Adam adam(model, {.lr = options.run.lr});
-  auto step = compile([&](const GraphBatch& batch) { return train_step(model, adam, batch); },
-                      {.enabled = !options.run.eager});
+  auto step =
+      compile([&](const GraphBatch& batch) { return train_step(model, adam, batch, group); },
+              {.enabled = !options.run.eager});
 
   Outcome outcome{.accuracy = exam.accuracy(model)};
   outcome.best_accuracy = outcome.accuracy;
@@ -108,9 +111,11 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
   const Profiler profiler;
   while (run.has_epochs_left()) {
     run.run_epoch(loader, [&](const GraphBatch& batch) {
-      run.add_step(step(batch).item<double>(), static_cast<double>(batch.size()));
+      const auto loss = step(batch).item<double>();
+      run.add_step(loss, group.all_reduce(static_cast<double>(batch.size())));
     });
     const Profiler::Pause pause;
+    group.broadcast_model(model);  // Each rank has kept running statistics of its own.
     outcome.accuracy = exam.accuracy(model);
     if (outcome.accuracy > outcome.best_accuracy) {
       outcome.best_accuracy = outcome.accuracy;
@@ -143,11 +148,12 @@ void run_with(Options options, const Settings& config) {
   Gin model(options.model);
   if (!options.run.load.empty()) nn::load(model, options.run.load);
   nn::move_to(model, report.device);
+  options.run.group.broadcast_model(model);
   fmt::print("model: GIN, {} layers of {}; {} parameters\n", options.model.layers,
              options.model.hidden, nn::parameter_count(model));
 
   const Outcome outcome = train(model, split.train, options, report);
-  const double test = Exam(split.test, options.loader.options_for(report.device)).accuracy(model);
+  const double test = Exam(split.test, options, report.device).accuracy(model);
   if (options.run.epochs > 0) {
     fmt::print("loss: {:.4f} to {:.4f}; best training accuracy {}, in epoch {}\n",
                outcome.first_loss, outcome.last_loss, percent(outcome.best_accuracy),
@@ -172,7 +178,8 @@ int run(int argc, const char* const* argv) {
   CommandLine command_line("gin", "Classifies whole graphs with a graph isomorphism network.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv,
+                 [&] { run_with(options, command_line.settings()); });
 }
 
 }  // namespace examples::gin

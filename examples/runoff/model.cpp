@@ -30,7 +30,8 @@ void Model::visit_fields(FieldVisitor& visit) {
   visit("head.net.0", head_);
 }
 
-Tensor loss_of(Loss loss, const Tensor& simulated, const Batch& batch) {
+Tensor loss_of(Loss loss, const Tensor& simulated, const Batch& batch,
+               const distributed::Group& group) {
   const LossOptions observed_days{.mask = !isnan(batch.observed)};
   if (loss == Loss::nse) {
     const Tensor scale = batch.spread + 0.1;
@@ -38,18 +39,22 @@ Tensor loss_of(Loss loss, const Tensor& simulated, const Batch& batch) {
   }
   Tensor mse = 0.5 * mse_loss(simulated, batch.observed, observed_days);
   if (loss == Loss::mse) return mse;
-  // The root's slope is infinite at 0.
+  // The root is of all ranks' mean, and the gradient flows into this rank's share of that.
+  mse = group.average(mse, sum(observed_days.mask)) + (mse - mse.detach());
+  // Its slope is infinite at 0.
   const Tensor has_error = mse != 0;
   return where(has_error, sqrt(where(has_error, mse, 1)), 0);
 }
 
 Tensor train_step(const Model& model, nn::Optimizer& optimizer, const Batch& batch,
                   const StepOptions& options) {
-  Tensor loss = loss_of(options.loss, model(batch), batch);
+  const Tensor loss = loss_of(options.loss, model(batch), batch, options.group);
+  const Tensor observed_days = sum(!isnan(batch.observed));
   Gradients gradients = backward(loss);
+  options.group.average(gradients, observed_days);
   if (options.max_gradient_norm > 0) nn::clip_grad_norm(gradients, options.max_gradient_norm);
   optimizer.update(gradients);
-  return loss;
+  return options.group.average(loss, observed_days);
 }
 
 }  // namespace examples::runoff

@@ -1,6 +1,7 @@
 // The rainfall-runoff model of Kratzert and others, as NeuralHydrology's `cudalstm` trains it.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 #include <cstdint>
@@ -52,14 +53,16 @@ enum class Loss : std::uint8_t {
 };
 
 /// The mean over the days that were observed. Without any it is 0, and so is its gradient.
-reprise::Tensor loss_of(Loss loss, const reprise::Tensor& simulated, const Batch& batch);
+reprise::Tensor loss_of(Loss loss, const reprise::Tensor& simulated, const Batch& batch,
+                        const reprise::distributed::Group& group = {});
 
 struct StepOptions {
   Loss loss = Loss::nse;
   double max_gradient_norm = 0;  ///< 0 for no clipping.
+  reprise::distributed::Group group = {};
 };
 
-/// Forward, backward and update. Returns the loss.
+/// Forward, backward and update. Returns the loss over all ranks' batches.
 reprise::Tensor train_step(const Model& model, reprise::nn::Optimizer& optimizer,
                            const Batch& batch, const StepOptions& options);
 

@@ -69,6 +69,7 @@ std::string field_of(const std::string& text) {
 }  // namespace
 
 fs::path make_output_folder(const Options& options) {
+  if (!options.run.leads()) return {};
   fs::path folder = options.output;
   if (!folder.empty()) {
     create_folder(folder);

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "common/command_line.h"
+#include "common/job.h"
 #include "common/report.h"
 #include "runoff/config.h"
 #include "runoff/finished_run.h"
@@ -161,9 +162,11 @@ void run_with(Options& options, const CommandLine& flags) {
   Model model = make_model(task, options);
   if (!weights_file.empty()) load_weights(model, loaded, weights_file);
   nn::move_to(model, report.device);
+  options.run.group.broadcast_model(model);
   const Experiment experiment{options, task,          scaler,
                               model,   report.device, make_output_folder(options)};
   const Training training = windows ? train(experiment, *windows, report) : Training();
+  if (!options.run.leads()) return;
   if (!options.run.save.empty()) experiment.save(options.run.save);
 
   const std::vector<Simulation> test =
@@ -195,7 +198,7 @@ int run(int argc, const char* const* argv) {
                            "Simulates the daily flow of rivers from weather, with an LSTM.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] { run_with(options, command_line); });
+  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
 }
 
 }  // namespace examples::runoff

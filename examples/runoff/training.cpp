@@ -22,15 +22,14 @@ StepOptions step_options(const Options& options) {
   const Loss loss = options.loss == "nse"   ? Loss::nse
                     : options.loss == "mse" ? Loss::mse
                                             : Loss::rmse;
-  return {loss, options.max_gradient_norm};
+  return {loss, options.max_gradient_norm, options.run.group};
 }
 
 data::LoaderOptions shuffling(const Options& options, Device device, std::int64_t windows) {
-  data::LoaderOptions loading = options.loader.options_for(device);
-  loading.shuffle = true;
-  loading.seed = options.run.seed;
+  data::LoaderOptions loading = options.loader.for_training(device, options.run);
   if (options.steps_per_epoch > 0) {
-    loading.epoch_size = std::min(windows, options.steps_per_epoch * loading.batch_size);
+    const std::int64_t in_a_step = loading.batch_size * loading.shard.count;
+    loading.epoch_size = std::min(windows, options.steps_per_epoch * in_a_step);
   }
   return loading;
 }
@@ -98,7 +97,7 @@ Training train(const Experiment& experiment, const Windows& windows, Report& rep
     }
     std::string line = fmt::format("epoch {}: loss {:.4f}", epoch, run.last_loss());
     const Part& validation = experiment.task.validation;
-    if (!run.is_cut_short() && !validation.basins.empty() &&
+    if (options.run.leads() && !run.is_cut_short() && !validation.basins.empty() &&
         is_due(epoch, options.validate_every)) {
       training.validation =
           simulate(sample_of(validation, options.validation_sample, basin_sampler));

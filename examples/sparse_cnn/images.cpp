@@ -60,10 +60,8 @@ Images open_images(const Options& options, Device device) {
       options.run.data.empty()
           ? generate(net.channels, std::min<std::int64_t>(net.classes, 10), options.samples)
           : data::read_images(options.run.data);
-  data::LoaderOptions train = options.loader.options_for(device);
-  data::LoaderOptions test = train;
-  train.shuffle = true;
-  train.seed = options.run.seed;
+  data::LoaderOptions train = options.loader.for_training(device, options.run);
+  data::LoaderOptions test = options.loader.options_for(device);
   std::int64_t train_size = splits.train.size();
   std::int64_t test_size = splits.test.size();
   const bool holds_out = splits.test.empty();
@@ -83,6 +81,7 @@ Images open_images(const Options& options, Device device) {
     train_size = std::ssize(trained);
     test_size = std::ssize(tested);
   }
+  test = own_part(test, splits.test.size(), options.run.group);
   const std::int64_t channels = splits.train.channels();
   fmt::print("data: {}; {} to train, {} to test{}, {} classes, as {}x{}x{}\n", splits.name,
              train_size, test_size, holds_out ? " (every tenth image)" : "",

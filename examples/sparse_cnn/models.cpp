@@ -120,10 +120,12 @@ Tensor loss_of(const Tensor& logits, const Tensor& labels, Loss loss) {
 }
 
 Tensor train_step(const Model& model, nn::Sgd& sgd, const Tensor& images, const Tensor& labels,
-                  Loss loss) {
-  Tensor value = loss_of(model(images), labels, loss);
-  sgd.update(backward(value));
-  return value;
+                  Loss loss, const distributed::Group& group) {
+  const Tensor value = loss_of(model(images), labels, loss);
+  Gradients gradients = backward(value);
+  group.average(gradients, labels.numel());
+  sgd.update(gradients);
+  return group.average(value, labels.numel());
 }
 
 }  // namespace examples::sparse_cnn

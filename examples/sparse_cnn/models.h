@@ -1,6 +1,7 @@
 // PruneFL's four networks, with its parameter names.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 #include <string>
@@ -58,8 +59,8 @@ enum class Loss : std::uint8_t { cross_entropy, one_hot_bce };
 
 Tensor loss_of(const Tensor& logits, const Tensor& labels, Loss loss);
 
-/// Returns the loss.
+/// Returns the loss over all ranks' batches.
 Tensor train_step(const Model& model, nn::Sgd& sgd, const Tensor& images, const Tensor& labels,
-                  Loss loss);
+                  Loss loss, const reprise::distributed::Group& group = {});
 
 }  // namespace examples::sparse_cnn

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 
+#include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/training_run.h"
@@ -41,14 +42,16 @@ class Experiment {
  public:
   Experiment(const Options& options, const Settings& config)
       : options_(options),
+        group_(options.run.group),
         report_{.device = options.run.start(), .config = config},
         images_(open_images(options, report_.device)),
         model_(options.architecture().make(images_.channels, options.size, images_.classes)),
         sgd_(model_, {.lr = options.schedule(), .momentum = options.momentum}),
         run_(options.run, config) {
-    check_output_path("--export", options.export_path);
+    if (options.run.leads()) check_output_path("--export", options.export_path);
     if (!options.run.load.empty()) nn::load(model_, options.run.load);
     nn::move_to(model_, report_.device);
+    group_.broadcast_model(model_);
     fmt::print("model: {}; {} parameters\n", options.model, nn::parameter_count(model_));
     run_.state().add_model("model", model_).add("optimizer", sgd_).add("loader", images_.train);
     run_.state().add("stage", stage_);
@@ -75,6 +78,7 @@ class Experiment {
                    stage_.before.step_ms / after.step_ms);
       }
     }
+    if (!options_.run.leads()) return;
     if (!options_.run.save.empty()) nn::save(model_, options_.run.save);
     if (!options_.export_path.empty()) nn::save(model_, options_.export_path, {.dense = true});
     report_.config.emplace_back("generated_data", options_.run.data.empty());
@@ -84,7 +88,7 @@ class Experiment {
  private:
   Step plain_step() {
     return [this](const data::ImageBatch& batch) {
-      return train_step(model_, sgd_, batch.images, batch.labels, options_.loss());
+      return train_step(model_, sgd_, batch.images, batch.labels, options_.loss(), group_);
     };
   }
 
@@ -176,11 +180,12 @@ class Experiment {
 
   void train_adaptively(AdaptivePruning& adaptive) {
     const auto step = [&](const data::ImageBatch& batch) {
-      Tensor loss = loss_of(model_(batch.images), batch.labels, options_.loss());
-      const Gradients gradients = backward(loss, {.dense_gradients = true});
+      const Tensor loss = loss_of(model_(batch.images), batch.labels, options_.loss());
+      Gradients gradients = backward(loss, {.dense_gradients = true});
+      group_.average(gradients, batch.labels.numel(), {.dense_gradients = true});
       adaptive.observe(gradients);
       sgd_.update(gradients);
-      return loss;
+      return group_.average(loss, batch.labels.numel());
     };
     const std::int64_t steps = steps_in(options_.pruned_epochs);
     train(options_.pruned_epochs, step, [&](std::int64_t taken) {
@@ -196,6 +201,7 @@ class Experiment {
   }
 
   double accuracy() {
+    group_.broadcast_model(model_);  // Each rank has kept running statistics of its own.
     const NoGrad no_grad;
     const EvalMode eval;
     double right = 0;
@@ -204,7 +210,7 @@ class Experiment {
       right += sum(argmax(model_(images), 1) == labels).item<double>();
       seen += static_cast<double>(labels.numel());
     }
-    return right / seen;
+    return group_.all_reduce(right) / group_.all_reduce(seen);
   }
 
   void show(const std::string& when, const Summary& summary) {
@@ -217,6 +223,7 @@ class Experiment {
   }
 
   const Options& options_;
+  const Group& group_;
   Report report_;
   Images images_;
   Model model_;
@@ -233,7 +240,7 @@ int run(int argc, const char* const* argv) {
                            "Trains a CNN, prunes it, and trains on with the kept weights alone.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] {
+  return run_job(command_line, options.run, argc, argv, [&] {
     options.settle(command_line);
     Experiment(options, command_line.settings()).run();
   });

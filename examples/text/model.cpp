@@ -30,10 +30,13 @@ nn::Adam make_optimizer(const Model& model, const nn::Schedule& lr) {
 }
 
 Tensor train_step(const Model& model, nn::Optimizer& optimizer, const Batch& batch,
-                  double label_smoothing) {
-  Tensor loss = cross_entropy(model(batch), batch.labels, {.label_smoothing = label_smoothing});
-  optimizer.update(backward(loss));
-  return loss;
+                  double label_smoothing, const distributed::Group& group) {
+  const Tensor loss =
+      cross_entropy(model(batch), batch.labels, {.label_smoothing = label_smoothing});
+  Gradients gradients = backward(loss);
+  group.average(gradients, batch.labels.numel());
+  optimizer.update(gradients);
+  return group.average(loss, batch.labels.numel());
 }
 
 }  // namespace examples::text

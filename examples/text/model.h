@@ -1,6 +1,7 @@
 // A transformer that classifies a text by its first token, on packed batches.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 #include <cstdint>
@@ -44,8 +45,9 @@ struct Model {
 
 reprise::nn::Adam make_optimizer(const Model& model, const reprise::nn::Schedule& lr);
 
-/// Returns the loss.
+/// Returns the loss over all ranks' batches.
 reprise::Tensor train_step(const Model& model, reprise::nn::Optimizer& optimizer,
-                           const Batch& batch, double label_smoothing = 0);
+                           const Batch& batch, double label_smoothing = 0,
+                           const reprise::distributed::Group& group = {});
 
 }  // namespace examples::text

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "common/job.h"
 #include "text/classifier.h"
 #include "text/generate.h"
 #include "text/training.h"
@@ -201,6 +202,7 @@ void run_with(Options& options, const CommandLine& flags) {
   Texts texts = read_texts(options, loaded ? &loaded->classes : nullptr, predicts);
   Classifier classifier = loaded ? std::move(*loaded) : make_classifier(options, texts);
   nn::move_to(classifier.model, report.device);
+  options.run.group.broadcast_model(classifier.model);
   describe(classifier);
 
   const std::int64_t max_length = classifier.model.architecture.max_length;
@@ -216,8 +218,9 @@ void run_with(Options& options, const CommandLine& flags) {
   }
   if (!options.run.save.empty()) classifier.save(options.run.save);
   if (test.size() > 0) {
-    report_scores(evaluate(classifier.model, test, options.loader.options_for(report.device)),
-                  classifier.classes, report);
+    const data::LoaderOptions loading = options.loader.options_for(report.device);
+    report_scores(evaluate(classifier.model, test, loading, options.run.group), classifier.classes,
+                  report);
   }
   if (predicts) predict(classifier, options.predict, report);
 
@@ -231,7 +234,7 @@ int run(int argc, const char* const* argv) {
   CommandLine command_line("text", "Classifies texts with a transformer encoder.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] { run_with(options, command_line); });
+  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
 }
 
 }  // namespace examples::text

@@ -18,18 +18,25 @@ using namespace reprise;
 /// Two octaves of buckets. Plans share their memory, so they cost little.
 constexpr int kMostPlans = 32;
 
-data::LoaderOptions shuffling(const Options& options, Device device) {
-  data::LoaderOptions loading = options.loader.options_for(device);
-  loading.shuffle = true;
-  loading.seed = options.run.seed;
-  return loading;
-}
-
 data::LoaderOptions for_training(const Options& options, Device device) {
-  data::LoaderOptions loading = shuffling(options, device);
+  data::LoaderOptions loading = options.loader.for_training(device, options.run);
   loading.replacement = options.epoch_size > 0;
   if (loading.replacement) loading.epoch_size = options.epoch_size;
   return loading;
+}
+
+data::LoaderOptions for_validation(const Options& options, Device device, std::int64_t texts) {
+  data::LoaderOptions loading = options.loader.options_for(device);
+  loading.shuffle = true;
+  loading.seed = options.run.seed;
+  loading.epoch_size = std::min(options.validation_size, texts);
+  return loading;
+}
+
+void add_other_ranks(Score& score, const Group& group) {
+  const std::vector<double> sums =
+      group.all_reduce({static_cast<double>(score.right), static_cast<double>(score.texts)});
+  score = {std::llround(sums[0]), std::llround(sums[1])};
 }
 
 class Trainer {
@@ -41,7 +48,7 @@ class Trainer {
         adam_(make_optimizer(model, nn::noam(options.run.lr, options.warmup_steps))),
         step_(
             [this, &model](const Batch& batch) {
-              return train_step(model, adam_, batch, options_.label_smoothing);
+              return train_step(model, adam_, batch, options_.label_smoothing, options_.run.group);
             },
             {.enabled = !options.run.eager, .max_plans = kMostPlans}),
         loader_(corpus, for_training(options, device)) {
@@ -60,7 +67,8 @@ class Trainer {
       Throughput& phase = is_warmup ? training.warmup : training.steady;
       const Clock::time_point before = std::exchange(last, Clock::now());
       phase.seconds += std::chrono::duration<double>(last - before).count();
-      phase.tokens += batch.tokens;
+      phase.tokens +=
+          std::llround(options_.run.group.all_reduce(static_cast<double>(batch.tokens)));
       ++phase.steps;
       bar.update(run_.steps_in_epoch(), [&] {
         return fmt::format("loss {:.4f}  {:.1f} steps/s", run_.last_loss(),
@@ -94,8 +102,7 @@ Training train(Model& model, const Corpus& corpus, const Corpus& test, const Opt
   TrainingRun run(options.run, report.config);
   Trainer trainer(model, corpus, options, report.device, run);
   run.begin();
-  data::LoaderOptions validating = shuffling(options, report.device);
-  validating.epoch_size = std::min(options.validation_size, test.size());
+  const data::LoaderOptions validating = for_validation(options, report.device, test.size());
 
   Training training{.first_step = Clock::now()};
   const Profiler profiler;
@@ -105,7 +112,7 @@ Training train(Model& model, const Corpus& corpus, const Corpus& test, const Opt
     Score score;
     if (options.validation_size > 0 && !run.is_cut_short()) {
       const Profiler::Pause pause;
-      score = evaluate(model, test, validating).all;
+      score = evaluate(model, test, validating, options.run.group).all;
       line +=
           fmt::format("; accuracy {:.1f} % on {} test texts", 100 * score.accuracy(), score.texts);
     }
@@ -120,11 +127,12 @@ Training train(Model& model, const Corpus& corpus, const Corpus& test, const Opt
   return training;
 }
 
-Scores evaluate(const Model& model, const Corpus& corpus, const data::LoaderOptions& loading) {
+Scores evaluate(const Model& model, const Corpus& corpus, const data::LoaderOptions& loading,
+                const Group& group) {
   const NoGrad no_grad;
   const EvalMode evaluating;
   Scores scores{.by_class = std::vector<Score>(model.architecture.classes)};
-  data::Loader loader(corpus, loading);
+  data::Loader loader(corpus, own_part(loading, corpus.size(), group));
   ProgressBar bar("testing, batch", loader.size());
   for (std::int64_t done = 0; const CountedBatch& batch : loader) {
     const auto answers = argmax(model(batch.tensors), 1).to_vector<std::int64_t>();
@@ -137,6 +145,8 @@ Scores evaluate(const Model& model, const Corpus& corpus, const data::LoaderOpti
     }
     bar.update(++done, [] { return std::string(); });
   }
+  add_other_ranks(scores.all, group);
+  for (Score& score : scores.by_class) add_other_ranks(score, group);
   return scores;
 }
 

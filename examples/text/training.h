@@ -46,7 +46,8 @@ struct Scores {
   std::vector<Score> by_class;
 };
 
+/// The ranks share the work, and each gets the whole result.
 Scores evaluate(const Model& model, const Corpus& corpus,
-                const reprise::data::LoaderOptions& loading);
+                const reprise::data::LoaderOptions& loading, const Group& group = {});
 
 }  // namespace examples::text

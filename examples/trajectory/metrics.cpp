@@ -1,5 +1,7 @@
 #include "trajectory/metrics.h"
 
+#include <cmath>
+
 namespace examples::trajectory {
 
 using namespace reprise;
@@ -16,6 +18,11 @@ void Score::add(const Errors& errors) {
   average_ += sum(errors.average).item<double>();
   final_ += sum(errors.final).item<double>();
   misses_ += sum(!(errors.final <= kMissMetres)).item<double>();
+}
+
+void Score::add_other_ranks(const distributed::Group& group) {
+  scenes_ = std::llround(group.all_reduce(static_cast<double>(scenes_)));
+  for (double* total : {&average_, &final_, &misses_}) *total = group.all_reduce(*total);
 }
 
 }  // namespace examples::trajectory

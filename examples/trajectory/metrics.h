@@ -1,6 +1,7 @@
 // Argoverse's metrics, in metres.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 namespace examples::trajectory {
@@ -17,6 +18,8 @@ Errors best_errors(const reprise::Tensor& paths, const reprise::Tensor& futures)
 class Score {
  public:
   void add(const Errors& errors);
+  /// Once, after the last batch.
+  void add_other_ranks(const reprise::distributed::Group& group);
 
   std::int64_t scenes() const { return scenes_; }
   double min_ade() const { return average_ / static_cast<double>(scenes_); }

@@ -25,6 +25,14 @@ Tensor summarize_in(Phase phase, const Model& model, const Batch& batch, Initial
   return model.summarize(batch, state);
 }
 
+StepResult end_step(nn::Adam& adam, Gradients gradients, const StepResult& own,
+                    const distributed::Group& group) {
+  group.sum(gradients);
+  adam.update(gradients);
+  const Tensor sums = group.all_reduce(stack({own.loss.detach(), own.min_ade}));
+  return {sums[0], sums[1]};
+}
+
 }  // namespace
 
 Tensor Decoder::operator()(const Tensor& summary) const {
@@ -64,14 +72,28 @@ void Model::visit_fields(FieldVisitor& visit) {
 nn::Adam make_optimizer(const Model& model) { return nn::Adam(model, {.weight_decay = 0.01}); }
 
 StepResult train_step(const Model& model, nn::Adam& adam, const Batch& batch, Phase phase,
-                      InitialState state) {
+                      InitialState state, const distributed::Group& group) {
   const Tensor paths =
       decode(decoders_of(model, phase), summarize_in(phase, model, batch, state), batch);
   const Tensor futures = expand(unsqueeze(batch.agents.y, 1), paths.shape());
   const Tensor losses = sum(smooth_l1_loss(paths, futures, {.reduction = Reduction::none}), {2, 3});
   const Tensor loss = sum(min(losses, 1).values);
-  adam.update(backward(loss));
-  return {loss, sum(best_errors(paths.detach(), batch.agents.y).average)};
+  const Tensor min_ade = sum(best_errors(paths.detach(), batch.agents.y).average);
+  return end_step(adam, backward(loss), {loss, min_ade}, group);
+}
+
+StepResult idle_step(const Model& model, nn::Adam& adam, Phase phase,
+                     const distributed::Group& group) {
+  nn::ParameterList learned;
+  if (phase == Phase::first) learned = {model.encoder, model.gcn1, model.gcn2, model.attention};
+  for (const Decoder& decoder : decoders_of(model, phase)) learned.add(decoder);
+  const Device device = learned.begin()->parameter.device();
+  Gradients gradients;
+  for (const auto& [name, parameter] : learned) {
+    gradients.set(parameter, zeros(parameter.shape(), {.device = device}));
+  }
+  const Tensor zero = zeros({}, {.device = device});
+  return end_step(adam, gradients, {zero, zero}, group);
 }
 
 }  // namespace examples::trajectory

@@ -1,6 +1,7 @@
 // CRAT-Pred (Schmidt and others, 2022), with the parameter names of its PyTorch program.
 #pragma once
 
+#include <reprise/core/group.h>
 #include <reprise/reprise.h>
 
 #include <cstdint>
@@ -57,6 +58,10 @@ struct StepResult {
 
 /// Forward, backward and update. Of each scene's modes, only the best one learns.
 StepResult train_step(const Model& model, reprise::nn::Adam& adam, const Batch& batch, Phase phase,
-                      InitialState state = InitialState::random);
+                      InitialState state = InitialState::random,
+                      const reprise::distributed::Group& group = {});
+/// The same step for a rank whose batch has no scene, which the other ranks wait for all the same.
+StepResult idle_step(const Model& model, reprise::nn::Adam& adam, Phase phase,
+                     const reprise::distributed::Group& group);
 
 }  // namespace examples::trajectory

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <memory>
+#include <span>
 
+#include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/write_file.h"
@@ -68,7 +71,9 @@ void add_score(const Score& score, std::int64_t modes, Report& report) {
 
 template <class Dataset>
 void evaluate(const Model& model, const Dataset& scenes, const Options& options, Report& report) {
-  data::Loader loader(scenes, collate, options.loader.options_for(report.device));
+  const Group& group = options.run.group;
+  data::Loader loader(scenes, collate,
+                      own_part(options.loader.options_for(report.device), scenes.size(), group));
   Score of_one, of_all;
   {
     ProgressBar bar("scoring scene", scenes.size());
@@ -80,6 +85,8 @@ void evaluate(const Model& model, const Dataset& scenes, const Options& options,
       bar.update(of_all.scenes(), [&] { return fmt::format("minADE {:.3f}", of_all.min_ade()); });
     }
   }
+  of_one.add_other_ranks(group);
+  of_all.add_other_ranks(group);
   if (of_all.scenes() == 0) {
     throw Error("every scene to score is damaged. Run without --skip-damaged to see why.");
   }
@@ -88,7 +95,7 @@ void evaluate(const Model& model, const Dataset& scenes, const Options& options,
   report.metrics.emplace_back("scored_scenes", of_all.scenes());
 }
 
-void report_skipped(const Split& split, Report& report) {
+void report_skipped(const Split& split, const Group& group, Report& report) {
   constexpr std::size_t kShown = 5;
   std::vector<std::string> errors = split.training->skipped();
   if (split.scored != split.training) {
@@ -96,14 +103,19 @@ void report_skipped(const Split& split, Report& report) {
   }
   report.metrics.emplace_back("skipped_scenes", std::ssize(errors));
   if (errors.empty()) return;
-  fmt::print("skipped as damaged: {}\n", errors.size());
-  for (std::size_t i = 0; i < std::min(kShown, errors.size()); ++i) fmt::print("  {}\n", errors[i]);
-  if (errors.size() > kShown) fmt::print("  and {} more\n", errors.size() - kShown);
+  // A rank knows only the files that it has read, so each has its say.
+  std::FILE* out = group.rank() == 0 ? stdout : stderr;
+  fmt::print(out, "skipped as damaged{}: {}\n",
+             group.size() > 1 ? fmt::format(" by rank {}", group.rank()) : "", errors.size());
+  for (const std::string& error : std::span(errors).first(std::min(kShown, errors.size()))) {
+    fmt::print(out, "  {}\n", error);
+  }
+  if (errors.size() > kShown) fmt::print(out, "  and {} more\n", errors.size() - kShown);
 }
 
 /// Checked before training, so that no run is lost for a mistyped flag.
 Recording scene_to_draw(const Scenes& scenes, const Options& options) {
-  if (options.svg.empty()) return {};
+  if (options.svg.empty() || !options.run.leads()) return {};
   check_output_path("--svg", options.svg);
   if (options.svg_scene < scenes.size()) return scenes.recording(options.svg_scene);
   throw Error(fmt::format("--svg-scene {}: the scored scenes are numbered from 0 to {}.",
@@ -118,6 +130,7 @@ void draw(const Model& model, const Recording& recording, const Options& options
 }
 
 void write_scenes(const Options& options) {
+  if (!options.run.leads()) return;
   const fs::path folder = options.write_scenes;
   make_folder(folder);
   if (!fs::is_empty(folder)) {
@@ -147,6 +160,7 @@ void run_with(const Options& options, const Settings& config) {
   Model model;
   if (!options.run.load.empty()) nn::load(model, options.run.load);
   nn::move_to(model, report.device);
+  options.run.group.broadcast_model(model);
   fmt::print("model: CRAT-Pred; {} parameters\n", nn::parameter_count(model));
 
   const CachedScenes kept(*split.training,
@@ -155,7 +169,7 @@ void run_with(const Options& options, const Settings& config) {
   if (!options.run.save.empty()) nn::save(model, options.run.save);
   split.scored == split.training ? evaluate(model, kept, options, report)
                                  : evaluate(model, *split.scored, options, report);
-  report_skipped(split, report);
+  report_skipped(split, options.run.group, report);
   if (!drawn.empty()) {
     draw(model, drawn, options, report.device);
     fmt::print("drew {} in {}\n", split.scored->name(options.svg_scene), options.svg);
@@ -170,7 +184,8 @@ int run(int argc, const char* const* argv) {
                            "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.");
   Options options;
   options.add_to(command_line);
-  return command_line.run(argc, argv, [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv,
+                 [&] { run_with(options, command_line.settings()); });
 }
 
 }  // namespace examples::trajectory

@@ -25,20 +25,14 @@ struct Errors {
   double min_ade() const { return scenes > 0 ? min_ade_sum / scenes : NAN; }
 };
 
-data::LoaderOptions shuffling(const Options& options, Device device) {
-  data::LoaderOptions loading = options.loader.options_for(device);
-  loading.shuffle = true;
-  loading.seed = options.run.seed;
-  return loading;
-}
-
 class Trainer {
  public:
   Trainer(Model& model, const CachedScenes& scenes, const Options& options, Report& report)
       : model_(model),
         options_(options),
+        group_(options.run.group),
         report_(report),
-        loader_(scenes, collate, shuffling(options, report.device)),
+        loader_(scenes, collate, options.loader.for_training(report.device, options.run)),
         adam_(make_optimizer(model)),
         run_(options.run, report.config) {
     run_.state().add_model("model", model).add("optimizer", adam_).add("loader", loader_);
@@ -60,7 +54,7 @@ class Trainer {
   void run_phase(Phase phase, std::int64_t first_epoch, std::int64_t last_epoch) {
     auto step = compile(
         [&](const Batch& batch) {
-          return train_step(model_, adam_, batch, phase, options_.initial_state());
+          return train_step(model_, adam_, batch, phase, options_.initial_state(), group_);
         },
         {.enabled = !options_.run.eager, .max_plans = kMostPlans});
     while (run_.has_epochs_left() && run_.epoch() <= last_epoch) {
@@ -72,7 +66,8 @@ class Trainer {
       adam_.set_lr(done < options_.decay_after ? options_.run.lr : options_.run.lr / 10);
       const data::LoaderStats loading = loader_.stats();
       const CompileStats compiling = step.stats();
-      run_epoch(step);
+      run_epoch(step, phase);
+      group_.broadcast_model(model_);  // Each rank has kept running statistics of its own.
       report_.compile = step.stats();
       record(phase, loading, compiling);
       run_.end_epoch({{"train/min_ade", errors_.min_ade()}});
@@ -80,12 +75,13 @@ class Trainer {
   }
 
   template <class Step>
-  void run_epoch(Step& step) {
+  void run_epoch(Step& step, Phase phase) {
     ProgressBar bar(fmt::format("epoch {}, step", run_.epoch()), loader_.size());
     run_.run_epoch(loader_, [&](const Batch& batch) {
-      if (batch.size() == 0) return;
-      const StepResult result = step(batch);
-      const auto scenes = static_cast<double>(batch.size());
+      const double scenes = group_.all_reduce(static_cast<double>(batch.size()));
+      if (scenes == 0) return;
+      const StepResult result =
+          batch.size() > 0 ? step(batch) : idle_step(model_, adam_, phase, group_);
       run_.add_step(result.loss.item<double>() / scenes, scenes);
       errors_.scenes += scenes;
       errors_.min_ade_sum += result.min_ade.item<double>();
@@ -117,8 +113,9 @@ class Trainer {
                                       {"peak_rss_mb", peak_resident_megabytes()}}});
   }
 
-  const Model& model_;
+  Model& model_;
   const Options& options_;
+  const Group& group_;
   Report& report_;
   data::Loader<Batch> loader_;
   nn::Adam adam_;

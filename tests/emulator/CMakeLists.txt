@@ -91,6 +91,11 @@ if(REPRISE_WITH_CUDNN)
   endif()
 endif()
 
+if(REPRISE_WITH_NCCL)
+  target_sources(reprise_emulator PRIVATE src/vendor/nccl.cpp)
+  target_include_directories(reprise_emulator SYSTEM PRIVATE ${REPRISE_NCCL_INCLUDE_DIR})
+endif()
+
 add_executable(reprise-emulator-check tool/main.cpp)
 target_link_libraries(reprise-emulator-check PRIVATE reprise_emulator_device)
 set_target_properties(reprise-emulator-check PROPERTIES

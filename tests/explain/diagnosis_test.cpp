@@ -184,6 +184,28 @@ TEST(Diagnosis, PlansThatKeepMissingNameTheShapeAndNotTheLaunches) {
   EXPECT_TRUE(contains(only_problem(profile, Cause::plan_misses).evidence, {"[32, 57]"}));
 }
 
+TEST(Diagnosis, TimeBetweenRanksIsPutDownToWaitingOrToSending) {
+  const auto with_exchange = [](const char* op, double share_of_kernels) {
+    Profile profile = recorded("healthy");
+    const double seconds = share_of_kernels * profile.step_seconds;
+    profile.ops.push_back({.op = op,
+                           .kernel = "collective/mpi",
+                           .calls = profile.steps,
+                           .seconds = seconds,
+                           .bytes = 3e6 * static_cast<double>(profile.steps)});
+    profile.step_seconds += seconds;
+    profile.loop_seconds += seconds;
+    return profile;
+  };
+  const Finding sending = only_problem(with_exchange("average", 1), Cause::communication);
+  EXPECT_TRUE(contains(sending.verdict + sending.evidence, {"sending gradients", "3 MB a step"}));
+  EXPECT_NEAR(sending.max_speedup.value_or(0), 2, 0.1);
+  const Profile waiting = with_exchange("wait_for_ranks", 1);
+  EXPECT_TRUE(contains(only_problem(waiting, Cause::communication).verdict, {"slower ones"}));
+  EXPECT_EQ(diagnose(waiting).bound.verdict, diagnose(recorded("healthy")).bound.verdict);
+  EXPECT_TRUE(diagnose(with_exchange("average", 0.05)).problems.empty());
+}
+
 TEST(Diagnosis, SlowCodeBetweenStepsIsNotBlamedOnTheKernels) {
   Profile profile = recorded("healthy");
   profile.loop_seconds *= 4;

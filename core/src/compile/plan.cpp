@@ -7,6 +7,7 @@
 #include "compile/arena_layout.h"
 #include "compile/tensor_visitor.h"
 #include "context.h"
+#include "group/exchange.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 
 namespace reprise::detail {
@@ -59,7 +60,7 @@ void Plan::select_live_launches() {
       writes_needed = writes_needed || is_needed[operand.buffer] ||
                       trace_.buffers[operand.buffer].origin == Origin::captured;
     }
-    if (writes_any && !writes_needed) continue;
+    if (writes_any && !writes_needed && !is_exchange(*launch.kernel)) continue;
     for (const Trace::Operand& operand : launch.operands) {
       if (operand.buffer != Trace::kNoBuffer && operand.access != Access::write) {
         is_needed[operand.buffer] = true;
@@ -122,7 +123,7 @@ bool Plan::writes(const Storage* storage) const {
 
 void Plan::bind(std::byte* arena) {
   arena_ = arena;
-  graph_.reset();
+  segments_.clear();
   for (std::size_t i = 0; i < trace_.buffers.size(); ++i) {
     const Storage* held = trace_.buffers[i].storage.get();
     addresses_[i] = held != nullptr ? held->data : arena + offsets_[i];
@@ -136,8 +137,8 @@ void Plan::bind(std::byte* arena) {
 }
 
 template <class Stream>
-void Plan::run_steps(Stream stream, Collector* collector) const {
-  for (const Step& step : steps_) {
+void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const {
+  for (const Step& step : steps) {
     stream.op = step.info.site.op;
     stream.scratch = arena_ + step.scratch_offset;
     stream.state = step.launch->prepared.state.get();
@@ -155,7 +156,24 @@ void Plan::run_on_cpu(std::span<const kernels::In> arguments) {
     operand->view->address = addresses_[operand->buffer] + operand->offset;
   }
   const cpu::FlushDenormals flush;
-  run_steps(cpu::stream(), context.active_collector());
+  run_steps(steps_, cpu::stream(), context.active_collector());
+}
+
+void Plan::capture_segments() {
+  const auto exchanges = [](const Step& step) { return is_exchange(*step.launch->kernel); };
+  std::vector<Segment> segments;
+  for (std::span<const Step> rest = steps_; !rest.empty();) {
+    const std::size_t before = std::ranges::find_if(rest, exchanges) - rest.begin();
+    Segment segment{.steps = rest.first(std::max<std::size_t>(before, 1))};
+    if (before > 0) {
+      segment.graph.emplace(device().index(), [&](kernels::CudaStream& stream) {
+        run_steps(segment.steps, stream, nullptr);
+      });
+    }
+    rest = rest.subspan(segment.steps.size());
+    segments.push_back(std::move(segment));
+  }
+  segments_ = std::move(segments);
 }
 
 void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
@@ -163,17 +181,18 @@ void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
   const auto copy = [&](int buffer, void* to, const void* from) {
     if (const std::size_t bytes = trace_.buffers[buffer].bytes) cuda::copy(gpu, to, from, bytes);
   };
-  if (!graph_)
-    graph_.emplace(gpu, [&](kernels::CudaStream& stream) { run_steps(stream, nullptr); });
+  if (segments_.empty()) capture_segments();
 
   for (const Trace::Live& live : trace_.lives) live.fill(&live_values_[offsets_[live.buffer]]);
   if (!live_values_.empty()) cuda::upload(gpu, arena_, live_values_.data(), live_values_.size());
   for (const int i : argument_buffers_) copy(i, addresses_[i], arguments[i].address);
   Collector* collector = context.active_collector();
   if (collector != nullptr && collector->samples_this_step()) {
-    run_steps(cuda::compute_stream(gpu), collector);
+    run_steps(steps_, cuda::compute_stream(gpu), collector);
   } else {
-    graph_->launch();
+    for (const auto& [steps, graph] : segments_) {
+      graph ? graph->launch() : run_steps(steps, cuda::compute_stream(gpu), nullptr);
+    }
     for (std::size_t i = 0; collector != nullptr && i < steps_.size(); ++i) {
       collector->count(steps_[i].info, device());
     }

@@ -16,7 +16,8 @@ namespace reprise::detail {
 /// A trace made ready to replay: dead launches dropped, and temporaries packed into an arena.
 ///
 /// The CPU reads arguments and writes results where they lie, by changing the kernels' pointers on
-/// each call. A CUDA Graph's pointers are fixed, so there they are copied through the arena.
+/// each call. A CUDA Graph's pointers are fixed, so there they are copied through the arena. An
+/// exchange with other ranks runs between two graphs.
 class Plan {
  public:
   explicit Plan(Trace trace);
@@ -39,13 +40,20 @@ class Plan {
     std::size_t scratch_offset = 0;
   };
 
+  /// Steps in a row, as one CUDA Graph unless they are an exchange.
+  struct Segment {
+    std::span<const Step> steps;
+    std::optional<cuda::Graph> graph;
+  };
+
   void select_live_launches();
   void lay_out_buffers();
   void bind(std::byte* arena);
   void run_on_cpu(std::span<const kernels::In> arguments);
   void run_on_gpu(std::span<const kernels::In> arguments);
+  void capture_segments();
   template <class Stream>
-  void run_steps(Stream stream, Collector* collector) const;
+  void run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const;
 
   Trace trace_;
   std::vector<Step> steps_;
@@ -62,7 +70,7 @@ class Plan {
   std::byte* arena_ = nullptr;
   std::vector<std::byte*> addresses_;  // By buffer.
   std::vector<StorageRef> results_;    // By buffer, during a call.
-  std::optional<cuda::Graph> graph_;
+  std::vector<Segment> segments_;
   Tick known_to_ = 0;  // The collector that has been shown the parameters.
 };
 

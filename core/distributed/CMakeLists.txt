@@ -1,0 +1,15 @@
+# The optional component that joins an MPI job. Without MPI it is still there, for one process.
+set(MPI_CXX_SKIP_MPICXX ON)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+set(REPRISE_WITH_MPI ${MPI_CXX_FOUND} CACHE INTERNAL "")
+
+if(REPRISE_WITH_MPI)
+  message(STATUS "Reprise: MPI ON")
+  reprise_add_layer(distributed DEPENDS reprise::core SOURCES src/mpi.cpp)
+  target_link_libraries(reprise_distributed PRIVATE MPI::MPI_CXX)
+else()
+  message(STATUS "Reprise: MPI OFF")
+  reprise_add_layer(distributed DEPENDS reprise::core SOURCES src/no_mpi.cpp)
+endif()

@@ -1,0 +1,16 @@
+// A build without MPI. It refuses a launcher, whose processes would each train a model of their
+// own.
+#include "launcher.h"
+#include "reprise/distributed/distributed.h"
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::distributed {
+
+Group world() {
+  if (!detail::was_launched()) return {};
+  detail::fail(
+      "distributed: mpirun or srun started this program, but it was built without MPI. Install "
+      "libopenmpi-dev, and configure Reprise again.");
+}
+
+}  // namespace reprise::distributed

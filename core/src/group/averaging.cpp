@@ -1,0 +1,150 @@
+// Sums and weighted means over the ranks.
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "group/exchange.h"
+#include "profile/time_budget.h"
+#include "reprise/core/creation.h"
+#include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/pruning.h"
+#include "reprise/core/group.h"
+#include "reprise/core/ops/copy.h"
+#include "reprise/core/ops/elementwise.h"
+#include "reprise/core/ops/view.h"
+
+namespace reprise::distributed {
+namespace {
+
+using detail::Collective;
+using detail::Connection;
+using detail::fail;
+using detail::Layout;
+using detail::TensorAccess;
+
+constexpr const char* kAverage = "average";
+
+void check_weight(const Operand& weight) {
+  if (weight.is_tensor()) return detail::require_shape(kAverage, weight.tensor(), {}, "the weight");
+  if (const auto number = weight.number().as<double>(); !std::isfinite(number) || number < 0) {
+    fail("average: the weight is {}, but must be finite and at least 0.", number);
+  }
+}
+
+Tensor as_tensor(const Operand& weight, Device device) {
+  if (weight.is_tensor()) return weight.tensor().detach().to(DType::float32);
+  return full({}, weight.number().as<double>(), {.device = device});
+}
+
+Tensor share_of(const Tensor& part, const Tensor& total) {
+  return where(total > 0, part / total, 0);
+}
+
+/// The parameters' gradients, in the form in which they travel.
+class Shipment {
+ public:
+  Shipment(const char* op, Gradients& gradients, const GradientOptions& options)
+      : bucket_bytes_(options.bucket_bytes) {
+    for (auto& [leaf, gradient, pruning] : TensorAccess::entries(gradients)) {
+      if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's is the rank's own.
+      Tensor sent = gradient;
+      if (pruning != nullptr && !options.dense_gradients) {
+        sent = pruning->packed(gradient);
+        layout_.add(std::as_bytes(std::span(pruning->kept())));
+      } else if (pruning != nullptr && pruning->is_packed(gradient)) {
+        fail(
+            "{}: the sparse parameter of shape {} has gradients for its kept weights alone. Pass "
+            "dense_gradients to backward too.",
+            op, pruning->shape());
+      }
+      layout_.add(sent.shape());
+      items_.push_back({&gradient, std::move(sent)});
+    }
+    if (items_.empty()) {
+      fail("{}: no parameter has a gradient. A rank without a batch takes part with zeros.", op);
+    }
+  }
+
+  /// Every rank's weight, added up. As it is small and goes first, its time is the wait for the
+  /// slowest rank, and that of the buckets is the transfer's own.
+  Tensor meet(const std::shared_ptr<Connection>& connection, const Tensor& weight) const {
+    Tensor total = clone(weight);
+    exchange(connection, detail::kWaitForRanks, total, Collective::Kind::sum, layout_);
+    return total;
+  }
+
+  /// Leaves in place of each gradient the sum over the ranks of `factor` times theirs.
+  void send(const std::shared_ptr<Connection>& connection, const char* op, const Operand& factor) {
+    for (std::span<Item> rest = items_; !rest.empty();) {
+      std::size_t count = 1;
+      std::int64_t numbers = rest[0].sent.numel();
+      while (count < rest.size() &&
+             (numbers + rest[count].sent.numel()) * sizeof(float) <= bucket_bytes_) {
+        numbers += rest[count++].sent.numel();
+      }
+      exchange(connection, op, fill_bucket(op, rest.first(count), numbers, factor),
+               Collective::Kind::sum, layout_);
+      rest = rest.subspan(count);
+    }
+  }
+
+  Device device() const { return items_.front().sent.device(); }
+
+ private:
+  struct Item {
+    Tensor* gradient;
+    Tensor sent;
+  };
+
+  /// The gradients become views of it, so nothing is copied back. They are row-major there, since
+  /// the layout that a backward kernel gives may depend on the rank's batch.
+  static Tensor fill_bucket(const char* op, std::span<Item> items, std::int64_t numbers,
+                            const Operand& factor) {
+    Tensor bucket = detail::allocate(op, {numbers}, DType::float32, items[0].sent.device());
+    std::int64_t start = 0;
+    for (auto& [gradient, sent] : items) {
+      const Tensor place = reshape(slice(bucket, 0, start, start + sent.numel()), sent.shape());
+      detail::map_into(op, detail::fn::id<detail::fn::Multiply<float>>, place, {sent, factor});
+      start += sent.numel();
+      *gradient = place;
+      sent = {};
+    }
+    return bucket;
+  }
+
+  std::size_t bucket_bytes_;
+  std::vector<Item> items_;
+  Layout layout_;
+};
+
+}  // namespace
+
+void Group::average(Gradients& gradients, const Operand& weight,
+                    const GradientOptions& options) const {
+  check_weight(weight);
+  if (!connection_) return;
+  Shipment shipment(kAverage, gradients, options);
+  const Tensor mine = as_tensor(weight, shipment.device());
+  shipment.send(connection_, kAverage, share_of(mine, shipment.meet(connection_, mine)));
+}
+
+void Group::sum(Gradients& gradients, const GradientOptions& options) const {
+  constexpr const char* kOp = "sum over ranks";
+  if (!connection_) return;
+  Shipment shipment(kOp, gradients, options);
+  shipment.meet(connection_, as_tensor(1, shipment.device()));
+  shipment.send(connection_, kOp, 1);
+}
+
+Tensor Group::average(const Tensor& x, const Operand& weight) const {
+  detail::require_float(kAverage, x, "the tensor");
+  check_weight(weight);
+  if (!connection_) return x.detach();
+  const Tensor mine = reshape(as_tensor(weight, x.device()), {1});
+  // The mean of an empty batch may be NaN, which its weight of 0 would not cancel.
+  const Tensor sums = cat({where(mine > 0, reshape(x.detach(), {x.numel()}) * mine, 0), mine});
+  exchange(connection_, kAverage, sums, Collective::Kind::sum, Layout().add(x.shape()));
+  return reshape(share_of(slice(sums, 0, 0, -1), slice(sums, 0, -1)), x.shape());
+}
+
+}  // namespace reprise::distributed

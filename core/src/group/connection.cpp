@@ -1,0 +1,146 @@
+#include "group/connection.h"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <utility>
+
+#include "reprise/kernels/detail/fail.h"
+
+namespace reprise::detail {
+namespace {
+
+/// How long a rank that has failed waits to tell the others. They may be stuck waiting for its GPU.
+constexpr std::chrono::seconds kPatienceAfterFailure{10};
+
+Collective bytes_from(int root, std::size_t count) {
+  return {
+      .kind = Collective::Kind::broadcast, .root = root, .count = static_cast<std::int64_t>(count)};
+}
+
+}  // namespace
+
+struct Connection::Announcement {
+  std::array<char, 24> op = {};
+  Collective collective = {};  ///< On leaving, its count is the length of the reason.
+  std::uint32_t layout = 0;
+  bool on_gpu = false;
+  bool is_leaving = false;
+
+  std::string describe() const {
+    return fmt::format("{} on {} number{} on {}", op.data(), collective.count,
+                       collective.count == 1 ? "" : "s", on_gpu ? "a GPU" : "the CPU");
+  }
+
+  friend bool operator==(const Announcement&, const Announcement&) = default;
+};
+
+Connection::Connection(std::unique_ptr<Transport> transport)
+    : transport_(std::move(transport)), place_(transport_->place()) {}
+
+Connection::~Connection() {
+  try {
+    leave(std::uncaught_exceptions() > 0 ? "it threw an exception" : "");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is no one left to tell.
+  }
+}
+
+void Connection::perform(const Request& request, void* data) {
+  agree(request, false);
+  bytes_exchanged_ += request.collective.bytes();
+  if (request.collective.count > 0) transport_->perform(request.collective, data);
+}
+
+void Connection::perform(const Request& request, void* data, const kernels::CudaStream& stream) {
+  const cuda::Communicator& communicator = communicator_for(request.op, stream.device);
+  agree(request, true);
+  bytes_exchanged_ += request.collective.bytes();
+  if (request.collective.count > 0) communicator.enqueue(request.collective, data, stream);
+}
+
+const cuda::Communicator& Connection::communicator_for(const char* op, int device) {
+  if (!communicator_) {
+    // What can fail on one rank alone comes before they agree, after which all must join.
+    cuda::Communicator::require_library();
+    cuda::Communicator::Id id{};
+    if (place_.rank == 0) id = cuda::Communicator::make_id();
+    agree({.op = "ncclCommInitRank", .collective = bytes_from(0, id.size())}, true);
+    transport_->perform(bytes_from(0, id.size()), id.data());
+    communicator_.emplace(id, place_.rank, place_.size, device);
+  }
+  if (communicator_->device() == device) return *communicator_;
+  fail("{}: the tensor is on cuda:{}, but this rank has joined with cuda:{}. A rank has one GPU.",
+       op, device, communicator_->device());
+}
+
+void Connection::agree(const Request& request, bool on_gpu) {
+  if (why_ended_) fail("{}: {}", request.op, *why_ended_);
+  Announcement mine{.collective = request.collective, .layout = request.layout, .on_gpu = on_gpu};
+  std::string_view(request.op).copy(mine.op.data(), mine.op.size() - 1);
+  const std::vector<Announcement> all = announce(mine, std::nullopt);
+
+  why_ended_ = hear_farewell(all, "");
+  const auto odd = std::ranges::find_if(all, [&](const auto& each) { return each != all[0]; });
+  if (!why_ended_ && odd != all.end()) {
+    const auto rank = odd - all.begin();
+    why_ended_ =
+        odd->describe() != all[0].describe()
+            ? fmt::format(
+                  "rank 0 calls {}, but rank {} calls {}. Every rank must make the same calls in "
+                  "the same order.",
+                  all[0].describe(), rank, odd->describe())
+            : fmt::format(
+                  "ranks 0 and {} call {} with other shapes, types, masks or options. All must "
+                  "have the same model, and gradients for the same parameters: set zeros for any "
+                  "that a batch does not reach.",
+                  rank, odd->op.data());
+  }
+  if (why_ended_) fail("{}: {}", request.op, *why_ended_);
+}
+
+std::vector<Connection::Announcement> Connection::announce(const Announcement& mine,
+                                                           Transport::Patience patience) {
+  std::vector<Announcement> all(place_.size);
+  if (transport_->all_gather(std::as_bytes(std::span(&mine, 1)),
+                             std::as_writable_bytes(std::span(all)), patience)) {
+    return all;
+  }
+  return {};
+}
+
+std::optional<std::string> Connection::hear_farewell(const std::vector<Announcement>& all,
+                                                     std::string_view reason) {
+  const auto has_failed = [](const auto& one) {
+    return one.is_leaving && one.collective.count > 0;
+  };
+  if (const auto failed = std::ranges::find_if(all, has_failed); failed != all.end()) {
+    const auto rank = static_cast<int>(failed - all.begin());
+    std::string text(reason);
+    text.resize(failed->collective.count);
+    transport_->perform(bytes_from(rank, text.size()), text.data());
+    return fmt::format("rank {} has failed: {}", rank, text);
+  }
+  const auto gone = std::ranges::find_if(all, &Announcement::is_leaving);
+  if (gone == all.end()) return {};
+  return fmt::format("rank {} has already finished. Every rank must take the same number of steps.",
+                     gone - all.begin());
+}
+
+bool Connection::leave(std::string_view reason) {
+  if (why_ended_) return others_know_;
+  why_ended_ = "this rank has left the group.";
+  others_know_ = false;
+  const std::vector<Announcement> all =
+      announce({.collective = bytes_from(0, reason.size()), .is_leaving = true},
+               reason.empty() ? std::nullopt : std::optional(kPatienceAfterFailure));
+  if (!all.empty()) {
+    hear_farewell(all, reason);
+    others_know_ = true;
+  }
+  const auto is_done = [](const auto& one) { return one.is_leaving && one.collective.count == 0; };
+  if (communicator_ && others_know_ && std::ranges::all_of(all, is_done)) communicator_->finish();
+  communicator_.reset();
+  return others_know_;
+}
+
+}  // namespace reprise::detail

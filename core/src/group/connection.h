@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reprise/core/detail/transport.h"
+
+namespace reprise::detail {
+
+/// One rank's end of a group.
+///
+/// MPI and NCCL hang, or mix up data, when ranks make different calls or one makes none. So before
+/// each collective the ranks tell each other on the host what they are about to do, and a rank that
+/// leaves says so in the same way. All then see the same mismatch, and all throw.
+class Connection {
+ public:
+  /// What the ranks must agree on.
+  struct Request {
+    const char* op;
+    Collective collective;
+    std::uint32_t layout = 0;  ///< A checksum of what the numbers mean.
+  };
+
+  explicit Connection(std::unique_ptr<Transport> transport);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  const Place& place() const { return place_; }
+  std::int64_t bytes_exchanged() const { return bytes_exchanged_; }
+
+  void perform(const Request& request, void* data);
+  void perform(const Request& request, void* data, const kernels::CudaStream& stream);
+
+  /// Whether the other ranks know that the group has ended.
+  bool leave(std::string_view reason);
+
+ private:
+  struct Announcement;
+
+  /// Throws unless every rank makes the same request.
+  void agree(const Request& request, bool on_gpu);
+  /// Every rank's announcement, or none if patience ran out.
+  std::vector<Announcement> announce(const Announcement& mine, Transport::Patience patience);
+  /// If a rank has left, the sentence that says so. `reason` is this rank's own.
+  std::optional<std::string> hear_farewell(const std::vector<Announcement>& all,
+                                           std::string_view reason);
+  const cuda::Communicator& communicator_for(const char* op, int device);
+
+  std::unique_ptr<Transport> transport_;
+  Place place_;
+  std::optional<cuda::Communicator> communicator_;
+  std::optional<std::string> why_ended_;
+  bool others_know_ = true;
+  std::atomic<std::int64_t> bytes_exchanged_ = 0;
+};
+
+}  // namespace reprise::detail

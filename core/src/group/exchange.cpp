@@ -1,0 +1,80 @@
+#include "group/exchange.h"
+
+#include <zlib.h>
+
+#include <utility>
+
+#include "group/connection.h"
+#include "profile/time_budget.h"
+
+namespace reprise::detail {
+namespace {
+
+Collective::Number number_of(DType dtype) {
+  if (dtype == DType::float32) return Collective::Number::float32;
+  if (dtype == DType::int32) return Collective::Number::int32;
+  return dtype == DType::int64 ? Collective::Number::int64 : Collective::Number::byte;
+}
+
+/// Unlike other kernels it is not plain data: a plan that holds it keeps the connection open.
+class Exchange final : public AnyKernel {
+ public:
+  Exchange(std::shared_ptr<Connection> connection, const Connection::Request& request,
+           const Tensor& x)
+      : connection_(std::move(connection)), request_(request), x_(x.operator kernels::InOut()) {}
+
+  std::unique_ptr<AnyKernel> clone() const override { return std::make_unique<Exchange>(*this); }
+  const char* name() const override { return kCollectiveKernel; }
+  kernels::Cost work() const override { return {.bytes = request_.collective.bytes()}; }
+  void visit(OperandVisitor& visitor) override {
+    visit_operands({}, x_, visitor);
+    visit_operands({}, request_.collective.kind, visitor);
+    visit_operands({}, request_.collective.root, visitor);
+  }
+  bool serves(Device /*device*/) const override { return true; }
+
+  kernels::Prepared prepare_on(kernels::CpuStream& /*stream*/) const override {
+    return {.variant = "mpi"};
+  }
+  kernels::Prepared prepare_on(kernels::CudaStream& /*stream*/) const override {
+    return {.variant = "nccl"};
+  }
+  void run_on(kernels::CpuStream& /*stream*/) const override {
+    connection_->perform(request_, x_.address);
+  }
+  void run_on(kernels::CudaStream& stream) const override {
+    connection_->perform(request_, x_.address, stream);
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  Connection::Request request_;
+  kernels::InOut x_;
+};
+
+}  // namespace
+
+Layout& Layout::add(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return *this;  // zlib takes a null pointer for a new start.
+  checksum_ = crc32_z(checksum_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return *this;
+}
+
+Layout& Layout::add(const Shape& shape) {
+  const std::int64_t rank = shape.size();
+  add(std::as_bytes(std::span(&rank, 1)));
+  return add(std::as_bytes(std::span(shape.begin(), shape.end())));
+}
+
+void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
+              Collective::Kind kind, const Layout& layout, int root) {
+  const Collective collective{kind, number_of(x.dtype()), root, x.numel()};
+  Exchange kernel(connection, {op, collective, layout.checksum()}, x);
+  submit(op, kernel);
+}
+
+bool is_exchange(const AnyKernel& kernel) {
+  return dynamic_cast<const Exchange*>(&kernel) != nullptr;
+}
+
+}  // namespace reprise::detail

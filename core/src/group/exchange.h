@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "reprise/core/detail/any_kernel.h"
+#include "reprise/core/detail/transport.h"
+#include "reprise/core/tensor.h"
+
+namespace reprise::detail {
+
+class Connection;
+
+/// A running checksum of what a buffer's numbers mean, which all ranks must share.
+class Layout {
+ public:
+  Layout& add(std::span<const std::byte> bytes);
+  Layout& add(const Shape& shape);
+
+  std::uint32_t checksum() const { return checksum_; }
+
+ private:
+  std::uint32_t checksum_ = 0;
+};
+
+/// Launches a collective on a contiguous tensor, in place.
+void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
+              Collective::Kind kind, const Layout& layout, int root = 0);
+
+/// Ranks record and replay their steps at different calls. So a plan neither drops such a launch
+/// nor captures it into a CUDA Graph.
+bool is_exchange(const AnyKernel& kernel);
+
+}  // namespace reprise::detail

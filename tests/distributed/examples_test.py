@@ -1,0 +1,134 @@
+"""The examples under mpirun. PROGRAMS names their folder, and MPIEXEC the launcher."""
+
+import array
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+PROGRAMS = Path(os.environ["PROGRAMS"])
+MPIEXEC = os.environ["MPIEXEC"]
+
+# No sample count is a multiple of the combined batch, so the last batches are uneven. Each leaves a
+# sample for every rank, since the loader would otherwise move some out of the batch before.
+BATCH = 12
+TEXT = (
+    "text --width 8 --feedforward 8 --heads 2 --layers 2 --max-length 8 --rows 59 --epochs 2"
+    " --warmup-steps 4 --lr 0.02"
+)
+RUNOFF = "runoff --generated-basins 2 --generated-years 1 --seq-length 6 --hidden 4 --epochs 1"
+CNN = "sparse_cnn --size 8 --samples 53 --momentum 0.9 --epochs 1 --pruned-epochs 2"
+GIN = "gin --graphs 30 --hidden 4 --layers 2 --epochs 3"
+TRAJECTORY = "trajectory --scenes 7 --epochs 2 --phase-epochs 1"
+
+
+def floats_of(path):
+    """The float32 tensors of a safetensors file, by name."""
+    data = path.read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    return {
+        name: array.array("f", data[start:][slice(*entry["data_offsets"])])
+        for name, entry in json.loads(data[8:start]).items()
+        if entry.get("dtype") == "F32"
+    }
+
+
+def words_of(command):
+    program, *flags = command.split()
+    return [PROGRAMS / program, "--device", "cpu", *flags]
+
+
+def launch(*words):
+    return subprocess.run([MPIEXEC, *words], capture_output=True, text=True, check=False)
+
+
+class Examples(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def train(self, ranks, command):
+        """The weights and the results."""
+        weights, results = self.folder / "weights", self.folder / "results.json"
+        words = [*words_of(command), "--save", weights, "--json", results]
+        done = launch("-n", str(ranks), *words)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(done.stdout.count("\nmodel: "), 1, "one rank prints")
+        return floats_of(weights), json.loads(results.read_text())
+
+    def expect_ranks_to_match_one(self, command, *metrics, counts=(2, 3)):
+        expected, alone = self.train(1, f"{command} --batch-size {BATCH}")
+        for ranks in counts:
+            weights, results = self.train(ranks, f"{command} --batch-size {BATCH // ranks}")
+            self.assertEqual(results["config"]["ranks"], ranks)
+            self.assertEqual(weights.keys(), expected.keys())
+            for name, values in weights.items():
+                errors = (abs(a - b) for a, b in zip(values, expected[name], strict=True))
+                self.assertLess(max(errors), 5e-5, f"{name} on {ranks} ranks")
+            for name in metrics:
+                self.assertAlmostEqual(results["metrics"][name], alone["metrics"][name], delta=1e-4)
+
+    def test_text_matches_one_rank_on_the_combined_batch(self):
+        self.expect_ranks_to_match_one(f"{TEXT} --dropout 0", "last_loss", "test_accuracy")
+
+    def test_runoff_matches_one_rank_on_the_combined_batch(self):
+        self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0", "last_loss", "median_nse")
+        self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0 --loss rmse", "last_loss", counts=[2])
+
+    def test_a_pruned_cnn_matches_one_rank_on_the_combined_batch(self):
+        self.expect_ranks_to_match_one(f"{CNN} --form sparse", "accuracy_after")
+
+    def test_ranks_agree_on_what_to_regrow(self):
+        _, results = self.train(2, f"{CNN} --batch-size 4 --adaptive --prune-every 5")
+        self.assertGreater(results["metrics"]["regrown_weights"], 0)
+
+    def test_one_checkpoint_resumes_a_job_bit_for_bit(self):
+        for command in (f"{GIN} --batch-size 4", f"{TRAJECTORY} --batch-size 2"):
+            with self.subTest(command):
+                expected, _ = self.train(2, command)
+                state = self.folder / command.split()[0]
+                self.train(2, f"{command} --resume {state} --max-steps 3")
+                self.assertEqual([file.name for file in state.iterdir()], ["checkpoint.safetensors"])
+                weights, _ = self.train(2, f"{command} --resume {state}")
+                self.assertEqual(weights, expected)
+
+    def test_a_signal_to_one_rank_saves_and_stops_them_all(self):
+        log = self.folder / "metrics.csv"
+        words = words_of(f"{GIN} --epochs 1000000 --resume {self.folder} --log {self.folder}")
+        told = self.folder / "pid"
+        telling = ["sh", "-c", f'echo $$ > {told}; exec "$@"', "sh", *words]
+        command = [MPIEXEC, "-n", "1", *words, ":", "-n", "1", *telling]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
+            while job.poll() is None and not (log.exists() and b"loss" in log.read_bytes()):
+                time.sleep(0.05)
+            os.kill(int(told.read_text()), signal.SIGTERM)
+            self.assertEqual(job.communicate()[1].count(b"stopped by SIGTERM after step"), 1)
+        self.assertEqual(job.returncode, 1)
+
+    def test_a_rank_whose_scenes_are_all_damaged_takes_part(self):
+        scenes = self.folder / "scenes"
+        subprocess.run(words_of(f"trajectory --scenes 4 --write-scenes {scenes}"), check=True)
+        (scenes / "2.csv").write_text("no scene\n")
+        _, results = self.train(2, f"{TRAJECTORY} --data {scenes} --skip-damaged --batch-size 1")
+        self.assertEqual(results["metrics"]["scored_scenes"], 3)
+
+    def test_a_rank_that_fails_ends_the_job_with_its_message_once(self):
+        missing = self.folder / "missing.safetensors"
+        healthy = words_of(GIN)
+        done = launch("-n", "2", *healthy, ":", "-n", "1", *healthy, "--load", missing)
+        self.assertEqual(done.returncode, 1)
+        self.assertEqual(done.stderr.count(f"rank 2 has failed: {missing}"), 1, done.stderr)
+
+    def test_the_example_without_batches_refuses_several_ranks(self):
+        done = launch("-n", "2", *words_of("gcn"))
+        self.assertEqual(done.returncode, 1)
+        self.assertEqual(done.stderr.count("Run one process"), 1, done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
