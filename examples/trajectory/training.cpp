@@ -67,6 +67,7 @@ class Trainer {
       const data::LoaderStats loading = loader_.stats();
       const CompileStats compiling = step.stats();
       run_epoch(step, phase);
+      const Profiler::Pause pause;
       group_.broadcast_model(model_);  // Each rank has kept running statistics of its own.
       report_.compile = step.stats();
       record(phase, loading, compiling);

@@ -20,7 +20,7 @@ TEXT = (
     "text --width 8 --feedforward 8 --heads 2 --layers 2 --max-length 8 --rows 59 --epochs 2"
     " --warmup-steps 4 --lr 0.02"
 )
-RUNOFF = "runoff --generated-basins 2 --generated-years 1 --seq-length 6 --hidden 4 --epochs 1"
+RUNOFF = "runoff --generated-basins 2 --generated-years 1 --seq-length 7 --hidden 4 --epochs 1"
 CNN = "sparse_cnn --size 8 --samples 53 --momentum 0.9 --epochs 1 --pruned-epochs 2"
 GIN = "gin --graphs 30 --hidden 4 --layers 2 --epochs 3"
 TRAJECTORY = "trajectory --scenes 7 --epochs 2 --phase-epochs 1"
