@@ -53,7 +53,7 @@ void compare(const examples::RunOptions& options, std::int64_t hidden, std::int6
   }
   if (!options.leads()) return;
   const double one = RunoffTrainer::kWindows / median(own_seconds);
-  const double all = RunoffTrainer::kWindows * group.size() / median(shared_seconds);
+  const double all = group.size() * (RunoffTrainer::kWindows / median(shared_seconds));
   fmt::print("lstm/h{}: 1 rank {:.0f} samples/s, {} ranks {:.0f}: {:.2f} times; {} bytes a step\n",
              hidden, one, group.size(), all, all / one, bytes);
 }

@@ -93,7 +93,9 @@ class Examples(unittest.TestCase):
                 expected, _ = self.train(2, command)
                 state = self.folder / command.split()[0]
                 self.train(2, f"{command} --resume {state} --max-steps 3")
-                self.assertEqual([file.name for file in state.iterdir()], ["checkpoint.safetensors"])
+                self.assertEqual(
+                    [file.name for file in state.iterdir()], ["checkpoint.safetensors"]
+                )
                 weights, _ = self.train(2, f"{command} --resume {state}")
                 self.assertEqual(weights, expected)
 

@@ -84,7 +84,8 @@ class Ranks : public testing::Test {
 TEST_F(Ranks, AllReduceCombinesEveryRanksTensorAndLeavesItAlone) {
   const double n = ranks;
   for (const DType dtype : {DType::float32, DType::int32, DType::int64}) {
-    const Tensor x = transpose(reshape(tensor({rank, -rank, 1, 0}), {2, 2}).to(dtype).to(device), 0, 1);
+    const Tensor x =
+        transpose(reshape(tensor({rank, -rank, 1, 0}), {2, 2}).to(dtype).to(device), 0, 1);
     EXPECT_TRUE(holds(group.all_reduce(x), {n * (n - 1) / 2, n, -n * (n - 1) / 2, 0}));
     EXPECT_TRUE(holds(group.all_reduce(x, Aggregate::min), {0, 1, 1 - n, 0}));
     EXPECT_TRUE(holds(group.all_reduce(x, Aggregate::max), {n - 1, 1, 0, 0}));
@@ -199,7 +200,8 @@ TEST_F(Ranks, TheProfileTellsWaitingFromSending) {
   const Profile profile = profiler.profile();
   std::map<std::string, double> bytes;
   for (const OpProfile& op : profile.ops) {
-    if (op.kernel.starts_with("collective")) bytes[op.op] += op.bytes / profile.steps;
+    if (op.kernel.starts_with("collective"))
+      bytes[op.op] += op.bytes / static_cast<double>(profile.steps);
   }
   EXPECT_EQ(bytes, (std::map<std::string, double>{{"wait_for_ranks", 4},
                                                   {"average", 4 * (kWeights + kBiases)}}));
