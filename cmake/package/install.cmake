@@ -95,9 +95,9 @@ function(reprise_install_library)
   list(TRANSFORM ARGN PREPEND reprise_ OUTPUT_VARIABLE targets)
   _reprise_install_part(library reprise ${targets})
 
-  # Until 1.0, any minor release may break the interface.
+  # A program written against one release builds against every later one.
   write_basic_package_version_file(package/repriseConfigVersion.cmake
-                                   COMPATIBILITY SameMinorVersion)
+                                   COMPATIBILITY AnyNewerVersion)
   install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/repriseConfig.cmake
                 ${PROJECT_BINARY_DIR}/package/repriseConfigVersion.cmake
           DESTINATION ${REPRISE_CONFIG_DIR} ${component})

@@ -75,8 +75,14 @@ class PackageTests(Workspace):
     def test_the_doctor_runs(self) -> None:
         self.assertRegex(self.call(self.prefix / "bin/reprise-doctor"), r"runtime +CUDA \d+")
 
-    def test_another_minor_version_is_refused(self) -> None:
-        found, output = self.finds("0.0 REQUIRED")
+    def test_the_distributed_component_joins_a_job(self) -> None:
+        self.assertIn("1 ranks", self.build_and_run("tests/package/ranks", self.prefix))
+        launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
+        self.assertIn("2 ranks", self.call(*launcher, "-n", "2", self.folder / "ranks/build/ranks"))
+
+    def test_it_serves_a_program_written_for_an_earlier_release_but_not_a_later(self) -> None:
+        self.assertTrue(self.finds("0.0 REQUIRED")[0])
+        found, output = self.finds("999 REQUIRED")
         self.assertFalse(found)
         self.assertIn("considered but not accepted", output)
 
