@@ -17,10 +17,10 @@ namespace reprise::nn {
 namespace {
 
 using detail::fail;
+using detail::kCheckpointHeader;
 using detail::Restore;
 
 constexpr std::int64_t kVersion = 1;
-constexpr const char* kHeader = "reprise.checkpoint";
 constexpr char kSeparator = '/';
 constexpr const char* kValue = "value";  // The one tensor of a part that needs no more.
 
@@ -44,7 +44,7 @@ std::int64_t checksum_of(const TensorMap& tensors) {
 /// The tensors of each part, once the file has proved whole.
 std::map<std::string, TensorMap> read_parts(const std::filesystem::path& path) {
   TensorMap tensors = load_safetensors(path);
-  const auto entry = tensors.extract(kHeader);
+  const auto entry = tensors.extract(kCheckpointHeader);
   if (entry.empty() || entry.mapped().numel() == 0 || entry.mapped().dtype() != DType::int64) {
     fail("{}: this is not a checkpoint. To load weights alone, use nn::load.", path.string());
   }
@@ -109,7 +109,7 @@ std::string listed(const std::string& part, std::string_view text) {
 Checkpoint::Checkpoint() { add_generator("reprise.generator", default_generator); }
 
 void Checkpoint::add_part(const std::string& name, Part part) {
-  if (name.empty() || name.find(kSeparator) != std::string::npos || name == kHeader) {
+  if (name.empty() || name.find(kSeparator) != std::string::npos || name == kCheckpointHeader) {
     fail("Checkpoint: \"{}\" cannot name a part. Choose a word without a slash.", name);
   }
   if (!parts_.emplace(name, std::move(part)).second) {
@@ -204,7 +204,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
     for (const auto& [key, x] : saved) tensors[fmt::format("{}{}{}", name, kSeparator, key)] = x;
   }
   const std::int64_t checksum = checksum_of(tensors);
-  tensors[kHeader] = tensor({kVersion, checksum});
+  tensors[kCheckpointHeader] = tensor({kVersion, checksum});
   save_safetensors(tensors, path);
 }
 

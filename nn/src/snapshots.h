@@ -9,6 +9,9 @@
 
 namespace reprise::detail {
 
+/// The tensor that marks a file as a checkpoint.
+inline constexpr const char* kCheckpointHeader = "reprise.checkpoint";
+
 /// A change that has been checked, and for which the memory has been taken.
 using Restore = std::function<void()>;
 

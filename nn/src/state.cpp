@@ -86,6 +86,14 @@ class Loading {
     };
     for (const auto& [name, source] : state) check_known(name, source.shape());
     for (const auto& [name, source] : pruned) check_known(name, source.pruning->shape());
+
+    const bool loads_nothing = problems_.empty() && writes_.empty() && replacements_.empty();
+    if (loads_nothing && !state.empty() && !inventory.places.empty()) {
+      add_problem(fmt::format(
+          "no name is in both, so nothing would be loaded: it has names like {}, and the model "
+          "like {}. Change their start with {{.rename = ...}}",
+          state.begin()->first, inventory.places.begin()->first));
+    }
   }
 
   const std::vector<std::string>& problems() const { return problems_; }
@@ -214,7 +222,14 @@ void save(ConstModelRef model, const std::filesystem::path& path, const SaveOpti
 }
 
 void load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options) {
-  load_from(path.string(), model, load_tensors(path), options);
+  TensorMap state = load_tensors(path);
+  if (options.rename.empty() && state.contains(detail::kCheckpointHeader)) {
+    detail::fail(
+        "{}: this is a checkpoint, and not weights alone. Resume from it with nn::Checkpoint, or "
+        "load its part NAME with {{.strict = false, .rename = {{{{\"NAME/\", \"\"}}}}}}.",
+        path.string());
+  }
+  load_from(path.string(), model, std::move(state), options);
 }
 
 }  // namespace reprise::nn

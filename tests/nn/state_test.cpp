@@ -76,6 +76,23 @@ TEST_F(State, ThatIsPartialLoadsOnRequestButMustStillFit) {
              {"layer.bias", "[1]", "[2]"}));
 }
 
+TEST_F(State, ThatIsPartialMustShareOneName) {
+  const TensorMap state = {{"module.layer.bias", ones({2})}};
+  EXPECT_TRUE(throws([&] { nn::load_state_dict(model, state, {.strict = false}); },
+                     {"nothing would be loaded", "module.layer.bias", "count", ".rename"}));
+}
+
+TEST_F(State, InACheckpointLoadsAsTheErrorAdvises) {
+  Model saved;
+  const std::filesystem::path file = folder / "checkpoint.safetensors";
+  nn::Checkpoint().add_model("model", saved).save(file);
+  EXPECT_TRUE(
+      throws([&] { nn::load(model, file); }, {"checkpoint.safetensors: this is a checkpoint",
+                                              R"({.strict = false, .rename = {{"NAME/", ""}}})"}));
+  nn::load(model, file, {.strict = false, .rename = {{"model/", ""}}});
+  expect_same_bits(nn::state_dict(model), nn::state_dict(saved));
+}
+
 TEST_F(State, OfAnotherModelIsRefusedWithTheFilesName) {
   nn::save(model.layer, folder / "layer.safetensors");
   EXPECT_TRUE(throws([&] { nn::load(model, folder / "layer.safetensors"); },
