@@ -140,6 +140,18 @@ TEST(Diagnosis, AStarvingLoaderSaysWhetherWorkersWouldHelp) {
       contains(only_problem(profile, Cause::starving_loader).remedy, {"would help", "sleep"}));
 }
 
+TEST(Diagnosis, AWaitThatTheBatchesDoNotExplainIsNotBlamedOnThem) {
+  Profile profile = recorded("slow_loader");
+  LoaderProfile& loader = profile.loader;
+  loader.workers = 0;
+  loader.asleep_seconds = 0;
+  loader.computing_seconds = loader.wait_seconds / static_cast<double>(loader.batches);
+  EXPECT_TRUE(contains(only_problem(profile, Cause::starving_loader).remedy, {"samples cheaper"}));
+  loader.computing_seconds /= 10;
+  EXPECT_TRUE(contains(only_problem(profile, Cause::starving_loader).remedy,
+                       {"explains only 10 %", "idle machine"}));
+}
+
 TEST(Diagnosis, ALoaderThatKeepsUpOnTheStepsCoresIsFound) {
   Profile profile = recorded("healthy");
   profile.loader.workers = 1;

@@ -26,6 +26,8 @@ constexpr double kSparseLossShare = 0.01;
 
 /// Fewer may be a few plans being recorded.
 constexpr std::int64_t kLeastMisses = 8;
+/// The share of a wait below which the cost of the batches is not its cause.
+constexpr double kLeastExplainedWait = 0.25;
 /// No launch takes the host this long.
 constexpr double kLongestLaunch = 50e-6;
 /// Below this a product is over before tensor cores could help.
@@ -282,6 +284,14 @@ class Rules {
   std::string loader_remedy(int cores, int step_cores) const {
     const LoaderProfile& loader = profile_.loader;
     const double making = loader.computing_seconds + loader.asleep_seconds;
+    // With no workers the loop waits only while it makes a batch, unless it loses its core.
+    const double explained = making * static_cast<double>(loader.batches);
+    if (loader.workers == 0 && explained < kLeastExplainedWait * budget_.waiting) {
+      return fmt::format(
+          "Making the batches explains only {:.0f} % of that wait. Other programs may have had "
+          "the core meanwhile: measure again on an idle machine.",
+          100 * explained / budget_.waiting);
+    }
     const double step = (budget_.loop - budget_.waiting) / static_cast<double>(loader.batches);
     const double needed = std::max(std::ceil(making / step), loader.workers + 1.0);
     if (loader.asleep_seconds > loader.computing_seconds) {
