@@ -108,6 +108,9 @@ reprise_set_flags(custom_kernel_host)
 add_subdirectory(embed)
 reprise_set_flags(embed)
 
+add_subdirectory(tutorial)
+reprise_set_flags(tutorial)
+
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)
 target_link_libraries(quickstart PRIVATE reprise::reprise)

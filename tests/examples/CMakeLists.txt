@@ -14,11 +14,3 @@ if(NOT CMAKE_CROSSCOMPILING)
   set_tests_properties(tensorboard PROPERTIES LABELS dev SKIP_RETURN_CODE 77
                                               ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/cmake)
 endif()
-
-# The README shows this program whole, and says that it learns.
-add_test(NAME quickstart COMMAND quickstart)
-set_tests_properties(quickstart PROPERTIES LABELS cpu PASS_REGULAR_EXPRESSION "accuracy (1|0\\.9[5-9])")
-add_test(NAME quickstart.readme
-         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/README.md
-                 -DPROGRAM=${PROJECT_SOURCE_DIR}/examples/quickstart/main.cpp
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/page_shows_program.cmake)

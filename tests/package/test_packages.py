@@ -69,6 +69,9 @@ class PackageTests(Workspace):
         self.assertIn("replay on other data", output)
         self.assertTrue(any((self.folder / "custom_kernel/build").rglob("gate.cu.o")))
 
+    def test_the_tutorial_builds_by_itself(self) -> None:
+        self.assertIn("epoch 10: error", self.build_and_run("examples/tutorial", self.prefix))
+
     def test_the_opt_in_headers_work(self) -> None:
         self.assertRegex(self.build_and_run("tests/package/consumer", self.prefix), CONSUMED)
 
@@ -77,7 +80,14 @@ class PackageTests(Workspace):
 
     def test_the_distributed_component_joins_a_job(self) -> None:
         self.assertIn("1 ranks", self.build_and_run("tests/package/ranks", self.prefix))
-        launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
+        launcher = [
+            "mpirun",
+            "--allow-run-as-root",
+            "--oversubscribe",
+            "--mca",
+            "btl",
+            "self,vader",
+        ]
         self.assertIn("2 ranks", self.call(*launcher, "-n", "2", self.folder / "ranks/build/ranks"))
 
     def test_it_serves_a_program_written_for_an_earlier_release_but_not_a_later(self) -> None:
