@@ -43,7 +43,7 @@ target_link_libraries(bench_kernels PRIVATE reprise_kernel_benchmarks)
 
 add_executable(bench_steps steps/gcn.cpp steps/loader.cpp steps/lstm.cpp steps/main.cpp
                            steps/mlp.cpp steps/sparse_cnn.cpp steps/text.cpp steps/trajectory.cpp
-                           steps/trajectory_loader.cpp)
+                           steps/trajectory_loader.cpp steps/user_models.cpp)
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
                                           sparse_cnn_example text_example trajectory_example)
 

@@ -16,6 +16,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/conv/winograd.cpp
   src/cpu/conv/winograd_transforms.cpp
   src/cpu/elementwise.cpp
+  src/cpu/elementwise_chain.cpp
   src/cpu/elementwise_loops.cpp
   src/cpu/embedding.cpp
   src/cpu/fused_dropout.cpp

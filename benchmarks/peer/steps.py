@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from peer import gcn, lstm, text, timing, trajectory, vision
+from peer import gcn, lstm, text, timing, trajectory, user_models, vision
 from peer.workload import Batch, Workload
 
-CASES = {**gcn.CASES, **lstm.CASES, **text.CASES, **trajectory.CASES, **vision.CASES}
+CASES = {**gcn.CASES, **lstm.CASES, **text.CASES, **trajectory.CASES, **user_models.CASES, **vision.CASES,}
 MODES = ("eager", "tuned", "compile")
 
 

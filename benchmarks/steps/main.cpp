@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
     bench::add_mlp_steps();
     bench::add_text_steps();
     bench::add_sparse_cnn_steps();
+    bench::add_user_model_steps();
     bench::add_loader_epochs();
     bench::add_trajectory_epochs();
   });

@@ -16,6 +16,7 @@ void add_trajectory_steps();
 void add_mlp_steps();
 void add_text_steps();
 void add_sparse_cnn_steps();
+void add_user_model_steps();
 void add_loader_epochs();
 void add_trajectory_epochs();
 

@@ -3,7 +3,7 @@ add_subdirectory(op_table)
 reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack::dlpack SOURCES
   autograd_test.cpp
   compile_hazards_test.cpp
-  compile_test.cpp
+  compile_test.cpp fusion_test.cpp
   custom_op_test.cpp
   gradient_convention_test.cpp
   limits_test.cpp

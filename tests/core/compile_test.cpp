@@ -32,7 +32,7 @@ TEST(Compile, RunsTheCodeTwiceAndThenReplays) {
   EXPECT_EQ(stats.calls, 10);
   EXPECT_EQ(stats.replays, 8);
   EXPECT_EQ(stats.plans, 1);
-  EXPECT_EQ(stats.launches, 2);
+  EXPECT_EQ(stats.launches, test_device().is_cpu() ? 1 : 2);  // The CPU fuses them.
 }
 
 TEST(Compile, MakesEachCallExactlyOneStep) {

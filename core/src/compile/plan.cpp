@@ -5,6 +5,7 @@
 
 #include "allocator.h"
 #include "compile/arena_layout.h"
+#include "compile/fusion.h"
 #include "compile/tensor_visitor.h"
 #include "context.h"
 #include "group/exchange.h"
@@ -42,16 +43,24 @@ Plan::Plan(Trace trace)
       written_.push_back(buffer.storage.get());
     }
   }
-  select_live_launches();
+  std::vector<const Trace::Launch*> launches = live_launches();
+  dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
+  if (device().is_cpu()) launches = fuse_elementwise(trace_, launches, chains_);
+  for (const Trace::Launch* launch : launches) {
+    const AnyKernel& kernel = *launch->kernel;
+    steps_.push_back(
+        {launch, {launch->site, kernel.name(), launch->prepared.variant, kernel.work()}});
+  }
   lay_out_buffers();
 }
 
 /// A launch lives if something later needs what it writes. One that writes nothing at all must be
 /// there for an effect that the plan cannot see.
-void Plan::select_live_launches() {
+std::vector<const Trace::Launch*> Plan::live_launches() const {
+  std::vector<const Trace::Launch*> live;
   std::vector<bool> is_needed(trace_.buffers.size());
   for (const int buffer : result_buffers_) is_needed[buffer] = true;
-  for (Trace::Launch& launch : std::views::reverse(trace_.launches)) {
+  for (const Trace::Launch& launch : std::views::reverse(trace_.launches)) {
     bool writes_any = false;
     bool writes_needed = false;
     for (const Trace::Operand& operand : launch.operands) {
@@ -66,11 +75,10 @@ void Plan::select_live_launches() {
         is_needed[operand.buffer] = true;
       }
     }
-    const AnyKernel& kernel = *launch.kernel;
-    steps_.push_back(
-        {&launch, {launch.site, kernel.name(), launch.prepared.variant, kernel.work()}});
+    live.push_back(&launch);
   }
-  std::reverse(steps_.begin(), steps_.end());
+  std::ranges::reverse(live);
+  return live;
 }
 
 void Plan::lay_out_buffers() {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -13,7 +14,8 @@
 
 namespace reprise::detail {
 
-/// A trace made ready to replay: dead launches dropped, and temporaries packed into an arena.
+/// A trace made ready to replay: dead launches dropped, on the CPU chains of element-wise ones
+/// fused, and temporaries packed into an arena.
 ///
 /// The CPU reads arguments and writes results where they lie, by changing the kernels' pointers on
 /// each call. A CUDA Graph's pointers are fixed, so there they are copied through the arena. An
@@ -26,6 +28,7 @@ class Plan {
   Device device() const { return trace_.device.value_or(Device::cpu()); }
   std::size_t arena_bytes() const { return arena_bytes_; }
   std::int64_t launch_count() const { return static_cast<std::int64_t>(steps_.size()); }
+  std::int64_t dropped_count() const { return dropped_count_; }
 
   /// Whether the step changes this memory, which then cannot also be an argument of a replay.
   bool writes(const Storage* storage) const;
@@ -46,7 +49,7 @@ class Plan {
     std::optional<cuda::Graph> graph;
   };
 
-  void select_live_launches();
+  std::vector<const Trace::Launch*> live_launches() const;
   void lay_out_buffers();
   void bind(std::byte* arena);
   void run_on_cpu(std::span<const kernels::In> arguments);
@@ -56,7 +59,9 @@ class Plan {
   void run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const;
 
   Trace trace_;
+  std::deque<Trace::Launch> chains_;
   std::vector<Step> steps_;
+  std::int64_t dropped_count_ = 0;
   std::vector<int> argument_buffers_;  // Those that are read.
   std::vector<int> result_buffers_;
   std::vector<Storage*> written_;

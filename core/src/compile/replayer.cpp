@@ -225,7 +225,7 @@ class Replayer::Impl {
 
     ++stats_.replays;
     stats_.launches = plan.launch_count();
-    stats_.dropped_launches = std::ssize(plan.trace().launches) - plan.launch_count();
+    stats_.dropped_launches = plan.dropped_count();
     stats_.why_eager.clear();
     if (Collector* collector = context.active_collector()) collector->mark_replayed();
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cpu/elementwise_loops.h"
+#include "cpu/elementwise_range.h"
 #include "cpu/support.h"
 #include "cpu/transpose.h"
 
@@ -18,8 +19,11 @@ constexpr std::int64_t kLongRow = 48;
 /// One operand of a launch, presented as contiguous runs of elements.
 class Staged {
  public:
-  void bind(const View& view, const Shape& shape, const Strides& strides) {
-    base_ = static_cast<std::byte*>(view.address);
+  /// A substitute is flat, and starts at element `begin`.
+  void bind(const View& view, const Shape& shape, const Strides& strides, std::byte* substitute,
+            std::int64_t begin) {
+    base_ = substitute != nullptr ? substitute : static_cast<std::byte*>(view.address);
+    first_ = substitute != nullptr ? begin : 0;
     dtype_ = view.dtype;
     shape_ = &shape;
     strides_ = &strides;
@@ -40,7 +44,7 @@ class Staged {
 
   /// Null unless these elements are neighbours in memory.
   void* in_place(std::int64_t begin, std::int64_t count) const {
-    if (is_flat_) return base_ + begin * size_of(dtype_);
+    if (is_flat_) return base_ + (begin - first_) * size_of(dtype_);
     if (strides_->back() != 1 || begin % shape_->back() + count > shape_->back()) return nullptr;
     Dims position;
     return base_ + locate(begin, position) * size_of(dtype_);
@@ -96,6 +100,7 @@ class Staged {
 
   alignas(64) std::byte tile_[kTile * sizeof(std::int64_t)];
   std::byte* base_;
+  std::int64_t first_;
   const Shape* shape_;
   const Strides* strides_;
   DType dtype_;
@@ -122,15 +127,15 @@ bool run_if_contiguous(const Elementwise& kernel) {
 
 }  // namespace
 
-void run_range(const Elementwise& kernel, const ElementwiseLayout& layout, std::int64_t begin,
-               std::int64_t end) {
+void cpu::run_range(const Elementwise& kernel, const ElementwiseLayout& layout, std::int64_t begin,
+                    std::int64_t end, const Substitutes& substitutes) {
   const cpu::ElementwiseLoop& loop = cpu::elementwise_loop(kernel.function);
   Staged result;
   Staged arguments[kMaxArguments];
-  result.bind(kernel.y, layout.shape, layout.y);
+  result.bind(kernel.y, layout.shape, layout.y, substitutes[0], begin);
   for (int i = 0; i < loop.arity; ++i) {
     if (kernel.x[i].defined()) {
-      arguments[i].bind(kernel.x[i], layout.shape, layout.x[i]);
+      arguments[i].bind(kernel.x[i], layout.shape, layout.x[i], substitutes[1 + i], begin);
     } else {
       arguments[i].bind_constant(kernel.constant[i], loop.argument_types[i],
                                  std::min(kTile, end - begin));
@@ -157,7 +162,7 @@ void run(const Elementwise& kernel, CpuStream&) {
   const ElementwiseLayout layout = simplify(kernel);
   if (cpu::run_if_transposing(kernel, layout)) return;
   kernels::parallel_for(kernel.y.numel(), cpu::kGrain, [&](std::int64_t begin, std::int64_t end) {
-    run_range(kernel, layout, begin, end);
+    cpu::run_range(kernel, layout, begin, end);
   });
 }
 

@@ -38,8 +38,4 @@ ElementwiseLayout simplify(const Elementwise& kernel);
 void run(const Elementwise& kernel, CpuStream& stream);
 void run(const Elementwise& kernel, CudaStream& stream);
 
-/// Computes elements [begin, end) of `layout` on this thread.
-void run_range(const Elementwise& kernel, const ElementwiseLayout& layout, std::int64_t begin,
-               std::int64_t end);
-
 }  // namespace reprise::detail

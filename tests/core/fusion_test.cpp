@@ -1,0 +1,116 @@
+// On the CPU a plan runs chains of element-wise ops tile by tile. It must change no bit.
+#include <functional>
+
+#include "reprise/kernels/settings.h"
+#include "support/testing.h"
+
+namespace reprise::test {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+using Step = std::function<Tensors(const Tensor&)>;
+
+/// Several tiles, of which the last is short, and rows that straddle them.
+const Shape kShape{131, 67};
+
+/// Checks replays against the step itself, each on new data.
+CompileStats replay(const Step& step, const Shape& shape = kShape) {
+  auto compiled = compile(step);
+  for (int call = 0; call < 4; ++call) {
+    const Tensor x = randn(shape);
+    const Tensors expected = step(x);
+    const Tensors actual = compiled(x);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_TRUE(same_bits(actual.at(i), expected[i])) << "call " << call << ", result " << i;
+    }
+  }
+  EXPECT_EQ(compiled.stats().replays, 2);
+  return compiled.stats();
+}
+
+TEST(Fusion, AChainIsOneLaunchAndItsIntermediatesTakeNoMemory) {
+  const Tensor row = randn({kShape[1]});
+  const Tensor column = randn({kShape[0], 1});
+  const CompileStats stats = replay([&](const Tensor& x) {
+    const Tensor z = x * row + column;
+    return Tensors{where(z > 0, z * tanh(softplus(z)), 0.5 - x)};
+  });
+  EXPECT_EQ(stats.launches, 1);
+  EXPECT_EQ(stats.dropped_launches, 0);
+  EXPECT_LT(stats.arena_bytes, kShape.product());
+}
+
+TEST(Fusion, AnIntermediateThatIsReadElsewhereIsStillWritten) {
+  const CompileStats stats = replay([](const Tensor& x) {
+    const Tensor returned = exp(x);
+    const Tensor summed = returned + 1;
+    return Tensors{returned, sum(summed, 0), log(summed)};
+  });
+  EXPECT_EQ(stats.launches, 2);  // The logarithm passes the sum.
+}
+
+TEST(Fusion, AChainEndsWhereAnElementNeedsOthers) {
+  const auto launches_with = [](const std::function<Tensor(const Tensor&)>& view) {
+    return replay([&](const Tensor& x) { return Tensors{x + view(exp(x))}; }, {96, 96}).launches;
+  };
+  EXPECT_EQ(launches_with([](const Tensor& y) { return reshape(flatten(y), y.shape()); }), 1);
+  EXPECT_EQ(launches_with([](const Tensor& y) { return transpose(y); }), 2);
+  EXPECT_EQ(launches_with([](const Tensor& y) { return y[95]; }), 2);
+}
+
+TEST(Fusion, AnOpDoesNotPassAWriteToWhatItReads) {
+  const Tensor state = zeros(kShape);
+  replay([&](const Tensor& x) {
+    assign(state, x);
+    const Tensor before = state * 2;
+    assign(state, 1);
+    return Tensors{before + state};
+  });
+}
+
+TEST(Fusion, AShiftedWriteIntoATemporaryKeepsItsPlace) {
+  replay([](const Tensor& x) {
+    const Tensor y = flatten(x * 2);
+    const Tensor head = slice(y, 0, 0, -1) + 1;
+    assign(slice(y, 0, 1), head);
+    return Tensors{y};
+  });
+}
+
+TEST(Fusion, MoreLiveValuesThanSlotsAndWideOnesGoThroughMemory) {
+  const CompileStats stats = replay([](const Tensor& x) {
+    Tensors terms;
+    for (int i = 0; i < 20; ++i) terms.push_back(x * i);
+    Tensor total = (x * 100).to(DType::int64) + 1;
+    for (const Tensor& term : terms) total = total + term;
+    return Tensors{total};
+  });
+  EXPECT_EQ(stats.launches, 1);
+}
+
+TEST(Fusion, GradientsAreTheSameOnAnyNumberOfThreads) {
+  const Parameter scale = randn({kShape[1]});
+  for (const int threads : {1, 3}) {
+    set_num_threads(threads);
+    replay([&](const Tensor& input) {
+      const Tensor x = track(input);
+      const Tensor gate = sigmoid(x * scale);
+      const Gradients gradients = backward(sum((1 - gate) * tanh(x) + gate * x));
+      return Tensors{gradients[x], gradients[scale]};
+    });
+  }
+}
+
+TEST(Fusion, TheProfileNamesAChainByItsOpsAndCountsOnlyTheBytesThatReachMemory) {
+  const Tensor x = randn(kShape);
+  auto step = compile([&] { return tanh(exp(x) * x); });
+  const Profiler profiler;
+  for (int i = 0; i < 4; ++i) step();
+  const OpProfile chain = profiler.profile().ops.at(0);
+  EXPECT_EQ(chain.op, "exp+multiply+tanh");
+  EXPECT_EQ(chain.kernel, "fused_elementwise");
+  EXPECT_EQ(chain.bytes, 2 * 4 * kShape.product());
+}
+
+}  // namespace
+}  // namespace reprise::test
