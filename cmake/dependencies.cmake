@@ -169,6 +169,12 @@ if(REPRISE_BUILD_TESTS)
   reprise_dependency(dlpack TARGET dlpack::dlpack FIND_HEADER dlpack/dlpack.h HEADERS include
     URL https://github.com/dmlc/dlpack/archive/refs/tags/v1.3.tar.gz
     SHA256 f3d567f885f6c142183afc91a58873b31d0e0b36faa2e45c232b98c74596404f)
+  if(NOT CMAKE_CROSSCOMPILING) # A cross build runs only the tests of kernels.
+    reprise_dependency(rapidcheck TARGET rapidcheck::rapidcheck
+      URL https://github.com/emil-e/rapidcheck/archive/a5724ea5b0b00147109b0605c377f1e54c353ba2.tar.gz
+      SHA256 9a754942f99027c66c0aed14a684cd4a36b28ab232d9079473d427d09af57871
+      OPTIONS CMAKE_POLICY_VERSION_MINIMUM=3.5)
+  endif()
 endif()
 
 if(REPRISE_BUILD_BENCHMARKS)

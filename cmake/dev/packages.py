@@ -39,6 +39,7 @@ TESTS = (
     Package("libdlpack-dev", "dlpack"),
     Package("libopenmpi-dev", "openmpi"),
     Package("openmpi-bin", None),
+    Package("librapidcheck-dev", "rapidcheck"),
 )
 EMULATOR = (Package("libboost-context-dev", "libboost-devel"),)
 BENCHMARKS = (Package("libbenchmark-dev", "benchmark"),)

@@ -1,4 +1,9 @@
-reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph SOURCES
+add_library(reprise_test_reference STATIC reference.cpp) # The property tests use it too.
+target_link_libraries(reprise_test_reference PUBLIC reprise_test_support)
+reprise_set_flags(reprise_test_reference)
+
+reprise_add_test(op_table EVERY_DEVICE LABELS kernels
+                 LIBRARIES reprise::graph reprise_test_reference SOURCES
   binary_cases.cpp
   channel_norm_cases.cpp
   conv_cases.cpp
@@ -12,7 +17,6 @@ reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph S
   pooling_cases.cpp
   product_cases.cpp
   reduction_cases.cpp
-  reference.cpp
   sample.cpp
   shape_cases.cpp
   transformer_cases.cpp
