@@ -4,4 +4,5 @@ reprise_add_test(kernels LABELS kernels threads SOURCES
   gemm_test.cpp
   math_test.cpp
   parallel_test.cpp
+  row_kernels_test.cpp
   settings_test.cpp)

@@ -1,6 +1,7 @@
 // Sums add whole rows into a strip of accumulators. Narrow rows are first taken several at a time
 // as one wide row, so that a bias gradient or a plain total vectorises as well as a wide matrix. A
 // long axis with few results is cut into pieces by its shape alone, never by the thread count.
+// Along a last axis of floats, vectors run along that axis.
 #include "reprise/kernels/detail/reduce.h"
 
 #include "cpu/support.h"
@@ -11,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "cpu/reduce.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -44,6 +45,72 @@ void sum_columns(T* y, const T* x, std::int64_t rows, std::int64_t width, std::i
   std::copy_n(totals, width, y);
 }
 
+void sum_rows(float* y, const float* x, std::int64_t rows, std::int64_t length) {
+  constexpr std::int64_t kChains = 4;  // Independent sums, for an addition's latency.
+  for (std::int64_t row = 0; row < rows; ++row, x += length) {
+    Vector sums[kChains];
+    REPRISE_UNROLL
+    for (Vector& sum : sums) sum = hn::Zero(kFloats);
+    std::int64_t at = 0;
+    for (; at + kChains * kLanes <= length; at += kChains * kLanes) {
+      REPRISE_UNROLL
+      for (int i = 0; i < kChains; ++i) {
+        sums[i] = hn::Add(sums[i], hn::LoadU(kFloats, x + at + i * kLanes));
+      }
+    }
+    Vector total = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+    for (; at < length; at += kLanes) {
+      total = hn::Add(total, load_up_to(x + at, std::min(kLanes, length - at)));
+    }
+    y[row] = sum_of_lanes(total);
+  }
+}
+
+/// The place of the first extremum in a row of at least one vector, or -1 if it holds a NaN.
+std::int64_t first_extremum(const float* x, std::int64_t length, bool largest) {
+  // The last vector overlaps the one before, which changes no extremum.
+  const auto vector_at = [=](std::int64_t at) REPRISE_INLINED {
+    return hn::LoadU(kFloats, x + std::min(at, length - kLanes));
+  };
+  const Vector sign = splat(largest ? 1 : -1);
+  Vector best = hn::Mul(vector_at(0), sign);
+  auto is_nan = hn::IsNaN(best);
+  for (std::int64_t at = kLanes; at < length; at += kLanes) {
+    const Vector values = hn::Mul(vector_at(at), sign);
+    is_nan = hn::Or(is_nan, hn::IsNaN(values));
+    best = hn::Max(best, values);
+  }
+  if (!hn::AllFalse(kFloats, is_nan)) return -1;
+  best = hn::Mul(hn::MaxOfLanes(kFloats, best), sign);
+  for (std::int64_t at = 0; at < length; at += kLanes) {
+    const std::int64_t lane = hn::FindFirstTrue(kFloats, hn::Eq(vector_at(at), best));
+    if (lane >= 0) return std::min(at, length - kLanes) + lane;
+  }
+  return -1;
+}
+
+template <class T>
+void extrema_of_columns(T* values, std::int64_t* indices, const T* x, std::int64_t rows,
+                        std::int64_t width, std::int64_t stride, bool largest) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (stride == 1 && rows >= kLanes && (*indices = first_extremum(x, rows, largest)) >= 0) {
+      *values = x[*indices];
+      return;
+    }
+  }
+  std::copy_n(x, width, values);
+  std::fill_n(indices, width, 0);
+  for (std::int64_t n = 1; n < rows; ++n) {
+    x += stride;
+    REPRISE_VECTORIZE
+    for (std::int64_t i = 0; i < width; ++i) {
+      const bool wins = beats(x[i], values[i], largest);
+      values[i] = wins ? x[i] : values[i];
+      indices[i] = wins ? n : indices[i];
+    }
+  }
+}
+
 }  // namespace reprise::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -71,6 +138,15 @@ std::int64_t piece_count(const Sum& kernel) {
 template <class T>
 void sum_pieces(T* y, const T* x, std::int64_t outer, std::int64_t length, std::int64_t inner,
                 std::int64_t pieces) {
+  if constexpr (std::is_same_v<T, float>) {
+    constexpr std::int64_t kLongestRow = 4096;  // Beyond it, more accumulators round less.
+    if (inner == 1 && pieces == 1 && length <= kLongestRow) {
+      const auto sum = REPRISE_DISPATCH(sum_rows);
+      return kernels::parallel_for(outer, cpu::items_per_task(length), [&](auto begin, auto end) {
+        sum(y + begin, x + begin * length, end - begin, length);
+      });
+    }
+  }
   const auto sum_strip = REPRISE_DISPATCH(sum_columns<T>);
   const std::int64_t strips = ceil_div(inner, cpu::kStrip);
   const std::int64_t grain = cpu::items_per_task(length / pieces * std::min(inner, cpu::kStrip));
@@ -104,21 +180,12 @@ void for_each_strip(const View& x, const Body& body) {
 template <class T>
 void find_extrema(const Extremum& kernel) {
   const Extents extents(kernel.x);
-  const bool largest = kernel.largest;
+  const auto find = REPRISE_DISPATCH(extrema_of_columns<T>);
   for_each_strip(kernel.x, [&](std::int64_t outer, std::int64_t column, std::int64_t width) {
-    const T* x = kernel.x.data<T>() + outer * extents.length * extents.inner + column;
-    T* values = kernel.values.data<T>() + outer * extents.inner + column;
-    std::int64_t* indices = kernel.indices.data<std::int64_t>() + outer * extents.inner + column;
-    std::copy_n(x, width, values);
-    std::fill_n(indices, width, 0);
-    for (std::int64_t n = 1; n < extents.length; ++n) {
-      x += extents.inner;
-      for (std::int64_t i = 0; i < width; ++i) {
-        if (!beats(x[i], values[i], largest)) continue;
-        values[i] = x[i];
-        indices[i] = n;
-      }
-    }
+    const std::int64_t result = outer * extents.inner + column;
+    find(kernel.values.data<T>() + result, kernel.indices.data<std::int64_t>() + result,
+         kernel.x.data<T>() + outer * extents.length * extents.inner + column, extents.length,
+         width, extents.inner, kernel.largest);
   });
 }
 

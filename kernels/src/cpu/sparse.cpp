@@ -1,6 +1,8 @@
 // Sparse products. In `Spmm` a task owns a range of rows, with an equal share of the entries, and
 // keeps a strip of one result row in registers while it walks that row's entries. A hub would
 // keep one task busy long after the others, so it is left out, and then summed in parallel pieces.
+// Where x is too large for the cache, time goes into waiting for its rows, so they are asked for
+// some entries ahead.
 #include "reprise/kernels/detail/sparse.h"
 
 #include "cpu/support.h"
@@ -18,6 +20,9 @@ namespace reprise::detail::HWY_NAMESPACE {
 
 /// A row with more entries is a hub.
 constexpr std::int64_t kLongestRow = 8192;
+
+/// From this size on, x is taken to come from memory.
+constexpr std::int64_t kDistantBytes = 8 << 20;
 
 struct Strip {
   std::int64_t first_row, last_row;
@@ -56,17 +61,21 @@ struct RowSums {
   Vector sums[kVectors];
 };
 
-template <int kVectors, bool kReordered>
+template <int kVectors, bool kReordered, bool kIsDistant>
 void spmm_strip(const Spmm& kernel, const Strip strip) {
   // Dropout leaves half the values zero. A branch on each would be mispredicted, so for wide rows
   // the others are first collected without one.
-  constexpr bool kSkipsZeros = kVectors >= 8;
+  constexpr bool kSkipsZeros = kVectors >= 8 && !kIsDistant;
   constexpr std::int64_t kBatch = 64;
+  constexpr std::int64_t kEntriesAhead = 16;
+  constexpr std::int64_t kLineFloats = 16;
+  const std::int64_t last_entry = kernel.columns.numel() - 1;
   const std::int64_t width = kernel.y.shape[1];
   const auto* offsets = kernel.offsets.data<std::int32_t>();
   const auto* columns = kernel.columns.data<std::int32_t>();
   const auto* order = kernel.order.data<std::int32_t>();
-  const auto* schedule = kernel.schedule.data<std::int32_t>();
+  // Looking ahead needs the entries in the order in which they are stored.
+  const auto* schedule = kIsDistant ? nullptr : kernel.schedule.data<std::int32_t>();
   const float* values = kernel.values.data();
   const float* x = kernel.x.data() + strip.column;
   const float* bias = kernel.bias.defined() ? kernel.bias.data() + strip.column : nullptr;
@@ -92,6 +101,14 @@ void spmm_strip(const Spmm& kernel, const Strip strip) {
         for (std::int64_t i = 0; i < kept; ++i)
           sums.add(kept_values[i], x + kept_columns[i] * width);
       } else {
+        if constexpr (kIsDistant) {
+          const std::int64_t ahead = std::min(entry + kEntriesAhead, last_entry);
+          REPRISE_UNROLL
+          for (std::int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) {
+            __builtin_prefetch(x + columns[ahead] * width + j, 0, 2);
+          }
+          if constexpr (kReordered) __builtin_prefetch(values + order[ahead]);
+        }
         sums.add(values[kReordered ? order[entry] : entry], x + columns[entry] * width);
         ++entry;
       }
@@ -101,20 +118,28 @@ void spmm_strip(const Spmm& kernel, const Strip strip) {
 }
 
 /// Covers the width with strips of kVectors vectors, and what is left with narrower ones.
-template <int kVectors>
+template <int kVectors, bool kIsDistant>
 void spmm_strips(const Spmm& kernel, Strip strip) {
   const std::int64_t width = kernel.y.shape[1];
   for (; width - strip.column > (kVectors - 1) * kLanes; strip.column += strip.columns) {
     strip.columns = std::min(kVectors * kLanes, width - strip.column);
-    kernel.order.defined() ? spmm_strip<kVectors, true>(kernel, strip)
-                           : spmm_strip<kVectors, false>(kernel, strip);
+    kernel.order.defined() ? spmm_strip<kVectors, true, kIsDistant>(kernel, strip)
+                           : spmm_strip<kVectors, false, kIsDistant>(kernel, strip);
   }
-  if constexpr (kVectors > 1)
-    spmm_strips<kVectors <= 4 ? kVectors - 1 : kVectors / 2>(kernel, strip);
+  if constexpr (kVectors > 1) {
+    spmm_strips<kVectors <= 8 ? kVectors - 1 : kVectors / 2, kIsDistant>(kernel, strip);
+  }
 }
 
 void spmm_rows(const Spmm& kernel, std::int64_t begin, std::int64_t end) {
-  spmm_strips<kRegisters / 2>(kernel, {begin, end, 0, 0});
+  if (kernel.x.bytes() < kDistantBytes) {
+    return spmm_strips<kRegisters / 2, false>(kernel, {begin, end, 0, 0});
+  }
+  // A few rows at a time, so that the strips of one row of x are read while its page is open.
+  constexpr std::int64_t kRowsAtOnce = 16;
+  for (; begin < end; begin += kRowsAtOnce) {
+    spmm_strips<kRegisters / 2, true>(kernel, {begin, std::min(end, begin + kRowsAtOnce), 0, 0});
+  }
 }
 
 void scatter_rows(const ScatterSpmm& kernel, std::int64_t begin, std::int64_t end) {

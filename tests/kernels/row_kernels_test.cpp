@@ -1,0 +1,55 @@
+// CPU paths that only some sizes take. The operands are small integers, so results are exact.
+#include <cmath>
+
+#include "support/testing.h"
+
+namespace reprise::test {
+namespace {
+
+Tensor small_integers(const Shape& shape) { return randint(shape, -3, 4).to(DType::float32); }
+
+TEST(CpuRows, SumsAndExtremaAlongTheLastAxisMatchThoseDownColumns) {
+  for (const InstructionSet set : supported_instruction_sets()) {
+    set_instruction_set(set);
+    for (const std::int64_t length : {1, 3, 4, 8, 9, 16, 31, 64, 77, 4097}) {
+      const Tensor x = small_integers({6, length});
+      assign(x[1][length - 1], 9);
+      assign(x[2][length - 1], -INFINITY);
+      assign(x[3], -0.0);
+      assign(slice(x[4], 0, length / 2), NAN);
+      const Tensor columns = contiguous(transpose(x));
+      SCOPED_TRACE(to_string(set) + ", " + std::to_string(length));
+      EXPECT_TRUE(is_close(sum(x, 1), sum(columns, 0), {0, 0}));
+      for (const auto& [along, down] :
+           {std::pair(max(x, 1), max(columns, 0)), std::pair(min(x, 1), min(columns, 0))}) {
+        EXPECT_TRUE(same_bits(along.values, down.values));
+        EXPECT_TRUE(same_bits(along.indices, down.indices));
+        EXPECT_EQ(along.indices[4].item<int>(), length / 2);
+      }
+    }
+  }
+}
+
+TEST(CpuRows, ASparseProductWithAnOperandBeyondTheCacheIsRightInBothDirections) {
+  constexpr std::int64_t kEntries = 300;
+  for (const std::int64_t width : {40, 150}) {
+    const std::int64_t side = (9 << 20) / 4 / width;
+    // Few rows and columns are in use, so that each has several entries. The last are among them.
+    const Tensor rows = side - 1 - randint(kEntries, 0, 40);
+    const Tensor columns = side - 1 - randint(kEntries, 0, 40);
+    const Tensor values = small_integers(kEntries);
+    const SparseMatrix a = SparseMatrix::from_coo(rows, columns, values, {side, side});
+    const Tensor data = small_integers({side, width});
+    const auto plain_product = [&](const Tensor& to, const Tensor& from) {
+      return scatter(unsqueeze(values, 1) * index_select(data, 0, from), 0, to, side);
+    };
+    const Tensor x = track(data);
+    const Tensor y = matmul(a, x);
+    EXPECT_TRUE(all(y == plain_product(rows, columns)).item<bool>()) << width;
+    const Tensor dx = backward(y, {.gradient = data})[x];
+    EXPECT_TRUE(all(dx == plain_product(columns, rows)).item<bool>()) << width;
+  }
+}
+
+}  // namespace
+}  // namespace reprise::test
