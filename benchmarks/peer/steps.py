@@ -12,7 +12,14 @@ from torch import Tensor
 from peer import gcn, lstm, text, timing, trajectory, user_models, vision
 from peer.workload import Batch, Workload
 
-CASES = {**gcn.CASES, **lstm.CASES, **text.CASES, **trajectory.CASES, **user_models.CASES, **vision.CASES,}
+CASES = {
+    **gcn.CASES,
+    **lstm.CASES,
+    **text.CASES,
+    **trajectory.CASES,
+    **user_models.CASES,
+    **vision.CASES,
+}
 MODES = ("eager", "tuned", "compile")
 
 

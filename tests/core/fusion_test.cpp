@@ -11,10 +11,11 @@ using Tensors = std::vector<Tensor>;
 using Step = std::function<Tensors(const Tensor&)>;
 
 /// Several tiles, of which the last is short, and rows that straddle them.
-const Shape kShape{131, 67};
+constexpr std::int64_t kRows = 131;
+constexpr std::int64_t kColumns = 67;
 
 /// Checks replays against the step itself, each on new data.
-CompileStats replay(const Step& step, const Shape& shape = kShape) {
+CompileStats replay(const Step& step, const Shape& shape = {kRows, kColumns}) {
   auto compiled = compile(step);
   for (int call = 0; call < 4; ++call) {
     const Tensor x = randn(shape);
@@ -29,15 +30,15 @@ CompileStats replay(const Step& step, const Shape& shape = kShape) {
 }
 
 TEST(Fusion, AChainIsOneLaunchAndItsIntermediatesTakeNoMemory) {
-  const Tensor row = randn({kShape[1]});
-  const Tensor column = randn({kShape[0], 1});
+  const Tensor row = randn({kColumns});
+  const Tensor column = randn({kRows, 1});
   const CompileStats stats = replay([&](const Tensor& x) {
     const Tensor z = x * row + column;
     return Tensors{where(z > 0, z * tanh(softplus(z)), 0.5 - x)};
   });
   EXPECT_EQ(stats.launches, 1);
   EXPECT_EQ(stats.dropped_launches, 0);
-  EXPECT_LT(stats.arena_bytes, kShape.product());
+  EXPECT_LT(stats.arena_bytes, kRows * kColumns);
 }
 
 TEST(Fusion, AnIntermediateThatIsReadElsewhereIsStillWritten) {
@@ -59,7 +60,7 @@ TEST(Fusion, AChainEndsWhereAnElementNeedsOthers) {
 }
 
 TEST(Fusion, AnOpDoesNotPassAWriteToWhatItReads) {
-  const Tensor state = zeros(kShape);
+  const Tensor state = zeros({kRows, kColumns});
   replay([&](const Tensor& x) {
     assign(state, x);
     const Tensor before = state * 2;
@@ -89,7 +90,7 @@ TEST(Fusion, MoreLiveValuesThanSlotsAndWideOnesGoThroughMemory) {
 }
 
 TEST(Fusion, GradientsAreTheSameOnAnyNumberOfThreads) {
-  const Parameter scale = randn({kShape[1]});
+  const Parameter scale = randn({kColumns});
   for (const int threads : {1, 3}) {
     set_num_threads(threads);
     replay([&](const Tensor& input) {
@@ -102,14 +103,14 @@ TEST(Fusion, GradientsAreTheSameOnAnyNumberOfThreads) {
 }
 
 TEST(Fusion, TheProfileNamesAChainByItsOpsAndCountsOnlyTheBytesThatReachMemory) {
-  const Tensor x = randn(kShape);
+  const Tensor x = randn({kRows, kColumns});
   auto step = compile([&] { return tanh(exp(x) * x); });
   const Profiler profiler;
   for (int i = 0; i < 4; ++i) step();
   const OpProfile chain = profiler.profile().ops.at(0);
   EXPECT_EQ(chain.op, "exp+multiply+tanh");
   EXPECT_EQ(chain.kernel, "fused_elementwise");
-  EXPECT_EQ(chain.bytes, 2 * 4 * kShape.product());
+  EXPECT_EQ(chain.bytes, kRows * kColumns * 2 * 4);
 }
 
 }  // namespace

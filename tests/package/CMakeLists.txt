@@ -10,6 +10,7 @@ if(NOT CMAKE_CROSSCOMPILING)
     PASS_REGULAR_EXPRESSION "\tlibc\\.so" FAIL_REGULAR_EXPRESSION "\tlib(cu|nv|nccl|mpi)")
 endif()
 
-# Never built here: it is declared so that lint knows its flags.
-add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
-target_link_libraries(package_consumer PRIVATE reprise::reprise Eigen3::Eigen dlpack::dlpack)
+# Never built here: they are declared so that lint knows their flags.
+add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp ranks/main.cpp)
+target_link_libraries(package_consumer PRIVATE reprise::reprise reprise::distributed
+                                               Eigen3::Eigen dlpack::dlpack)

@@ -93,8 +93,11 @@ template <class T>
 void extrema_of_columns(T* values, std::int64_t* indices, const T* x, std::int64_t rows,
                         std::int64_t width, std::int64_t stride, bool largest) {
   if constexpr (std::is_same_v<T, float>) {
-    if (stride == 1 && rows >= kLanes && (*indices = first_extremum(x, rows, largest)) >= 0) {
-      *values = x[*indices];
+    const std::int64_t found =
+        stride == 1 && rows >= kLanes ? first_extremum(x, rows, largest) : -1;
+    if (found >= 0) {
+      *values = x[found];
+      *indices = found;
       return;
     }
   }
