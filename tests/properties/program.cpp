@@ -117,9 +117,8 @@ class Builder : public Choices {
                       .index_bound = std::max<std::int64_t>(bound, 1)});
   }
 
-  /// State, a temporary, or a view of either.
-  int writable() {
-    const bool wants_state = !one_in(3);
+  /// State or else a temporary, or a view of one. Where none is found it is new state.
+  int writable(bool wants_state) {
     const auto found = reuse([&](const Tensor& x) {
       return !read_only_.contains(memory_of(x)) && std::ranges::count(x.strides(), 0) == 0 &&
              state_.contains(memory_of(x)) == wants_state;
@@ -168,7 +167,7 @@ class Builder : public Choices {
       const std::int64_t size = std::max<std::int64_t>(length(), needs.elements ? 1 : 0);
       shape.push_back(shape.product() * size <= kSmall ? size : 1);
     }
-    if (shape.product() > 0 && rank > 0 && one_in(is_single_op_ ? 16 : 4)) {
+    if (shape.product() > 0 && rank > 0 && one_in(is_single_op_ ? 16 : 3)) {
       const int axis = below(rank);
       shape[axis] += (large_ / 4 + below(large_)) / with(shape, axis, 1).product();
     }
@@ -662,18 +661,21 @@ int permuted(Builder& b, int x) {
                 [=](const Arrays& a) { return reference::permute(a[0], order); }});
 }
 
-int sliced(Builder& b, int x) {
-  const int axis = b.axis(x);
-  const std::int64_t size = b.shape(x)[axis];
-  const std::int64_t start = b.below(size / 2 + 1);
-  const std::int64_t end = size - b.below(size / 2 + 1);
-  const std::int64_t step = b.among({1, 1, 2, 3});
+int sliced(Builder& b, int x, int axis, std::int64_t start, std::int64_t end, std::int64_t step) {
   const std::int64_t count = (end - start + step - 1) / step;
   return b.add({fmt::format("slice($0, {}, {}, {}, {})", axis, start, end, step),
                 {x},
                 b.dtype(x),
                 [=](const Tensors& t) { return slice(t[0], axis, start, end, step); },
                 [=](const Arrays& a) { return reference::slice(a[0], axis, start, count, step); }});
+}
+
+int sliced(Builder& b, int x) {
+  const int axis = b.axis(x);
+  const std::int64_t size = b.shape(x)[axis];
+  const std::int64_t start = b.below(size / 2 + 1);
+  const std::int64_t end = size - b.below(size / 2 + 1);
+  return sliced(b, x, axis, start, end, b.among({1, 1, 2, 3}));
 }
 
 void permuting(Builder& b) { permuted(b, b.any()); }
@@ -720,18 +722,37 @@ void dropping(Builder& b) {
          }});
 }
 
-void assignment(Builder& b) {
-  int target = b.writable();
-  if (b.one_in(4)) target = permuted(b, target);
-  if (!b.shape(target).empty() && b.one_in(4)) target = sliced(b, target);
-  // See `conversion` for why a float goes only into floats.
-  const auto dtype = b.dtype(target) == kFloat ? std::nullopt : std::optional(b.dtype(target));
-  const int source = b.shaped(b.one_in(4) ? b.narrowed(b.shape(target)) : b.shape(target), dtype);
+void write(Builder& b, int target, int source) {
   b.add({"assign($0, $1)", {target, source}, b.dtype(target), [](const Tensors& t) {
            assign(t[0], t[1]);
            return t[0].detach();
          }});
   b.note_write();
+}
+
+void assignment(Builder& b) {
+  int target = b.writable(!b.one_in(2));
+  if (b.one_in(4)) target = permuted(b, target);
+  if (!b.shape(target).empty() && b.one_in(4)) target = sliced(b, target);
+  // See `conversion` for why a float goes only into floats.
+  const auto dtype = b.dtype(target) == kFloat ? std::nullopt : std::optional(b.dtype(target));
+  const int source = b.shaped(b.one_in(4) ? b.narrowed(b.shape(target)) : b.shape(target), dtype);
+  write(b, target, source);
+}
+
+/// x[1:] = f(x[:-1]), or the reverse. Done a tile at a time, it would read what it has written.
+void shifted_assignment(Builder& b) {
+  const int x = b.writable(b.one_in(4));
+  const Shape shape = b.shape(x);
+  if (shape.product() < 2) return write(b, x, x);
+  const int axis = b.one_in(4) || shape[0] < 2 ? b.axis(x) : 0;
+  const int from = b.one_in(2) ? 1 : 0;
+  const auto window = [&](int start) {
+    return sliced(b, x, axis, start, start + shape[axis] - 1, 1);
+  };
+  const int source =
+      b.add({"abs($0)", {window(from)}, b.dtype(x), [](const Tensors& t) { return abs(t[0]); }});
+  write(b, window(1 - from), source);
 }
 
 void update(Builder& b) {
@@ -773,9 +794,10 @@ std::vector<Rule> rules_of(Family family) {
 
 Rule rule_for_program(Builder& b) {
   const int percentile = b.below(100);
-  if (percentile < 60) return b.among(rules_of(Family::elementwise));
-  if (percentile < 70) return b.among(rules_of(Family::view));
-  if (percentile < 80) return assignment;
+  if (percentile < 56) return b.among(rules_of(Family::elementwise));
+  if (percentile < 66) return b.among(rules_of(Family::view));
+  if (percentile < 76) return assignment;
+  if (percentile < 80) return shifted_assignment;
   if (percentile < 83) return dropping;
   if (percentile < 87) return update;
   return b.among(rules_of(b.among({Family::reduction, Family::softmax, Family::matmul,
