@@ -78,7 +78,9 @@ AssertionResult matches_reference(const Statement& op, const Operands& operands)
                               << op.dtype << ' ' << expected.shape;
   }
   for (double& value : expected.values) value = converted(value, op.dtype);
-  const Tolerance rounding{.absolute = 2e-6 * static_cast<double>(1 + op.roundings)};
+  // The errors in a sum of equal terms, as along a broadcast axis, do not cancel.
+  const auto roundings = static_cast<double>(op.roundings);
+  const Tolerance rounding{.relative = 1e-5 + 3e-8 * roundings, .absolute = 2e-6 * (1 + roundings)};
   return is_close(y, expected.values, op.dtype == DType::float32 ? rounding : Tolerance{0, 0});
 }
 
