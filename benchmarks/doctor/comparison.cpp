@@ -126,6 +126,16 @@ std::string loader_cause(const Profile& before, const Profile& after) {
       before.loader.workers);
 }
 
+/// A machine whose speed drifts slows the loader and the step alike. So the share of the loop that
+/// waits can show a change which the noise of the times would hide.
+std::string cause_within_noise(const Profile& before, const Profile& after) {
+  constexpr double kLeastShift = 0.05;
+  const auto share = [](const Profile& run) { return run.loader.wait_seconds / run.loop_seconds; };
+  if (std::abs(share(after) - share(before)) < kLeastShift) return "";
+  return fmt::format("{}; the loop waits {:.0f} % of the time, and waited {:.0f} %",
+                     loader_cause(before, after), 100 * share(after), 100 * share(before));
+}
+
 std::string kernel_cause(const Profile& before, const Profile& after, const Comparison& found) {
   constexpr double kSameWork = 0.1;
   const double work = flops_a_step(after) / flops_a_step(before);
@@ -180,7 +190,8 @@ Comparison compare(const Profile& before, const Profile& after) {
   for (const auto& entry : parts) found.parts.push_back(entry.second);
   std::ranges::stable_sort(found.parts, std::greater<>(),
                            [](const Part& part) { return std::abs(part.after - part.before); });
-  if (found.is_beyond_noise()) found.cause = cause_of(before, after, found);
+  found.cause =
+      found.is_beyond_noise() ? cause_of(before, after, found) : cause_within_noise(before, after);
   return found;
 }
 

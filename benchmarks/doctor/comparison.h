@@ -24,7 +24,7 @@ struct Comparison {
   double noise = 0;              ///< The change, as a fraction, that chance could explain.
   std::vector<Part> parts;       ///< Those that account for most of the change first.
   std::vector<Difference> environment, config;
-  std::string cause;  ///< Empty unless the change is beyond noise.
+  std::string cause;  ///< Empty if nothing stands out from the noise.
 
   /// 0.5 if a step takes half as long again.
   double change() const { return after / before - 1; }

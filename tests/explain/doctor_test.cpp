@@ -90,6 +90,9 @@ TEST(Compare, BlamesNothingWithinNoise) {
   EXPECT_GT(found.change(), 0.1);
   EXPECT_FALSE(found.is_beyond_noise());
   EXPECT_EQ(found.cause, "");
+
+  after.loader.wait_seconds = before.loader.wait_seconds + 0.15 * after.loop_seconds;
+  EXPECT_TRUE(contains(doctor::compare(before, after).cause, {"the loader", "waits 15 %"}));
 }
 
 TEST(Compare, IsAGate) {
