@@ -2,13 +2,16 @@
 #include "runoff/config_file.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <fstream>
+#include <map>
 #include <optional>
+#include <sstream>
 #include <system_error>
 
 #include "reprise/kernels/error.h"
@@ -19,8 +22,12 @@ namespace {
 using reprise::Error;
 using Kind = Setting::Kind;
 
-/// An alias can make a value hold itself, or multiply it at each level.
-constexpr int kMaxDepth = 3;
+constexpr std::size_t kMaxFileBytes = std::size_t{256} << 10;
+constexpr int kMaxNesting = 64;
+constexpr int kMaxDocuments = 16;
+// An alias can make a value hold itself, or multiply it at each level.
+constexpr int kLevelsKept = 3;
+constexpr std::size_t kMaxExpandedBytes = std::size_t{32} << 20;
 
 /// By from_chars, which no locale affects.
 template <class T>
@@ -33,16 +40,26 @@ std::optional<T> parse(std::string_view text) {
                                                                     : std::nullopt;
 }
 
-void read_value(Setting& setting, const YAML::Node& node, int depth) {
+/// Takes the memory that it uses from `room`.
+void read_value(Setting& setting, const YAML::Node& node, int depth, std::size_t& room) {
   if (node.IsScalar() && node.Scalar() != "None") {
     setting.kind = Kind::scalar;
     setting.scalar = node.Scalar();
   }
+  const std::size_t bytes =
+      sizeof setting + setting.place.size() + setting.key.size() + setting.scalar.size();
+  if (bytes > room) {
+    setting.fail(
+        fmt::format("with its aliases written out, the file is beyond the limit of {} MiB.",
+                    kMaxExpandedBytes >> 20));
+  }
+  room -= bytes;
   if (!node.IsSequence() && !node.IsMap()) return;
   setting.kind = node.IsMap() ? Kind::map : Kind::list;
-  if (depth == kMaxDepth) return;
+  if (depth == kLevelsKept) return;
   const auto add = [&](const YAML::Node& item) {
-    read_value(setting.items.emplace_back(Setting{setting.place, setting.key}), item, depth + 1);
+    Setting& inner = setting.items.emplace_back(Setting{setting.place, setting.key});
+    read_value(inner, item, depth + 1, room);
   };
   for (const auto& item : node) {
     if (node.IsMap()) add(item.first);
@@ -50,22 +67,84 @@ void read_value(Setting& setting, const YAML::Node& node, int depth) {
   }
 }
 
-YAML::Node load(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path)) {
+/// Goes through a file before its tree is built. At a stray comma yaml-cpp finds empty documents
+/// without end.
+class Rehearsal final : public YAML::EventHandler {
+  using Mark = YAML::Mark;
+  using Anchor = YAML::anchor_t;
+  using Style = YAML::EmitterStyle::value;
+
+ public:
+  void OnDocumentStart(const Mark& mark) override {
+    if (++documents_ > kMaxDocuments) throw YAML::Exception(mark, "expected a key and its value");
+  }
+  void OnSequenceStart(const Mark& mark, const std::string&, Anchor, Style) override {
+    enter(mark);
+  }
+  void OnMapStart(const Mark& mark, const std::string&, Anchor, Style) override { enter(mark); }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapEnd() override { --depth_; }
+  void OnDocumentEnd() override {}
+  void OnNull(const Mark&, Anchor) override {}
+  void OnAlias(const Mark&, Anchor) override {}
+  void OnScalar(const Mark&, const std::string&, Anchor, const std::string&) override {}
+
+ private:
+  void enter(const Mark& mark) {
+    if (++depth_ <= kMaxNesting) return;
+    throw YAML::Exception(mark, fmt::format("it nests beyond the limit of {} levels", kMaxNesting));
+  }
+
+  int documents_ = 0, depth_ = 0;
+};
+
+std::string read_text(const std::filesystem::path& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
     throw Error(fmt::format("{}: expected a file, found a folder.", path.string()));
   }
   std::ifstream file(path, std::ios::binary);
-  if (!file) {
+  std::string text(kMaxFileBytes + 1, '\0');
+  if (!file || file.read(text.data(), std::ssize(text)).bad()) {
     throw Error(fmt::format("{}: cannot open the file: {}.", path.string(),
                             std::generic_category().message(errno)));
   }
+  text.resize(file.gcount());
+  if (text.size() > kMaxFileBytes) {
+    throw Error(fmt::format("{}: the file is beyond the limit of {} KiB for settings.",
+                            path.string(), kMaxFileBytes >> 10));
+  }
+  // YAML allows lines to end in CR alone, but yaml-cpp does not.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
+/// What editors and web pages leave in a file, and nobody sees there.
+std::string hint_for(std::string_view text) {
+  constexpr std::pair<std::string_view, std::string_view> kUnseen[] = {
+      {"\n\t", "is indented with a tab"}, {"\u00A0", "has a no-break space"}};
+  for (const auto& [bytes, cause] : kUnseen) {
+    if (const std::size_t at = text.find(bytes); at != std::string_view::npos) {
+      const auto line = 1 + std::ranges::count(text.substr(0, at + 1), '\n');
+      return fmt::format(" Line {} {}: use plain spaces.", line, cause);
+    }
+  }
+  return "";
+}
+
+YAML::Node load(const std::filesystem::path& path) {
+  const std::string text = read_text(path);
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(file);
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    Rehearsal rehearsal;
+    while (parser.HandleNextDocument(rehearsal)) {
+    }
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() == 1 && documents[0].IsMap()) return documents[0];
   } catch (const YAML::Exception& error) {
-    throw Error(
-        fmt::format("{}:{}: this is not YAML: {}.", path.string(), error.mark.line + 1, error.msg));
+    throw Error(fmt::format("{}:{}: this is not YAML: {}.{}", path.string(), error.mark.line + 1,
+                            error.msg, hint_for(text)));
   }
   throw Error(fmt::format("{}: expected one YAML document, of lines such as \"hidden_size: 64\".",
                           path.string()));
@@ -123,13 +202,15 @@ void Setting::fail(std::string_view cause) const {
 
 std::vector<Setting> read_settings(const std::filesystem::path& path) {
   std::vector<Setting> settings;
+  std::map<std::string, std::string> place_of;
+  std::size_t room = kMaxExpandedBytes;
   for (const auto& entry : load(path)) {
     Setting setting{.place = fmt::format("{}:{}", path.string(), entry.first.Mark().line + 1),
                     .key = entry.first.Scalar()};
-    const auto earlier = std::ranges::find(settings, setting.key, &Setting::key);
-    if (earlier != settings.end())
-      setting.fail(fmt::format("it is already at {}.", earlier->place));
-    read_value(setting, entry.second, 0);
+    if (const auto [earlier, is_new] = place_of.emplace(setting.key, setting.place); !is_new) {
+      setting.fail(fmt::format("it is already at {}.", earlier->second));
+    }
+    read_value(setting, entry.second, 0, room);
     settings.push_back(std::move(setting));
   }
   return settings;

@@ -23,3 +23,6 @@ reprise_add_test(loader EVERY_DEVICE LABELS threads
     loader_workers_test.cpp
   LIBRARIES reprise::data reprise::nn)
 target_include_directories(loader_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/data/src)
+
+reprise_add_test(limits SOURCES limits_test.cpp
+                 LIBRARIES reprise::data runoff_example trajectory_example ZLIB::ZLIB)

@@ -199,7 +199,8 @@ TEST_F(Safetensors, ChecksClaimedSizesBeforeTakingMemory) {
 
 TEST_F(Safetensors, RefusesADamagedHeader) {
   EXPECT_TRUE(refuses("\"w\":", 0, "not valid JSON"));
-  EXPECT_TRUE(refuses("\"w\":" + std::string(100000, '[') + std::string(100000, ']'), 0, "dtype"));
+  EXPECT_TRUE(
+      refuses("\"w\":" + std::string(100000, '[') + std::string(100000, ']'), 0, "16 levels"));
   EXPECT_TRUE(refuses(entry("w", "F8_E5M2", "[1]", "[0,1]"), 1, "F8_E5M2, which is not supported"));
   EXPECT_TRUE(refuses(entry("w", "U8", "[-1]", "[0,1]"), 1, "no valid shape"));
   EXPECT_TRUE(refuses(entry("w", "U8", "[1]", "[1,0]"), 1, "no valid data_offsets"));

@@ -216,6 +216,8 @@ TEST_F(Camels, NamesWhatIsMissingOrDamaged) {
   EXPECT_TRUE(throws([&] { read(); }, {"leap.txt:6", "expected 9 fields"}));
   write_forcings("nldas/03", "0", "Year Mnth Day Hr A B C D E", kDays);
   EXPECT_TRUE(throws([&] { read(); }, {"leap.txt:3", "area"}));
+  write_forcings("nldas/03", "1", "Year Mnth Day Hr A B C D T(\xB0)", kDays);
+  EXPECT_TRUE(throws([&] { read(); }, {"leap.txt:4", "T(\\xb0)"}));
 }
 
 TEST(RealCamels, HasTheDaysAndGapsOfTheDistribution) {

@@ -79,6 +79,7 @@ TEST(ProfileFiles, ThatAreDamagedAreRefusedByName) {
   EXPECT_TRUE(refuses("", "not a profile"));
   EXPECT_TRUE(refuses(whole.substr(0, whole.size() / 2), "line"));
   EXPECT_TRUE(refuses(std::string(100'000, '['), "nests too deeply"));
+  EXPECT_TRUE(refuses(std::string("\xFF\xFE{\0}\0", 6), "UTF-16"));
   EXPECT_TRUE(refuses("[1]", "no \"format_version\""));
   EXPECT_TRUE(
       refuses(with("/format_version", 2), "should be 1, which this release reads, but is 2"));

@@ -1,5 +1,6 @@
 #include "reprise/core/detail/pickle.h"
 
+#include <algorithm>
 #include <bit>
 #include <unordered_map>
 #include <utility>
@@ -90,6 +91,10 @@ class Pickle::Parser {
     while (pickle_.root_ == nullptr) {
       offset_ = pickle_.bytes_.size() - rest_.size();
       apply(static_cast<Opcode>(take_unsigned(1)));
+      if (std::max({pickle_.values_.size(), stack_.size(), marks_.size(), memo_.size()}) >
+          kMaxValues) {
+        damaged(fmt::format("it holds more than the limit of {} values", kMaxValues));
+      }
     }
     pickle_.length_ = pickle_.bytes_.size() - rest_.size();
   }
@@ -227,9 +232,6 @@ class Pickle::Parser {
   }
 
   void push(PickleValue value) {
-    if (pickle_.values_.size() == kMaxValues) {
-      damaged(fmt::format("it holds more than the limit of {} values", kMaxValues));
-    }
     stack_.push_back(&pickle_.values_.emplace_back(std::move(value)));
   }
 

@@ -13,6 +13,7 @@
 
 #include "extent.h"
 #include "files/binary_file.h"
+#include "files/bounded_json.h"
 #include "files/formats.h"
 #include "files/replacement.h"
 #include "files/stored_type.h"
@@ -75,9 +76,7 @@ class Reader {
     }
     const std::string text = in_.read(length);
     unread_ -= length;
-    Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (!header.is_object()) fail("{}: the header is damaged: it is not valid JSON.", file_);
-    return header;
+    return detail::BoundedJson<Json>::parse(text, file_ + ": the header is damaged");
   }
 
   /// In the order of their bytes, which are known to be there.

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,8 @@ constexpr std::uint64_t kMostPickleBytes = std::uint64_t{64} << 20;
 constexpr int kMostDepth = 32;
 constexpr std::size_t kMostNameBytes = 1024;
 constexpr std::size_t kMostTensors = std::size_t{1} << 18;
+/// Strides of 0 let a few bytes stand for any number of elements, which the first copy then needs.
+constexpr std::int64_t kMostRepeatedElements = std::int64_t{1} << 26;
 
 /// A storage is ("storage", its class, its key, its device, its length).
 Values storage_fields(const Pickle& pickle, const PickleValue& storage) {
@@ -88,12 +91,17 @@ class TensorFinder {
       pickle_.fail("the file is beyond the limits of {} tensors, {} levels and names of {} bytes.",
                    kMostTensors, kMostDepth, kMostNameBytes);
     }
+    if (without_tensors_.contains(&value)) return;
+    const std::size_t found_before = tensors_.size();
     const auto enter = [&](const PickleValue& item, std::string_view key) {
       visit(item, fmt::format("{}{}{}", name, name.empty() ? "" : ".", key), depth + 1);
     };
     if (is_tensor(value)) {
       if (!tensors_.emplace(name, rebuild(value, name)).second) {
         pickle_.fail("two tensors are named \"{}\".", name);
+      }
+      if (tensors_.size() > pickle_.size_in_bytes()) {
+        pickle_.fail("the file names more tensors than its pickle has bytes.");
       }
     } else if (value.is_dict()) {
       for (std::size_t i = 0; i + 1 < value.items.size(); i += 2) {
@@ -105,6 +113,7 @@ class TensorFinder {
       for (std::size_t i = 0; i < value.items.size(); ++i)
         enter(*value.items[i], std::to_string(i));
     }
+    if (tensors_.size() == found_before && !value.items.empty()) without_tensors_.insert(&value);
   }
 
   Tensor rebuild(const PickleValue& value, const std::string& name) {
@@ -150,6 +159,10 @@ class TensorFinder {
       pickle_.fail("{} is damaged: {} with strides {} from element {} on does not fit in {}.", what,
                    shape, strides, offset, elements.numel());
     }
+    if (shape.product() - *extent > kMostRepeatedElements) {
+      pickle_.fail("{} expands {} elements to {}; the limit is {} more. Save it unexpanded.", what,
+                   *extent, shape, kMostRepeatedElements);
+    }
     return restride(elements, shape, strides, offset);
   }
 
@@ -180,6 +193,7 @@ class TensorFinder {
   ReadStorage read_storage_;
   std::map<std::pair<std::string, std::string_view>, Tensor> storages_;
   TensorMap tensors_;
+  std::unordered_set<const PickleValue*> without_tensors_;  // Containers, each searched once.
   std::size_t visits_ = 0;
 };
 
@@ -207,7 +221,13 @@ TensorMap read_torch(ZipReader& archive, const std::string& folder,
     fail("{}: the file is from a big-endian machine. Load and save it with PyTorch here.",
          archive.file_name());
   }
-  const Pickle pickle(archive.read(folder + std::string(kPickleName)), archive.file_name());
+  const std::string pickle_name = folder + std::string(kPickleName);
+  if (const std::uint64_t bytes = archive.entries().at(pickle_name).size;
+      bytes > kMostPickleBytes) {
+    fail("{}: its pickle has {} bytes; the limit is {}. Save the state_dict() alone.",
+         archive.file_name(), bytes, kMostPickleBytes);
+  }
+  const Pickle pickle(archive.read(pickle_name), archive.file_name());
   const auto read_storage = [&](const std::string& key) {
     return archive.read(fmt::format("{}data/{}", folder, key));
   };

@@ -18,6 +18,7 @@ constexpr std::uint64_t kZip64Field = 1;
 constexpr std::uint64_t kStored = 0, kDeflated = 8;
 constexpr std::uint64_t kEncryptedFlag = 1;
 constexpr std::uint64_t kBestDeflateRatio = 1032;
+constexpr std::uint64_t kMostInflatedBytes = std::uint64_t{1} << 34;
 constexpr std::uint64_t kMostBytesAtOnce = std::uint64_t{1} << 30;  // zlib counts in 32 bits.
 
 std::uint64_t field(std::string_view record, std::size_t offset, std::size_t bytes) {
@@ -119,18 +120,27 @@ std::string ZipReader::inflate_entry(std::string stored, const Entry& entry,
     damaged(fmt::format("\"{}\" claims {} bytes, which its {} cannot hold", name, entry.size,
                         stored.size()));
   }
-  std::string bytes(entry.size, '\0');
+  if (entry.size > kMostInflatedBytes) {
+    fail("{}: \"{}\" unpacks to {} bytes; the limit is {}. Save it without compression.",
+         file_.name(), name, entry.size, kMostInflatedBytes);
+  }
+  // Memory follows what has come out, so that a false claim costs little.
+  constexpr std::uint64_t kGrowth = 4;
+  std::string bytes(std::min<std::uint64_t>(entry.size, kGrowth * stored.size()), '\0');
   z_stream stream{};
   int status = inflateInit2(&stream, -MAX_WBITS);
   const std::unique_ptr<z_stream, int (*)(z_stream*)> end(&stream, inflateEnd);
   stream.next_in = reinterpret_cast<Bytef*>(stored.data());
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
   while (status == Z_OK) {
+    if (stream.total_out == bytes.size()) {
+      bytes.resize(std::min<std::uint64_t>(entry.size, kGrowth * bytes.size()));
+    }
+    stream.next_out = reinterpret_cast<Bytef*>(bytes.data()) + stream.total_out;
     stream.avail_in = std::min<std::uint64_t>(stored.size() - stream.total_in, kMostBytesAtOnce);
     stream.avail_out = std::min<std::uint64_t>(bytes.size() - stream.total_out, kMostBytesAtOnce);
     status = inflate(&stream, Z_NO_FLUSH);
   }
-  if (status != Z_STREAM_END || stream.total_out != bytes.size()) {
+  if (status != Z_STREAM_END || stream.total_out != entry.size) {
     damaged(fmt::format("\"{}\" cannot be decompressed", name));
   }
   return bytes;

@@ -46,6 +46,9 @@ Profile load_profile(const std::string& path) {
   if (!file) fail("{}: cannot read it: {}.", path, last_error());
   const std::string contents(std::istreambuf_iterator<char>(file), {});
   std::string_view text = contents;
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    fail("{}: the file is in UTF-16. Save it as UTF-8.", path);
+  }
   if (const std::size_t start = text.find(kDataStart); start != std::string_view::npos) {
     text.remove_prefix(start + kDataStart.size());
     text = text.substr(0, text.find('<'));

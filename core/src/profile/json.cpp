@@ -6,6 +6,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "files/bounded_json.h"
 #include "profile/time_budget.h"
 #include "reprise/core/diagnosis.h"
 #include "reprise/kernels/detail/fail.h"
@@ -17,7 +18,6 @@ using detail::fail;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
-constexpr int kMaxDepth = 16;
 constexpr Stall::Kind kStallKinds[] = {Stall::Kind::host_read, Stall::Kind::copy,
                                        Stall::Kind::synchronization, Stall::Kind::plan_miss};
 
@@ -257,19 +257,6 @@ class Reader {
   std::string place_;
 };
 
-Json parse(std::string_view text, const std::string& path) {
-  try {
-    return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& parsed) {
-      if (depth > kMaxDepth) fail("{}: this is not a profile: it nests too deeply.", path);
-      return event != Json::parse_event_t::key || depth != 1 || parsed != "traceEvents";
-    });
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    fail("{}: this is not a profile, which is JSON: {}.", path,
-         detail::printable(cause.substr(cause.find(' ') + 1, 200)));
-  }
-}
-
 }  // namespace
 
 std::string to_json(const Profile& profile) {
@@ -289,7 +276,7 @@ std::string to_json(const Profile& profile) {
 }
 
 Profile detail::profile_from_json(std::string_view text, const std::string& path) {
-  const Json json = parse(text, path);
+  const Json json = BoundedJson<Json>::parse(text, path + ": this is not a profile", "traceEvents");
   if (!json.is_object() || !json.contains("format_version")) {
     fail(
         "{}: this is not a profile: it has no \"format_version\". Write one with --json or "

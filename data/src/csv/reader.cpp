@@ -125,6 +125,8 @@ class CsvReader::Impl {
           fail(
               "text follows a closing quote. Write a quote inside a quoted field twice, or set the "
               "option quotes to false.");
+        case CsvRow::Status::too_many_fields:
+          fail(fmt::format("the row has more than the limit of {} fields.", CsvRow::kMaxFields));
       }
     }
     return false;

@@ -1,5 +1,6 @@
 #include "csv/row.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -95,7 +96,10 @@ CsvRow::Status CsvRow::split(std::string_view text, bool holds_end, CsvDialect d
   escaped_.clear();
   std::size_t count = 0;
   while (true) {
-    if (count == fields_.size()) fields_.resize(2 * count + 8);
+    if (count == fields_.size()) {
+      if (count == kMaxFields) return Status::too_many_fields;
+      fields_.resize(std::min(2 * count + 8, kMaxFields));
+    }
     cursor.skip_padding();
     if (dialect.quotes && cursor.take('"')) {
       bool has_escapes = false;

@@ -16,7 +16,15 @@ struct CsvDialect {
 /// Splits one row of text into fields. It copies only those that hold an escape.
 class CsvRow {
  public:
-  enum class Status : std::uint8_t { complete, needs_more_text, unclosed_quote, text_after_quote };
+  static constexpr std::size_t kMaxFields = std::size_t{1} << 20;
+
+  enum class Status : std::uint8_t {
+    complete,
+    needs_more_text,
+    unclosed_quote,
+    text_after_quote,
+    too_many_fields,
+  };
 
   /// Splits the row that starts `text`. `holds_end` says that no more text will follow.
   Status split(std::string_view text, bool holds_end, CsvDialect dialect);

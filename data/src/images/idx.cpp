@@ -17,6 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr double kMostBytes = 0x1p34;
+
 /// A file that may be gzipped.
 class PackedFile {
  public:
@@ -70,10 +72,15 @@ Tensor read_bytes(const fs::path& path, int rank) {
     bytes *= static_cast<double>(size);
   }
   if (bytes == 0) fail("{}: its header gives the shape {}, which holds nothing.", name, shape);
-  Tensor values = bytes <= file.most_bytes() ? empty(shape, {.dtype = DType::uint8}) : Tensor();
-  if (!values.defined() || !file.read(values.span<std::uint8_t>())) {
+  const auto cut_short = [&] {
     fail("{}: the file is cut short: its header gives the shape {}. Copy it again.", name, shape);
+  };
+  if (bytes > file.most_bytes()) cut_short();
+  if (bytes > kMostBytes) {
+    fail("{}: its header gives the shape {}; the limit is {:.0f} bytes.", name, shape, kMostBytes);
   }
+  Tensor values = empty(shape, {.dtype = DType::uint8});
+  if (!file.read(values.span<std::uint8_t>())) cut_short();
   if (file.read(std::span(word).first(1))) {
     fail("{}: the file goes on after the {} bytes that its header gives.", name, shape);
   }

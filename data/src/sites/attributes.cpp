@@ -29,6 +29,7 @@ CsvReader open(const fs::path& path, const SiteDatasetOptions& options) {
   if (!options.id_column.empty()) layout.known_columns.push_back(options.id_column);
   CsvReader csv(path, layout);
   if (csv.header().empty()) fail("{}: the table has no header to name its columns.", path.string());
+  check_column_count(path, csv.columns());
   return csv;
 }
 

@@ -94,9 +94,11 @@ struct Head {
     for (std::string_view rest = detail::trim(text.peek_line().value_or("")); !rest.empty();) {
       const std::string_view name = rest.substr(0, rest.find_first_of(" \t"));
       names.emplace_back(name);
+      detail::check_column_count(path, names.size());
       rest = detail::trim(rest.substr(name.size()));
     }
-    if (names.size() <= kTimeFields || detail::is_number(names[0])) {
+    if (names.size() <= kTimeFields || detail::is_number(names[0]) ||
+        !std::ranges::all_of(names, detail::is_text)) {
       detail::fail_at(text.name(), kHeadLines, "expected the names of the columns, found {}.",
                       excerpt(text.peek_line().value_or("")));
     }

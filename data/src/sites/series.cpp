@@ -19,6 +19,12 @@ using data::CsvReader;
 using data::Date;
 using data::Site;
 
+/// Columns are looked up by name, one after another.
+constexpr std::size_t kMostColumns = 4096;
+/// What the files leave out takes memory that none of their bytes account for.
+constexpr std::int64_t kMostDaysLeftOut = std::int64_t{1} << 16;
+constexpr std::int64_t kMostValuesLeftOut = std::int64_t{1} << 24;
+
 std::vector<fs::path> entries_of(const fs::path& folder, bool folders) {
   std::vector<fs::path> paths;
   std::error_code error;
@@ -75,6 +81,11 @@ const fs::path& SiteFiles::file_of(const std::string& id) const {
   return first->second;
 }
 
+void check_column_count(const fs::path& file, std::size_t columns) {
+  if (columns <= kMostColumns) return;
+  fail("{}: the file has more than the limit of {} columns.", file.string(), kMostColumns);
+}
+
 std::vector<bool> find_numeric_columns(CsvReader& csv) {
   std::vector<std::int64_t> balances(csv.columns());
   while (csv.next()) {
@@ -126,12 +137,31 @@ void DatedRows::write_into(Site& site, std::size_t width) const {
 Site join_by_date(std::span<const DatedRows> files, std::size_t width) {
   Site site{.period = {Date(), Date() - 1}};
   data::Period& period = site.period;
+  std::string first_place, last_place;
+  std::int64_t rows = 0;
+  std::int64_t values = 0;
   for (const DatedRows& file : files) {
     if (file.is_empty_file_) fail("{}: the file has no days.", file.file_);
-    for (const auto& [date, line] : file.rows_) {
-      if (period.days() == 0) period = {date, date};
-      period = {std::min(period.first, date), std::max(period.last, date)};
+    if (file.rows_.empty()) continue;
+    const auto [first, last] = std::ranges::minmax(file.rows_, {}, &DatedRows::Row::date);
+    if (rows == 0 || first.date < period.first) {
+      period.first = first.date;
+      first_place = fmt::format("{}:{}", file.file_, first.line);
     }
+    if (rows == 0 || last.date > period.last) {
+      period.last = last.date;
+      last_place = fmt::format("{}:{}", file.file_, last.line);
+    }
+    rows += std::ssize(file.rows_);
+    values += std::ssize(file.values_);
+  }
+  if (period.days() - rows > kMostDaysLeftOut ||
+      period.days() * static_cast<std::int64_t>(width) - values > kMostValuesLeftOut) {
+    fail(
+        "{}: from {} here to {} at {} there are {} days, but only {} rows. A site may leave out up "
+        "to {} days and {} values. Is a year mistyped?",
+        first_place, to_string(period.first), to_string(period.last), last_place, period.days(),
+        rows, kMostDaysLeftOut, kMostValuesLeftOut);
   }
   site.values.assign(period.days() * width, std::numeric_limits<float>::quiet_NaN());
   for (const DatedRows& file : files) file.write_into(site, width);

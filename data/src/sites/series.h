@@ -44,6 +44,9 @@ class SiteFiles {
   std::multimap<std::string, std::filesystem::path> files_;
 };
 
+/// Throws if they are more than a file of series or attributes may have.
+void check_column_count(const std::filesystem::path& file, std::size_t columns);
+
 /// For each column, whether the rows that are left have no more words than numbers in it.
 std::vector<bool> find_numeric_columns(data::CsvReader& csv);
 

@@ -28,6 +28,7 @@ CsvReader open(const fs::path& path, const SiteDatasetOptions& options) {
   CsvReader csv(path, layout);
   if (csv.columns() == 0) fail("{}: the file has no days.", path.string());
   if (csv.header().empty()) fail("{}: the file has no header to name its columns.", path.string());
+  detail::check_column_count(path, csv.columns());
   return csv;
 }
 
