@@ -217,6 +217,12 @@ TEST_F(ImageFiles, RefusesAnImageThatIsCutShortOrClaimsTooMuch) {
   png[18] = png[22] = 0x20;  // The width and the height.
   write("a.jpg", png);
   EXPECT_TRUE(throws([&] { set.pixels(0); }, {"a.jpg", "claims 8208 x 8200"}));
+  // A Huffman table of 16 x 255 values, before the image's data and after them.
+  for (const std::size_t at : {std::size_t{2}, jpeg.size() - 2}) {
+    write("a.jpg", std::string(jpeg).insert(
+                       at, std::string("\xFF\xC4\0\x13\0", 5) + std::string(16, '\xFF')));
+    EXPECT_TRUE(throws([&] { set.pixels(0); }, {"a.jpg", "damaged Huffman table"}));
+  }
   write("a.jpg", "<html>");
   EXPECT_TRUE(throws([&] { set.pixels(0); }, {"a.jpg", "not a JPEG or PNG"}));
 }

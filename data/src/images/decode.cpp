@@ -1,5 +1,6 @@
 #include "images/decode.h"
 
+#include <cstdlib>
 #include <limits>
 #include <memory>
 #include <string_view>
@@ -18,6 +19,10 @@
 #define STBI_NO_STDIO
 #define STBI_FAILURE_USERMSG
 #define STBI_ASSERT(condition) static_cast<void>(0)
+// Before version 2.28 it would decode with a table that the file never gave, and so never set.
+#define STBI_MALLOC(bytes) std::calloc(1, bytes)
+#define STBI_REALLOC std::realloc
+#define STBI_FREE std::free
 #ifdef __aarch64__
 #define STBI_NEON
 #endif
@@ -31,24 +36,41 @@ constexpr std::int64_t kMostPixels = std::int64_t{1} << 27;
 /// Twice what deflate can make of a PNG with one bit a pixel, which is denser than any JPEG.
 constexpr std::int64_t kMostPixelsPerByte = 16'512;
 
-/// The decoder would fill in what a JPEG lacks. A thumbnail has an end marker of its own, so the
-/// search starts where the image's data do.
-bool is_truncated_jpeg(std::string_view bytes) {
-  if (!bytes.starts_with("\xFF\xD8")) return false;
-  constexpr std::size_t kStartOfScan = 0xDA;
-  const auto byte = [&](std::size_t at) -> std::size_t {
-    return static_cast<unsigned char>(bytes[at]);
-  };
-  for (std::size_t at = 2; at + 4 <= bytes.size();) {
-    if (byte(at) != 0xFF || byte(at + 1) == 0xFF) {  // Filler.
-      ++at;
-    } else if (byte(at + 1) == kStartOfScan) {
-      return bytes.find("\xFF\xD9", at) == std::string_view::npos;
-    } else {
-      at += 2 + byte(at + 2) * 256 + byte(at + 3);
-    }
+std::size_t byte_at(std::string_view bytes, std::size_t at) {
+  return at < bytes.size() ? static_cast<unsigned char>(bytes[at]) : 0;
+}
+
+/// A segment holds tables, each of an id, 16 counts, and as many values as those add up to.
+bool has_oversized_table(std::string_view bytes, std::size_t at, std::size_t end) {
+  constexpr std::size_t kCounts = 16, kMostValues = 256;
+  while (at < end) {
+    std::size_t values = 0;
+    for (std::size_t i = 1; i <= kCounts; ++i) values += byte_at(bytes, at + i);
+    if (values > kMostValues) return true;
+    at += 1 + kCounts + values;
   }
-  return true;
+  return false;
+}
+
+enum class Damage : std::uint8_t { none, cut_short, oversized_table };
+
+/// The decoder would fill in what a JPEG lacks, and before version 2.28 write past the end of a
+/// Huffman table. Segments are passed over whole, since a thumbnail has markers of its own.
+Damage find_jpeg_damage(std::string_view bytes) {
+  if (!bytes.starts_with('\xFF')) return Damage::none;
+  constexpr std::size_t kTables = 0xC4, kFirstRestart = 0xD0, kEnd = 0xD9;
+  for (std::size_t at = 0; (at = bytes.find('\xFF', at)) != std::string_view::npos;) {
+    const std::size_t marker = byte_at(bytes, ++at);
+    if (marker == kEnd) return Damage::none;
+    const bool has_no_length =
+        marker == 0 || marker == 0xFF || (marker >= kFirstRestart && marker < kEnd);
+    if (has_no_length) continue;
+    const std::size_t end = at + 1 + byte_at(bytes, at + 1) * 256 + byte_at(bytes, at + 2);
+    if (marker == kTables && has_oversized_table(bytes, at + 3, end))
+      return Damage::oversized_table;
+    at = end;
+  }
+  return bytes.starts_with("\xFF\xD8") ? Damage::cut_short : Damage::none;
 }
 
 bool is_truncated_png(std::string_view bytes) {
@@ -65,7 +87,11 @@ Tensor decode_image(const std::filesystem::path& path, int channels) {
     fail("{}: an image must be a regular file of less than 2 GiB.", file.name());
   }
   const std::string bytes = file.read_all();
-  if (is_truncated_jpeg(bytes) || is_truncated_png(bytes)) {
+  const Damage damage = find_jpeg_damage(bytes);
+  if (damage == Damage::oversized_table) {
+    fail("{}: the JPEG has a damaged Huffman table. Copy it again, or remove it.", file.name());
+  }
+  if (damage == Damage::cut_short || is_truncated_png(bytes)) {
     fail("{}: the image is cut short after {} bytes. Copy it again, or remove it.", file.name(),
          bytes.size());
   }
