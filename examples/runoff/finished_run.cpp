@@ -37,7 +37,7 @@ Setting entry_of(const Setting& map, const std::string& key) {
   for (std::size_t i = 0; map.kind == Setting::Kind::map && i < map.items.size(); i += 2) {
     if (map.items[i].scalar != key) continue;
     Setting value = map.items[i + 1];
-    value.key += "." + key;
+    value.key = map.key + "." + key;
     return value;
   }
   map.fail(fmt::format("it has no \"{}\". Use the columns that the run was trained on.", key));

@@ -122,6 +122,22 @@ std::vector<std::size_t> positions_of(const Names& ids, std::span<const data::Si
   return positions;
 }
 
+/// Such a column would otherwise show only as a lack of windows. Where there is no day at all, the
+/// dates are at fault.
+void refuse_empty_column(const Task& task, std::size_t column, const std::string& name,
+                         std::string_view remedy) {
+  bool has_days = false;
+  for (const data::Site& basin : task.basins) {
+    for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
+      if (!std::isnan(task.day(basin, date)[column])) return;
+      has_days = true;
+    }
+  }
+  if (!has_days) return;
+  throw Error(
+      fmt::format("the column \"{}\" has no value on any day that was read. {}", name, remedy));
+}
+
 /// Cuts the days with an observed flow after a full window into three periods.
 void choose_periods(Task& task, std::int64_t window_days) {
   std::optional<Period> usable;
@@ -182,7 +198,13 @@ Task make_task(const Options& options, bool fits_scaler) {
     part->basins = positions_of(basins, task.basins, part->name);
     if (period) part->period = *period;
   }
-  if (!reading.period) choose_periods(task, options.seq_length);
+  for (std::size_t i = 0; i < task.inputs.size(); ++i) {
+    refuse_empty_column(task, i, task.inputs[i], "Name the other inputs with --inputs.");
+  }
+  if (!reading.period) {
+    refuse_empty_column(task, task.inputs.size(), task.target, "Name the flow with --target.");
+    choose_periods(task, options.seq_length);
+  }
   return task;
 }
 

@@ -46,7 +46,9 @@ Classes classes_of(const data::LabelledText& texts, const std::filesystem::path&
   Labels names;
   for (data::CsvReader lines(list, {.separator = '\t', .header = false, .quotes = false});
        lines.next();) {
-    names.emplace_back(lines.text(lines.columns() - 1));
+    std::size_t last = lines.columns() - 1;  // A number may stand before the name.
+    while (last > 0 && lines.text(last).empty()) --last;
+    names.emplace_back(lines.text(last));
   }
   if (names.size() == labels.size()) {
     fmt::print("classes: named by {}\n", list.string());

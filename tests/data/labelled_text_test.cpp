@@ -68,6 +68,22 @@ TEST(LabelledText, NamesTheLineOfADamagedRow) {
   EXPECT_TRUE(refuses("label,text\n", {"news.csv", "no rows"}));
 }
 
+TEST(LabelledText, DoesNotMakeAClassOfASlipOfTheHand) {
+  for (const std::string slip : {"Sport.", "Sport\u00A0", "\uFF33\uFF50ort"}) {
+    EXPECT_TRUE(refuses("label,text\nSport,a b\n" + slip + ",c d\n", {"news.csv:3:", "line 2"}));
+  }
+}
+
+TEST(LabelledText, DoesNotMakeAClassOfARowOfTotals) {
+  const std::string words = "label,text\nsport,a b\ntrade,c d\n";
+  EXPECT_TRUE(refuses(words + "Total,2\n", {"news.csv:4:", "\"Total\"", "totals"}));
+  EXPECT_TRUE(refuses("text,label\na b,1\nc d,2\nGrand total:,3\n", {"news.csv:4:", "totals"}));
+  EXPECT_EQ(read(words + "trade,total\n").texts.back(), "total");
+  EXPECT_EQ(read(words + "total,e f\ntotal,g h\n").classes[1], "total");
+  EXPECT_EQ(read(words + "total,e f\n", {.classes = {"total", "sport", "trade"}}).labels,
+            (Labels{1, 2, 0}));
+}
+
 TEST(LabelledText, DoesNotLoseARowWhoseClassIsAUsualNameOfAColumn) {
   const char* bytes = "review,a b\nnews,c d\nreview,e f\nnews,g h\nnews,i j\n";
   EXPECT_TRUE(refuses(bytes, {"news.csv:1:", "header or data"}));

@@ -100,6 +100,7 @@ TEST(Tokenizer, SaysWhatIsWrongWithAVocabulary) {
   EXPECT_TRUE(throws(reading("[UNK]\n\n[CLS]\n"), {"vocab.txt:2:", "blank"}));
   EXPECT_TRUE(throws(reading("[UNK]\nthe\t812\n"), {"vocab.txt:2:", "one token on each line"}));
   EXPECT_TRUE(throws(reading("[UNK]\ncaf\xe9\n"), {"vocab.txt:2:", "UTF-8"}));
+  EXPECT_TRUE(throws(reading("[UNK]\n\",\"\n"), {"vocab.txt:2:", "saved as CSV"}));
   EXPECT_TRUE(throws(reading("[UNK]\n[SEP]\n"), {"vocab.txt", "no line [CLS]"}));
   EXPECT_TRUE(throws([] { Tokenizer({"a"}); }, {"no token [UNK]"}));
 }

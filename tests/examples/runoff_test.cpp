@@ -1,6 +1,7 @@
 // The runoff program, as its users run it.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "examples/example_run.h"
@@ -188,6 +189,27 @@ TEST_F(RunoffOnCpu, RefusesByNameWhatItCannotDo) {
   EXPECT_TRUE(refuses({{"learning_rate", "{5: 1e-3}"}}, {"learning_rate", "epoch 0"}));
   EXPECT_TRUE(refuses({{"predict_last_n", "4"}}, {"predict_last_n", "seq_length"}));
   EXPECT_TRUE(refuses({{"metrics", "[NES]"}}, {"metrics", "nes"}));
+}
+
+TEST_F(RunoffOnCpu, ReadsItsConfigurationAsEditorsSaveIt) {
+  const double expected = succeed().metric("median_nse");
+  std::string text = "# A run.\n" + read_file(folder_ / "run.yml");
+  std::ranges::replace(text, '\n', '\r');
+  const ExampleRun result = runoff({"--config", folder_.write("\u00E9t\u00E9.yml", text)});
+  ASSERT_EQ(result.status, 0) << result.errors;
+  EXPECT_EQ(result.metric("median_nse"), expected);
+
+  EXPECT_TRUE(refuses({{"batch_size", "\n\t0: 1"}}, {"Line 2 is indented with a tab"}));
+  EXPECT_TRUE(refuses({{"batch_size", "1\nepochs:\u00A01"}}, {"Line 2 has a no-break space"}));
+}
+
+TEST_F(RunoffOnCpu, NamesAColumnThatIsEmptyThroughout) {
+  const auto errors_for = [&](const char* rows) {
+    const fs::path file = folder_.write("mill.csv", std::string("date,rain,snow,flow\n") + rows);
+    return runoff({"--data", file, "--seq-length", "1"}).errors;
+  };
+  EXPECT_TRUE(contains(errors_for("2001-01-01,1,,2\n2001-01-02,3,,4\n"), {"\"snow\"", "--inputs"}));
+  EXPECT_TRUE(contains(errors_for("2001-01-01,1,2,\n2001-01-02,3,4,\n"), {"\"flow\"", "no value"}));
 }
 
 TEST_F(RunoffOnCpu, ChecksEveryPeriodBeforeItTrains) {

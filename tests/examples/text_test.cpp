@@ -72,7 +72,7 @@ TEST(Text, PacksABatchAndFillsItsBucket) {
 
 TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
   const TemporaryFolder folder;
-  folder.write("classes.txt", "Sport\r\nTrade\r\nSky");
+  folder.write("classes.txt", "Sport\t\r\nTrade\t\r\nSky\t");
   const std::string model = folder / "model.safetensors";
   const std::string test = folder.write("test.csv", rows({"1", "2", "3"}, 1));
   const ExampleRun trained =

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "csv/numbers.h"
+#include "io/class_names.h"
 #include "io/strings.h"
 #include "io/text_buffer.h"
 #include "reprise/core/creation.h"
@@ -73,8 +74,7 @@ std::int64_t NodeTable::read_label(const CsvReader& csv) {
     name = std::to_string(value);
   }
   // "Theory" and "theory." are a slip of the hand; "A" and "a" may well be two classes.
-  std::string key = name.size() > 1 ? lower_case(name) : name;
-  if (key.size() > 1 && key.ends_with('.')) key.pop_back();
+  const std::string key = name.size() > 1 ? fold_class_name(name) : name;
   const Class& known =
       classes_.try_emplace(key, Class{name, std::ssize(classes_), csv.line()}).first->second;
   if (known.name != name) {

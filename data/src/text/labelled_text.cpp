@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "csv/numbers.h"
+#include "io/class_names.h"
 #include "io/input_file.h"
 #include "io/strings.h"
 #include "text/table.h"
@@ -24,6 +25,26 @@ std::optional<std::int64_t> whole_number(std::string_view label) {
   return static_cast<std::int64_t>(*value);
 }
 
+/// "Total", "Grand total:" and the like.
+bool names_a_total(std::string_view field) {
+  constexpr std::string_view kWords[] = {"total", "totals", "grandtotal", "subtotal", "sum"};
+  if (field.ends_with(':')) field.remove_suffix(1);
+  return std::ranges::count(kWords, detail::fold_name(field)) > 0;
+}
+
+/// A spreadsheet's last row may add up the others. Its label is then one that no other row has.
+void refuse_row_of_totals(const TextTable& table, std::size_t label_column) {
+  const std::vector<std::string>& labels = table.columns[label_column];
+  for (const std::vector<std::string>& column : table.columns) {
+    if (!names_a_total(column.back())) continue;
+    if (std::ranges::count(labels, labels.back()) > 1) return;
+    fail_at(table.file, table.lines.back(),
+            "{} looks like a row of totals. Remove it, or if it is a text of the class {}, move it "
+            "up.",
+            excerpt(column.back()), excerpt(labels.back()));
+  }
+}
+
 /// The column of labels, with numbers in one spelling. They are all numbers or all words.
 class Labels {
  public:
@@ -35,13 +56,14 @@ class Labels {
   }
 
   std::vector<std::string> classes() const {
-    std::map<std::string, std::size_t> first_rows;  // By the label in small letters.
+    std::map<std::string, std::size_t> first_rows;  // By the folded label.
     std::vector<std::string> found;
     for (std::size_t row = 0; row < labels_.size(); ++row) {
-      const auto [first, is_new] = first_rows.emplace(detail::lower_case(labels_[row]), row);
+      const auto [first, is_new] = first_rows.emplace(detail::fold_class_name(labels_[row]), row);
       if (is_new) found.push_back(labels_[row]);
       if (labels_[first->second] == labels_[row]) continue;
-      refuse(row, fmt::format("differs only in case from {} on line {}. Spell them alike",
+      refuse(row, fmt::format("differs from {} on line {} only in case, a final period or the form "
+                              "of its characters. Spell them alike",
                               excerpt(labels_[first->second]), table_.lines[first->second]));
     }
     std::ranges::sort(found, [&](const std::string& a, const std::string& b) {
@@ -105,6 +127,9 @@ LabelledText read_labelled_text(const std::filesystem::path& path,
                                 const LabelledTextOptions& options) {
   TextTable table(path, options);
   const detail::TextColumns chosen = choose_columns(table, options);
+  if (std::ranges::count(options.classes, table.columns[chosen.label].back()) == 0) {
+    refuse_row_of_totals(table, chosen.label);
+  }
   const Labels labels(table, chosen.label);
   LabelledText result{.classes = options.classes.empty() ? labels.classes() : options.classes,
                       .label_column = table.name_of(chosen.label)};

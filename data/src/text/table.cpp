@@ -66,7 +66,8 @@ class Chooser {
 
   TextColumns choose() {
     if (texts_.empty()) {
-      for (const std::size_t column : named(kTextNames)) texts_.push_back(take(column));
+      texts_ = named(kTextNames);
+      std::erase_if(free_, [&](std::size_t column) { return is_named(kTextNames, column); });
     }
     const std::size_t label = label_ ? *label_ : take(detect_label());
     return {label, texts_.empty() ? detect_texts(label) : texts_};

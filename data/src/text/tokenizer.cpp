@@ -19,6 +19,8 @@ constexpr std::ptrdiff_t kMaxWordCharacters = 100;
 constexpr std::string_view kContinued = "##";
 /// In a text these stand for themselves, if the vocabulary has them.
 constexpr std::string_view kSpecialTokens[] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
+/// What a CSV writer makes of a quotation mark and of a comma. No text splits into these.
+constexpr std::string_view kQuotedTokens[] = {R"("""")", R"(",")"};
 
 bool has_capital(const std::string& token) {
   return !token.starts_with('[') && !token.starts_with('<') && detail::lower_case(token) != token;
@@ -136,14 +138,19 @@ Tokenizer Tokenizer::read(const std::filesystem::path& path, const TokenizerOpti
     if (std::ranges::any_of(token, detail::is_blank)) {
       refuse("a vocabulary has one token on each line, and nothing else.");
     }
-    if (std::ssize(tokens) == kMaxTokens) refuse("the vocabulary has too many lines.");
+    if (token.empty()) continue;
+    if (input.line() != std::ssize(tokens) + 1) {
+      detail::fail_at(input.name(), std::ssize(tokens) + 1,
+                      "the line is blank, which shifts the id of every token below it. Remove it, "
+                      "or write an unused token there.");
+    }
+    if (std::ranges::count(kQuotedTokens, token) > 0) {
+      refuse("the file was saved as CSV, which puts quotes around tokens. Save it as plain text.");
+    }
+    if (std::ssize(tokens) == kMaxTokens) {
+      refuse(fmt::format("the vocabulary has more than the limit of {} tokens.", kMaxTokens));
+    }
     tokens.emplace_back(token);
-  }
-  while (!tokens.empty() && tokens.back().empty()) tokens.pop_back();
-  if (const auto blank = std::ranges::find(tokens, ""); blank != tokens.end()) {
-    detail::fail_at(input.name(), blank - tokens.begin() + 1,
-                    "the line is blank, which shifts the id of every token below it. Remove it, or "
-                    "write an unused token there.");
   }
   if (const auto missing = missing_token(tokens)) {
     fail("{}: there is no line {}, so this is not a WordPiece vocabulary.", input.name(), *missing);
