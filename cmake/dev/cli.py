@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compare.programs import Settings
-from dev import arguments, bench, commands, data, datasets, lint, machine, presets, toolchain
+from dev import arguments, bench, commands, data, datasets, fuzz, lint, machine, presets, toolchain
 from dev.gpu_check import command as gpu_check
 from dev.gpu_check import session
 from dev.shell import exit_status_of
@@ -44,6 +44,12 @@ def _make_parser() -> argparse.ArgumentParser:
     check.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="default: everything")
     check.add_argument("--fix", action="store_true", help="first apply the formatters' fixes")
     check.add_argument("--only", action="append", choices=lint.CHECKS, help="repeatable")
+
+    search = add("fuzz", "run libFuzzer on the parsers of files")
+    search.add_argument("targets", nargs="*", metavar="TARGET", help="as csv; default: all")
+    search.add_argument(
+        "--seconds", type=arguments.count, default=60, metavar="N", help="per target; default: 60"
+    )
 
     race = add("bench", "time training steps and kernels beside PyTorch")
     race.add_argument("cases", nargs="*", metavar="CASE", help="as gcn/h16 or gemm; default: all")
@@ -116,6 +122,8 @@ def _dispatch(words: Sequence[str]) -> None:
             commands.build(options.preset, options.targets)
         case "lint":
             lint.run(options.paths, options.only or lint.CHECKS, fix=options.fix)
+        case "fuzz":
+            fuzz.run(options.targets, options.seconds)
         case "bench":
             settings = Settings(options.device, options.threads, options.min_time, options.rounds)
             bench.run(options.cases, settings, options.json)

@@ -7,12 +7,12 @@
 #include <zlib.h>
 
 #include <cstdio>
-#include <fstream>
 
 #include "data/pickle_writer.h"
 #include "reprise/data/data.h"
 #include "runoff/config_file.h"
 #include "support/files.h"
+#include "support/process_memory.h"
 #include "support/testing.h"
 #include "trajectory/recording.h"
 
@@ -37,19 +37,14 @@ bool cap(int resource, rlim_t most) {
   return setrlimit(resource, &limit) == 0;
 }
 
-rlim_t bytes_mapped() {
-  rlim_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  return pages * sysconf(_SC_PAGESIZE);
-}
-
 /// Whether `check` is true in a child process under the caps.
 testing::AssertionResult under_caps(const std::function<testing::AssertionResult()>& check) {
   set_num_threads(1);  // The child has no others.
   const pid_t child = fork();
   if (child == 0) {
-    const bool is_capped = cap(RLIMIT_CPU, kSeconds) && cap(RLIMIT_CORE, 0) &&
-                           (kIsSanitized || cap(RLIMIT_AS, bytes_mapped() + kMoreBytes));
+    const bool is_capped =
+        cap(RLIMIT_CPU, kSeconds) && cap(RLIMIT_CORE, 0) &&
+        (kIsSanitized || cap(RLIMIT_AS, process_memory().mapped_bytes + kMoreBytes));
     try {
       const testing::AssertionResult result = check();
       if (!result) fmt::print(stderr, "{}\n", result.message());
