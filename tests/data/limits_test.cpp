@@ -193,10 +193,12 @@ TEST_F(Limits, OfImages) {
   EXPECT_TRUE(refuses_file(read, "leaf.json", std::string(1 << 20, '['), {"more than 64 deep"}));
 
   const auto decode = [](const fs::path& file) { data::ImageSet({file}, tensor({0})).pixels(0); };
-  const std::string png = "\x89PNG\r\n\x1A\n" + big_endian(13) + "IHDR" +
-                          times(2, big_endian(16384)) + "\x08\x02\0\0\0CRC!"s + big_endian(1) +
-                          "IDATxCRC!" + big_endian(0) + "IEND";
-  EXPECT_TRUE(refuses_file(decode, "a.png", png, {"claims 16384 x 16384 pixels"}));
+  const auto png = [](std::uint32_t side, std::uint32_t data_bytes) {
+    return "\x89PNG\r\n\x1A\n" + big_endian(13) + "IHDR" + times(2, big_endian(side)) +
+           "\x08\x02\0\0\0CRC!"s + big_endian(data_bytes) + "IDATxCRC!" + big_endian(0) + "IEND";
+  };
+  EXPECT_TRUE(refuses_file(decode, "a.png", png(16384, 1), {"claims 16384 x 16384 pixels"}));
+  EXPECT_TRUE(refuses_file(decode, "a.png", png(1, 1 << 30), {"cut short"}));
 }
 
 TEST_F(Limits, OfSafetensorsAndArrays) {

@@ -1,5 +1,6 @@
 #include "images/decode.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <memory>
@@ -33,8 +34,7 @@ namespace reprise::detail {
 namespace {
 
 constexpr std::int64_t kMostPixels = std::int64_t{1} << 27;
-/// Twice what deflate can make of a PNG with one bit a pixel, which is denser than any JPEG.
-constexpr std::int64_t kMostPixelsPerByte = 16'512;
+constexpr std::string_view kPngSignature = "\x89PNG";
 
 std::size_t byte_at(std::string_view bytes, std::size_t at) {
   return at < bytes.size() ? static_cast<unsigned char>(bytes[at]) : 0;
@@ -73,8 +73,26 @@ Damage find_jpeg_damage(std::string_view bytes) {
   return bytes.starts_with("\xFF\xD8") ? Damage::cut_short : Damage::none;
 }
 
-bool is_truncated_png(std::string_view bytes) {
-  return bytes.starts_with("\x89PNG") && bytes.rfind("IEND") == std::string_view::npos;
+/// The decoder would take memory for as long a chunk as the file claims.
+Damage find_png_damage(std::string_view bytes) {
+  constexpr std::size_t kSignatureBytes = 8, kFrameBytes = 12;  // A length, a type and a checksum.
+  for (std::size_t at = kSignatureBytes; at + 8 <= bytes.size();) {
+    if (bytes.substr(at + 4).starts_with("IEND")) return Damage::none;
+    std::size_t length = 0;
+    for (std::size_t i = 0; i < 4; ++i) length = length * 256 + byte_at(bytes, at + i);
+    at += kFrameBytes + length;
+  }
+  return Damage::cut_short;
+}
+
+/// Twice what the format can pack into a byte. A JPEG needs a bit for each block of 64 pixels, and
+/// deflate makes at most 1,032 bytes of one.
+std::int64_t most_pixels_per_byte(std::string_view bytes) {
+  constexpr std::int64_t kInJpeg = 1024, kBitsInPng = 16'512;
+  constexpr std::size_t kBitDepthAt = 24;
+  if (!bytes.starts_with(kPngSignature)) return kInJpeg;
+  return kBitsInPng /
+         static_cast<std::int64_t>(std::max<std::size_t>(byte_at(bytes, kBitDepthAt), 1));
 }
 
 }  // namespace
@@ -87,11 +105,12 @@ Tensor decode_image(const std::filesystem::path& path, int channels) {
     fail("{}: an image must be a regular file of less than 2 GiB.", file.name());
   }
   const std::string bytes = file.read_all();
-  const Damage damage = find_jpeg_damage(bytes);
+  const Damage damage =
+      bytes.starts_with(kPngSignature) ? find_png_damage(bytes) : find_jpeg_damage(bytes);
   if (damage == Damage::oversized_table) {
     fail("{}: the JPEG has a damaged Huffman table. Copy it again, or remove it.", file.name());
   }
-  if (damage == Damage::cut_short || is_truncated_png(bytes)) {
+  if (damage == Damage::cut_short) {
     fail("{}: the image is cut short after {} bytes. Copy it again, or remove it.", file.name(),
          bytes.size());
   }
@@ -103,7 +122,7 @@ Tensor decode_image(const std::filesystem::path& path, int channels) {
     fail("{}: this is not a JPEG or PNG that can be read. Convert it, or remove it.", file.name());
   }
   const std::int64_t area = std::int64_t{width} * height;
-  if (area > std::min(kMostPixels, kMostPixelsPerByte * length)) {
+  if (area > std::min(kMostPixels, most_pixels_per_byte(bytes) * length)) {
     fail("{}: it claims {} x {} pixels, more than its {} bytes can hold or the limit of {}.",
          file.name(), width, height, length, kMostPixels);
   }
