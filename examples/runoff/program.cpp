@@ -125,9 +125,17 @@ void record_choices(const Task& task, Options& options) {
   }
 }
 
+/// A config may leave the seed to chance, but the shards must be cut from one order. The GPU that
+/// it names is meant for a single process.
+void adapt_to_ranks(RunOptions& run, const CommandLine& flags) {
+  run.seed = run.group.broadcast(tensor(run.seed)).item<std::int64_t>();
+  if (!flags.has("--device") && run.device.starts_with("cuda:")) run.device = "cuda";
+}
+
 void run_with(Options& options, const CommandLine& flags) {
   if (!options.run_dir.empty()) open_finished_run(options);
   if (!options.config.empty()) apply_config(options, flags);
+  if (options.run.group.size() > 1) adapt_to_ranks(options.run, flags);
   for (PartOptions* part : {&options.train, &options.validation, &options.test}) {
     if (flags.has("--basins") && !flags.has(fmt::format("--{}-basins", part->name))) {
       part->basin_file = options.basin_file;

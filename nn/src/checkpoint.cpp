@@ -166,8 +166,10 @@ void Checkpoint::add_position(const std::string& name, const std::function<Posit
   const auto prepare = [get, seek](const TensorMap& saved) -> Restore {
     const auto values = values_in<std::int64_t>(saved, std::tuple_size_v<Position>);
     if (values[2] != get()[2]) {
-      fail("an epoch had {} batches, and now has {}. Use the same data and batch size", values[2],
-           get()[2]);
+      fail(
+          "an epoch had {} batches, and now has {}. Use the same data, batch size and number of "
+          "ranks",
+          values[2], get()[2]);
     }
     return [seek, values] { seek({values[0], values[1], values[2]}); };
   };

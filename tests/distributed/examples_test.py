@@ -24,6 +24,12 @@ RUNOFF = "runoff --generated-basins 2 --generated-years 1 --seq-length 7 --hidde
 CNN = "sparse_cnn --size 8 --samples 53 --momentum 0.9 --epochs 1 --pruned-epochs 2"
 GIN = "gin --graphs 30 --hidden 4 --layers 2 --epochs 3"
 TRAJECTORY = "trajectory --scenes 7 --epochs 2 --phase-epochs 1"
+CONFIG_WITHOUT_SEED = """
+{dynamic_inputs: [rain], target_variables: [flow], hidden_size: 4, seq_length: 3, predict_last_n: 1,
+ loss: MSE, optimizer: Adam, learning_rate: 0.01, batch_size: 4, epochs: 1,
+ train_start_date: 03/01/2001, train_end_date: 24/01/2001,
+ test_start_date: 25/01/2001, test_end_date: 31/01/2001}
+"""
 
 
 def floats_of(path):
@@ -79,6 +85,17 @@ class Examples(unittest.TestCase):
     def test_runoff_matches_one_rank_on_the_combined_batch(self):
         self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0", "last_loss", "median_nse")
         self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0 --loss rmse", "last_loss", counts=[2])
+
+    def test_ranks_share_the_seed_that_a_config_leaves_to_chance(self):
+        sites, config = self.folder / "sites", self.folder / "config.yml"
+        sites.mkdir()
+        days = (f"2001-01-{day:02},{day % 5},{day % 3}\n" for day in range(1, 32))
+        (sites / "mill.csv").write_text("date,rain,flow\n" + "".join(days))
+        config.write_text(CONFIG_WITHOUT_SEED)
+        command = f"runoff --config {config} --data {sites} --output {self.folder}"
+        expected, results = self.train(2, command)
+        weights, _ = self.train(2, f"{command} --seed {results['config']['seed']}")
+        self.assertEqual(weights, expected)
 
     def test_a_pruned_cnn_matches_one_rank_on_the_combined_batch(self):
         self.expect_ranks_to_match_one(f"{CNN} --form sparse", "accuracy_after")

@@ -196,14 +196,17 @@ TEST_F(Ranks, TheProfileTellsWaitingFromSending) {
     group.average(gradients, 1);
   });
   const Profiler profiler;
-  for (int i = 0; i < 6; ++i) step();
+  for (int i = 0; i < 6; ++i) {
+    std::ignore = group.all_reduce(1);
+    step();
+  }
   const Profile profile = profiler.profile();
   std::map<std::string, double> bytes;
   for (const OpProfile& op : profile.ops) {
     if (op.kernel.starts_with("collective"))
       bytes[op.op] += op.bytes / static_cast<double>(profile.steps);
   }
-  EXPECT_EQ(bytes, (std::map<std::string, double>{{"wait_for_ranks", 4},
+  EXPECT_EQ(bytes, (std::map<std::string, double>{{"wait_for_ranks", 8 + 4},
                                                   {"average", 4 * (kWeights + kBiases)}}));
 }
 

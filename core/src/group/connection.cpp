@@ -95,7 +95,9 @@ void Connection::agree(const Request& request, bool on_gpu) {
                   "that a batch does not reach.",
                   rank, odd->op.data());
   }
-  if (why_ended_) fail("{}: {}", request.op, *why_ended_);
+  if (!why_ended_) return;
+  communicator_.reset();  // What it has queued may be waiting for a rank that is gone.
+  fail("{}: {}", request.op, *why_ended_);
 }
 
 std::vector<Connection::Announcement> Connection::announce(const Announcement& mine,

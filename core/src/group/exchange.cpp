@@ -20,8 +20,8 @@ Collective::Number number_of(DType dtype) {
 class Exchange final : public AnyKernel {
  public:
   Exchange(std::shared_ptr<Connection> connection, const Connection::Request& request,
-           const Tensor& x)
-      : connection_(std::move(connection)), request_(request), x_(x.operator kernels::InOut()) {}
+           const kernels::InOut& x)
+      : connection_(std::move(connection)), request_(request), x_(x) {}
 
   std::unique_ptr<AnyKernel> clone() const override { return std::make_unique<Exchange>(*this); }
   const char* name() const override { return kCollectiveKernel; }
@@ -71,6 +71,15 @@ void exchange(const std::shared_ptr<Connection>& connection, const char* op, con
   const Collective collective{kind, number_of(x.dtype()), root, x.numel()};
   Exchange kernel(connection, {op, collective, layout.checksum()}, x);
   submit(op, kernel);
+}
+
+void exchange(const std::shared_ptr<Connection>& connection, const char* op,
+              std::span<double> numbers, Collective::Kind kind) {
+  const Collective collective{kind, Collective::Number::float64, 0, std::ssize(numbers)};
+  kernels::InOut outside_any_tensor;
+  outside_any_tensor.address = numbers.data();
+  Exchange kernel(connection, {op, collective}, outside_any_tensor);
+  submit(kWaitForRanks, kernel);
 }
 
 bool is_exchange(const AnyKernel& kernel) {

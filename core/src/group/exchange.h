@@ -28,6 +28,10 @@ class Layout {
 void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
               Collective::Kind kind, const Layout& layout, int root = 0);
 
+/// Likewise on a few numbers of the host. The profile counts its time as waiting for the others.
+void exchange(const std::shared_ptr<Connection>& connection, const char* op,
+              std::span<double> numbers, Collective::Kind kind);
+
 /// Ranks record and replay their steps at different calls. So a plan neither drops such a launch
 /// nor captures it into a CUDA Graph.
 bool is_exchange(const AnyKernel& kernel);

@@ -60,9 +60,7 @@ double Group::all_reduce(double x, Aggregate how) const {
 std::vector<double> Group::all_reduce(std::vector<double> x, Aggregate how) const {
   detail::refuse_in_compiled_step("all_reduce of numbers on the host");
   if (!connection_) return x;
-  const Collective collective{
-      .kind = kind_of(how), .number = Collective::Number::float64, .count = std::ssize(x)};
-  connection_->perform({"all_reduce", collective}, x.data());
+  exchange(connection_, "all_reduce", std::span(x), kind_of(how));
   if (how == Aggregate::mean) {
     for (double& value : x) value /= size();
   }
@@ -85,7 +83,7 @@ Tensor Group::broadcast(const Tensor& x, int root) const {
 
 void Group::barrier() const {
   detail::refuse_in_compiled_step("barrier");
-  if (connection_) connection_->perform({"barrier", {}}, nullptr);
+  if (connection_) exchange(connection_, "barrier", std::span<double>(), Collective::Kind::sum);
 }
 
 bool Group::leave(std::string_view reason) const {

@@ -37,7 +37,7 @@ struct TimeBudget {
 
 /// Whether its kernel multiplies dense matrices, and so gains from tensor cores.
 bool is_dense_product(const OpProfile& op);
-/// The op with which an exchange of gradients begins. It sends next to nothing.
+/// Collectives that send next to nothing, such as the one that precedes the gradients.
 inline constexpr const char* kWaitForRanks = "wait_for_ranks";
 inline constexpr const char* kCollectiveKernel = "collective";
 /// Whether it passes data between the ranks of a job.

@@ -82,7 +82,8 @@ Communicator::Communicator(const Id& id, int rank, int size, int device)
   compute_stream(device);  // NCCL takes the current device.
   check_nccl(
       nccl().ncclCommInitRank(&handle_->communicator, size, std::bit_cast<ncclUniqueId>(id), rank),
-      "distributed", "ncclCommInitRank", "Each rank needs a GPU of its own. ");
+      "distributed", "ncclCommInitRank",
+      "Each rank needs a GPU of its own: start fewer, or use the CPU. ");
 }
 
 void Communicator::enqueue(const Collective& collective, void* data,
