@@ -36,7 +36,7 @@ reprise_add_layer(data
     src/sites/date.cpp
     src/sites/series.cpp
     src/sites/site_csv.cpp
-    src/text/labelled_text.cpp
+    src/text/labeled_text.cpp
     src/text/table.cpp
     src/text/tokenizer.cpp
     src/text/words.cpp

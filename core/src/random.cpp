@@ -88,6 +88,16 @@ Tensor randn(const Shape& shape, const RandomOptions& options) {
   return sample("randn", shape, Distribution::normal, 0., 1., options);
 }
 
+Tensor rand_like(const Tensor& x, const RandomLikeOptions& options) {
+  detail::require_defined("rand_like", x, "the input");
+  return rand(x.shape(), {.device = x.device(), .generator = options.generator});
+}
+
+Tensor randn_like(const Tensor& x, const RandomLikeOptions& options) {
+  detail::require_defined("randn_like", x, "the input");
+  return randn(x.shape(), {.device = x.device(), .generator = options.generator});
+}
+
 Tensor uniform(const Shape& shape, double low, double high, const RandomOptions& options) {
   const bool is_range = low <= high && high - low <= std::numeric_limits<float>::max();
   if (!is_range) {

@@ -77,7 +77,8 @@ SparseMatrix from_entries(const char* op, const Shape& shape, const Indices& row
   }
   detail::SortedEntries sorted = detail::sort_entries(shape, rows, columns);
   detail::move_fields(sorted.pattern, values.device());
-  return {std::move(sorted.pattern), index_select(values, 0, sorted.order.to(values.device()))};
+  return detail::TensorAccess::make(std::move(sorted.pattern),
+                                    index_select(values, 0, sorted.order.to(values.device())));
 }
 
 }  // namespace

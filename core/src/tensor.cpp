@@ -4,6 +4,7 @@
 #include "context.h"
 #include "profile/stall_timer.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/memory.h"
 #include "reprise/core/ops/view.h"
 #include "transfer.h"
 
@@ -99,6 +100,15 @@ void Tensor::read(const char* op, void* to, DType dtype, std::int64_t count) con
   const Tensor flat = detail::with_strides(op, this->to(dtype), detail::contiguous_strides(shape_));
   const detail::StallTimer timer(Stall::Kind::host_read, op, *this);
   detail::read_to_host(device_, to, flat.view().address, count * size_of(dtype));
+}
+
+void Tensor::fail_for_no_vector(std::size_t element_bytes) const {
+  constexpr double kMegabyte = 1 << 20;
+  throw OutOfMemory(fmt::format(
+      "to_vector: out of memory on cpu: it needs {:.1f} MB, and tensors there hold {:.1f} MB. Read "
+      "a slice at a time.",
+      static_cast<double>(numel()) * static_cast<double>(element_bytes) / kMegabyte,
+      static_cast<double>(memory_stats(Device::cpu()).in_use_bytes) / kMegabyte));
 }
 
 void* Tensor::host_address(DType dtype, bool for_writing) const {

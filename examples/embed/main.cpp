@@ -1,6 +1,5 @@
 // Reprise inside a service: it trains a small model, loads the weights from memory, and serves one
 // const model from four threads. Given a file of weights, it skips the training.
-#include <reprise/core/tensor_bytes.h>
 #include <reprise/reprise.h>
 
 #include <algorithm>

@@ -21,7 +21,7 @@ void split_at_random(Task& task, std::size_t classes) {
   Generator generator(1);
   for (const auto node :
        randperm(std::ssize(labels), {.generator = &generator}).to_vector<std::int64_t>()) {
-    if (labels[node] == data::kUnlabelled) continue;
+    if (labels[node] == data::kUnlabeled) continue;
     parts[kDeal[dealt[labels[node]]++ % kDeal.size()]].push_back(node);
   }
   task.train = sort(tensor(parts[train])).values;

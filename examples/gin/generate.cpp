@@ -14,7 +14,7 @@ constexpr std::int64_t kCommonKinds = 3;
 constexpr std::int64_t kFewestAtoms = 10;
 constexpr std::int64_t kMostAtoms = 26;
 
-data::LabelledGraph molecule(bool is_active, const RandomOptions& random) {
+data::LabeledGraph molecule(bool is_active, const RandomOptions& random) {
   const auto below = [&](std::int64_t limit) {
     return randint({}, 0, limit, random).item<std::int64_t>();
   };

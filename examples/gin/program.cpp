@@ -47,7 +47,7 @@ Split split_at_random(const data::GraphDataset& dataset) {
   const auto samples_of = [&](const std::vector<std::int64_t>& part) {
     Samples samples;
     for (const std::int64_t index : part) {
-      const data::LabelledGraph& one = dataset.graphs[index];
+      const data::LabeledGraph& one = dataset.graphs[index];
       samples.push_back({.x = one.x, .edge_index = one.edge_index, .y = tensor(one.label)});
     }
     return samples;

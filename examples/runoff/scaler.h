@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor_files.h"
 #include "runoff/task.h"
 
 namespace examples::runoff {

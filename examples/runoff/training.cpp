@@ -28,7 +28,7 @@ StepOptions step_options(const Options& options) {
 data::LoaderOptions shuffling(const Options& options, Device device, std::int64_t windows) {
   data::LoaderOptions loading = options.loader.for_training(device, options.run);
   if (options.steps_per_epoch > 0) {
-    const std::int64_t in_a_step = loading.batch_size * loading.shard.count;
+    const std::int64_t in_a_step = loading.batch_size * loading.shard.size;
     loading.epoch_size = std::min(windows, options.steps_per_epoch * in_a_step);
   }
   return loading;

@@ -41,11 +41,11 @@ data::ImageOptions transforms(const Options& options, std::int64_t channels, boo
   image.stddev = per_channel(net.stddev);
   image.mirror = is_training && net.augmentation != Augmentation::none;
   if (net.augmentation == Augmentation::padded_crop) {
-    image.crop = is_training ? data::Crop::random : data::Crop::centre;
+    image.crop = is_training ? data::Crop::random : data::Crop::center;
     image.short_side = options.size;
     image.padding = is_training ? 4 : 0;
   } else if (net.augmentation == Augmentation::resized_crop) {
-    image.crop = is_training ? data::Crop::random_resized : data::Crop::centre;
+    image.crop = is_training ? data::Crop::random_resized : data::Crop::center;
     image.short_side = is_training ? 0 : options.size * 256 / net.side;
   }
   return image;

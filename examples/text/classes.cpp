@@ -39,8 +39,8 @@ bool covers(const Labels& labels, const Labels& found) {
 
 }  // namespace
 
-Classes classes_of(const data::LabelledText& texts, const std::filesystem::path& file) {
-  const Labels& labels = texts.classes;
+Classes classes_of(const data::LabeledText& texts, const std::filesystem::path& file) {
+  const Labels& labels = texts.class_names;
   const std::filesystem::path list = file.parent_path() / "classes.txt";
   if (shifted(labels).empty() || !std::filesystem::is_regular_file(list)) return {labels, labels};
   Labels names;
@@ -59,33 +59,34 @@ Classes classes_of(const data::LabelledText& texts, const std::filesystem::path&
   return {labels, labels};
 }
 
-data::LabelledText read_with_classes(const std::filesystem::path& file,
-                                     data::LabelledTextOptions options, const Classes& classes,
-                                     const std::string& numbering) {
-  data::LabelledText texts = data::read_labelled_text(file, options);
+data::LabeledText read_with_classes(const std::filesystem::path& file,
+                                    data::LabeledTextOptions options, const Classes& classes,
+                                    const std::string& numbering) {
+  data::LabeledText texts = data::read_labeled_text(file, options);
   const Labels other = shifted(classes.labels);
   if (numbering == "shifted" && other.empty()) {
     throw Error("--test-labels shifted: the model's classes do not count from 0 or from 1.");
   }
-  const bool could_be_shifted = covers(other, texts.classes);
-  if (numbering == "auto" && could_be_shifted && covers(classes.labels, texts.classes)) {
+  const bool could_be_shifted = covers(other, texts.class_names);
+  if (numbering == "auto" && could_be_shifted && covers(classes.labels, texts.class_names)) {
     throw Error(fmt::format(
         "{}: some classes do not occur, so its labels could count from {}, as the training file's "
         "do, or from {}. Pass --test-labels same or --test-labels shifted.",
         file.string(), classes.labels[0], other[0]));
   }
   const bool is_shifted = numbering == "auto" ? could_be_shifted : numbering == "shifted";
-  options.classes = is_shifted ? other : classes.labels;
+  options.class_names = is_shifted ? other : classes.labels;
   // Reading it again finds the line of the label that does not belong.
-  if (!covers(options.classes, texts.classes)) return data::read_labelled_text(file, options);
+  if (!covers(options.class_names, texts.class_names))
+    return data::read_labeled_text(file, options);
 
   if (is_shifted) {
     fmt::print("classes: label {} of {} is label {} of the training file, and so on\n", other[0],
                file.string(), classes.labels[0]);
   }
   for (std::int64_t& label : texts.labels)
-    label = position_in(options.classes, texts.classes[label]);
-  texts.classes = classes.labels;
+    label = position_in(options.class_names, texts.class_names[label]);
+  texts.class_names = classes.labels;
   return texts;
 }
 

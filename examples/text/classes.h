@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 
 namespace examples::text {
 
@@ -15,12 +15,12 @@ struct Classes {
 };
 
 /// Numbered classes take their names from a classes.txt beside the file, if it has a line for each.
-Classes classes_of(const reprise::data::LabelledText& texts, const std::filesystem::path& file);
+Classes classes_of(const reprise::data::LabeledText& texts, const std::filesystem::path& file);
 
 /// Reads a file whose classes are known. Copies of a data set differ in whether they count from 0
 /// or from 1, so `numbering` is "same", "shifted", or "auto" if only one of those fits the file.
-reprise::data::LabelledText read_with_classes(const std::filesystem::path& file,
-                                              reprise::data::LabelledTextOptions options,
-                                              const Classes& classes, const std::string& numbering);
+reprise::data::LabeledText read_with_classes(const std::filesystem::path& file,
+                                             reprise::data::LabeledTextOptions options,
+                                             const Classes& classes, const std::string& numbering);
 
 }  // namespace examples::text

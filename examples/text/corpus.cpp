@@ -25,7 +25,7 @@ std::int64_t bucket_for(std::int64_t tokens) {
 Corpus::Corpus(std::vector<Ids> texts, std::vector<std::int64_t> labels)
     : texts_(std::move(texts)), labels_(std::move(labels)) {}
 
-Corpus::Corpus(const data::LabelledText& texts, const data::Tokenizer& tokenizer,
+Corpus::Corpus(const data::LabeledText& texts, const data::Tokenizer& tokenizer,
                std::int64_t max_length)
     : texts_(texts.texts.size()), labels_(texts.labels) {
   constexpr std::int64_t kTextsPerTask = 256;

@@ -21,7 +21,7 @@ class Corpus {
 
   Corpus(std::vector<Ids> texts, std::vector<std::int64_t> labels);
   /// Keeps the first `max_length` ids of each text.
-  Corpus(const reprise::data::LabelledText& texts, const reprise::data::Tokenizer& tokenizer,
+  Corpus(const reprise::data::LabeledText& texts, const reprise::data::Tokenizer& tokenizer,
          std::int64_t max_length);
 
   std::int64_t size() const { return std::ssize(texts_); }

@@ -31,13 +31,13 @@ constexpr std::string_view kCommon[] = {"the",  "a",     "of",     "in",    "on"
 
 }  // namespace
 
-reprise::data::LabelledText generate_news(std::int64_t rows) {
+reprise::data::LabeledText generate_news(std::int64_t rows) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the data must repeat.
   const auto pick = [&](const auto& list) -> const auto& {
     return list[random() % std::size(list)];
   };
-  reprise::data::LabelledText news;
-  for (const Topic& topic : kTopics) news.classes.emplace_back(topic.name);
+  reprise::data::LabeledText news;
+  for (const Topic& topic : kTopics) news.class_names.emplace_back(topic.name);
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::int64_t label = row % std::ssize(kTopics);
     std::string text(pick(kTopics[label].words));

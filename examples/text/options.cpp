@@ -16,7 +16,7 @@ void FileFlags::add_to(CommandLine& flags, const std::string& prefix, const std:
   flags.add_switch(prefix + "no-quotes", no_quotes, "A quotation mark in " + file + " is text");
 }
 
-reprise::data::LabelledTextOptions FileFlags::options() const {
+reprise::data::LabeledTextOptions FileFlags::options() const {
   reprise::data::CsvOptions csv{.quotes = !no_quotes};
   if (skip_lines > 0) csv.skip_lines = skip_lines;
   if (header != "auto") csv.header = header == "yes";

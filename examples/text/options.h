@@ -21,7 +21,7 @@ struct FileFlags {
 
   /// `prefix` is "--" or "--test-".
   void add_to(CommandLine& flags, const std::string& prefix, const std::string& file);
-  reprise::data::LabelledTextOptions options() const;
+  reprise::data::LabeledTextOptions options() const;
 };
 
 /// The defaults are the preset "quick".

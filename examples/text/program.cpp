@@ -17,24 +17,24 @@ namespace examples::text {
 namespace {
 
 using namespace reprise;
-using data::LabelledText;
+using data::LabeledText;
 
-void describe(const char* role, const std::string& file, const LabelledText& texts) {
+void describe(const char* role, const std::string& file, const LabeledText& texts) {
   fmt::print("{}: {}; {} texts from column {}, labels from column {}\n", role, file,
              texts.texts.size(), fmt::join(texts.text_columns, " and "), texts.label_column);
 }
 
 /// Moves a random tenth out of `texts`.
-LabelledText hold_out(LabelledText& texts, const Options& options) {
+LabeledText hold_out(LabeledText& texts, const Options& options) {
   constexpr std::int64_t kLeastRows = 10;
   if (std::ssize(texts.texts) < kLeastRows) {
     throw Error(fmt::format("{}: {} rows are too few to hold a tenth out. Pass --test.",
                             options.run.data, texts.texts.size()));
   }
-  std::vector<LabelledText> parts;
+  std::vector<LabeledText> parts;
   // The split ignores --seed, so that a saved model is tested on texts that it never saw.
   for (const auto& rows : data::random_split(std::ssize(texts.texts), {0.9, 0.1})) {
-    LabelledText& part = parts.emplace_back(LabelledText{.classes = texts.classes});
+    LabeledText& part = parts.emplace_back(LabeledText{.class_names = texts.class_names});
     for (const std::int64_t row : rows) {
       part.texts.push_back(std::move(texts.texts[row]));
       part.labels.push_back(texts.labels[row]);
@@ -46,16 +46,16 @@ LabelledText hold_out(LabelledText& texts, const Options& options) {
 }
 
 struct Texts {
-  LabelledText train, test;
+  LabeledText train, test;
   Classes classes;
 };
 
 /// `known` are the classes of a model that was loaded.
-LabelledText read_training_texts(const Options& options, const Classes* known) {
+LabeledText read_training_texts(const Options& options, const Classes* known) {
   const std::string& file = options.run.data;
   if (file.empty()) {
-    LabelledText news = generate_news(options.rows);
-    if (known != nullptr && known->labels != news.classes) {
+    LabeledText news = generate_news(options.rows);
+    if (known != nullptr && known->labels != news.class_names) {
       throw Error(
           fmt::format("{} was not trained on generated texts. Pass --data, --test or --predict.",
                       options.run.load));
@@ -63,15 +63,15 @@ LabelledText read_training_texts(const Options& options, const Classes* known) {
     fmt::print("data: {} generated texts (pass --data for a real file)\n", options.rows);
     return news;
   }
-  const data::LabelledTextOptions reading = options.train_file.options();
-  LabelledText texts = known != nullptr
-                           ? read_with_classes(file, reading, *known, options.test_labels)
-                           : data::read_labelled_text(file, reading);
-  if (texts.classes.size() < 2) {
+  const data::LabeledTextOptions reading = options.train_file.options();
+  LabeledText texts = known != nullptr
+                          ? read_with_classes(file, reading, *known, options.test_labels)
+                          : data::read_labeled_text(file, reading);
+  if (texts.class_names.size() < 2) {
     throw Error(
         fmt::format("{}: every row has the label \"{}\" in column {}, so there is nothing "
                     "to learn. Is that the column of --label-column?",
-                    file, texts.classes[0], texts.label_column));
+                    file, texts.class_names[0], texts.label_column));
   }
   describe("data", file, texts);
   return texts;

@@ -40,7 +40,7 @@ SparseMatrix unweighted(const Edges& edges, std::int64_t num_nodes, Tensor& orde
   detail::SortedEntries sorted =
       detail::sort_entries({num_nodes, num_nodes}, edges.targets, edges.sources);
   order = sorted.order;
-  return {std::move(sorted.pattern), expand(ones({}), order.shape())};
+  return detail::TensorAccess::make(std::move(sorted.pattern), expand(ones({}), order.shape()));
 }
 
 /// Leaves exactly one self-loop a node, and returns the original edge behind each edge. Only

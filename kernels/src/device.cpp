@@ -5,6 +5,7 @@
 
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/environment.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/probes.h"
 #include "reprise/kernels/detail/system.h"
@@ -66,32 +67,33 @@ void synchronize(Device device) {
   device.is_cpu() ? detail::cpu::check_index_fault() : detail::cuda::synchronize(device.index());
 }
 
-Environment environment(Device device) {
-  Environment found{.device = to_string(device), .threads = num_threads()};
+detail::Environment detail::environment(Device device) {
+  Environment found;
   found.build_type = std::string_view(REPRISE_BUILD_TYPE).empty() ? "default" : REPRISE_BUILD_TYPE;
   if (device.is_cuda()) {
-    const auto& gpu = detail::cuda::properties(device.index());
+    const auto& gpu = cuda::properties(device.index());
     found.device_name = gpu.name;
     found.instruction_set = fmt::format("sm_{}", gpu.architecture);
     found.precision = precision_in_use(gpu.architecture >= kFirstTf32Architecture);
   } else {
-    found.device_name = detail::system::processor_name();
+    found.device_name = system::processor_name();
     found.instruction_set = to_string(instruction_set());
     found.precision = precision_in_use(false);
     found.why_no_gpu =
-        cuda_device_count() > 0 ? "the CPU was asked for" : detail::cuda::availability().why_none;
+        cuda_device_count() > 0 ? "the CPU was asked for" : cuda::availability().why_none;
   }
   return found;
 }
 
 std::string banner(Device device) {
-  const Environment e = environment(device);
+  const detail::Environment e = detail::environment(device);
   if (device.is_cuda()) {
-    return fmt::format("{}: {}, {}, {}, {} build", e.device, e.device_name, e.instruction_set,
-                       e.precision, e.build_type);
+    return fmt::format("{}: {}, {}, {}, {} build", to_string(device), e.device_name,
+                       e.instruction_set, e.precision, e.build_type);
   }
-  return fmt::format("{}: {}, {}, {} thread{}, {}, {} build; no GPU used: {}", e.device,
-                     e.device_name, e.instruction_set, e.threads, e.threads == 1 ? "" : "s",
+  const int threads = num_threads();
+  return fmt::format("{}: {}, {}, {} thread{}, {}, {} build; no GPU used: {}", to_string(device),
+                     e.device_name, e.instruction_set, threads, threads == 1 ? "" : "s",
                      e.precision, e.build_type, e.why_no_gpu);
 }
 

@@ -9,6 +9,7 @@
 
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/access.h"
+#include "reprise/core/detail/safetensors.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/kernels/detail/fail.h"
 #include "snapshots.h"
@@ -43,7 +44,7 @@ std::int64_t checksum_of(const TensorMap& tensors) {
 
 /// The tensors of each part, once the file has proved whole.
 std::map<std::string, TensorMap> read_parts(const std::filesystem::path& path) {
-  TensorMap tensors = load_safetensors(path);
+  TensorMap tensors = detail::load_safetensors(path);
   const auto entry = tensors.extract(kCheckpointHeader);
   if (entry.empty() || entry.mapped().numel() == 0 || entry.mapped().dtype() != DType::int64) {
     fail("{}: this is not a checkpoint. To load weights alone, use nn::load.", path.string());
@@ -207,7 +208,7 @@ void Checkpoint::save(const std::filesystem::path& path) const {
   }
   const std::int64_t checksum = checksum_of(tensors);
   tensors[kCheckpointHeader] = tensor({kVersion, checksum});
-  save_safetensors(tensors, path);
+  detail::save_safetensors(tensors, path);
 }
 
 void Checkpoint::load(const std::filesystem::path& path) {

@@ -23,12 +23,13 @@ Tensor gelu_op(const char* op, const Tensor& x, double p, const GeluDropoutOptio
 
 }  // namespace
 
-Tensor dropout_add(const Tensor& x, const Tensor& residual, double p, Generator* generator) {
+Tensor dropout_add(const Tensor& x, const Tensor& residual, double p,
+                   const DropoutAddOptions& options) {
   constexpr const char* kOp = "dropout_add";
   detail::require_float(kOp, x, "the input");
   detail::require_float(kOp, residual, "the residual");
   detail::require_shape(kOp, residual, x.shape(), "the residual");
-  const detail::DropoutMask mask(kOp, p, generator, x.device());
+  const detail::DropoutMask mask(kOp, p, options.generator, x.device());
   const Tensor y = empty_like(x);
   launch(kOp,
          detail::DropoutAdd{y, contiguous(x.detach()), contiguous(residual.detach()), mask.rule()});

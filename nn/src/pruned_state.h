@@ -9,7 +9,7 @@
 #include <string>
 
 #include "reprise/core/detail/pruning.h"
-#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor_files.h"
 
 namespace reprise::detail {
 

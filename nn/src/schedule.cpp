@@ -28,8 +28,8 @@ Schedule step_decay(double lr, std::int64_t every, double gamma) {
 
 Schedule exponential_decay(double lr, double gamma) { return step_decay(lr, 1, gamma); }
 
-Schedule warm_up(Schedule after, std::int64_t steps) {
-  if (steps < 0) fail("warm_up: the number of steps is {}, but must be at least 0.", steps);
+Schedule warmup(Schedule after, std::int64_t steps) {
+  if (steps < 0) fail("warmup: the number of steps is {}, but must be at least 0.", steps);
   return [after = std::move(after), steps](std::int64_t step) {
     if (step >= steps) return after(step);
     return after(step) * static_cast<double>(step + 1) / static_cast<double>(steps);

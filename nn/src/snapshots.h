@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor_files.h"
 #include "reprise/core/walk.h"
 #include "reprise/nn/optimizer.h"
 

@@ -56,7 +56,7 @@ class Assessment {
     if (pruning == nullptr) obstacle_ = "not pruned";
   }
 
-  bool should_be_sparse(const SparseOptions& options) const {
+  bool should_be_sparse(const ToSparseOptions& options) const {
     // On a GPU the tuner can still choose the dense routine for a sparse layer.
     return obstacle_ == nullptr &&
            (options.always || !cell_.value.device().is_cpu() ||
@@ -104,7 +104,7 @@ double LayerSparsity::density() const {
   return weights == 0 ? 1 : static_cast<double>(kept) / static_cast<double>(weights);
 }
 
-SparsityReport to_sparse(ModelRef model, const SparseOptions& options) {
+SparsityReport to_sparse(ModelRef model, const ToSparseOptions& options) {
   detail::refuse_in_compiled_step("to_sparse");
   SparsityReport report;
   for (const NamedParameter& item : parameters(model)) {

@@ -95,6 +95,13 @@ TEST_F(OutOfRoom, GivesWhatWasAskedForAndWhatIsHeld) {
                       fmt::format("hold {:.1f} MB", in_use), "smaller batch"}));
 }
 
+TEST_F(OutOfRoom, ForAVectorOnTheHostIsTheSameError) {
+  if (kIsSanitized) GTEST_SKIP() << "A sanitizer ends the program where `new` would throw.";
+  const Tensor wide = expand(zeros({}), {std::int64_t{1} << 48});
+  EXPECT_THROW(wide.to_vector(), OutOfMemory);
+  EXPECT_TRUE(throws([&] { wide.to_vector(); }, {"to_vector", "needs 1073741824.0 MB", "slice"}));
+}
+
 TEST_F(OutOfRoom, InARecordingLeavesNothingHeldAndASmallerBatchGoesOn) {
   const MemoryCap cap(192);
   const std::size_t before = memory_stats(test_device()).in_use_bytes;

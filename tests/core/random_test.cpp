@@ -60,6 +60,16 @@ TEST(Random, ResumesFromASavedState) {
   EXPECT_EQ(default_generator().state().draws, 0U);
 }
 
+TEST(Random, TakesTheShapeAndDeviceOfAnotherTensor) {
+  const Tensor x = zeros({2, 3}, {.device = test_device()});
+  Generator ours(3);
+  Generator theirs(3);
+  EXPECT_TRUE(same_bits(rand_like(x, {&ours}), rand({2, 3}, {test_device(), &theirs})));
+  EXPECT_TRUE(same_bits(randn_like(x, {&ours}), randn({2, 3}, {test_device(), &theirs})));
+  EXPECT_EQ(randn_like(x).device(), test_device());
+  EXPECT_TRUE(throws([] { rand_like({}); }, {"rand_like", "undefined"}));
+}
+
 TEST(Random, GivesEachThreadAStreamOfItsOwn) {
   Tensor drawn[2];
   for (Tensor& x : drawn) std::thread([&] { x = noise({8}); }).join();

@@ -12,7 +12,7 @@ namespace reprise::test {
 namespace {
 
 TEST(Safetensors, WrittenByPyTorchAreRead) {
-  const TensorMap file = load_safetensors(fixture_path("dtypes.safetensors"));
+  const TensorMap file = load_tensors(fixture_path("dtypes.safetensors"));
   for (const char* name : {"float16", "bfloat16", "float32", "float64"}) {
     EXPECT_TRUE(same_bits(file.at(name), floats({0, -1.5, 0x1p-20, 1024, kInf, kNan}, {2, 3})))
         << name;
@@ -27,7 +27,7 @@ TEST(Safetensors, WrittenByPyTorchAreRead) {
 TEST(Safetensors, SurviveASaveThatIsKilledMidway) {
   const TemporaryFolder folder;
   const std::filesystem::path path = folder / "model.safetensors";
-  save_safetensors({{"w", tensor({1.f})}}, path);
+  save_tensors({{"w", tensor({1.f})}}, path);
 
   const TensorMap larger{{"w", zeros({4096})}};
   const pid_t child = fork();
@@ -39,13 +39,13 @@ TEST(Safetensors, SurviveASaveThatIsKilledMidway) {
     setrlimit(RLIMIT_CORE, &no_core_file);
     setrlimit(RLIMIT_FSIZE, &file_size);
     std::signal(SIGXFSZ, SIG_DFL);
-    save_safetensors(larger, path);
+    save_tensors(larger, path);
     _exit(0);
   }
   int status = 0;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) << status;
-  EXPECT_TRUE(holds(load_safetensors(path).at("w"), {1}));
+  EXPECT_TRUE(holds(load_tensors(path).at("w"), {1}));
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // The files under fixtures/tensor_files are PyTorch's and NumPy's own.
-#include "reprise/core/tensor_bytes.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -10,7 +9,7 @@ std::filesystem::path sample(const std::string& name) {
   return fixture_path("tensor_files") / name;
 }
 
-TensorMap every_type() { return load_safetensors(fixture_path("dtypes.safetensors")); }
+TensorMap every_type() { return load_tensors(fixture_path("dtypes.safetensors")); }
 
 void expect_all_of(const TensorMap& expected, const TensorMap& actual) {
   for (const auto& [name, x] : expected) EXPECT_TRUE(same_bits(actual.at(name), x)) << name;
@@ -61,7 +60,7 @@ TEST_F(TensorFiles, BytesInMemoryAreReadLikeTheirFile) {
 }
 
 TEST_F(TensorFiles, BytesWrittenToMemoryAreASafetensorsFile) {
-  save_safetensors(every_type(), folder / "file");
+  save_tensors(every_type(), folder / "file");
   const std::string contents = read_file(folder / "file");
   EXPECT_TRUE(
       std::ranges::equal(tensors_to_bytes(every_type()), std::as_bytes(std::span(contents))));

@@ -96,6 +96,23 @@ TEST(Tensor, ComparesWithANumberOutsideItsType) {
   EXPECT_TRUE(holds(bytes == -1, {0, 0, 0}));
 }
 
+TEST(Tensor, ConvertsAFloatBeyondAnIntegerTypeToTheNearerEndAndNanToZero) {
+  const Tensor x = floats({-kInf, -1e19F, -2.5, kNan, 2.5, 256, 0x1p31, 0x1p63, kInf});
+  EXPECT_TRUE(holds(x.to(DType::uint8), {0, 0, 0, 0, 2, 255, 255, 255, 255}));
+  EXPECT_EQ(x.to_vector<std::int32_t>(),
+            (std::vector{INT32_MIN, INT32_MIN, -2, 0, 2, 256, INT32_MAX, INT32_MAX, INT32_MAX}));
+  EXPECT_EQ(x.to_vector<std::int64_t>(),
+            (std::vector<std::int64_t>{INT64_MIN, INT64_MIN, -2, 0, 2, 256, 1LL << 31, INT64_MAX,
+                                       INT64_MAX}));
+  EXPECT_EQ(Scalar(1e300).as<std::int64_t>(), INT64_MAX);
+}
+
+TEST(Tensor, CannotBeAssignedToAsATemporaryView) {
+  EXPECT_TRUE((std::is_assignable_v<Tensor&, Tensor>));
+  EXPECT_FALSE((std::is_assignable_v<decltype(Tensor()[0]), Tensor>));
+  EXPECT_FALSE((std::is_assignable_v<decltype(Tensor()[0]), const Tensor&>));
+}
+
 TEST(Tensor, LendsItsMemoryAsASpan) {
   const Tensor x = zeros({2, 2});
   x[1].span<float>()[0] = 5;

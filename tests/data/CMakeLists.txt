@@ -5,7 +5,7 @@ reprise_add_test(data
     graph_csv_test.cpp
     image_dataset_test.cpp
     image_files_test.cpp
-    labelled_text_test.cpp
+    labeled_text_test.cpp
     linqs_test.cpp
     planetoid_test.cpp
     recognise_test.cpp

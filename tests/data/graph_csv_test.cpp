@@ -13,7 +13,7 @@
 namespace reprise::test {
 namespace {
 
-using data::kUnlabelled;
+using data::kUnlabeled;
 using data::NodeDataset;
 using data::NodeDatasetOptions;
 using Names = std::vector<std::string>;
@@ -54,7 +54,7 @@ TEST_F(GraphCsv, ReadsNodesInTheOrderOfTheFile) {
   EXPECT_EQ(dense(graph).shape(), Shape(3, 2));
   EXPECT_TRUE(holds(dense(graph), {1, 0.5, 0, 2, 3, 0}));
   EXPECT_EQ(graph.class_names, (Names{"blue", "red"}));
-  EXPECT_TRUE(holds(graph.labels, {1, 0, kUnlabelled}));
+  EXPECT_TRUE(holds(graph.labels, {1, 0, kUnlabeled}));
   EXPECT_EQ(graph.edge_index.dtype(), DType::int64);
   EXPECT_TRUE(holds(graph.edge_index, {0, 2, 1, 0}));
   EXPECT_FALSE(graph.edge_weight.defined());
@@ -95,7 +95,7 @@ TEST_F(GraphCsv, ThePandasIndexIsNeverAFeature) {
 TEST_F(GraphCsv, ClassesThatAreNumbersSortAsNumbers) {
   const NodeDataset graph = read_nodes("id,f,label\na,1,10\nb,1,2.0\nc,1,2\nd,1,-100\ne,1,NaN\n");
   EXPECT_EQ(graph.class_names, (Names{"2", "10"}));
-  EXPECT_TRUE(holds(graph.labels, {1, 0, 0, kUnlabelled, kUnlabelled}));
+  EXPECT_TRUE(holds(graph.labels, {1, 0, 0, kUnlabeled, kUnlabeled}));
 }
 
 TEST_F(GraphCsv, FeaturesAreSparseBelowATenth) {

@@ -33,19 +33,19 @@ TEST(ImageDataset, NormalisesEachChannel) {
 }
 
 TEST(ImageDataset, ResizesAsPyTorchDoesWithAntialiasing) {
-  const TensorMap fixture = load_safetensors(fixture_path("resize.safetensors"));
+  const TensorMap fixture = load_tensors(fixture_path("resize.safetensors"));
   const data::ImageSet set(fixture.at("pixels"), tensor({0}));
   const std::pair<const char*, ImageOptions> cases[] = {
       {"shrunk", {.size = {4, 5}}},
       {"stretched", {.size = {16, 9}}},
-      {"centre", {.size = {4, 5}, .crop = Crop::centre, .short_side = 7}}};
+      {"centre", {.size = {4, 5}, .crop = Crop::center, .short_side = 7}}};
   for (const auto& [name, options] : cases) {
     EXPECT_TRUE(is_close(ImageDataset(set, options)[0].images, fixture.at(name)[0])) << name;
   }
 }
 
 TEST(ImageDataset, CropsTheCentreAndFillsWithBlack) {
-  EXPECT_TRUE(holds(bytes_of(ramps(1, {1, 1, 4}), {.size = {3, 2}, .crop = Crop::centre}),
+  EXPECT_TRUE(holds(bytes_of(ramps(1, {1, 1, 4}), {.size = {3, 2}, .crop = Crop::center}),
                     {0, 0, 2, 3, 0, 0}));
 }
 

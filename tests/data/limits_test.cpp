@@ -23,12 +23,6 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Parts = std::initializer_list<std::string_view>;
 
-// Sanitizers reserve terabytes of addresses, and end the program when they get no more.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kIsSanitized = true;
-#else
-constexpr bool kIsSanitized = false;
-#endif
 constexpr rlim_t kMoreBytes = rlim_t{256} << 20;
 constexpr rlim_t kSeconds = kIsSanitized ? 60 : 10;
 

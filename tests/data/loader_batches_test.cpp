@@ -215,6 +215,7 @@ TEST(Collate, CanBeAFunctionThatPacksRaggedSamples) {
     }
     return Pair{tensor(tokens), tensor(offsets)};
   };
+  EXPECT_EQ(Loader(texts, pack).size(), 3);
   Loader loader(texts, pack, {.batch_size = 3, .device = test_device()});
   const Pair batch = *loader.begin();
   EXPECT_TRUE(holds(batch.x, {5, 6, 7, 8}));

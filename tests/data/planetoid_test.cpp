@@ -19,7 +19,7 @@
 namespace reprise::test {
 namespace {
 
-using data::kUnlabelled;
+using data::kUnlabeled;
 using data::NodeDataset;
 using pickle::array;
 using pickle::csr;
@@ -66,7 +66,7 @@ TEST_F(Planetoid, TestRowsGoToTheNodesThatTheIndexNames) {
   const NodeDataset graph = read();
   EXPECT_EQ(graph.name, "toy");
   EXPECT_TRUE(has_the_features(graph));
-  EXPECT_TRUE(holds(graph.labels, {1, 0, kUnlabelled, 1, kUnlabelled, 0}));
+  EXPECT_TRUE(holds(graph.labels, {1, 0, kUnlabeled, 1, kUnlabeled, 0}));
   EXPECT_EQ(graph.class_names, (std::vector<std::string>{"0", "1"}));
   EXPECT_EQ(graph.node_ids.back(), "5");
 }

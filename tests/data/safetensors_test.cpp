@@ -1,4 +1,4 @@
-#include "reprise/core/safetensors.h"
+#include "reprise/core/detail/safetensors.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -23,6 +23,9 @@
 
 namespace reprise::test {
 namespace {
+
+using detail::load_safetensors;
+using detail::save_safetensors;
 
 template <class T>
 std::string bytes_of(const std::vector<T>& values) {

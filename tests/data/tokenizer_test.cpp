@@ -3,7 +3,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -111,7 +111,7 @@ TEST(Tokenizer, GivesBertsIdsOnAgNews) {
   const Tokenizer tokenizer = Tokenizer::read(data_path("bert_vocab/bert-base-cased/vocab.txt"));
   std::istringstream expected(read_file(data_path("ag_news/test_token_ids_first200.txt")));
   std::size_t total = 0, compared = 0;
-  for (const std::string& text : data::read_labelled_text(data_path("ag_news/test.csv")).texts) {
+  for (const std::string& text : data::read_labeled_text(data_path("ag_news/test.csv")).texts) {
     const std::vector<std::int32_t> ids = tokenizer.encode(text);
     total += ids.size();
     std::string line;

@@ -49,7 +49,7 @@ TEST_F(TuDataset, PutsAttributesBeforeLabelsAndGivesBareNodesAOne) {
   files.erase("node_labels");
   files["edge_attributes"] = "0.5, 1.0\r\n1.5, 2.0\r\n2.5, 3.0\r\n3.5, 4.0";
   files["edge_labels"] = "0\n1\n1\n0\n";
-  const data::LabelledGraph first = read().graphs[0];
+  const data::LabeledGraph first = read().graphs[0];
   EXPECT_TRUE(holds(first.x, {1, 1}));
   EXPECT_TRUE(holds(first.edge_attr, {0.5, 1, 1, 0, 2.5, 3, 0, 1}));
 }
@@ -80,7 +80,7 @@ TEST_F(TuDataset, ReadsMutag) {
   REPRISE_SKIP_WITHOUT_DATA("mutag");
   const data::GraphDataset dataset = data::read_tu_dataset(data_path("mutag"));
   std::int64_t nodes = 0, edges = 0;
-  for (const data::LabelledGraph& graph : dataset.graphs) {
+  for (const data::LabeledGraph& graph : dataset.graphs) {
     nodes += graph.x.size(0);
     edges += graph.edge_index.size(1);
   }

@@ -72,7 +72,7 @@ TEST(Gcn, EvaluatesWhatItSaved) {
   const ExampleRun loaded = small_gcn(shape + Flags{"--epochs", "0", "--load", weights});
   EXPECT_EQ(trained.json["timing"]["steps"], 1);
   EXPECT_EQ(loaded.metric("test_accuracy"), trained.metric("test_accuracy"));
-  EXPECT_EQ(load_safetensors(weights).at("conv3.lin.weight").shape(), Shape(7, 5));
+  EXPECT_EQ(load_tensors(weights).at("conv3.lin.weight").shape(), Shape(7, 5));
 
   const ExampleRun other_shape = gcn({"--nodes", "140", "--load", weights});
   EXPECT_EQ(other_shape.status, 1);

@@ -35,7 +35,7 @@ TEST(Gin, LearnsWhatOnlyTheEdgesTellAndLoadsItAgain) {
   EXPECT_GT(trained.metric("test_accuracy"), 0.9);
   EXPECT_EQ(gin({"--epochs", "0", "--layers", "2", "--load", file}).metric("train_accuracy"),
             trained.metric("train_accuracy"));
-  EXPECT_TRUE(load_safetensors(file).contains("convs.1.nn.norms.0.module.running_var"));
+  EXPECT_TRUE(load_tensors(file).contains("convs.1.nn.norms.0.module.running_var"));
 }
 
 TEST(Gin, FitsMutag) {

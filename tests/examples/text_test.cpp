@@ -90,9 +90,9 @@ TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
   EXPECT_TRUE(fails({"--load", model}, {"not trained on generated texts"}));
 
   const auto damaged = [&](const std::string& name, const Tensor& value) {
-    TensorMap tensors = load_safetensors(model);
+    TensorMap tensors = load_tensors(model);
     tensors[name] = value;
-    save_safetensors(tensors, folder / "bad");
+    save_tensors(tensors, folder / "bad");
     return Flags{"--load", folder / "bad", "--predict", "x"};
   };
   EXPECT_TRUE(fails(damaged("text.format_version", tensor(std::int64_t{2})), {"bad", "version 2"}));

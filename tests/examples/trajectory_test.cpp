@@ -162,7 +162,7 @@ TEST_F(WholeTrajectory, EachPhaseTrainsItsOwnPart) {
                                        "--deterministic", "--save", weights});
     EXPECT_EQ(run.status, 0) << run.errors;
     EXPECT_TRUE(contains(run.output, {"514920 parameters"}));
-    return load_safetensors(weights);
+    return load_tensors(weights);
   };
   const TensorMap initial = state_after("0"), first = state_after("4"), second = state_after("8");
   for (const auto& [name, value] : first) {

@@ -10,7 +10,7 @@
 #include "reprise/data/csv.h"
 #include "reprise/data/graph_dataset.h"
 #include "reprise/data/images.h"
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/data/site_dataset.h"
 #include "reprise/data/tokenizer.h"
@@ -143,9 +143,9 @@ std::vector<Target> data_targets() {
        given({{"date,q\n2001-01-03T00:00,1\n1 Feb 2001,-999\n20010105,\n", "id,area\n1,2\n"},
               {"date;q\n01/02/2001;0,5\n13.02.2001;2\n", "name,area\n01,NA\n"},
               {"year,month,day,q\n2000,2,29,1\n", "site,area\n01,2\n"}})},
-      {"labelled_text",
+      {"labeled_text",
        {"news.csv"},
-       [](const fs::path& file) { data::read_labelled_text(file); },
+       [](const fs::path& file) { data::read_labeled_text(file); },
        given({{"label,title,text\nSport,Rain,stops play\nTrade,Oil,is up\n"},
               {"Oil is up,1\nRain stops play,0\nBank fails,1.0\n"}})},
       {"vocabulary",

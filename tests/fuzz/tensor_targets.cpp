@@ -3,6 +3,7 @@
 
 #include "fuzz/target.h"
 #include "reprise/core/core.h"
+#include "reprise/core/detail/safetensors.h"
 #include "reprise/nn/nn.h"
 #include "support/files.h"
 
@@ -57,7 +58,7 @@ struct Training {
 /// Saves the file's parts again, which mends its checksum, and restores a run from that.
 void read_checkpoint(const fs::path& file) {
   std::map<std::string, TensorMap> parts;
-  for (const auto& [name, x] : load_safetensors(file)) {
+  for (const auto& [name, x] : detail::load_safetensors(file)) {
     const std::size_t slash = name.find('/');
     if (name.starts_with("reprise.") || slash == std::string::npos) continue;
     parts[name.substr(0, slash)][name.substr(slash + 1)] = x;

@@ -15,7 +15,7 @@ TEST(Device, IsParsedFromItsName) {
 
 TEST(Device, ThatIsNotThereIsAnErrorWithItsCause) {
   const int absent = cuda_device_count();
-  const std::string cause = absent == 0 ? environment(Device::cpu()).why_no_gpu : "numbered 0 to";
+  const std::string cause = absent == 0 ? machine(Device::cpu()).why_no_gpu : "numbered 0 to";
   ASSERT_FALSE(cause.empty());
   EXPECT_TRUE(throws([&] { Device::cuda(absent); }, {"cannot use cuda:", cause}));
 }

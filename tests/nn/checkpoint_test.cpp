@@ -120,7 +120,7 @@ TEST_F(Checkpoint, KeepsSparseStateThatWasMadeUnderAnEarlierMask) {
   nn::prune(run.model, 0.25);
   nn::to_sparse(run.model, {.always = true});
   expect_exact_resume();
-  const TensorMap stored = load_safetensors(file);
+  const TensorMap stored = load_tensors(file);
   EXPECT_EQ(stored.at("model/0.weight.pruned_values").numel(), 24);
   EXPECT_EQ(stored.at("adam/0.0.weight.exp_avg.pruned_values").numel(), 48);
 }
@@ -169,9 +169,9 @@ TEST_F(Checkpoint, RefusesADamagedFile) {
   expect_refusal(other, folder.write("half", bytes.substr(0, bytes.size() / 2)), {"cut short"});
   bytes[bytes.size() - 100] ^= 1;
   expect_refusal(other, folder.write("changed", bytes), {"damaged", "checksum"});
-  TensorMap later = load_safetensors(file);
+  TensorMap later = load_tensors(file);
   assign(later.at("reprise.checkpoint")[0], 2);
-  save_safetensors(later, file);
+  save_tensors(later, file);
   expect_refusal(other, file, {"format version 2", "reads version 1"});
   nn::save(run.model, file);
   expect_refusal(other, file, {"not a checkpoint", "nn::load"});

@@ -264,7 +264,7 @@ TEST(PrunedFiles, AreSmallAndRestoreMasksAndForms) {
   EXPECT_TRUE(nn::sparsity_report(loaded).layers[0].is_sparse);
 
   nn::save(layer, folder / "exported", {.dense = true});
-  EXPECT_TRUE(same_bits(load_safetensors(folder / "exported").at("weight"), layer.weight.value()));
+  EXPECT_TRUE(same_bits(load_tensors(folder / "exported").at("weight"), layer.weight.value()));
 }
 
 TEST(PrunedFiles, WeightsUnderAMaskAreDroppedOnlyOnRequest) {

@@ -292,7 +292,7 @@ TEST(Transformer, TrainsAsPyTorchDoes) {
 }
 
 TEST(Schedule, WarmsUpAndThenFollowsAnother) {
-  const nn::Schedule schedule = nn::warm_up(nn::step_decay(8, 5, 0.5), 4);
+  const nn::Schedule schedule = nn::warmup(nn::step_decay(8, 5, 0.5), 4);
   EXPECT_EQ(std::vector({schedule(0), schedule(2), schedule(3), schedule(5)}),
             std::vector({2., 6., 8., 4.}));
   EXPECT_EQ(nn::noam(8, 4)(15), 4);

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <string_view>
 
+#include "reprise/core/machine.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/settings.h"
 #include "support/device.h"
@@ -39,7 +40,7 @@ bool lacks_the_gpu_asked_for() {
 int run(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   if (lacks_the_gpu_asked_for()) {
-    std::cout << "Skipped: " << environment(Device::cpu()).why_no_gpu << '\n';
+    std::cout << "Skipped: " << machine(Device::cpu()).why_no_gpu << '\n';
     return kSkipped;
   }
   if (!GTEST_FLAG_GET(list_tests)) std::cout << banner(test_device()) << '\n';

@@ -7,6 +7,13 @@
 
 namespace reprise::test {
 
+// Sanitizers reserve terabytes of addresses, and end the program when they get no more.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
+#endif
+
 struct ProcessMemory {
   std::int64_t mapped_bytes, resident_bytes;
 };

@@ -18,7 +18,7 @@ void expect_close(const TensorMap& actual, const TensorMap& expected, const char
 }  // namespace
 
 PyTorchFixture::PyTorchFixture(const std::string& workload)
-    : tensors_(load_safetensors(fixture_path(workload + ".safetensors"))) {
+    : tensors_(load_tensors(fixture_path(workload + ".safetensors"))) {
   for (auto& [name, tensor] : tensors_) tensor = on_device(tensor);
 }
 

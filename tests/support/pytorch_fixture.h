@@ -4,7 +4,7 @@
 #include <string>
 
 #include "reprise/core/autograd.h"
-#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor_files.h"
 #include "reprise/core/walk.h"
 
 namespace reprise::test {

@@ -170,7 +170,7 @@ namespace reprise::distributed {
 
 Group world() {
   if (!detail::was_launched() && !detail::answer_of(MPI_Initialized)) return {};
-  return Group(std::make_unique<detail::MpiTransport>());
+  return detail::GroupAccess::make(std::make_unique<detail::MpiTransport>());
 }
 
 }  // namespace reprise::distributed

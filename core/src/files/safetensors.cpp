@@ -1,6 +1,6 @@
 // A safetensors file is the length of a header in 8 bytes, that header in JSON, and the tensors'
 // bytes, little-endian and without gaps.
-#include "reprise/core/safetensors.h"
+#include "reprise/core/detail/safetensors.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -18,7 +18,6 @@
 #include "files/replacement.h"
 #include "files/stored_type.h"
 #include "files/zip.h"
-#include "reprise/core/tensor_bytes.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {
@@ -204,8 +203,8 @@ void write_file(const TensorMap& tensors, const std::string& file,
 
 TensorMap detail::read_safetensors(BinaryFile& file) { return Reader(file).read(); }
 
-void save_safetensors(const TensorMap& tensors, const fs::path& path) {
-  detail::Replacement file(path);
+void detail::save_safetensors(const TensorMap& tensors, const fs::path& path) {
+  Replacement file(path);
   write_file(tensors, path.string(), [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
@@ -219,9 +218,9 @@ std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors) {
   return bytes;
 }
 
-TensorMap load_safetensors(const fs::path& path) {
-  detail::BinaryFile file(path);
-  return detail::read_safetensors(file);
+TensorMap detail::load_safetensors(const fs::path& path) {
+  BinaryFile file(path);
+  return read_safetensors(file);
 }
 
 }  // namespace reprise

@@ -1,7 +1,7 @@
 #include "reprise/core/tensor_files.h"
 
 #include "files/formats.h"
-#include "reprise/core/tensor_bytes.h"
+#include "reprise/core/detail/safetensors.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {
@@ -56,7 +56,7 @@ void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
   if (extension == ".npy") {
     fail("{}: an .npy file holds one array. Use save_npy, or end the name in .npz.", path.string());
   }
-  save_safetensors(tensors, path);
+  detail::save_safetensors(tensors, path);
 }
 
 }  // namespace reprise

@@ -9,6 +9,18 @@
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 
+namespace reprise {
+
+distributed::Group detail::GroupAccess::make(std::unique_ptr<Transport> transport) {
+  distributed::Group group;
+  if (transport->place().size > 1) {
+    group.connection_ = std::make_shared<Connection>(std::move(transport));
+  }
+  return group;
+}
+
+}  // namespace reprise
+
 namespace reprise::distributed {
 namespace {
 
@@ -21,11 +33,6 @@ Collective::Kind kind_of(Aggregate how) {
 }
 
 }  // namespace
-
-Group::Group(std::unique_ptr<detail::Transport> transport) {
-  if (transport->place().size == 1) return;
-  connection_ = std::make_shared<detail::Connection>(std::move(transport));
-}
 
 int Group::rank() const { return connection_ ? connection_->place().rank : 0; }
 int Group::size() const { return connection_ ? connection_->place().size : 1; }

@@ -30,30 +30,30 @@ std::string to_html(const Profile& profile) {
   return page.append(detail::kReportPage.substr(place));
 }
 
-void save_profile(const Profile& profile, const std::string& path) {
-  const std::string text = path.ends_with(".html") ? to_html(profile) : to_json(profile);
+void save_profile(const Profile& profile, const std::filesystem::path& path) {
+  const std::string text = path.extension() == ".html" ? to_html(profile) : to_json(profile);
   std::ofstream file(path, std::ios::binary);
   file << text;
   file.close();
-  if (!file) fail("{}: cannot write it: {}.", path, last_error());
+  if (!file) fail("{}: cannot write it: {}.", path.string(), last_error());
 }
 
-Profile load_profile(const std::string& path) {
+Profile load_profile(const std::filesystem::path& path) {
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
-    fail("{}: that is a folder. Name a profile in it.", path);
+    fail("{}: that is a folder. Name a profile in it.", path.string());
   }
   std::ifstream file(path, std::ios::binary);
-  if (!file) fail("{}: cannot read it: {}.", path, last_error());
+  if (!file) fail("{}: cannot read it: {}.", path.string(), last_error());
   const std::string contents(std::istreambuf_iterator<char>(file), {});
   std::string_view text = contents;
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    fail("{}: the file is in UTF-16. Save it as UTF-8.", path);
+    fail("{}: the file is in UTF-16. Save it as UTF-8.", path.string());
   }
   if (const std::size_t start = text.find(kDataStart); start != std::string_view::npos) {
     text.remove_prefix(start + kDataStart.size());
     text = text.substr(0, text.find('<'));
   }
-  return detail::profile_from_json(text, path);
+  return detail::profile_from_json(text, path.string());
 }
 
 }  // namespace reprise

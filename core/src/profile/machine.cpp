@@ -1,6 +1,7 @@
 #include "reprise/core/machine.h"
 
 #include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/environment.h"
 #include "reprise/kernels/detail/system.h"
 #include "reprise/kernels/settings.h"
 
@@ -8,7 +9,15 @@ namespace reprise {
 
 Machine machine(Device device) {
   constexpr int kFirstTf32Architecture = 80;
-  Machine found{environment(device)};
+  const detail::Environment used = detail::environment(device);
+  Machine found;
+  found.device = to_string(device);
+  found.device_name = used.device_name;
+  found.instruction_set = used.instruction_set;
+  found.precision = used.precision;
+  found.build_type = used.build_type;
+  found.why_no_gpu = used.why_no_gpu;
+  found.threads = num_threads();
   found.usable_cores = usable_cores();
   found.best_instruction_set =
       device.is_cpu() ? to_string(supported_instruction_sets().front()) : found.instruction_set;

@@ -52,7 +52,9 @@ Profiler::~Profiler() {
 
 Profile Profiler::profile() const { return collector_->profile(); }
 Diagnosis Profiler::diagnose() const { return reprise::diagnose(with_ceilings(profile())); }
-void Profiler::save(const std::string& path) const { save_profile(with_ceilings(profile()), path); }
+void Profiler::save(const std::filesystem::path& path) const {
+  save_profile(with_ceilings(profile()), path);
+}
 
 void Profiler::record(std::string_view name, double value) {
   detail::refuse_in_compiled_step("Profiler::record");

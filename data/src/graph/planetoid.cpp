@@ -59,7 +59,7 @@ Block read_block(const std::string& stem) {
     if (count > 1 || (count == 1 && one_hot.values[first] != 1)) {
       fail("{}y: row {} is not one-hot. A node has one class or none.", stem, row);
     }
-    block.labels.push_back(count == 0 ? kUnlabelled : one_hot.columns[first]);
+    block.labels.push_back(count == 0 ? kUnlabeled : one_hot.columns[first]);
   }
   return block;
 }
@@ -155,7 +155,7 @@ NodeDataset read_planetoid(const std::filesystem::path& folder, const std::strin
       }
     }
     features.end_row();
-    labels.push_back(row == kNoRow ? kUnlabelled : block.labels[row]);
+    labels.push_back(row == kNoRow ? kUnlabeled : block.labels[row]);
   };
   for (std::int64_t row = 0; row < all.rows(); ++row) add_node(all, row);
   std::vector<std::int64_t> test_nodes;

@@ -53,7 +53,7 @@ std::int64_t NodeTable::add(const CsvReader& csv) {
     csv.fail(fmt::format("node {} is already on line {}.", excerpt(id), other->second.line));
   }
   labels_.push_back(read_label(csv));
-  if (labels_.back() == data::kUnlabelled && lower_case(id) == "total") {
+  if (labels_.back() == data::kUnlabeled && lower_case(id) == "total") {
     csv.fail("this looks like a row of totals, not a node. Remove it.");
   }
 
@@ -66,11 +66,11 @@ std::int64_t NodeTable::add(const CsvReader& csv) {
 }
 
 std::int64_t NodeTable::read_label(const CsvReader& csv) {
-  if (csv.is_missing(columns_.label)) return data::kUnlabelled;
+  if (csv.is_missing(columns_.label)) return data::kUnlabeled;
   std::string name(trim(csv.text(columns_.label)));
   if (is_number(name)) {
     const std::int64_t value = csv.integer(columns_.label);
-    if (value == data::kUnlabelled) return value;
+    if (value == data::kUnlabeled) return value;
     name = std::to_string(value);
   }
   // "Theory" and "theory." are a slip of the hand; "A" and "a" may well be two classes.
@@ -114,7 +114,7 @@ data::NodeDataset NodeTable::build() && {
     dataset.class_names.push_back(each->name);
   }
   for (std::int64_t& label : labels_) {
-    if (label != data::kUnlabelled) label = renumbered[label];
+    if (label != data::kUnlabeled) label = renumbered[label];
   }
   dataset.labels = tensor(labels_);
   dataset.features = features_.build();

@@ -77,7 +77,7 @@ Frame cut(Size2d image, const ImageOptions& options, Chance& chance) {
     const std::int64_t slack = resized - kept;
     // A half goes to the even side, as in torchvision.
     const std::int64_t middle = slack < 0 ? slack / 2 : slack / 2 + (slack % 4 == 3 ? 1 : 0);
-    const std::int64_t offset = options.crop == Crop::centre
+    const std::int64_t offset = options.crop == Crop::center
                                     ? middle
                                     : chance.between(-options.padding, slack + options.padding);
     return Framing{0, length, resized, offset, kept};
@@ -106,8 +106,8 @@ void check_geometry(const ImageOptions& options) {
   if (options.padding > 0 && options.crop != Crop::random) {
     fail("ImageDataset: padding has no effect unless crop is Crop::random.");
   }
-  if (options.short_side > 0 && options.crop != Crop::random && options.crop != Crop::centre) {
-    fail("ImageDataset: short_side has no effect unless crop is Crop::centre or Crop::random.");
+  if (options.short_side > 0 && options.crop != Crop::random && options.crop != Crop::center) {
+    fail("ImageDataset: short_side has no effect unless crop is Crop::center or Crop::random.");
   }
 }
 

@@ -78,10 +78,10 @@ void check(const data::LoaderOptions& options, std::int64_t dataset_size) {
   require_positive("batch_size", options.batch_size);
   require_positive("epoch_size", options.epoch_size.value_or(1));
   require_positive("bucket_batches", options.bucket_batches);
-  require_positive("shard.count", options.shard.count);
-  if (options.shard.rank < 0 || options.shard.rank >= options.shard.count) {
+  require_positive("shard.size", options.shard.size);
+  if (options.shard.rank < 0 || options.shard.rank >= options.shard.size) {
     fail("Loader: shard.rank is {}, but must be from 0 to {}.", options.shard.rank,
-         options.shard.count - 1);
+         options.shard.size - 1);
   }
   require_one_per_sample("weights", std::ssize(options.weights), dataset_size);
   require_one_per_sample("lengths", std::ssize(options.lengths), dataset_size);
@@ -108,7 +108,7 @@ Sampler::Sampler(std::int64_t dataset_size, const data::LoaderOptions& options)
 void Sampler::count_batches() {
   samples_ = options_.epoch_size.value_or(candidates_);
   if (!options_.replacement) samples_ = std::min(samples_, candidates_);
-  const std::int64_t shards = options_.shard.count;
+  const std::int64_t shards = options_.shard.size;
   if (options_.drop_last && samples_ / shards < options_.batch_size) {
     fail(
         "Loader: drop_last leaves no batch, since batch_size is {} and an epoch has {} samples{}. "
@@ -150,19 +150,19 @@ data::LoaderPosition Sampler::after(const data::LoaderPosition& position) const 
 /// A last round that would leave some shard without a sample takes some from the round before.
 std::int64_t Sampler::start_of(std::int64_t round) const {
   if (round == batches_) return samples_;
-  return std::min(round * round_size_, samples_ - options_.shard.count);
+  return std::min(round * round_size_, samples_ - options_.shard.size);
 }
 
 BatchRecipe Sampler::recipe(const data::LoaderPosition& position) const {
   const std::shared_ptr<const Epoch> order = epoch(position.epoch);
   const std::int64_t round = order->rounds[position.batch];
   const std::int64_t first = start_of(round) + options_.shard.rank;
-  const std::int64_t count = ceil_div(start_of(round + 1) - first, options_.shard.count);
+  const std::int64_t count = ceil_div(start_of(round + 1) - first, options_.shard.size);
   const std::uint64_t seed = seed_for(Purpose::sample, options_.seed, position.epoch);
 
   BatchRecipe recipe{std::vector<std::int64_t>(count), std::vector<std::uint64_t>(count)};
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t place = first + i * options_.shard.count;
+    const std::int64_t place = first + i * options_.shard.size;
     recipe.indices[i] = order->samples[place];
     // A sample that is drawn twice is to be augmented in two ways.
     recipe.sample_seeds[i] =

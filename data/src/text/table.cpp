@@ -57,7 +57,7 @@ Kind kind_of(const std::vector<std::string>& column) {
 
 class Chooser {
  public:
-  Chooser(const TextTable& table, const data::LabelledTextOptions& options) : table_(table) {
+  Chooser(const TextTable& table, const data::LabeledTextOptions& options) : table_(table) {
     for (std::size_t column = 0; column < table.columns.size(); ++column) free_.push_back(column);
     if (!options.label_column.empty()) label_ = take(find(options.label_column));
     for (const std::string& name : options.text_columns) texts_.push_back(take(find(name)));
@@ -187,7 +187,7 @@ bool header_is_prose(const std::vector<std::string>& header,
   return header.back().empty() || std::ranges::any_of(header, is_sentence);
 }
 
-data::CsvOptions with_known_columns(const data::LabelledTextOptions& options) {
+data::CsvOptions with_known_columns(const data::LabeledTextOptions& options) {
   data::CsvOptions csv = options.csv;
   std::vector<std::string>& known = csv.known_columns;
   known.insert(known.end(), std::begin(kLabelNames), std::end(kLabelNames));
@@ -200,7 +200,7 @@ data::CsvOptions with_known_columns(const data::LabelledTextOptions& options) {
 
 }  // namespace
 
-TextTable::TextTable(const std::filesystem::path& path, const data::LabelledTextOptions& options)
+TextTable::TextTable(const std::filesystem::path& path, const data::LabeledTextOptions& options)
     : file(path.string()) {
   const data::CsvOptions reading = with_known_columns(options);
   data::CsvReader csv(path, reading);
@@ -229,7 +229,7 @@ std::string TextTable::name_of(std::size_t column) const {
   return header.empty() || header[column].empty() ? std::to_string(column + 1) : header[column];
 }
 
-TextColumns choose_columns(const TextTable& table, const data::LabelledTextOptions& options) {
+TextColumns choose_columns(const TextTable& table, const data::LabeledTextOptions& options) {
   return Chooser(table, options).choose();
 }
 

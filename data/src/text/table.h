@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 
 namespace reprise::detail {
 
 /// A file of labelled text, read whole, so that its columns can be judged by all their rows.
 struct TextTable {
-  TextTable(const std::filesystem::path& path, const data::LabelledTextOptions& options);
+  TextTable(const std::filesystem::path& path, const data::LabeledTextOptions& options);
 
   /// Its name, or else its number.
   std::string name_of(std::size_t column) const;
@@ -29,6 +29,6 @@ struct TextColumns {
 };
 
 /// Settles what the options leave open. Throws if the table allows two answers, or none.
-TextColumns choose_columns(const TextTable& table, const data::LabelledTextOptions& options);
+TextColumns choose_columns(const TextTable& table, const data::LabeledTextOptions& options);
 
 }  // namespace reprise::detail

@@ -1,4 +1,5 @@
-// Everything public in the core layer, and below it, but for dlpack.h and eigen.h.
+// The core layer and what is below it. These are left out: dlpack.h, eigen.h, extension.h, group.h
+// and timing.h.
 #pragma once
 
 #include "reprise/core/autograd.h"
@@ -24,7 +25,6 @@
 #include "reprise/core/profile.h"
 #include "reprise/core/profiler.h"
 #include "reprise/core/random.h"
-#include "reprise/core/safetensors.h"
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
 #include "reprise/core/tensor_files.h"

@@ -15,7 +15,7 @@
 namespace reprise {
 namespace detail {
 class Connection;
-class Transport;
+struct GroupAccess;
 }  // namespace detail
 
 namespace distributed {
@@ -44,7 +44,6 @@ class Group {
  public:
   /// This process alone. It sends nothing, and changes no value.
   Group() = default;
-  explicit Group(std::unique_ptr<detail::Transport> transport);
 
   int rank() const;
   int size() const;
@@ -88,6 +87,8 @@ class Group {
   std::int64_t bytes_exchanged() const;
 
  private:
+  friend struct detail::GroupAccess;
+
   std::shared_ptr<detail::Connection> connection_;  // Null for a process alone.
 };
 

@@ -7,15 +7,22 @@
 
 namespace reprise {
 
-/// The environment, with what else it takes to judge or compare a run.
-struct Machine : Environment {
-  int usable_cores = 1;
+/// What a run on one device really uses, and what else it takes to judge or compare it.
+struct Machine {
+  std::string device;                ///< As `to_string(Device)` gives it.
+  std::string device_name;           ///< The processor's or the GPU's model.
+  std::string instruction_set;       ///< "AVX-512", say, or for a GPU "sm_86".
   std::string best_instruction_set;  ///< That the device supports.
-  bool has_gpu = false;              ///< Whether one is installed, usable or not.
-  bool has_tf32 = false;             ///< Whether the device in use has.
-  bool is_optimized = true;          ///< Whether the library was compiled with optimisation.
-  std::string version, compiler;     ///< Of the library.
-  std::string commit;                ///< For the program to fill in.
+  int threads = 1;                   ///< The CPU's threads.
+  int usable_cores = 1;
+  std::string precision;   ///< Of matrix products.
+  bool has_tf32 = false;   ///< Whether the device in use has.
+  bool has_gpu = false;    ///< Whether one is installed, usable or not.
+  std::string why_no_gpu;  ///< Empty on a GPU.
+  std::string build_type;
+  bool is_optimized = true;       ///< Whether the library was compiled with optimisation.
+  std::string version, compiler;  ///< Of the library.
+  std::string commit;             ///< For the program to fill in.
 };
 
 Machine machine(Device device);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -141,8 +142,8 @@ std::string to_json(const Profile& profile);
 std::string to_html(const Profile& profile);
 
 /// Writes `to_html` if the name ends in ".html", and otherwise `to_json`.
-void save_profile(const Profile& profile, const std::string& path);
+void save_profile(const Profile& profile, const std::filesystem::path& path);
 /// Reads either form, or an example's --json file, without the timeline.
-Profile load_profile(const std::string& path);
+Profile load_profile(const std::filesystem::path& path);
 
 }  // namespace reprise

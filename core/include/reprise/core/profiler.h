@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
-#include <string>
 #include <string_view>
 
 #include "reprise/core/diagnosis.h"
@@ -72,7 +72,7 @@ class Profiler {
   Profile profile() const;
   /// These two measure the device's ceilings first. See `diagnose` and `save_profile`.
   Diagnosis diagnose() const;
-  void save(const std::string& path) const;
+  void save(const std::filesystem::path& path) const;
 
   /// Adds a point to a curve of this thread's profiler, if it has one, paused or not.
   static void record(std::string_view name, double value);

@@ -41,10 +41,17 @@ struct RandomOptions {
   Generator* generator = nullptr;  ///< Left out, this thread's.
 };
 
+struct RandomLikeOptions {
+  Generator* generator = nullptr;
+};
+
 /// Uniform in [0, 1).
 Tensor rand(const Shape& shape, const RandomOptions& options = {});
 /// Standard normal.
 Tensor randn(const Shape& shape, const RandomOptions& options = {});
+/// Those two, with the shape and the device of x.
+Tensor rand_like(const Tensor& x, const RandomLikeOptions& options = {});
+Tensor randn_like(const Tensor& x, const RandomLikeOptions& options = {});
 /// Uniform in [low, high).
 Tensor uniform(const Shape& shape, double low, double high, const RandomOptions& options = {});
 Tensor normal(const Shape& shape, double mean, double stddev, const RandomOptions& options = {});

@@ -41,7 +41,6 @@ SortedEntries sort_entries(const Shape& shape, std::span<const std::int32_t> row
 class SparseMatrix {
  public:
   SparseMatrix() = default;
-  SparseMatrix(detail::SparsePattern pattern, const Tensor& values);
 
   /// From one row, column and value for each entry, in any order.
   static SparseMatrix from_coo(const Tensor& rows, const Tensor& columns, const Tensor& values,
@@ -72,6 +71,8 @@ class SparseMatrix {
 
  private:
   friend struct detail::TensorAccess;
+
+  SparseMatrix(detail::SparsePattern pattern, const Tensor& values);
 
   detail::SparsePattern pattern_;
   Tensor values_;

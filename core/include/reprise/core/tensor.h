@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <memory>
+#include <new>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -36,6 +38,11 @@ class Tensor {
  public:
   /// No tensor: an optional operand left out.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  /// Only a variable can be rebound. `x[0] = y` would write nothing: use `assign(x[0], y)`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
 
   bool defined() const { return storage_.get() != nullptr; }
   const Shape& shape() const { return shape_; }
@@ -72,12 +79,17 @@ class Tensor {
   template <class T = float>
   std::vector<T> to_vector() const {
     using Stored = detail::StoredAs<T>;
-    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Stored>> values(numel());
-    read("to_vector", values.data(), dtype_of<Stored>, numel());
-    if constexpr (std::is_same_v<decltype(values), std::vector<T>>) {
-      return values;
-    } else {
-      return std::vector<T>(values.begin(), values.end());
+    using Values = std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Stored>>;
+    try {
+      Values values(numel());
+      read("to_vector", values.data(), dtype_of<Stored>, numel());
+      if constexpr (std::is_same_v<Values, std::vector<T>>) {
+        return values;
+      } else {
+        return std::vector<T>(values.begin(), values.end());
+      }
+    } catch (const std::bad_alloc&) {
+      fail_for_no_vector(sizeof(T));
     }
   }
 
@@ -100,6 +112,7 @@ class Tensor {
   kernels::View view() const;
   void read(const char* op, void* to, DType dtype, std::int64_t count) const;
   void* host_address(DType dtype, bool for_writing) const;
+  [[noreturn]] void fail_for_no_vector(std::size_t element_bytes) const;
 
   detail::StorageRef storage_;
   std::int64_t offset_ = 0;

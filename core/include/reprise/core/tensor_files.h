@@ -5,14 +5,19 @@
 // earlier one only once it is whole and on disk.
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "reprise/core/safetensors.h"
 #include "reprise/core/tensor.h"
 
 namespace reprise {
+
+using TensorMap = std::map<std::string, Tensor>;
 
 struct TensorFileOptions {
   /// For a PyTorch file: the entry of its outermost dict to read, or "" for all of them. Left out,
@@ -27,6 +32,13 @@ TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOption
 /// Writes for torch.load if the name ends in .pt or .pth, for numpy.load if it ends in .npz, and
 /// otherwise as safetensors.
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path);
+
+/// Like `load_tensors`, for a file that is compiled into the program or fetched from a store. The
+/// tensors are copies.
+TensorMap tensors_from_bytes(std::span<const std::byte> bytes,
+                             const TensorFileOptions& options = {});
+/// The contents of a safetensors file.
+std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors);
 
 Tensor load_npy(const std::filesystem::path& path);
 void save_npy(const Tensor& x, const std::filesystem::path& path);

@@ -7,7 +7,7 @@
 #include "reprise/data/dataset.h"
 #include "reprise/data/graph_dataset.h"
 #include "reprise/data/images.h"
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 #include "reprise/data/loader.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/data/site_dataset.h"

@@ -11,7 +11,7 @@
 namespace reprise::data {
 
 /// Plain data on the CPU. Nodes are numbered from 0 in each graph, in the order of the files.
-struct LabelledGraph {
+struct LabeledGraph {
   /// float32 [nodes, width]: a node's attributes and then its label, one-hot. If the files have
   /// neither, it is a single 1.
   Tensor x;
@@ -22,7 +22,7 @@ struct LabelledGraph {
 
 struct GraphDataset {
   std::string name;
-  std::vector<LabelledGraph> graphs;
+  std::vector<LabeledGraph> graphs;
   std::vector<std::string> class_names;  ///< The labels of the files, in numerical order.
 };
 

@@ -62,7 +62,7 @@ ImageSplits read_images(const std::filesystem::path& path, const ImageReadOption
 /// How an image comes to have the size that was asked for.
 enum class Crop : std::uint8_t {
   none,    ///< All of it is stretched.
-  centre,  ///< The middle is cut out.
+  center,  ///< The middle is cut out.
   random,  ///< A random part is cut out.
   /// A random part is stretched: 8 to 100 % of the area, 3/4 to 4/3 as wide as it is high.
   random_resized,

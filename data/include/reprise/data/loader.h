@@ -85,7 +85,8 @@ class Loader {
 
   /// `collate` makes a batch from a `std::span<const Sample>`, in the workers.
   template <SampleDataset Dataset, class Collate>
-  Loader(Dataset&& dataset, Collate collate, const LoaderOptions& options)
+    requires(!std::same_as<Collate, LoaderOptions>)
+  Loader(Dataset&& dataset, Collate collate, const LoaderOptions& options = {})
       : engine_(detail::make_source(std::forward<Dataset>(dataset), std::move(collate)), options) {
     static_assert(std::same_as<detail::BatchFrom<Dataset, Collate>, Batch>);
   }
@@ -113,6 +114,8 @@ template <class Dataset>
 Loader(Dataset&&, const LoaderOptions& = {}) -> Loader<detail::BatchFrom<Dataset>>;
 
 template <SampleDataset Dataset, class Collate>
-Loader(Dataset&&, Collate, const LoaderOptions&) -> Loader<detail::BatchFrom<Dataset, Collate>>;
+  requires(!std::same_as<Collate, LoaderOptions>)
+Loader(Dataset&&, Collate, const LoaderOptions& = {})
+    -> Loader<detail::BatchFrom<Dataset, Collate>>;
 
 }  // namespace reprise::data

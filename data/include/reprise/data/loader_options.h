@@ -11,7 +11,7 @@ namespace reprise::data {
 /// One of several processes that read a dataset together, all with the same other options.
 struct Shard {
   int rank = 0;
-  int count = 1;
+  int size = 1;  ///< How many there are.
 };
 
 struct LoaderOptions {

@@ -14,7 +14,7 @@
 namespace reprise::data {
 
 /// The label of a node whose class is not known. `cross_entropy` ignores it.
-inline constexpr std::int64_t kUnlabelled = -100;
+inline constexpr std::int64_t kUnlabeled = -100;
 
 /// Plain data on the CPU. Nodes are numbered from 0, in the order of the files.
 struct NodeDataset {
@@ -23,7 +23,7 @@ struct NodeDataset {
   std::variant<Tensor, SparseMatrix> features;
   Tensor edge_index;   ///< int64 [2, edges]: sources, then targets.
   Tensor edge_weight;  ///< float32 [edges]; undefined if the files have none.
-  Tensor labels;       ///< int64 [nodes]: a position in `class_names`, or kUnlabelled.
+  Tensor labels;       ///< int64 [nodes]: a position in `class_names`, or kUnlabeled.
   std::vector<std::string> class_names;
   std::vector<std::string> node_ids;  ///< What the files call each node.
   /// int64 node numbers, ascending. Undefined if the files carry no split.

@@ -17,6 +17,7 @@ struct GcnConvOptions {
   bool add_self_loops = true;
   Activation activation = Activation::none;  ///< Fused into the last product.
   SparseAlgorithm algorithm = SparseAlgorithm::csr;
+  REPRISE_FIELDS(bias, normalize, add_self_loops, activation, algorithm)
 };
 
 /// Kipf and Welling's graph convolution, y = A x weight^T + bias with A the normalised adjacency.
@@ -25,7 +26,7 @@ struct GcnConv {
   nn::Linear lin;  ///< Has no bias of its own.
   Parameter bias;
   GcnConvOptions options;
-  REPRISE_FIELDS(lin, bias)
+  REPRISE_FIELDS(lin, bias, options)
 
   GcnConv() = default;
   GcnConv(std::int64_t in_channels, std::int64_t out_channels,

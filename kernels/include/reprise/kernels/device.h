@@ -42,20 +42,7 @@ int cuda_device_count();
 /// Waits for the work queued on `device`, and throws if one of its kernels met a bad index.
 void synchronize(Device device);
 
-/// What a run on one device really uses.
-struct Environment {
-  std::string device;           ///< As `to_string(Device)` gives it.
-  std::string device_name;      ///< The processor's or the GPU's model.
-  std::string instruction_set;  ///< "AVX-512", say, or for a GPU "sm_86".
-  int threads = 1;              ///< The CPU's threads.
-  std::string precision;        ///< Of matrix products.
-  std::string build_type;
-  std::string why_no_gpu;  ///< Empty on a GPU.
-};
-
-Environment environment(Device device);
-
-/// `environment(device)` as one line.
+/// One line on what a run on `device` really uses. `machine(device)` has its parts.
 std::string banner(Device device);
 
 }  // namespace reprise

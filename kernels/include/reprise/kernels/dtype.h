@@ -7,6 +7,8 @@
 #include <string>
 #include <type_traits>
 
+#include "reprise/kernels/detail/saturating_cast.h"
+
 namespace reprise {
 
 enum class DType : std::uint8_t { boolean, uint8, int32, int64, float32 };
@@ -61,7 +63,7 @@ class Scalar {
 
   template <class T>
   constexpr T as() const {
-    return dtype_ == DType::float32 ? static_cast<T>(real_) : static_cast<T>(integer_);
+    return dtype_ == DType::float32 ? detail::saturating_cast<T>(real_) : static_cast<T>(integer_);
   }
 
  private:

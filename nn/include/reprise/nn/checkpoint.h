@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "reprise/core/random.h"
-#include "reprise/core/safetensors.h"
+#include "reprise/core/tensor_files.h"
 #include "reprise/core/walk.h"
 #include "reprise/nn/optimizer.h"
 

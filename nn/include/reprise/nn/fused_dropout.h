@@ -7,9 +7,13 @@
 
 namespace reprise {
 
+struct DropoutAddOptions {
+  Generator* generator = nullptr;
+};
+
 /// residual + dropout(x, p), for two tensors of one shape.
 Tensor dropout_add(const Tensor& x, const Tensor& residual, double p,
-                   Generator* generator = nullptr);
+                   const DropoutAddOptions& options = {});
 
 struct GeluDropoutOptions {
   bool tanh = false;  ///< `gelu_tanh` in place of `gelu`.

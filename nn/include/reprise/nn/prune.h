@@ -40,8 +40,8 @@ double density(ConstModelRef model);
 ///
 ///   if (gradual.is_due(step)) nn::prune(model, gradual.density_at(step));
 struct GradualPruning {
-  double final_density;
-  std::int64_t first_step = 0, last_step;
+  double final_density = 1;
+  std::int64_t first_step = 0, last_step = 0;
   std::int64_t every = 100;
 
   bool is_due(std::int64_t step) const;

@@ -33,7 +33,7 @@ Schedule step_decay(double lr, std::int64_t every, double gamma = 0.1);
 Schedule exponential_decay(double lr, double gamma);
 
 /// `after`, scaled by (step + 1) / steps until that reaches 1.
-Schedule warm_up(Schedule after, std::int64_t steps);
+Schedule warmup(Schedule after, std::int64_t steps);
 /// The original transformer's: lr * min(t / warmup_steps, sqrt(warmup_steps / t)) for t = step + 1.
 /// `lr` is the peak, which in that paper's terms is factor / sqrt(d_model * warmup_steps).
 Schedule noam(double lr, std::int64_t warmup_steps);

@@ -32,7 +32,7 @@ struct SparsityReport {
 std::string to_string(const SparsityReport& report);
 std::ostream& operator<<(std::ostream& out, const SparsityReport& report);
 
-struct SparseOptions {
+struct ToSparseOptions {
   /// Converts every pruned weight that has a sparse kernel, even where that is slower.
   bool always = false;
 };
@@ -40,7 +40,7 @@ struct SparseOptions {
 /// Gives each pruned weight the form in which it trains faster: sparse, with only the kept weights
 /// and their optimizer state stored, or dense under its mask. The choice rests on the input that
 /// the layer last trained on. Results are the same either way. Call it again after more pruning.
-SparsityReport to_sparse(ModelRef model, const SparseOptions& options = {});
+SparsityReport to_sparse(ModelRef model, const ToSparseOptions& options = {});
 /// Gives every weight its dense form. The masks stay.
 void to_dense(ModelRef model);
 /// How the model stands now.

@@ -82,6 +82,9 @@ struct TensorAccess {
   static const auto& entries(const Gradients& gradients) { return gradients.entries_; }
   static InputGradients input_gradients(const Node& node) { return InputGradients(node); }
   static const auto& state(const Generator& generator) { return generator.state_; }
+  static SparseMatrix make(SparsePattern pattern, const Tensor& values) {
+    return {std::move(pattern), values};
+  }
   static const SparsePattern& pattern(const SparseMatrix& matrix) { return matrix.pattern_; }
 };
 

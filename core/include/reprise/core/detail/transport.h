@@ -5,9 +5,11 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
+#include "reprise/core/group.h"
 #include "reprise/kernels/detail/collective.h"
 
 namespace reprise::detail {
@@ -31,6 +33,10 @@ class Transport {
                           Patience patience) = 0;
   /// In place.
   virtual void perform(const Collective& collective, void* data) = 0;
+};
+
+struct GroupAccess {
+  static distributed::Group make(std::unique_ptr<Transport> transport);
 };
 
 }  // namespace reprise::detail

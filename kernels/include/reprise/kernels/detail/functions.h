@@ -11,6 +11,7 @@
 
 #include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/math.h"
+#include "reprise/kernels/detail/saturating_cast.h"
 
 // NOLINTBEGIN(modernize-use-std-numbers,misc-redundant-expression)
 namespace reprise::detail::fn {
@@ -33,13 +34,7 @@ using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_un
 
 template <class From, class To>
 struct Cast {
-  REPRISE_APPLY To apply(From x) {
-    if constexpr (std::is_same_v<From, float> && std::is_same_v<To, std::uint8_t>) {
-      return static_cast<To>(static_cast<std::int32_t>(x));
-    } else {
-      return static_cast<To>(x);
-    }
-  }
+  REPRISE_APPLY To apply(From x) { return saturating_cast<To>(x); }
 };
 
 // Arithmetic and comparison, for float, int32 and int64.

@@ -1,4 +1,4 @@
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 
 #include <algorithm>
 #include <cmath>
@@ -123,17 +123,18 @@ class Labels {
 
 }  // namespace
 
-LabelledText read_labelled_text(const std::filesystem::path& path,
-                                const LabelledTextOptions& options) {
+LabeledText read_labeled_text(const std::filesystem::path& path,
+                              const LabeledTextOptions& options) {
   TextTable table(path, options);
   const detail::TextColumns chosen = choose_columns(table, options);
-  if (std::ranges::count(options.classes, table.columns[chosen.label].back()) == 0) {
+  if (std::ranges::count(options.class_names, table.columns[chosen.label].back()) == 0) {
     refuse_row_of_totals(table, chosen.label);
   }
   const Labels labels(table, chosen.label);
-  LabelledText result{.classes = options.classes.empty() ? labels.classes() : options.classes,
-                      .label_column = table.name_of(chosen.label)};
-  result.labels = labels.positions_in(result.classes);
+  LabeledText result{
+      .class_names = options.class_names.empty() ? labels.classes() : options.class_names,
+      .label_column = table.name_of(chosen.label)};
+  result.labels = labels.positions_in(result.class_names);
 
   result.texts.resize(table.lines.size());
   for (const std::size_t column : chosen.texts) {

@@ -1,4 +1,4 @@
-#include "reprise/data/labelled_text.h"
+#include "reprise/data/labeled_text.h"
 
 #include "support/files.h"
 #include "support/testing.h"
@@ -6,23 +6,23 @@
 namespace reprise::test {
 namespace {
 
-using data::LabelledText;
-using data::LabelledTextOptions;
+using data::LabeledText;
+using data::LabeledTextOptions;
 using Strings = std::vector<std::string>;
 using Labels = std::vector<std::int64_t>;
 
-LabelledText read(std::string_view bytes, const LabelledTextOptions& options = {}) {
+LabeledText read(std::string_view bytes, const LabeledTextOptions& options = {}) {
   const TemporaryFolder folder;
-  return data::read_labelled_text(folder.write("news.csv", bytes), options);
+  return data::read_labeled_text(folder.write("news.csv", bytes), options);
 }
 
 testing::AssertionResult refuses(std::string_view bytes,
                                  std::initializer_list<std::string_view> parts,
-                                 const LabelledTextOptions& options = {}) {
+                                 const LabeledTextOptions& options = {}) {
   return throws([&] { read(bytes, options); }, parts);
 }
 
-TEST(LabelledText, FindsTheColumnsInEveryUsualLayout) {
+TEST(LabeledText, FindsTheColumnsInEveryUsualLayout) {
   for (const char* bytes :
        {"\"2\",\"Oil up\",\"a lot\"\n\"1\",\"Rain\",\"stops play\"\n\"2\",\"Bank\",\"fails\"\n",
         "Oil up a lot,1\nRain stops play,0\nBank fails,1\n",
@@ -30,31 +30,31 @@ TEST(LabelledText, FindsTheColumnsInEveryUsualLayout) {
         ",text,label\n0,Oil up a lot,1.0\n1,Rain stops play,0.0\n2,Bank fails,01\n",
         "trade\tOil up a lot\nsport\tRain stops play\ntrade\tBank fails\n",
         "id;Was;Art\n7;Oil up a lot;10\n8;Rain stops play;9\n9;Bank fails;10\n"}) {
-    const LabelledText news = read(bytes);
+    const LabeledText news = read(bytes);
     EXPECT_EQ(news.texts, (Strings{"Oil up a lot", "Rain stops play", "Bank fails"})) << bytes;
     EXPECT_EQ(news.labels, (Labels{1, 0, 1})) << bytes;
   }
 }
 
-TEST(LabelledText, TakesColumnsByNameOrNumber) {
+TEST(LabeledText, TakesColumnsByNameOrNumber) {
   const char* bytes = "a,b,stars,year\nx y,p q,5,2001\nz w,r s,3,2001\n";
   EXPECT_TRUE(refuses(bytes, {"news.csv:2:", "\"stars\", \"year\"", "label_column"}));
   EXPECT_TRUE(refuses(bytes, {"\"a\", \"b\"", "text_columns"}, {.label_column = "stars"}));
   EXPECT_TRUE(refuses(bytes, {"no column \"5\"", "\"stars\""}, {.label_column = "5"}));
-  const LabelledText news = read(bytes, {.label_column = "Stars", .text_columns = {"2", "a"}});
+  const LabeledText news = read(bytes, {.label_column = "Stars", .text_columns = {"2", "a"}});
   EXPECT_EQ(news.texts, (Strings{"p q x y", "r s z w"}));
-  EXPECT_EQ(news.classes, (Strings{"3", "5"}));
+  EXPECT_EQ(news.class_names, (Strings{"3", "5"}));
   EXPECT_EQ(news.label_column, "stars");
   EXPECT_EQ(news.text_columns, (Strings{"b", "a"}));
 }
 
-TEST(LabelledText, HoldsAFileToTheClassesOfAnother) {
-  const LabelledTextOptions options{.classes = {"c", "b", "a"}};
+TEST(LabeledText, HoldsAFileToTheClassesOfAnother) {
+  const LabeledTextOptions options{.class_names = {"c", "b", "a"}};
   EXPECT_EQ(read("label,text\na,x\nc,y\n", options).labels, (Labels{2, 0}));
   EXPECT_TRUE(refuses("label,text\na,x\nd,y\n", {"news.csv:3:", "\"d\"", "\"c\", \"b\""}, options));
 }
 
-TEST(LabelledText, NamesTheLineOfADamagedRow) {
+TEST(LabeledText, NamesTheLineOfADamagedRow) {
   const auto with = [](const char* row) { return std::string("label,text\n1,a b\n2,c d\n") + row; };
   EXPECT_TRUE(refuses(with(",e f\n"), {"news.csv:4:", "is empty"}));
   EXPECT_TRUE(refuses(with("1,\n"), {"news.csv:4:", "no text"}));
@@ -68,29 +68,29 @@ TEST(LabelledText, NamesTheLineOfADamagedRow) {
   EXPECT_TRUE(refuses("label,text\n", {"news.csv", "no rows"}));
 }
 
-TEST(LabelledText, DoesNotMakeAClassOfASlipOfTheHand) {
+TEST(LabeledText, DoesNotMakeAClassOfASlipOfTheHand) {
   for (const std::string slip : {"Sport.", "Sport\u00A0", "\uFF33\uFF50ort"}) {
     EXPECT_TRUE(refuses("label,text\nSport,a b\n" + slip + ",c d\n", {"news.csv:3:", "line 2"}));
   }
 }
 
-TEST(LabelledText, DoesNotMakeAClassOfARowOfTotals) {
+TEST(LabeledText, DoesNotMakeAClassOfARowOfTotals) {
   const std::string words = "label,text\nsport,a b\ntrade,c d\n";
   EXPECT_TRUE(refuses(words + "Total,2\n", {"news.csv:4:", "\"Total\"", "totals"}));
   EXPECT_TRUE(refuses("text,label\na b,1\nc d,2\nGrand total:,3\n", {"news.csv:4:", "totals"}));
   EXPECT_EQ(read(words + "trade,total\n").texts.back(), "total");
-  EXPECT_EQ(read(words + "total,e f\ntotal,g h\n").classes[1], "total");
-  EXPECT_EQ(read(words + "total,e f\n", {.classes = {"total", "sport", "trade"}}).labels,
+  EXPECT_EQ(read(words + "total,e f\ntotal,g h\n").class_names[1], "total");
+  EXPECT_EQ(read(words + "total,e f\n", {.class_names = {"total", "sport", "trade"}}).labels,
             (Labels{1, 2, 0}));
 }
 
-TEST(LabelledText, DoesNotLoseARowWhoseClassIsAUsualNameOfAColumn) {
+TEST(LabeledText, DoesNotLoseARowWhoseClassIsAUsualNameOfAColumn) {
   const char* bytes = "review,a b\nnews,c d\nreview,e f\nnews,g h\nnews,i j\n";
   EXPECT_TRUE(refuses(bytes, {"news.csv:1:", "header or data"}));
   EXPECT_EQ(read(bytes, {.csv = {.header = false}}).labels, (Labels{1, 0, 1, 0, 0}));
 }
 
-TEST(LabelledText, DoesNotTakeADamagedFirstRowOrATitleForTheHeader) {
+TEST(LabeledText, DoesNotTakeADamagedFirstRowOrATitleForTheHeader) {
   EXPECT_TRUE(refuses("Oil is up,#REF!\nRain stops play,0\nBank fails,1\n",
                       {"news.csv:1:", "header or data"}));
   const char* titled = "My report,,\n1,a b,c d\n2,e f,g h\n";
@@ -98,7 +98,7 @@ TEST(LabelledText, DoesNotTakeADamagedFirstRowOrATitleForTheHeader) {
   EXPECT_EQ(read(titled, {.csv = {.skip_lines = 1}}).texts, (Strings{"a b c d", "e f g h"}));
 }
 
-TEST(LabelledText, ReadsTheCopiesOfAgNewsAndDbpedia) {
+TEST(LabeledText, ReadsTheCopiesOfAgNewsAndDbpedia) {
   REPRISE_SKIP_WITHOUT_DATA("ag_news");
   REPRISE_SKIP_WITHOUT_DATA("dbpedia");
   struct Copy {
@@ -112,10 +112,10 @@ TEST(LabelledText, ReadsTheCopiesOfAgNewsAndDbpedia) {
                            {"ag_news/train_8000_label_content.csv", 8000, 4, "1", "Reuters", 0},
                            {"dbpedia/sample_5000.csv", 5000, 14, "1", "Mfumu", 9}}) {
     SCOPED_TRACE(copy.file);
-    const LabelledText texts = data::read_labelled_text(data_path(copy.file));
+    const LabeledText texts = data::read_labeled_text(data_path(copy.file));
     ASSERT_EQ(texts.texts.size(), copy.rows);
-    ASSERT_EQ(texts.classes.size(), copy.classes);
-    EXPECT_EQ(texts.classes[0], copy.first_class);
+    ASSERT_EQ(texts.class_names.size(), copy.classes);
+    EXPECT_EQ(texts.class_names[0], copy.first_class);
     EXPECT_TRUE(texts.texts[0].starts_with(copy.start));
     EXPECT_EQ(texts.labels[0], copy.label);
   }
