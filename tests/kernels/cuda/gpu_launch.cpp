@@ -75,7 +75,9 @@ void GpuLaunch::move_to_gpu() {
     if (access != Access::write) cuda::upload(gpu(), address, view->address, extent_bytes(*view));
     view->address = address;
     view->device = test_device();
-    if (access != Access::read) results_.push_back({.view = *view});
+    if (access != Access::read) {
+      results_.push_back({.view = *view, .is_overwritten = access == Access::write});
+    }
   }
 
   run_on_cpu(*on_cpu);
@@ -117,6 +119,12 @@ GpuLaunch& GpuLaunch::run() {
 }
 
 GpuLaunch& GpuLaunch::replay() {
+  // Or a graph that did nothing would pass on what an earlier run left.
+  for (const Result& written : results_) {
+    if (!written.is_overwritten) continue;
+    const std::vector<std::byte> nans(extent_bytes(written.view), std::byte{0xff});
+    cuda::upload(gpu(), written.view.address, nans.data(), nans.size());
+  }
   prepare();
   cuda::Graph(gpu(), [this](kernels::CudaStream& stream) { enqueue(stream); }).launch();
   return *this;

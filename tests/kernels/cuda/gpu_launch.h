@@ -37,7 +37,7 @@ class GpuLaunch {
   kernels::Cost cost() const { return kernel_->work(); }
 
   GpuLaunch& run();
-  /// Captures the kernel into a graph and launches that.
+  /// Captures the kernel into a graph and launches that, over results that are spoiled first.
   GpuLaunch& replay();
 
   /// What the GPU wrote to its first result.
@@ -47,6 +47,7 @@ class GpuLaunch {
  private:
   struct Result {
     kernels::View view;
+    bool is_overwritten;  ///< Not updated.
     Tensor expected;
   };
 
