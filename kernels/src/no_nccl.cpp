@@ -8,8 +8,7 @@ namespace {
 [[noreturn]] void refuse() {
   fail(
       "distributed: tensors on a GPU travel by NCCL, but this build has none. Install NCCL with "
-      "its "
-      "header, and configure Reprise again.");
+      "its header, and configure Reprise again.");
 }
 
 }  // namespace

@@ -18,10 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE const float* floats_or_null(const In& view) {
-  return view.defined() ? view.data() : nullptr;
-}
-
 /// What takes x to its value before the residual. Both passes must get the same bits.
 struct Affine {
   template <class Kernel>
@@ -90,7 +86,7 @@ struct Forward {
   HWY_INLINE void write(Entries channels, Strip strip, const TwoSums&) const {
     const Affine affine(kernel, channels);
     const float* x = kernel.layer.x.data();
-    const float* residual = floats_or_null(kernel.residual);
+    const float* residual = kernel.residual.data();
     const bool rectifies = kernel.layer.activation == Activation::relu;
     float* y = kernel.y.data();
     strip.for_each([=](std::int64_t at, std::int64_t lanes) REPRISE_INLINED {
@@ -126,8 +122,8 @@ struct Backward {
   };
 
   HWY_INLINE Reader reader(Entries channels) const {
-    return {Affine(kernel, channels), kernel.layer.x.data(), kernel.dy.data(),
-            floats_or_null(kernel.y), kernel.layer.activation == Activation::relu};
+    return {Affine(kernel, channels), kernel.layer.x.data(), kernel.dy.data(), kernel.y.data(),
+            kernel.layer.activation == Activation::relu};
   }
 
   static HWY_INLINE bool needs_sums() { return true; }

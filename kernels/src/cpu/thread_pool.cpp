@@ -11,7 +11,6 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <memory>
 #include <system_error>
 #include <thread>
 #include <utility>

@@ -1,4 +1,4 @@
-// The jobs that have more than one kernel, each with its candidates in order of preference.
+// The candidates for dense and sparse products, in order of preference, and every job's names.
 #include "cuda/choose.h"
 #include "cuda/conv/candidates.h"
 #include "cuda/lstm/methods.h"

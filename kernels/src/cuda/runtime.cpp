@@ -10,7 +10,6 @@
 #include "cuda/upload.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/cuda_transfer.h"
-#include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/index_fault.h"
 
 namespace reprise::detail::cuda {

@@ -26,9 +26,6 @@ Tensor matrices(const GemmCase& problem, Shape shape, bool transposed) {
   return transposed ? transpose(stored) : stored;
 }
 
-/// An operand that is left out unless the tensor is defined.
-kernels::In optional(const Tensor& x) { return x.defined() ? x : kernels::In{}; }
-
 }  // namespace
 
 Tensor small_integers(const Shape& shape, DType dtype) { return randint(shape, -4, 5).to(dtype); }
@@ -54,7 +51,7 @@ GpuLaunch gemm_launch(const GemmCase& problem) {
   const Tensor b = expand(
       matrices(problem, {problem.shared_b ? 1 : batch, k, n}, problem.transposed_b), {batch, k, n});
   const Tensor bias = problem.bias ? shifted_if(problem.misaligned, problem.values({n})) : Tensor();
-  return GpuLaunch(detail::Gemm{c, a, b, optional(bias), problem.activation, problem.precision});
+  return GpuLaunch(detail::Gemm{c, a, b, bias, problem.activation, problem.precision});
 }
 
 Pattern::Pattern(const std::vector<int>& lengths, int width)
@@ -91,8 +88,8 @@ GpuLaunch spmm_launch(const Pattern& pattern, const SparseCase& problem) {
   const Tensor x =
       shifted_if(problem.misaligned, problem.values({pattern.column_count, problem.width}));
   const Tensor bias = problem.bias ? problem.values({problem.width}) : Tensor();
-  return GpuLaunch(detail::Spmm{y, pattern.offsets, pattern.columns, values, optional(order), x,
-                                optional(bias), problem.activation});
+  return GpuLaunch(detail::Spmm{y, pattern.offsets, pattern.columns, values, order, x, bias,
+                                problem.activation});
 }
 
 GpuLaunch scatter_spmm_launch(const Pattern& pattern, const SparseCase& problem) {
@@ -100,8 +97,7 @@ GpuLaunch scatter_spmm_launch(const Pattern& pattern, const SparseCase& problem)
   const Tensor values = problem.values({pattern.entries});
   const Tensor x = problem.values({pattern.column_count, problem.width});
   const Tensor bias = problem.bias ? problem.values({problem.width}) : Tensor();
-  return GpuLaunch(
-      detail::ScatterSpmm{y, pattern.rows, pattern.columns, values, x, optional(bias)});
+  return GpuLaunch(detail::ScatterSpmm{y, pattern.rows, pattern.columns, values, x, bias});
 }
 
 GpuLaunch sddmm_launch(const Pattern& pattern, const SparseCase& problem) {

@@ -1,6 +1,5 @@
 #include "cpu/conv/sparse_tiles.h"
 
-#include <array>
 #include <utility>
 
 #include "cpu/conv/sparse_layout.h"

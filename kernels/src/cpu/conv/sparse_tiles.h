@@ -24,7 +24,7 @@ struct BlockWork {
   float* targets;
   std::int64_t target_pitch;
   const float* inputs;   ///< Laid out as the targets are.
-  GradientQueue* queue;  ///< Null if the entries' gradients are not wanted.
+  GradientQueue* queue;  ///< Used only if the entries' gradients are wanted.
 };
 
 using BlockFunction = void (*)(const BlockWork&);
