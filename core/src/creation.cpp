@@ -28,13 +28,18 @@ TensorOptions options_of(const char* op, const Tensor& x) {
 }
 
 template <class T>
-Tensor sequence(const char* op, T start, T step, double count, const TensorOptions& options) {
+std::vector<detail::StoredAs<T>> sequence(const char* op, T start, T step, double count) {
   constexpr double kMaxCount = 0x1p33;
   if (!(count <= kMaxCount)) fail("{}: cannot make {} elements; the limit is 2^33.", op, count);
   std::vector<detail::StoredAs<T>> values(static_cast<std::size_t>(std::max(count, 0.)));
   for (std::size_t i = 0; i < values.size(); ++i) {
     values[i] = static_cast<detail::StoredAs<T>>(start + static_cast<T>(i) * step);
   }
+  return values;
+}
+
+template <class T>
+Tensor as_tensor(const std::vector<T>& values, const TensorOptions& options) {
   const Tensor x = tensor(values, options.device);
   return x.to(options.dtype.value_or(x.dtype()));
 }
@@ -66,11 +71,12 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   const auto is_real = [](Scalar value) { return value.dtype() == DType::float32; };
   if (is_real(start) || is_real(end) || is_real(step)) {
     const double count = std::ceil((end.as<double>() - start.as<double>()) / step.as<double>());
-    return sequence("arange", start.as<double>(), step.as<double>(), count, options);
+    return as_tensor(sequence("arange", start.as<double>(), step.as<double>(), count), options);
   }
   const auto distance = static_cast<double>(end.as<long double>() - start.as<long double>());
-  return sequence("arange", start.as<std::int64_t>(), step.as<std::int64_t>(),
-                  std::ceil(distance / step.as<double>()), options);
+  const double count = std::ceil(distance / step.as<double>());
+  return as_tensor(sequence("arange", start.as<std::int64_t>(), step.as<std::int64_t>(), count),
+                   options);
 }
 
 Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
@@ -78,7 +84,10 @@ Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 
 Tensor linspace(double start, double end, std::int64_t count, const TensorOptions& options) {
   if (count < 0) fail("linspace: the count {} is negative.", count);
   const double step = count > 1 ? (end - start) / static_cast<double>(count - 1) : 0;
-  return sequence("linspace", start, step, static_cast<double>(count), options);
+  std::vector<float> values = sequence("linspace", start, step, static_cast<double>(count));
+  // The steps may add up to a little more or less, which shows where the end is 0.
+  if (values.size() > 1) values.back() = static_cast<float>(end);
+  return as_tensor(values, options);
 }
 
 Tensor eye(std::int64_t size, const TensorOptions& options) {

@@ -61,6 +61,8 @@ TEST(Tensor, RefusesAShapeThatCannotExist) {
   EXPECT_TRUE(throws([] { zeros({2, -1}); }, {"[2, -1]"}));
   EXPECT_TRUE(throws([] { empty({1LL << 40, 1LL << 40}); },
                      {"[1099511627776, 1099511627776] is too large"}));
+  EXPECT_TRUE(throws([] { expand(zeros({1}), {1LL << 32, 1LL << 32}); },
+                     {"expand", "[4294967296, 4294967296]", "2^60"}));
   EXPECT_TRUE(throws([] { unsqueeze(zeros({1, 1, 1, 1, 1, 1, 1, 1}), 0); }, {"at most 8 axes"}));
 }
 
@@ -174,6 +176,7 @@ TEST(Linspace, HitsBothEndsExactly) {
   const Tensor x = linspace(0.1, 0.7, 49, {.device = test_device()});
   EXPECT_EQ(x[0].item(), 0.1f);
   EXPECT_EQ(x[-1].item(), 0.7f);
+  EXPECT_EQ(linspace(-1, 0, 50)[-1].item(), 0.f);  // In double, 49 * (1 / 49) is less than 1.
 }
 
 TEST(Printing, AlignsTheElementsAsPyTorchDoes) {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "extent.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
@@ -154,6 +155,9 @@ Tensor expand(const Tensor& x, const Shape& shape) {
       std::all_of(target.begin(), target.end(), [](auto size) { return size >= 0; });
   if (!is_shape || !detail::broadcasts_to(x.shape(), target)) {
     fail("expand: cannot expand {} to {}: only an axis of length 1 can grow.", x.shape(), shape);
+  }
+  if (!detail::is_valid_shape(target)) {
+    fail("expand: cannot expand {} to {}: that has 2^60 elements or more.", x.shape(), shape);
   }
   return with_gradient("expand", restride(x, target, detail::broadcast_strides(x, target)), {x},
                        [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
