@@ -36,6 +36,16 @@ TEST(NanCheck, LetsGapsInTheDataThrough) {
   EXPECT_TRUE(throws([&] { sqrt(select(x, 1, 1)); }, {"sqrt"}));
 }
 
+TEST(NanCheck, FindsNoneInGradientsThatSkipAnElement) {
+  const Tensor x = track(floats({5, 5}));
+  const NanCheck check;
+  const Tensor largest = scatter(x, 0, int64s({0, 0}), 2, Aggregate::max);
+  const Tensor shared = backward(largest, {.gradient = floats({1, 0})})[x];
+  EXPECT_TRUE(holds(shared, {0.5, 0.5}));
+  const Tensor flat = backward(stddev(x) * 0)[x];
+  EXPECT_TRUE(holds(flat, {0, 0}));
+}
+
 TEST(NanCheck, LooksInsideAStepThatAlreadyReplays) {
   auto step = compile([](const Tensor& x) { return sqrt(x); });
   for (int call = 0; call < 3; ++call) step(floats({1}));

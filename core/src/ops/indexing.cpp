@@ -68,11 +68,15 @@ struct Route {
   }
 
   Tensor extreme(const Tensor& x, std::int64_t size, Combine how) const {
-    const Tensor y = where(arrivals(x, size) > 0, combine(x, size, how), 0);
-    return with_gradient(op, y, {x}, [*this, x, y, size](const Tensor& dy, InputGradients& dx) {
+    const Tensor is_reached = arrivals(x, size) > 0;
+    const Tensor y = where(is_reached, combine(x, size, how), 0);
+    const auto gradient = [*this, x, y, is_reached, size](const Tensor& dy, InputGradients& dx) {
       const Tensor is_winner = (x == gather(y)).to(DType::float32);
-      dx[0] = is_winner * gather(dy / combine(is_winner, size, Combine::sum));
-    });
+      // Nothing gathers from an empty position, but a 0 / 0 there would stop a NanCheck.
+      const Tensor winners = where(is_reached, combine(is_winner, size, Combine::sum), 1);
+      dx[0] = is_winner * gather(dy / winners);
+    };
+    return with_gradient(op, y, {x}, gradient);
   }
 };
 

@@ -158,7 +158,9 @@ Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options)
   const Tensor y = sqrt(v.detach());
   // Where all values are equal the gradient is 0, as in PyTorch, not 0 times infinity.
   return with_gradient("stddev", y, {v}, [y](const Tensor& dy, InputGradients& dx) {
-    dx[0] = where(y == 0, 0, dy / (2 * y));
+    const Tensor is_flat = y == 0;
+    // Even a 0 / 0 that is not chosen would stop a NanCheck.
+    dx[0] = where(is_flat, 0, dy / where(is_flat, 1, 2 * y));
   });
 }
 
