@@ -80,7 +80,7 @@ TEST(SparseMatrix, RefusesOffsetsThatDoNotDescribeItsEntries) {
   EXPECT_TRUE(throws([&] { build({0, 1, 1}); }, {"from_csr: the offsets run from 0 to 1"}));
   EXPECT_TRUE(throws(
       [] { SparseMatrix::from_csr(int64s({0, 2, 1, 2}), int64s({0, 1}), floats({1, 1}), {3, 3}); },
-      {"from_csr", "offset"}));
+      {"from_csr: the offsets fall from 2 to 1 at row 1"}));
 }
 
 TEST(SparseMatrix, RefusesOperandsOfTheWrongShape) {

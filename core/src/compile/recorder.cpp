@@ -4,6 +4,7 @@
 
 #include "allocator.h"
 #include "compile/tensor_visitor.h"
+#include "extent.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/kernels/detail/fail.h"
 
@@ -13,14 +14,6 @@ namespace {
 using Origin = Trace::Origin;
 
 std::uintptr_t as_integer(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
-
-/// From the first element of x to the end of its last.
-std::size_t extent_in_bytes(const Tensor& x) {
-  if (x.numel() == 0) return 0;
-  std::int64_t last = 0;
-  for (int axis = 0; axis < x.rank(); ++axis) last += (x.shape()[axis] - 1) * x.strides()[axis];
-  return (last + 1) * size_of(x.dtype());
-}
 
 /// The op that first wrote a buffer, for messages.
 std::string describe(const Trace& trace, int buffer) {
@@ -93,9 +86,9 @@ void Recorder::mark_live(Storage& storage, const std::shared_ptr<const void>& so
 /// captured data set itself, share a storage and could not otherwise be told apart.
 Tensor Recorder::stand_in_for(const Tensor& argument) {
   const kernels::In view = argument;
-  StorageRef storage =
-      borrow_storage(static_cast<std::byte*>(view.address), extent_in_bytes(argument), view.device,
-                     StorageRef(view.storage));
+  const std::size_t bytes = extent_of(view.shape, view.strides).value_or(0) * size_of(view.dtype);
+  StorageRef storage = borrow_storage(static_cast<std::byte*>(view.address), bytes, view.device,
+                                      StorageRef(view.storage));
   const int buffer = add_buffer(*storage.get(), Origin::argument);
   trace_.buffers[buffer].misalignment = as_integer(view.address) % kBufferAlignment;
   return TensorAccess::make(std::move(storage), view.dtype, view.shape, view.strides);

@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "files/binary_file.h"
+
 namespace reprise::detail {
 namespace {
 
@@ -181,14 +183,7 @@ class Pickle::Parser {
     return line;
   }
 
-  std::uint64_t take_unsigned(std::size_t count) {
-    const std::string_view bytes = take(count);
-    std::uint64_t value = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      value |= std::uint64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-    }
-    return value;
-  }
+  std::uint64_t take_unsigned(std::size_t count) { return little_endian(take(count)); }
 
   std::int64_t take_signed(std::size_t count) {
     if (count == 0) return 0;
