@@ -88,11 +88,13 @@ class Loading {
     for (const auto& [name, source] : pruned) check_known(name, source.pruning->shape());
 
     const bool loads_nothing = problems_.empty() && writes_.empty() && replacements_.empty();
-    if (loads_nothing && !state.empty() && !inventory.places.empty()) {
+    const bool has_names = !state.empty() || !pruned.empty();
+    if (loads_nothing && has_names && !inventory.places.empty()) {
       add_problem(fmt::format(
           "no name is in both, so nothing would be loaded: it has names like {}, and the model "
           "like {}. Change their start with {{.rename = ...}}",
-          state.begin()->first, inventory.places.begin()->first));
+          state.empty() ? pruned.begin()->first : state.begin()->first,
+          inventory.places.begin()->first));
     }
   }
 

@@ -277,6 +277,16 @@ TEST(PrunedFiles, WeightsUnderAMaskAreDroppedOnlyOnRequest) {
   EXPECT_TRUE(holds(layer.weight.value(), {0, 0, 7, 8}));
 }
 
+TEST(PrunedFiles, ThatShareNoNameWithTheModelAreRefused) {
+  const TemporaryFolder folder;
+  nn::Linear layer = linear_with(floats({1, 2, 3, 4}, {2, 2}));
+  nn::prune(layer, 0.5);
+  nn::save(layer, folder / "pruned");
+  Net net;
+  EXPECT_TRUE(throws([&] { nn::load(net, folder / "pruned", {.strict = false}); },
+                     {"nothing would be loaded", "names like weight"}));
+}
+
 TEST(PrunedFiles, VersionOneIsReadAndDamageIsNamed) {
   nn::Linear layer = linear_with(filled({2, 5}, 1));
   const TensorMap stored{{"weight.pruned_header", int64s({1, 1, 2, 5})},
