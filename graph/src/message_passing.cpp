@@ -68,8 +68,7 @@ Tensor weigh_neighbors(const Graph& graph, const Tensor& x, const Tensor& weight
   if (!is_by_head && weights.shape() != Shape{graph.num_edges()}) {
     detail::fail(
         "weigh_neighbors: the weights have shape {}, but for {} edges and an input of shape {} "
-        "they "
-        "must be [edges] or [edges, the input's second size].",
+        "they must be [edges] or [edges, the input's second size].",
         weights.shape(), graph.num_edges(), x.shape());
   }
   return with_row_shape(

@@ -5,6 +5,7 @@
 #include "reprise/data/collate.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/dataset.h"
+#include "reprise/data/date.h"
 #include "reprise/data/graph_dataset.h"
 #include "reprise/data/images.h"
 #include "reprise/data/labeled_text.h"

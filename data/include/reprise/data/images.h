@@ -1,9 +1,9 @@
 // Labelled images: their files, and their way into a Loader.
 //
 //   const data::ImageSplits cifar = data::read_images("cifar-10-batches-bin");
-//   data::ImageDataset train(cifar.train, {.crop = data::Crop::random, .padding = 4, .mirror =
-//   true}); for (const auto& [images, labels] : data::Loader(train, {.batch_size = 64, .shuffle =
-//   true})) ...
+//   data::ImageDataset train(cifar.train, {.crop = data::Crop::random, .padding = 4});
+//   data::Loader loader(train, {.batch_size = 64, .shuffle = true});
+//   for (const auto& [images, labels] : loader) step(images, labels);
 #pragma once
 
 #include <cstdint>

@@ -56,8 +56,7 @@ struct LstmWeights {
 class Lstm {
  public:
   Lstm() = default;
-  /// `input_size` includes constant inputs. All parameters start uniform in +-1 /
-  /// sqrt(hidden_size).
+  /// `input_size` includes constant inputs. Parameters start uniform in +-1 / sqrt(hidden_size).
   Lstm(std::int64_t input_size, std::int64_t hidden_size, const LstmOptions& options = {});
 
   LstmResult operator()(const Tensor& x, const LstmInputs& inputs = {}) const;
