@@ -1,8 +1,6 @@
 // Stream capture and graphs.
 #include <cuda_runtime_api.h>
 
-#include <utility>
-
 #include "runtime/runtime.h"
 
 using namespace reprise::emulator;
@@ -27,23 +25,6 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return api_call([&](Runtime& runtime) {
     store_result(graph, nullptr);
     *graph = runtime.graphs.add(runtime.streams.end_capture(runtime.stream(stream)));
-  });
-}
-
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
-  return api_call([&](Runtime& runtime) {
-    store_result(status, cudaStreamCaptureStatusNone);
-    if (const auto& capture = runtime.stream(stream).capture) {
-      *status =
-          capture->invalidated ? cudaStreamCaptureStatusInvalidated : cudaStreamCaptureStatusActive;
-    }
-  });
-}
-
-cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  return api_call([&](Runtime&) {
-    require(mode != nullptr);
-    std::swap(*mode, this_thread().capture_mode);
   });
 }
 

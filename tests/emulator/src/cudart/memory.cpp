@@ -130,13 +130,6 @@ cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) {
   return cudaMallocHost(pointer, bytes);
 }
 
-cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, unsigned flags) {
-  return api_call([&](Runtime& runtime) {
-    require(flags == 0 && side_of(runtime, host_pointer, 1) == Side::pinned);
-    store_result(device_pointer, host_pointer);
-  });
-}
-
 cudaError_t cudaFree(void* pointer) { return release(pointer, MemoryKind::device); }
 
 cudaError_t cudaFreeHost(void* pointer) { return release(pointer, MemoryKind::pinned); }

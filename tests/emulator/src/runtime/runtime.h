@@ -26,7 +26,6 @@ namespace reprise::emulator {
 struct ThreadState {
   int device = 0;
   cudaError_t last_error = cudaSuccess;
-  cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 };
 
 ThreadState& this_thread();
@@ -52,7 +51,7 @@ struct Runtime {
   Stream& stream(cudaStream_t handle) { return streams.at(handle, this_thread().device); }
 
   /// Throws an ApiError if a capture forbids this thread to allocate, free or wait.
-  void check_unsafe_call() { streams.check_unsafe_call(this_thread().capture_mode); }
+  void check_unsafe_call() { streams.check_unsafe_call(); }
 
   /// Blocks the host until a point is reached. Throws an ApiError if work faults on the way.
   void synchronize(const VectorClock& point);

@@ -129,13 +129,11 @@ Graph Streams::end_capture(Stream& stream) {
   return std::move(capture->graph);
 }
 
-void Streams::check_unsafe_call(cudaStreamCaptureMode thread_mode) {
-  if (thread_mode == cudaStreamCaptureModeRelaxed) return;
+void Streams::check_unsafe_call() {
   for (const auto& capture : captures_) {
     const bool forbidden = capture->thread == std::this_thread::get_id()
                                ? capture->mode != cudaStreamCaptureModeRelaxed
-                               : capture->mode == cudaStreamCaptureModeGlobal &&
-                                     thread_mode == cudaStreamCaptureModeGlobal;
+                               : capture->mode == cudaStreamCaptureModeGlobal;
     if (forbidden) violate(*capture, cudaErrorStreamCaptureUnsupported);
   }
 }

@@ -70,7 +70,7 @@ class Streams {
   Graph end_capture(Stream& stream);
 
   /// For calls such as cudaMalloc, which the capture modes forbid to some threads.
-  void check_unsafe_call(cudaStreamCaptureMode thread_mode);
+  void check_unsafe_call();
 
   /// Invalidates a capture, and throws.
   [[noreturn]] static void violate(Capture& capture, cudaError_t error);
