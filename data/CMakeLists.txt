@@ -21,6 +21,7 @@ reprise_add_layer(data
     src/images/recognise.cpp
     src/images/resample.cpp
     src/io/input_file.cpp
+    src/io/listing.cpp
     src/io/strings.cpp
     src/io/text_buffer.cpp
     src/loader/batch_maker.cpp

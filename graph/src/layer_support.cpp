@@ -51,6 +51,4 @@ Tensor with_row_shape(const Tensor& matrix, const Tensor& like) {
   return reshape(matrix, shape);
 }
 
-Tensor plain(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
-
 }  // namespace reprise::detail

@@ -27,7 +27,5 @@ Tensor target_rows(const graph::Graph& graph, const Tensor& x);
 Tensor as_matrix(const Tensor& x);
 /// Undoes that, for a matrix that may have another number of rows.
 Tensor with_row_shape(const Tensor& matrix, const Tensor& like);
-/// Contiguous and outside autograd, as a kernel takes it.
-Tensor plain(const Tensor& x);
 
 }  // namespace reprise::detail

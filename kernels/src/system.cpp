@@ -80,7 +80,14 @@ std::string processor_name() {
   return name;
 }
 
-bool has_gpu() { return access("/dev/nvidia0", F_OK) == 0; }
+bool has_gpu() {
+  // A container keeps the host's numbers, so its only GPU need not be the first.
+  constexpr int kMostGpus = 16;
+  for (int number = 0; number < kMostGpus; ++number) {
+    if (access(("/dev/nvidia" + std::to_string(number)).c_str(), F_OK) == 0) return true;
+  }
+  return false;
+}
 
 ThreadUsage thread_usage() {
   timespec time{};  // The times in rusage only advance with the scheduler's tick.

@@ -31,6 +31,9 @@ std::string to_string(Scalar value) {
 }
 
 void Dims::insert(int position, std::int64_t value) {
+  if (position < 0 || position > size_) {
+    detail::fail("shape: cannot insert at {} in {}. Give 0 to {}.", position, *this, size_);
+  }
   if (size_ == kMaxRank) {
     detail::fail(
         "shape: cannot add an axis to {}: a tensor has at most {} axes. Merge some with "
@@ -43,6 +46,9 @@ void Dims::insert(int position, std::int64_t value) {
 }
 
 void Dims::erase(int position) {
+  if (position < 0 || position >= size_) {
+    detail::fail("shape: {} has no axis {} to erase. Axes count from 0.", *this, position);
+  }
   std::copy(begin() + position + 1, end(), begin() + position);
   --size_;
 }

@@ -12,8 +12,6 @@ namespace {
 
 using detail::fail;
 
-Tensor dense(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
-
 Tensor as_rows(const Tensor& x) {
   const Shape shape{detail::fold(x, 0, x.rank() - 1).size(1), x.size(-1)};
   return detail::restride(x, shape, detail::contiguous_strides(shape));
@@ -35,12 +33,12 @@ void check(const char* op, const Tensor& x, const Tensor& weight, const Tensor& 
 detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& weight,
                           const Tensor& bias, double eps, bool centres) {
   check(op, input, weight, bias, eps);
-  const Tensor x = as_rows(dense(input));
-  const Tensor scale = dense(weight);
+  const Tensor x = as_rows(detail::plain(input));
+  const Tensor scale = detail::plain(weight);
   const Tensor y = empty_like(input);
   const Tensor mean = empty(x.size(0), {.device = x.device()});
   const Tensor rstd = empty_like(mean);
-  launch(op, detail::LayerNorm{as_rows(y), mean, rstd, x, scale, dense(bias),
+  launch(op, detail::LayerNorm{as_rows(y), mean, rstd, x, scale, detail::plain(bias),
                                static_cast<float>(eps), centres});
 
   const auto gradient = [=](std::span<const Tensor> dy, InputGradients& dx) {
@@ -50,7 +48,7 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
       if (dx.wanted(i)) dx[i] = empty(x.size(1), {.device = x.device()});
     }
     launch(op, detail::LayerNormGradient{dx[0], dx[1], dx[2], dnormalized, x, mean, rstd, scale,
-                                         dense(dy[1]), centres});
+                                         detail::plain(dy[1]), centres});
   };
   const std::vector<Tensor> paths = with_gradient(op, {y, input}, {input, weight, bias}, gradient);
   return {paths[0], paths[1]};

@@ -15,17 +15,12 @@ constexpr const char* kOp = "lstm";
 /// The places of the differentiable operands.
 enum Input : std::uint8_t { x, constant, weight_ih, weight_hh, bias, h0, c0 };
 
-Tensor for_kernel(const Tensor& operand) {
-  return operand.defined() ? contiguous(operand.detach()) : operand;
-}
-
 /// What both passes need: the operands as the kernels take them, and the kernel that was chosen.
 struct Pass {
   explicit Pass(const LstmOperands& given)
-      : operands{
-            for_kernel(given.x),         for_kernel(given.constant), for_kernel(given.weight_ih),
-            for_kernel(given.weight_hh), for_kernel(given.bias),     for_kernel(given.h0),
-            for_kernel(given.c0),        for_kernel(given.lengths),  given.reverse} {}
+      : operands{plain(given.x),         plain(given.constant), plain(given.weight_ih),
+                 plain(given.weight_hh), plain(given.bias),     plain(given.h0),
+                 plain(given.c0),        plain(given.lengths),  given.reverse} {}
 
   LstmLayer layer() const {
     const LstmOperands& o = operands;
@@ -70,9 +65,9 @@ void differentiate(const Pass& pass, const Tensor& y, const Tensor& reserve,
                            .dbias = result(bias, operands.bias, wants_weights),
                            .dh0 = result(h0, operands.h0, wants_state),
                            .dc0 = result(c0, operands.c0, wants_state),
-                           .dy = for_kernel(dy[0]),
-                           .dh = for_kernel(dy[1]),
-                           .dc = for_kernel(dy[2]),
+                           .dy = plain(dy[0]),
+                           .dh = plain(dy[1]),
+                           .dc = plain(dy[2]),
                            .y = y,
                            .reserve = to_use_up(reserve),
                            .layer = pass.layer()});

@@ -3,8 +3,9 @@ add_subdirectory(op_table)
 reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack::dlpack SOURCES
   autograd_test.cpp
   compile_hazards_test.cpp
-  compile_test.cpp fusion_test.cpp
+  compile_test.cpp
   custom_op_test.cpp
+  fusion_test.cpp
   gradient_convention_test.cpp
   limits_test.cpp
   memory_test.cpp
@@ -12,6 +13,7 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   op_errors_test.cpp
   profiler_test.cpp
   random_test.cpp
+  safetensors_format_test.cpp
   safetensors_test.cpp
   sparse_matrix_test.cpp
   tensor_files_test.cpp

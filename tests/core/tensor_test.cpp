@@ -64,6 +64,8 @@ TEST(Tensor, RefusesAShapeThatCannotExist) {
   EXPECT_TRUE(throws([] { expand(zeros({1}), {1LL << 32, 1LL << 32}); },
                      {"expand", "[4294967296, 4294967296]", "2^60"}));
   EXPECT_TRUE(throws([] { unsqueeze(zeros({1, 1, 1, 1, 1, 1, 1, 1}), 0); }, {"at most 8 axes"}));
+  EXPECT_TRUE(throws([] { Dims(2, 3).insert(3, 1); }, {"at 3 in [2, 3]"}));
+  EXPECT_TRUE(throws([] { Dims(2, 3).erase(2); }, {"[2, 3] has no axis 2"}));
 }
 
 TEST(Tensor, IsReadInRowMajorOrderAsAnyType) {

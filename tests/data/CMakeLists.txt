@@ -14,8 +14,6 @@ reprise_add_test(data
     tu_test.cpp
   LIBRARIES reprise::data stb::stb ZLIB::ZLIB)
 
-reprise_add_test(safetensors SOURCES safetensors_test.cpp EVERY_DEVICE)
-
 reprise_add_test(loader EVERY_DEVICE LABELS threads
   SOURCES
     loader_batches_test.cpp

@@ -57,6 +57,7 @@ TEST(LabeledText, HoldsAFileToTheClassesOfAnother) {
 TEST(LabeledText, NamesTheLineOfADamagedRow) {
   const auto with = [](const char* row) { return std::string("label,text\n1,a b\n2,c d\n") + row; };
   EXPECT_TRUE(refuses(with(",e f\n"), {"news.csv:4:", "is empty"}));
+  EXPECT_TRUE(refuses("label,text\nup,a b\nNA,c d\nup,e f\n", {"news.csv:3:", "marks a gap"}));
   EXPECT_TRUE(refuses(with("1,\n"), {"news.csv:4:", "no text"}));
   EXPECT_TRUE(refuses(with("one,e f\n"), {"news.csv:4:", "\"one\"", "whole number"}));
   EXPECT_TRUE(refuses(with("1.5,e f\n"), {"news.csv:4:", "\"1.5\"", "whole number"}));

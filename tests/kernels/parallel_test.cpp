@@ -32,6 +32,12 @@ TEST(ParallelFor, CoversTheItemsInTheSameRangesAtAnyThreadCount) {
   }
 }
 
+TEST(ParallelFor, TakesAnyGrain) {
+  std::int64_t items = 0;
+  parallel_for(7, INT64_MAX, [&](auto begin, auto end) { items += end - begin; });
+  EXPECT_EQ(items, 7);
+}
+
 TEST(ParallelFor, WakesWorkersThatHaveGoneToSleep) {
   constexpr int kThreads = 3;
   set_num_threads(kThreads);

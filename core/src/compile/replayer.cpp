@@ -127,7 +127,7 @@ class Replayer::Impl {
     for (const kernels::In& argument : arguments_) previous_shapes_.push_back(argument.shape);
     arguments_.clear();
     append_bytes(key_, call.signature(), context.grad_enabled, context.training, precision(),
-                 deterministic(), instruction_set());
+                 deterministic(), instruction_set(), num_threads());
     const auto add_tensor = [&](const Tensor& x) {
       append_bytes(key_, x.defined(), x.dtype(), x.device(), x.rank());
       for (int axis = 0; axis < x.rank(); ++axis) {

@@ -128,7 +128,7 @@ Tensor convolve(const char* op, const Tensor& input, const Filter& filter, const
           ? filter.values.detach()
           : as_filter(filter.packing ? filter.packing->masked(filter.values) : filter.values, g);
   const Tensor x = as_image(op, input);
-  const Tensor offsets = bias.defined() ? contiguous(bias.detach()) : bias;
+  const Tensor offsets = detail::plain(bias);
   Tensor y = new_image(op, output_shape(g), x.device());
   if (x.numel() == 0 || y.numel() == 0) {
     const Tensor zero = zeros({}, {.device = x.device()});

@@ -70,6 +70,8 @@ Tensor with_strides(const char* op, const Tensor& x, const Strides& strides) {
   return copy;
 }
 
+Tensor plain(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
+
 Tensor fold(const Tensor& x, int first, int last) {
   Shape shape{1, 1, 1};
   for (int axis = 0; axis < x.rank(); ++axis) {

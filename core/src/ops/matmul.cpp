@@ -38,9 +38,8 @@ Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const Tensor& 
   Shape shape = a.shape();
   shape.back() = b.shape().back();
   Tensor c = detail::allocate(op, shape, DType::float32, a.device());
-  launch(op,
-         detail::Gemm{as_gemm_operand(c), as_gemm_operand(a), as_gemm_operand(b),
-                      bias.defined() ? contiguous(bias.detach()) : bias, activation, precision()});
+  launch(op, detail::Gemm{as_gemm_operand(c), as_gemm_operand(a), as_gemm_operand(b),
+                          detail::plain(bias), activation, precision()});
   return c;
 }
 

@@ -12,8 +12,6 @@ namespace {
 
 using detail::SparsePattern;
 
-Tensor plain(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
-
 /// A sparse matrix with a way to multiply by it. Nothing here has a gradient.
 struct Multiplier {
   const char* op;

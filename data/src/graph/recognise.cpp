@@ -8,6 +8,7 @@
 #include <system_error>
 #include <vector>
 
+#include "io/listing.h"
 #include "io/strings.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/kernels/detail/fail.h"
@@ -91,16 +92,11 @@ std::optional<Membership> classify(const fs::path& file) {
 
 std::map<GraphKey, GraphFiles> find_graphs(const fs::path& folder) {
   std::map<GraphKey, GraphFiles> graphs;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end;
-       !error && entry != end; entry.increment(error)) {
-    if (const std::optional<Membership> membership = classify(entry->path())) {
-      std::vector<std::string>& names = graphs[membership->graph].like(*membership);
-      const std::string name = entry->path().filename().string();
-      names.insert(std::ranges::upper_bound(names, name), name);
+  for (const fs::path& file : detail::Listing(folder).files) {
+    if (const std::optional<Membership> membership = classify(file)) {
+      graphs[membership->graph].like(*membership).push_back(file.filename().string());
     }
   }
-  if (error) fail("{}: cannot list the folder: {}.", folder.string(), error.message());
   return graphs;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/tables.h"
+#include "io/listing.h"
 #include "io/strings.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/graph_dataset.h"
@@ -32,15 +33,13 @@ class Files {
     folder_ = is_file ? path.parent_path() : path;
     if (!is_file && fs::is_directory(path / "raw", error)) folder_ /= "raw";
     std::vector<std::string> sets;
-    for (fs::directory_iterator entry(folder_.empty() ? "." : folder_, error), end;
-         !error && entry != end; entry.increment(error)) {
-      const std::string file = entry->path().filename().string();
+    for (const fs::path& entry : detail::Listing(folder_).files) {
+      const std::string file = entry.filename().string();
       const std::string folded = detail::lower_case(file);
       by_folded_name_[folded] = folder_ / file;
-      if (file.starts_with('.') || !folded.ends_with(kEdgesSuffix)) continue;
+      if (!folded.ends_with(kEdgesSuffix)) continue;
       if (!is_file || file == path.filename()) sets.push_back(file);
     }
-    if (error) fail("{}: cannot list the folder: {}.", folder_.string(), error.message());
     if (sets.empty()) {
       fail("{}: expected a file NAME_A.txt of edges, or a folder that holds one.", path.string());
     }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/listing.h"
 #include "reprise/data/images.h"
 
 namespace reprise::detail {
@@ -15,13 +16,6 @@ using Paths = std::vector<std::filesystem::path>;
 /// Files or folders. One of the lists may be empty.
 struct SplitPaths {
   Paths train, test;
-};
-
-/// What a folder holds, sorted by name, without hidden entries.
-struct Listing {
-  explicit Listing(const std::filesystem::path& folder);
-
-  Paths files, folders;
 };
 
 /// The last part of a path, in lower case.

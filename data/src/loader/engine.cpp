@@ -90,7 +90,7 @@ class LoaderEngine::Impl {
     return std::chrono::duration<double>(time).count();
   }
 
-  /// After an error the position is still that of the batch, so none is passed over unseen.
+  /// After an error the position is still that of the batch, so a seek can retry or skip it.
   MadeBatch take(std::optional<double> step_seconds) {
     try {
       cpu::check_index_fault();  // The step's, which a batch made here would take for its own.

@@ -4,10 +4,13 @@
 #include <cmath>
 #include <exception>
 #include <limits>
+#include <set>
+#include <string_view>
 #include <utility>
 
 #include "csv/numbers.h"
 #include "io/input_file.h"
+#include "io/listing.h"
 #include "io/strings.h"
 #include "reprise/kernels/parallel.h"
 
@@ -25,24 +28,20 @@ constexpr std::size_t kMostColumns = 4096;
 constexpr std::int64_t kMostDaysLeftOut = std::int64_t{1} << 16;
 constexpr std::int64_t kMostValuesLeftOut = std::int64_t{1} << 24;
 
-std::vector<fs::path> entries_of(const fs::path& folder, bool folders) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  if (!fs::is_directory(folder, error)) return paths;
-  const fs::directory_iterator entries(folder, error);
-  if (error) fail("{}: cannot list the folder: {}.", folder.string(), error.message());
-  for (const fs::directory_entry& entry : entries) {
-    const bool is_hidden = entry.path().filename().string().starts_with('.');
-    if (!is_hidden && entry.is_directory(error) == folders) paths.push_back(entry.path());
-  }
-  std::ranges::sort(paths);
-  return paths;
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
 }
 
 }  // namespace
 
-std::vector<fs::path> files_in(const fs::path& folder) { return entries_of(folder, false); }
-std::vector<fs::path> folders_in(const fs::path& folder) { return entries_of(folder, true); }
+std::vector<fs::path> files_in(const fs::path& folder) {
+  return is_folder(folder) ? Listing(folder).files : std::vector<fs::path>();
+}
+
+std::vector<fs::path> folders_in(const fs::path& folder) {
+  return is_folder(folder) ? Listing(folder).folders : std::vector<fs::path>();
+}
 
 std::string_view without_leading_zeros(std::string_view id) {
   if (!std::ranges::all_of(id, is_digit)) return id;
@@ -170,6 +169,10 @@ Site join_by_date(std::span<const DatedRows> files, std::size_t width) {
 
 std::vector<Site> read_sites(std::span<const std::string> ids,
                              const std::function<Site(const std::string& id)>& read) {
+  std::set<std::string_view> seen;
+  for (const std::string& id : ids) {
+    if (!seen.insert(id).second) fail("sites: {} is listed twice. List it once.", excerpt(id));
+  }
   std::vector<Site> sites(ids.size());
   std::vector<std::exception_ptr> errors(ids.size());
   parallel_tasks(std::ssize(ids), [&](std::int64_t i) {

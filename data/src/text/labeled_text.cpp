@@ -60,6 +60,9 @@ class Labels {
     std::vector<std::string> found;
     for (std::size_t row = 0; row < labels_.size(); ++row) {
       const auto [first, is_new] = first_rows.emplace(detail::fold_class_name(labels_[row]), row);
+      if (is_new && detail::is_gap(labels_[row])) {
+        refuse(row, "marks a gap. Fill it in, remove the row, or list it in class_names");
+      }
       if (is_new) found.push_back(labels_[row]);
       if (labels_[first->second] == labels_[row]) continue;
       refuse(row, fmt::format("differs from {} on line {} only in case, a final period or the form "

@@ -35,7 +35,7 @@ struct Strips {
 };
 
 struct Group {
-  std::int64_t index, first_row, rows;
+  std::int64_t first_row, rows;
 };
 
 /// Hands out the parts of a scratch buffer, each on a cache line. Over null, it only counts.
@@ -60,7 +60,7 @@ struct Layout {
 
   Group group(std::int64_t index) const {
     const std::int64_t first = layer.batch() * index / groups;
-    return {index, first, layer.batch() * (index + 1) / groups - first};
+    return {first, layer.batch() * (index + 1) / groups - first};
   }
 
   /// The reserve is [group][step][strip][row of the group], the order in which it is written.

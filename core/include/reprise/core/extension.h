@@ -19,7 +19,8 @@ namespace reprise {
 CUstream_st* cuda_stream(Device device);
 
 /// The address of x's first element on its device, to read or write by `x.strides()`. It is valid
-/// while x lives. It throws inside a compiled step.
+/// while x lives. It throws inside a compiled step. The library cannot see a write through it, so
+/// make none while a backward pass still needs x.
 void* device_pointer(const Tensor& x);
 
 }  // namespace reprise

@@ -33,7 +33,8 @@ using StoredAs =
 
 /// A strided view of shared memory on one device. Copying a Tensor copies no elements.
 ///
-/// Ops are free functions that return new tensors. Only `assign` and optimizers write in place.
+/// Ops are free functions that return new tensors. Only `assign`, optimizers and a writable `span`
+/// change one in place.
 class Tensor {
  public:
   /// No tensor: an optional operand left out.

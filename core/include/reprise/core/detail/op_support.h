@@ -43,6 +43,8 @@ Tensor restride(const Tensor& x, const Shape& shape, const Strides& strides,
 Strides dense_strides(const Tensor& x);
 /// x in the layout that `strides` give, copied only if need be.
 Tensor with_strides(const char* op, const Tensor& x, const Strides& strides);
+/// Contiguous and outside autograd, as a kernel takes it. An undefined x stays so.
+Tensor plain(const Tensor& x);
 /// A contiguous x as [axes before `first`, those from `first` up to `last`, the others].
 Tensor fold(const Tensor& x, int first, int last);
 

@@ -38,7 +38,7 @@ void probe_memory(const kernels::CudaStream& stream, float* data, std::int64_t c
 void push_range(const char* name);
 void pop_range();
 
-/// The driver, the runtime and each vendor library, with its version. It opens the libraries.
+/// The versions of the driver, the runtime, cuBLASLt, cuSPARSE and cuDNN. It opens the libraries.
 std::vector<std::pair<std::string, std::string>> versions();
 
 }  // namespace cuda

@@ -1,4 +1,4 @@
-// Every call to the operating system, so that a port has one file to change.
+// Calls to the operating system, apart from opening NVIDIA's libraries.
 #pragma once
 
 #include <cstddef>

@@ -62,7 +62,7 @@ class FileSizeLimit {
   rlimit previous_{};
 };
 
-class Safetensors : public testing::Test {
+class SafetensorsFormat : public testing::Test {
  protected:
   TensorMap load(std::string_view bytes) const {
     return load_safetensors(folder.write("other.safetensors", bytes));
@@ -90,7 +90,7 @@ class Safetensors : public testing::Test {
   std::filesystem::path path = folder / "model.safetensors";
 };
 
-TEST_F(Safetensors, EveryTypeShapeAndLayoutComesBack) {
+TEST_F(SafetensorsFormat, EveryTypeShapeAndLayoutComesBack) {
   const Tensor matrix = tensor({{1.F, -0.F, 3.F}, {4.F, NAN, 6.F}}, test_device());
   const TensorMap saved = {
       {"bool", tensor({true, false, true}, test_device())},
@@ -111,12 +111,12 @@ TEST_F(Safetensors, EveryTypeShapeAndLayoutComesBack) {
   }
 }
 
-TEST_F(Safetensors, NoTensorsMakeAValidFile) {
+TEST_F(SafetensorsFormat, NoTensorsMakeAValidFile) {
   save_safetensors({}, path);
   EXPECT_TRUE(load_safetensors(path).empty());
 }
 
-TEST_F(Safetensors, WritesAlignedTensorsMarkedForPyTorch) {
+TEST_F(SafetensorsFormat, WritesAlignedTensorsMarkedForPyTorch) {
   save_safetensors({{"a", tensor({true})}, {"b", tensor({2.F})}}, path);
   const std::string header = R"({"__metadata__":{"format":"pt"},)"
                              R"("a":{"data_offsets":[4,5],"dtype":"BOOL","shape":[1]},)"
@@ -125,14 +125,14 @@ TEST_F(Safetensors, WritesAlignedTensorsMarkedForPyTorch) {
   EXPECT_EQ(read_file(path), file_with(header + padding, bytes_of<float>({2}) + "\x01"));
 }
 
-TEST_F(Safetensors, ASaveReplacesTheFileAndLeavesNoOther) {
+TEST_F(SafetensorsFormat, ASaveReplacesTheFileAndLeavesNoOther) {
   save_safetensors({{"w", tensor(1.F)}}, path);
   save_safetensors({{"w", tensor(2.F)}}, path);
   EXPECT_TRUE(holds(load_safetensors(path).at("w"), {2}));
   EXPECT_EQ(file_count(), 1);
 }
 
-TEST_F(Safetensors, ASaveThatFailsMidwayLeavesTheEarlierFile) {
+TEST_F(SafetensorsFormat, ASaveThatFailsMidwayLeavesTheEarlierFile) {
   save_safetensors({{"w", tensor(1.F)}}, path);
   const auto save_too_much = [&] {
     const FileSizeLimit limit(1000);
@@ -143,7 +143,7 @@ TEST_F(Safetensors, ASaveThatFailsMidwayLeavesTheEarlierFile) {
   EXPECT_EQ(file_count(), 1);
 }
 
-TEST_F(Safetensors, SaysWhyItCannotSave) {
+TEST_F(SafetensorsFormat, SaysWhyItCannotSave) {
   const Tensor one = tensor(1.F);
   EXPECT_TRUE(throws([&] { save_safetensors({{"w", {}}}, path); }, {"\"w\"", "undefined"}));
   EXPECT_TRUE(throws([&] { save_safetensors({{"__metadata__", one}}, path); }, {"reserves"}));
@@ -152,7 +152,7 @@ TEST_F(Safetensors, SaysWhyItCannotSave) {
   EXPECT_EQ(file_count(), 0);
 }
 
-TEST_F(Safetensors, OtherFloatsBecomeFloat32) {
+TEST_F(SafetensorsFormat, OtherFloatsBecomeFloat32) {
   EXPECT_TRUE(same_bits(
       load_as<std::uint16_t>("F16", {0x3C00, 0xC100, 0x0001, 0x7BFF, 0x8000, 0xFC00, 0x7E00}),
       tensor({1.F, -2.5F, 0x1p-24F, 65504.F, -0.F, -INFINITY, NAN})));
@@ -160,7 +160,7 @@ TEST_F(Safetensors, OtherFloatsBecomeFloat32) {
   EXPECT_TRUE(same_bits(load_as<double>("F64", {0.1, INFINITY}), tensor({0.1F, INFINITY})));
 }
 
-TEST_F(Safetensors, OtherIntegersAreWidened) {
+TEST_F(SafetensorsFormat, OtherIntegersAreWidened) {
   EXPECT_TRUE(same_bits(load_as<std::int8_t>("I8", {-128}), tensor({-128})));
   EXPECT_TRUE(same_bits(load_as<std::uint16_t>("U16", {65535}), tensor({65535})));
   EXPECT_TRUE(same_bits(load_as<std::uint32_t>("U32", {~0U}), tensor<std::int64_t>({~0U})));
@@ -170,13 +170,13 @@ TEST_F(Safetensors, OtherIntegersAreWidened) {
   EXPECT_TRUE(same_bits(load_as("I16", many), tensor(many).to(DType::int32)));
 }
 
-TEST_F(Safetensors, RefusesAValueThatDoesNotFit) {
+TEST_F(SafetensorsFormat, RefusesAValueThatDoesNotFit) {
   EXPECT_TRUE(throws([&] { load_as<char>("BOOL", {2}); }, {"\"w\"", "BOOL", "out of range"}));
   EXPECT_TRUE(throws([&] { load_as<double>("F64", {1e39}); }, {"out of range for float32"}));
   EXPECT_TRUE(throws([&] { load_as<std::int64_t>("U64", {-1}); }, {"out of range for int64"}));
 }
 
-TEST_F(Safetensors, RefusesAFileCutAtAnyByte) {
+TEST_F(SafetensorsFormat, RefusesAFileCutAtAnyByte) {
   save_safetensors({{"w", ones({4})}}, path);
   const std::string whole = read_file(path);
   for (std::size_t size = 0; size < whole.size(); ++size) {
@@ -184,7 +184,7 @@ TEST_F(Safetensors, RefusesAFileCutAtAnyByte) {
   }
 }
 
-TEST_F(Safetensors, EveryByteBelongsToOneTensor) {
+TEST_F(SafetensorsFormat, EveryByteBelongsToOneTensor) {
   const std::string first = entry("a", "F32", "[2]", "[0,8]");
   EXPECT_TRUE(refuses(first + "," + entry("b", "F32", "[2]", "[4,12]"), 12, "\"b\" overlaps"));
   EXPECT_TRUE(refuses(first + "," + entry("b", "F32", "[1]", "[12,16]"), 16, "\"b\" has a gap"));
@@ -192,7 +192,7 @@ TEST_F(Safetensors, EveryByteBelongsToOneTensor) {
   EXPECT_TRUE(refuses(first, 11, "3 bytes follow the last tensor"));
 }
 
-TEST_F(Safetensors, ChecksClaimedSizesBeforeTakingMemory) {
+TEST_F(SafetensorsFormat, ChecksClaimedSizesBeforeTakingMemory) {
   EXPECT_TRUE(refuses(entry("w", "U8", "[1000000000000]", "[0,1000000000000]"), 0, "cut short"));
   EXPECT_TRUE(refuses(entry("w", "F32", "[4294967296,4294967296]", "[0,0]"), 0, "overflows"));
   EXPECT_TRUE(refuses(entry("w", "F32", "[0,4294967296,4294967296]", "[0,0]"), 0, "overflows"));
@@ -200,7 +200,7 @@ TEST_F(Safetensors, ChecksClaimedSizesBeforeTakingMemory) {
   EXPECT_TRUE(throws([&] { load(std::string(8, '\xFF') + "{}"); }, {"cut short"}));
 }
 
-TEST_F(Safetensors, RefusesADamagedHeader) {
+TEST_F(SafetensorsFormat, RefusesADamagedHeader) {
   EXPECT_TRUE(refuses("\"w\":", 0, "not valid JSON"));
   EXPECT_TRUE(
       refuses("\"w\":" + std::string(100000, '[') + std::string(100000, ']'), 0, "16 levels"));
@@ -210,7 +210,7 @@ TEST_F(Safetensors, RefusesADamagedHeader) {
   EXPECT_TRUE(refuses(entry("w", "U8", "[1,1,1,1,1,1,1,1,1]", "[0,1]"), 1, "9 axes"));
 }
 
-TEST_F(Safetensors, SaysWhatElseAPathIs) {
+TEST_F(SafetensorsFormat, SaysWhatElseAPathIs) {
   EXPECT_TRUE(throws([&] { load("PK\x03\x04 and the rest"); }, {"zip archive", "torch.save"}));
   EXPECT_TRUE(throws([&] { load("some other text"); }, {"not a safetensors file"}));
   EXPECT_TRUE(throws([&] { load_safetensors(path); }, {"model.safetensors", "No such file"}));
