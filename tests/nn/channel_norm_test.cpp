@@ -100,6 +100,7 @@ TEST(BatchNorm, FreezingItsStatisticsReachesACompiledStep) {
   auto step = compile([&](const Tensor& x) { return norm(x); });
   for (int call = 0; call < 4; ++call) step(floats({0, 2, 4}, {3, 1}));
   norm.set_frozen_statistics(true);
+  EXPECT_TRUE(norm.frozen_statistics());
   EXPECT_TRUE(is_close(step(floats({2, 4, 8}, {3, 1})), {0, 1, 3}));
   EXPECT_TRUE(holds(norm.num_batches_tracked, {4}));
 }
