@@ -49,17 +49,16 @@ double measure(benchmark::State& state, const Workload& workload) {
   while (state.KeepRunning()) state.SetIterationTime(seconds.emplace_back(seconds_of(workload)));
   while (seconds.size() < kMinSamples) seconds.push_back(seconds_of(workload));
 
-  const auto middle = seconds.begin() + std::ssize(seconds) / 2;
-  std::nth_element(seconds.begin(), middle, seconds.end());
-  state.counters["median_ms"] = 1e3 * *middle;
-  if (workload.flops > 0) state.counters["GFLOP/s"] = 1e-9 * workload.flops / *middle;
-  if (workload.bytes > 0) state.counters["GB/s"] = 1e-9 * workload.bytes / *middle;
+  const double middle = median(std::move(seconds));
+  state.counters["median_ms"] = 1e3 * middle;
+  if (workload.flops > 0) state.counters["GFLOP/s"] = 1e-9 * workload.flops / middle;
+  if (workload.bytes > 0) state.counters["GB/s"] = 1e-9 * workload.bytes / middle;
   state.counters["peak_rss_mb"] = examples::peak_resident_megabytes();
   if (workload.least_seconds)
-    state.counters["ceiling_pct"] = 100 * workload.least_seconds() / *middle;
-  if (!workload.counters) return *middle;
+    state.counters["ceiling_pct"] = 100 * workload.least_seconds() / middle;
+  if (!workload.counters) return middle;
   for (const auto& [name, value] : workload.counters()) state.counters[name] = value;
-  return *middle;
+  return middle;
 }
 
 }  // namespace
@@ -79,7 +78,7 @@ void add(const std::string& name, std::function<Workload()> make, const std::str
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  return middle;
 }
 
 Workload of_ops(reprise::Device device, std::function<void()> ops) {

@@ -110,11 +110,11 @@ std::vector<std::int64_t> numbers_in(std::string_view text, std::int64_t least, 
 class Axis {
  public:
   Axis(examples::CommandLine& command_line, const std::string& flag, std::string values,
-       std::int64_t least, std::int64_t most)
+       std::int64_t least, std::int64_t most, const std::string& help)
       : text_(std::move(values)), least_(least), most_(most) {
     command_line.add_checked(
         flag, text_, fmt::format("N,N,... (each from {} to {})", least, most),
-        [=](const std::string& text) { return !numbers_in(text, least, most).empty(); }, "");
+        [=](const std::string& text) { return !numbers_in(text, least, most).empty(); }, help);
   }
 
   std::vector<std::int64_t> values() const { return numbers_in(text_, least_, most_); }
@@ -144,14 +144,13 @@ int run_table(int argc, const char* const* argv) {
   examples::CommandLine command_line(
       "reprise-doctor table",
       "Trains the runoff example's LSTM at each size, and prints its steps a second as Markdown.");
-  Axis batch_sizes(command_line, "--batch-size", "64,256", 1, kWindows);
-  Axis hidden_sizes(command_line, "--hidden", "64,128,256", 1, 1 << 16);
-  Axis lengths(command_line, "--seq-length", "90,365", 1, 1 << 20);
-  Axis workers(command_line, "--workers", "0,2", 0, 1024);
+  Axis batch_sizes(command_line, "--batch-size", "64,256", 1, kWindows, "Windows in a batch");
+  Axis hidden_sizes(command_line, "--hidden", "64,128,256", 1, 1 << 16, "Hidden units");
+  Axis lengths(command_line, "--seq-length", "90,365", 1, 1 << 20, "Days in a window");
+  Axis workers(command_line, "--workers", "0,2", 0, 1024, "Of the loader");
   std::string device_name = "auto", precision = "fp32", csv_path;
   double seconds = 1;
-  command_line.add("--device", device_name, "auto|cpu|cuda[:N]",
-                   "auto takes a GPU if there is one");
+  examples::add_device_flag(command_line, device_name);
   command_line.add_choice("--precision", precision, "fp32|tf32", "Of matrix products on a GPU");
   command_line.add("--seconds", seconds, 0, 3600, "The least time for each row");
   command_line.add("--csv", csv_path, "FILE", "Also write the table as CSV");

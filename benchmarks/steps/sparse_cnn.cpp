@@ -16,7 +16,6 @@ using namespace examples::sparse_cnn;
 
 constexpr std::int64_t kBatch = 20;
 constexpr std::size_t kBatches = 8;  // As the peer cycles through.
-constexpr CompileOptions kCompiling;
 
 class CnnTrainer {
  public:
@@ -64,10 +63,7 @@ class Duel {
 
   void take_turns() { ratios_.push_back(dense_.time_a_step() / pruned_.time_a_step()); }
 
-  Counters results() {
-    std::sort(ratios_.begin(), ratios_.end());
-    return {{"speed_over_dense", ratios_[ratios_.size() / 2]}};
-  }
+  Counters results() { return {{"speed_over_dense", median(ratios_)}}; }
 
  private:
   struct Side {
@@ -84,7 +80,7 @@ class Duel {
 
     CnnTrainer trainer;
     Compiled<std::function<Tensor(const data::ImageBatch&)>> step{
-        [this](const data::ImageBatch& batch) { return trainer.step(batch); }, kCompiling};
+        [this](const data::ImageBatch& batch) { return trainer.step(batch); }, CompileOptions{}};
   };
 
   Side dense_, pruned_;

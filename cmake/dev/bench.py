@@ -27,7 +27,8 @@ def peer_python(device: str) -> Path:
         return Path(found).absolute()  # Not resolved: a virtual environment's Python is a link.
     home = cache_folder() / ("peer" if device == "cpu" else "peer-cuda")
     python = home / "bin/python"
-    if python.exists():
+    # pip's Python is there before its packages are. The list of them is written last.
+    if python.exists() and any((home / n).exists() for n in ("conda-meta", "requirements.txt")):
         return python
     if conda := environments.find_conda():
         pytorch = "pytorch-cpu" if device == "cpu" else "pytorch-gpu"

@@ -102,7 +102,7 @@ void CommandLine::add_choice(const std::string& flag, std::string& value,
 
 void CommandLine::add_list(const std::string& flag, std::vector<std::string>& values,
                            const std::string& help) {
-  impl_->app.add_option(flag, values, help)->delimiter(',')->type_name("NAME");
+  impl_->app.add_option(flag, values, help)->delimiter(',')->type_name("A,B,...");
   impl_->remember(flag, [&values] { return fmt::format("{}", fmt::join(values, ",")); });
 }
 

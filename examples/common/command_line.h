@@ -34,7 +34,7 @@ class CommandLine {
   /// `choices` is as in "csr|scatter".
   void add_choice(const std::string& flag, std::string& value, const std::string& choices,
                   const std::string& help);
-  /// Values separated by commas.
+  /// Values separated by commas or spaces. Those of a repeated flag add up.
   void add_list(const std::string& flag, std::vector<std::string>& values, const std::string& help);
 
   /// An argument without a flag, which must be given.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "common/commit.h"
@@ -75,6 +76,10 @@ std::string results_of(const Report& report, Profile profile, double peak_megaby
 }
 
 }  // namespace
+
+std::string percent(double share) {
+  return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
+}
 
 void finish(Report report, const RunOptions& options) {
   if (!options.leads()) return;

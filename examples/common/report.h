@@ -26,6 +26,9 @@ struct Report {
   reprise::CompileStats compile;
 };
 
+/// As "12.3 %", or "none" for NaN.
+std::string percent(double share);
+
 /// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
 void finish(Report report, const RunOptions& options);
 

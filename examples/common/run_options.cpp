@@ -41,6 +41,11 @@ reprise::Device device_named(const std::string& name, const Group& group) {
 
 }  // namespace
 
+void add_device_flag(CommandLine& command_line, std::string& device) {
+  command_line.add_checked("--device", device, "auto|cpu|cuda[:N]", names_a_device,
+                           "auto takes a GPU if there is one");
+}
+
 void check_output_path(const char* flag, const std::filesystem::path& path) {
   if (path.empty()) return;
   if (std::filesystem::is_directory(path)) {
@@ -56,8 +61,7 @@ void check_output_path(const char* flag, const std::filesystem::path& path) {
 void RunOptions::add_to(CommandLine& command_line) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   command_line.add("--data", data, "PATH", "The data set. Without it, one is generated");
-  command_line.add_checked("--device", device, "auto|cpu|cuda[:N]", names_a_device,
-                           "auto takes a GPU if there is one");
+  add_device_flag(command_line, device);
   command_line.add_choice("--precision", precision, "fp32|tf32", "Of matrix products on a GPU");
   command_line.add_switch("--deterministic", deterministic, "Repeat bit for bit on a GPU too");
   command_line.add("--threads", threads, 0, 1024, "CPU threads; 0 for all usable cores");
@@ -65,7 +69,7 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.add("--max-steps", max_steps, 0, kMost,
                    "Stop after this many steps; 0 for no limit");
   command_line.add("--lr", lr, 0, 1e6, "The learning rate");
-  command_line.add("--seed", seed, 0, kMost, "Of the weights and of dropout");
+  command_line.add("--seed", seed, 0, kMost, "Of the weights, dropout and the order of batches");
   command_line.add_switch("--eager", eager, "Do not compile the step");
   command_line.add("--load", load, "FILE",
                    "Start from these weights (safetensors, PyTorch or .npz)");

@@ -11,6 +11,8 @@
 
 namespace examples {
 
+void add_device_flag(CommandLine& command_line, std::string& device);
+
 using reprise::distributed::Group;
 
 /// Throws, naming the flag, if no file can be made there. An empty path passes.

@@ -72,10 +72,6 @@ struct Outcome {
   double first_loss = NAN, last_loss = NAN;
 };
 
-std::string percent(double share) {
-  return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
-}
-
 Task prepare(data::NodeDataset& dataset, const Options& options) {
   const bool normalizes =
       options.normalize == "auto" ? is_bag_of_words(dataset.features) : options.normalize == "rows";
@@ -170,6 +166,7 @@ void run_with(const Options& options, const Settings& config) {
     throw Error(
         "a step takes the whole graph, so ranks have no batches to share. Run one process.");
   }
+  if (options.run.epochs == 0) options.run.refuse_resume();
   Report report{.device = options.run.start(), .config = config};
   data::NodeDataset dataset = options.run.data.empty()
                                   ? generate_citation_graph(options.nodes)

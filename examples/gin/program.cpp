@@ -86,10 +86,6 @@ struct Outcome {
   REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
 };
 
-std::string percent(double share) {
-  return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
-}
-
 Outcome train(Gin& model, const Samples& samples, const Options& options, Report& report) {
   const Group& group = options.run.group;
   const Exam exam(samples, options, report.device);
@@ -134,6 +130,7 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
 }
 
 void run_with(Options options, const Settings& config) {
+  if (options.run.epochs == 0) options.run.refuse_resume();
   Report report{.device = options.run.start(), .config = config};
   const bool is_generated = options.run.data.empty();
   const data::GraphDataset dataset =

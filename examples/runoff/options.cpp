@@ -29,7 +29,7 @@ void Options::add_to(CommandLine& flags) {
             "A finished NeuralHydrology run: its configuration, scaler and last weights");
   run.add_to(flags);
   loader.add_to(flags);
-  flags.add("--output", output, "FOLDER", "Write scores, predictions, hydrographs and weights");
+  flags.add("--output", output, "DIR", "Write scores, predictions, hydrographs and weights");
   flags.add("--save-every", save_every, 0, kMost, "Epochs between weights there; 0 for the last");
 
   flags.add_choice("--dataset", dataset, "auto|camels_us|csv", "The layout of the data's folder");

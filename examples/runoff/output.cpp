@@ -10,6 +10,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "common/write_file.h"
 #include "reprise/kernels/error.h"
 #include "runoff/hydrograph.h"
 
@@ -20,20 +21,13 @@ namespace fs = std::filesystem;
 using reprise::Error;
 
 template <class Write>
-void write_file(const fs::path& path, const Write& write) {
+void stream_to_file(const fs::path& path, const Write& write) {
   std::ofstream file(path, std::ios::binary);
   write(file);
   file.close();
   if (file) return;
   throw Error(fmt::format("{}: cannot write it: {}.", path.string(),
                           std::generic_category().message(errno)));
-}
-
-void create_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) return;
-  throw Error(fmt::format("{}: cannot create the folder: {}.", folder.string(), error.message()));
 }
 
 /// Runs that start in the same second get a folder each.
@@ -72,7 +66,7 @@ fs::path make_output_folder(const Options& options) {
   if (!options.run.leads()) return {};
   fs::path folder = options.output;
   if (!folder.empty()) {
-    create_folder(folder);
+    make_folder(folder);
   } else if (options.config.empty() || (!options.run_dir.empty() && options.run.epochs == 0)) {
     fmt::print("output: none (pass --output for scores, predictions, hydrographs and weights)\n");
     return {};
@@ -92,7 +86,7 @@ fs::path make_output_folder(const Options& options) {
 
 void write_scores(const fs::path& file, std::span<const Simulation> simulations,
                   std::span<const Metric> metrics) {
-  write_file(file, [&](std::ostream& out) {
+  stream_to_file(file, [&](std::ostream& out) {
     out << "basin";
     for (const Metric& metric : metrics) out << ',' << metric.name;
     for (const Simulation& simulation : simulations) {
@@ -104,7 +98,7 @@ void write_scores(const fs::path& file, std::span<const Simulation> simulations,
 }
 
 void write_predictions(const fs::path& file, std::span<const Simulation> simulations) {
-  write_file(file, [&](std::ostream& out) {
+  stream_to_file(file, [&](std::ostream& out) {
     out << "basin,date,observed,simulated\n";
     for (const Simulation& simulation : simulations) {
       const std::string basin = field_of(simulation.basin);
@@ -118,10 +112,10 @@ void write_predictions(const fs::path& file, std::span<const Simulation> simulat
 
 void write_hydrographs(const fs::path& folder, std::span<const Simulation> simulations,
                        const std::string& quantity) {
-  create_folder(folder);
+  make_folder(folder);
   for (const Simulation& simulation : simulations) {
-    write_file(folder / (simulation.basin + ".svg"),
-               [&](std::ostream& out) { out << draw_hydrograph(simulation, quantity); });
+    stream_to_file(folder / (simulation.basin + ".svg"),
+                   [&](std::ostream& out) { out << draw_hydrograph(simulation, quantity); });
   }
 }
 

@@ -31,6 +31,7 @@ void Options::settle(const CommandLine& flags) {
     throw reprise::Error("--gradual and --adaptive are two ways to prune. Choose one.");
   }
   if (!flags.has("--pruned-epochs")) pruned_epochs = run.epochs;
+  if (run.epochs == 0 && pruned_epochs == 0) run.refuse_resume();
   if (!flags.has("--lr") && recipe == "prunefl") run.lr = architecture().lr;
   if (!flags.has("--density") && adaptive) density = 1;
   if (size == 0) size = architecture().side;

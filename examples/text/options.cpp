@@ -49,7 +49,8 @@ void Options::add_to(CommandLine& flags) {
   flags.add("--warmup-steps", warmup_steps, 1, 1 << 30, "Until the rate has risen to --lr");
   flags.add("--epoch-size", epoch_size, 0, 1 << 30,
             "Texts drawn with replacement for an epoch; 0 takes each once");
-  flags.add("--validation-size", validation_size, 0, 1 << 30, "Test texts scored after each epoch");
+  flags.add("--validation-size", validation_size, 0, 1 << 30,
+            "Test texts scored after each epoch; 0 for none");
   flags.add("--label-smoothing", label_smoothing, 0, 1, "Of the loss");
 }
 

@@ -64,9 +64,11 @@ LabeledText read_training_texts(const Options& options, const Classes* known) {
     return news;
   }
   const data::LabeledTextOptions reading = options.train_file.options();
-  LabeledText texts = known != nullptr
-                          ? read_with_classes(file, reading, *known, options.test_labels)
-                          : data::read_labeled_text(file, reading);
+  // Beside --test, the flag says how that file differs from this one.
+  const bool is_reference = !options.test.empty() && options.test_labels != "auto";
+  const std::string numbering = is_reference ? "same" : options.test_labels;
+  LabeledText texts = known != nullptr ? read_with_classes(file, reading, *known, numbering)
+                                       : data::read_labeled_text(file, reading);
   if (texts.class_names.size() < 2) {
     throw Error(
         fmt::format("{}: every row has the label \"{}\" in column {}, so there is nothing "

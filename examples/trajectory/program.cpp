@@ -147,6 +147,7 @@ void write_scenes(const Options& options) {
 
 void run_with(const Options& options, const Settings& config) {
   if (!options.write_scenes.empty()) return write_scenes(options);
+  if (options.run.epochs == 0) options.run.refuse_resume();
   Report report{.device = options.run.start(), .config = config};
   report.config.emplace_back("generated_data", options.run.data.empty());
   const Split split = open_scenes(options);

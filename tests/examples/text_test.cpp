@@ -100,6 +100,16 @@ TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
   EXPECT_TRUE(fails(damaged("text.vocabulary", zeros(3)), {"bad", "text.vocabulary"}));
 }
 
+TEST(Text, ShiftsOnlyTheTestFileOfALoadedModel) {
+  const TemporaryFolder folder;
+  const std::string model = folder / "model";
+  const Flags data = {"--data", folder.write("train.csv", rows({"0", "1", "2"})), "--epochs", "0"};
+  succeed(tiny() + data + Flags{"--save", model});
+  const Flags test = {"--test", folder.write("test.csv", rows({"1", "2", "3"})), "--test-labels",
+                      "shifted"};
+  EXPECT_EQ(succeed(data + test + Flags{"--load", model}).json["metrics"]["classes"].size(), 3U);
+}
+
 TEST(Text, AsksHowATestFileCountsWhereItCannotTell) {
   const TemporaryFolder folder;
   const Flags flags = tiny() + Flags{"--data", folder.write("train.csv", rows({"0", "1", "2"})),
