@@ -27,17 +27,6 @@ TEST(CompiledTraining, OnTheGpuFollowsTheCpu) {
   EXPECT_TRUE(is_close(losses_on(test_device()), losses_on(Device::cpu()), {.relative = 1e-4}));
 }
 
-TEST(CompiledTraining, SeesANewSettingOfALayerThatIsAnArgument) {
-  nn::Linear layer(1, 1, {.bias = false});
-  assign(layer.weight, -1);
-  nn::move_to(layer, test_device());
-  auto apply = compile([](const nn::Linear& given, const Tensor& x) { return given(x).detach(); });
-  const Tensor x = floats({2}, {1, 1});
-  for (int call = 0; call < 4; ++call) EXPECT_TRUE(holds(apply(layer, x), {-2}));
-  layer.activation = Activation::relu;
-  EXPECT_TRUE(holds(apply(layer, x), {0}));
-}
-
 struct TwoWeights {
   Parameter a{floats({0})};
   Parameter b{floats({0})};

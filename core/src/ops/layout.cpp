@@ -3,6 +3,7 @@
 #include "allocator.h"
 #include "compile/recorder.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/ops/copy.h"
 
 namespace reprise::detail {
 namespace {

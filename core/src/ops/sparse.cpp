@@ -10,6 +10,7 @@
 namespace reprise {
 namespace {
 
+using detail::plain;
 using detail::SparsePattern;
 
 /// A sparse matrix with a way to multiply by it. Nothing here has a gradient.

@@ -18,7 +18,6 @@ struct GatConvOptions {
   bool add_self_loops = true;
   std::int64_t edge_dim = 0;  ///< The number of edge features.
   bool bias = true;
-  REPRISE_FIELDS(heads, concat, negative_slope, dropout, add_self_loops, edge_dim, bias)
 };
 
 /// Graph attention. Its results and parameter names are those of PyTorch Geometric's GATConv. For
@@ -28,7 +27,7 @@ struct GatConv {
   Parameter att_src, att_dst, att_edge;  ///< [1, heads, out_channels]
   Parameter bias;
   GatConvOptions options;
-  REPRISE_FIELDS(lin, lin_edge, att_src, att_dst, att_edge, bias, options)
+  REPRISE_FIELDS(lin, lin_edge, att_src, att_dst, att_edge, bias)
 
   GatConv() = default;
   GatConv(std::int64_t in_channels, std::int64_t out_channels,

@@ -17,7 +17,6 @@ struct GcnConvOptions {
   bool add_self_loops = true;
   Activation activation = Activation::none;  ///< Fused into the last product.
   SparseAlgorithm algorithm = SparseAlgorithm::csr;
-  REPRISE_FIELDS(bias, normalize, add_self_loops, activation, algorithm)
 };
 
 /// Kipf and Welling's graph convolution, y = A x weight^T + bias with A the normalised adjacency.
@@ -26,7 +25,7 @@ struct GcnConv {
   nn::Linear lin;  ///< Has no bias of its own.
   Parameter bias;
   GcnConvOptions options;
-  REPRISE_FIELDS(lin, bias, options)
+  REPRISE_FIELDS(lin, bias)
 
   GcnConv() = default;
   GcnConv(std::int64_t in_channels, std::int64_t out_channels,

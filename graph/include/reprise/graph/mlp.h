@@ -11,7 +11,6 @@ namespace reprise::graph {
 struct MlpOptions {
   bool batch_norm = true;
   double dropout = 0;
-  REPRISE_FIELDS(batch_norm, dropout)
 };
 
 /// Linear layers with batch norm, ReLU and dropout between them. Its results and parameter names
@@ -25,7 +24,7 @@ struct Mlp {
   std::vector<nn::Linear> lins;
   std::vector<Norm> norms;
   MlpOptions options;
-  REPRISE_FIELDS(lins, norms, options)
+  REPRISE_FIELDS(lins, norms)
 
   Mlp() = default;
   /// The widths are those of the input, of each hidden layer and of the output.

@@ -14,7 +14,6 @@ struct SageConvOptions {
   bool normalize = false;   ///< Scales each result to unit length.
   bool root_weight = true;  ///< False leaves out `lin_r`.
   bool bias = true;
-  REPRISE_FIELDS(aggregate, normalize, root_weight, bias)
 };
 
 /// GraphSAGE: y = lin_l(the aggregate of the neighbours) + lin_r(x). Its results and parameter
@@ -22,7 +21,7 @@ struct SageConvOptions {
 struct SageConv {
   nn::Linear lin_l, lin_r;
   SageConvOptions options;
-  REPRISE_FIELDS(lin_l, lin_r, options)
+  REPRISE_FIELDS(lin_l, lin_r)
 
   SageConv() = default;
   SageConv(std::int64_t in_channels, std::int64_t out_channels,

@@ -59,7 +59,6 @@ struct MultiheadAttentionOptions {
   /// Padded batches are [batch, length, width] and not [length, batch, width].
   bool batch_first = false;
   bool quiet_softmax = false;
-  REPRISE_FIELDS(dropout, bias, kdim, vdim, batch_first, quiet_softmax)
 };
 
 /// With PyTorch's results and parameter names. It returns no weights, since it never has them all.
@@ -72,7 +71,7 @@ struct MultiheadAttention {
   std::int64_t num_heads = 1;
   MultiheadAttentionOptions options;
   REPRISE_FIELDS(in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias,
-                 out_proj, num_heads, options)
+                 out_proj, num_heads)
 
   MultiheadAttention() = default;
   MultiheadAttention(std::int64_t embed_dim, std::int64_t heads,

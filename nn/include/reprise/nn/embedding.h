@@ -11,7 +11,6 @@ namespace reprise {
 struct EmbeddingOptions {
   /// This row gets no gradient. A negative one counts from the end.
   std::optional<std::int64_t> padding_idx = std::nullopt;
-  REPRISE_FIELDS(padding_idx)
 };
 
 /// The rows of weight [rows, width] that the integers `ids` name, as a new last axis. The gradient
@@ -24,7 +23,7 @@ namespace nn {
 struct Embedding {
   Parameter weight;  ///< [num_embeddings, embedding_dim]
   EmbeddingOptions options;
-  REPRISE_FIELDS(weight, options)
+  REPRISE_FIELDS(weight)
 
   Embedding() = default;
   Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,

@@ -24,7 +24,7 @@ struct GroupNorm {
   Parameter weight, bias;  ///< [num_channels]; ones and zeros at first.
   std::int64_t groups = 1;
   double eps = 1e-5;
-  REPRISE_FIELDS(weight, bias, groups, eps)
+  REPRISE_FIELDS(weight, bias)
 
   GroupNorm() = default;
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels,

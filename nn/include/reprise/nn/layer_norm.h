@@ -27,7 +27,7 @@ struct LayerNormOptions {
 struct LayerNorm {
   Parameter weight, bias;  ///< [width]. They start at 1 and 0.
   double eps = 0;
-  REPRISE_FIELDS(weight, bias, eps)
+  REPRISE_FIELDS(weight, bias)
 
   LayerNorm() = default;
   LayerNorm(std::int64_t width, const LayerNormOptions& options = {});
@@ -43,7 +43,7 @@ struct RmsNormOptions {
 struct RmsNorm {
   Parameter weight;  ///< [width]. It starts at 1.
   double eps = 0;
-  REPRISE_FIELDS(weight, eps)
+  REPRISE_FIELDS(weight)
 
   RmsNorm() = default;
   RmsNorm(std::int64_t width, const RmsNormOptions& options = {});

@@ -18,7 +18,7 @@ struct Linear {
   Parameter weight;  ///< [out_features, in_features]
   Parameter bias;    ///< [out_features]
   Activation activation = Activation::none;
-  REPRISE_FIELDS(weight, bias, activation)
+  REPRISE_FIELDS(weight, bias)
 
   Linear() = default;
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});

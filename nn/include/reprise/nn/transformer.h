@@ -24,8 +24,6 @@ struct TransformerOptions {
   bool norm_first = false;
   bool bias = true;
   bool quiet_softmax = false;
-  REPRISE_FIELDS(dim_feedforward, dropout, activation, layer_norm_eps, batch_first, norm_first,
-                 bias, quiet_softmax)
 };
 
 /// Self-attention and then a feed-forward block, each with a residual connection and a norm.
@@ -34,7 +32,7 @@ struct TransformerEncoderLayer {
   Linear linear1, linear2;
   LayerNorm norm1, norm2;
   TransformerOptions options;
-  REPRISE_FIELDS(self_attn, linear1, linear2, norm1, norm2, options)
+  REPRISE_FIELDS(self_attn, linear1, linear2, norm1, norm2)
 
   TransformerEncoderLayer() = default;
   TransformerEncoderLayer(std::int64_t d_model, std::int64_t nhead,
