@@ -78,7 +78,7 @@ void add(const std::string& name, std::function<Workload()> make, const std::str
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::nth_element(values.begin(), middle, values.end());
-  return middle;
+  return *middle;
 }
 
 Workload of_ops(reprise::Device device, std::function<void()> ops) {

@@ -71,7 +71,7 @@ struct MultiheadAttention {
   std::int64_t num_heads = 1;
   MultiheadAttentionOptions options;
   REPRISE_FIELDS(in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias,
-                 out_proj, num_heads)
+                 out_proj)
 
   MultiheadAttention() = default;
   MultiheadAttention(std::int64_t embed_dim, std::int64_t heads,
