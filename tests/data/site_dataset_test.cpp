@@ -207,7 +207,7 @@ TEST_F(Camels, GathersAttributesFromAllTables) {
 
 TEST_F(Camels, NamesWhatIsMissingOrDamaged) {
   EXPECT_TRUE(throws([&] { read({.sites = {"02"}}); }, {"nldas", "\"02\""}));
-  EXPECT_TRUE(throws([&] { read({.sites = {"02", "02"}}); }, {"\"02\"", "twice"}));
+  EXPECT_TRUE(throws([&] { read({.sites = {"01", "01"}}); }, {"\"01\"", "twice"}));
   EXPECT_TRUE(throws([&] { read({.columns = {"prcp(mm/day)"}}); }, {"leap.txt:4", "PRCP(mm/day)"}));
   EXPECT_TRUE(throws([&] { read({.forcings = {"daymet"}}); }, {"\"daymet\"", "\"nldas\""}));
   EXPECT_TRUE(

@@ -96,10 +96,18 @@ void add(OpTable& table, const Unary& unary, const std::string& suffix, const In
 void add_casts(OpTable& table) {
   for (const DType to : kDTypes) {
     const auto add_cast = [&](const std::string& from, const Input& input) {
+      const bool saturates = input.dtype == DType::float32 && to == DType::uint8;
       table.push_back({.name = "cast_" + from + "_to_" + to_string(to),
                        .inputs = {input},
                        .op = [to](const Tensors& x) { return x[0].to(to); },
-                       .reference = [](const Arrays& x) { return x[0]; },
+                       .reference =
+                           [=](const Arrays& x) {
+                             Array y = x[0];
+                             if (saturates) {
+                               for (double& value : y.values) value = std::clamp(value, 0.0, 255.0);
+                             }
+                             return y;
+                           },
                        .result = to});
     };
     add_cast("bool", bools({3, 37}));
