@@ -9,6 +9,11 @@
 
 namespace reprise {
 
+fmt::format_context::iterator detail::write_text(std::string_view text,
+                                                 fmt::format_context& output) {
+  return fmt::format_to(output.out(), "{}", text);
+}
+
 std::string to_string(DType dtype) {
   switch (dtype) {
     case DType::boolean: return "bool";

@@ -19,10 +19,14 @@ template <class... Args>
   throw Error(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// Out of line, or every source would compile fmt's writers again.
+fmt::format_context::iterator write_text(std::string_view text, fmt::format_context& output);
+
 template <class T>
-struct FormatByToString : fmt::formatter<std::string_view> {
+struct FormatByToString {
+  constexpr auto parse(fmt::format_parse_context& input) { return input.begin(); }
   auto format(const T& value, fmt::format_context& output) const {
-    return fmt::formatter<std::string_view>::format(to_string(value), output);
+    return write_text(to_string(value), output);
   }
 };
 
