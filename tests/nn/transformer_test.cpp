@@ -187,6 +187,14 @@ TEST(FusedDropout, DrawsTheMaskOfDropout) {
       [](const Tensor& x) { return dropout(gelu_tanh(x), 0.3); });
 }
 
+TEST(FusedDropout, DropsAnInfinityToZeroAsDropoutDoes) {
+  const Tensor x = on_device(full(64, kInf));
+  manual_seed(3);
+  const Tensor expected = dropout(x, 0.5);
+  manual_seed(3);
+  EXPECT_TRUE(same_bits(gelu_dropout(x, 0.5), expected));
+}
+
 TEST(Embedding, StartsThePaddingAtZeroAndGivesItNoGradient) {
   nn::Embedding table(3, 2, {.padding_idx = -2});
   nn::move_to(table, test_device());

@@ -69,9 +69,8 @@ void gelu_tiles(const GeluDropout& kernel, std::int64_t begin, std::int64_t end)
     for (std::int64_t i = 0; i < count; ++i) {
       const ValueAndSlope result = gelu_with_slope<kWithTanh>(x[i]);
       const std::int32_t drawn = bits[i];
-      const float factor = drawn >= threshold ? scale : 0;
-      y[i] = result.value * factor;
-      slope[i] = result.slope * factor;
+      y[i] = drawn >= threshold ? result.value * scale : 0;
+      slope[i] = drawn >= threshold ? result.slope * scale : 0;
     }
   }
 }

@@ -34,9 +34,9 @@ __global__ void gelu_dropout(float* y, float* slope, const float* x, std::int64_
   for (int i = 0; i < kQuad; ++i) {
     const ValueAndSlope result =
         with_tanh ? gelu_with_slope<true>(values.at[i]) : gelu_with_slope<false>(values.at[i]);
-    const float factor = (kept >> i & 1) != 0 ? dropper.scale : 0;
-    values.at[i] = result.value * factor;
-    slopes.at[i] = result.slope * factor;
+    const bool is_kept = (kept >> i & 1) != 0;
+    values.at[i] = is_kept ? result.value * dropper.scale : 0;
+    slopes.at[i] = is_kept ? result.slope * dropper.scale : 0;
   }
   store_up_to(y + first, count - first, values);
   if (slope != nullptr) store_up_to(slope + first, count - first, slopes);
