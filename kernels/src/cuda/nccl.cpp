@@ -28,9 +28,9 @@ const Nccl& nccl() {
   static const Nccl functions;
   if (functions.library.is_complete()) return functions;
   fail(
-      "distributed: tensors on a GPU travel by NCCL, but libnccl.so.{} was not found. Install it, "
-      "or add its folder to LD_LIBRARY_PATH.",
-      NCCL_MAJOR);
+      "distributed: tensors on a GPU travel by NCCL, but libnccl.so.{} cannot be used ({}). "
+      "Install it, or add its folder to LD_LIBRARY_PATH.",
+      NCCL_MAJOR, functions.library.fault());
 }
 
 void check_nccl(ncclResult_t result, const char* op, const char* call, const char* hint = "") {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <string>
+#include <utility>
 
 namespace reprise::detail::cuda {
 namespace {
@@ -16,14 +17,17 @@ bool open(const std::string& path) {
 
 VendorLibrary::VendorLibrary(std::string_view name, int major_version) {
   const std::string file = fmt::format("lib{}.so.{}", name, major_version);
+  if (open(file)) return;
+  std::string fault = dlerror();
   // The toolkit that built this is often not on the loader's path.
-  complete_ = open(file) || open(REPRISE_CUDA_LIBRARY_DIR "/" + file);
+  if (!open(REPRISE_CUDA_LIBRARY_DIR "/" + file)) fault_ = std::move(fault);
 }
 
 void* VendorLibrary::address_of(const char* symbol) {
+  if (!is_complete()) return nullptr;
   // Searched as if the library had been linked, so that a definition in the program comes first.
-  void* address = complete_ ? dlsym(RTLD_DEFAULT, symbol) : nullptr;
-  complete_ = address != nullptr;
+  void* address = dlsym(RTLD_DEFAULT, symbol);
+  if (address == nullptr) fault_ = fmt::format("it has no {}", symbol);
   return address;
 }
 

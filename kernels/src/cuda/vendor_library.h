@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace reprise::detail::cuda {
@@ -12,7 +13,9 @@ class VendorLibrary {
   VendorLibrary(std::string_view name, int major_version);
 
   /// Whether the library was found, with every function asked for so far.
-  bool is_complete() const { return complete_; }
+  bool is_complete() const { return fault_.empty(); }
+  /// If not, why: the library may be absent, too old, or short of another that it needs.
+  const std::string& fault() const { return fault_; }
 
   template <class Function>
   Function* find(const char* symbol) {
@@ -22,7 +25,7 @@ class VendorLibrary {
  private:
   void* address_of(const char* symbol);
 
-  bool complete_;
+  std::string fault_;
 };
 
 /// Declares a member, beside a `VendorLibrary library`, that points to the vendor's `function`.

@@ -12,6 +12,7 @@
 #include <string>
 #include <utility>
 
+#include "cuda/vendor_library.h"
 #include "operands.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/ops/matmul.h"
@@ -47,6 +48,14 @@ void expect_right_with(const std::string& variant, GpuLaunch launch) {
 }
 
 Pattern small_graph() { return {{2, 0, 3}, 4}; }
+
+TEST(Machine, AVendorLibrarySaysWhyItCannotBeUsed) {
+  EXPECT_TRUE(contains(cuda::VendorLibrary("absent", 1).fault(), {"libabsent.so.1", "No such"}));
+  cuda::VendorLibrary too_old("m", 6);
+  EXPECT_TRUE(too_old.is_complete());
+  EXPECT_EQ(too_old.find<void()>("a_later_function"), nullptr);
+  EXPECT_TRUE(contains(too_old.fault(), {"a_later_function"}));
+}
 
 TEST(Machine, OurOwnKernelsServeWhereVendorLibrariesAreMissing) {
   with_environment({{"REPRISE_EMULATED_MISSING", "cublasLt,cusparse"}}, [] {
