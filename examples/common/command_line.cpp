@@ -51,7 +51,12 @@ struct CommandLine::Impl {
     values.emplace_back(name, std::move(value));
   }
 
+  struct Conflict {
+    std::string flag, other, reason;
+  };
+
   CLI::App app;
+  std::vector<Conflict> conflicts;
   std::vector<std::pair<std::string, std::function<Value()>>> values;
 };
 
@@ -111,6 +116,11 @@ void CommandLine::add_operand(const std::string& name, std::string& value,
   impl_->app.add_option(name, value, help)->required()->type_name("");
 }
 
+void CommandLine::forbid_together(const std::string& flag, const std::string& other,
+                                  const std::string& reason) {
+  impl_->conflicts.push_back({flag, other, reason});
+}
+
 bool CommandLine::has(const std::string& flag) const { return impl_->app.count(flag) > 0; }
 
 Settings CommandLine::settings() const {
@@ -123,6 +133,11 @@ int CommandLine::run(int argc, const char* const* argv, const std::function<void
   CLI::App& app = impl_->app;
   try {
     app.parse(argc, argv);
+    for (const auto& [flag, other, reason] : impl_->conflicts) {
+      if (!has(flag) || !has(other)) continue;
+      throw CLI::ValidationError(
+          flag, fmt::format("{}, so it cannot go with {}. Leave one out.", reason, other));
+    }
     body();
     return 0;
   } catch (const CLI::CallForHelp&) {

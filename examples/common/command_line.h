@@ -40,6 +40,10 @@ class CommandLine {
   /// An argument without a flag, which must be given.
   void add_operand(const std::string& name, std::string& value, const std::string& help);
 
+  /// Makes it wrong usage to give both, for `reason`.
+  void forbid_together(const std::string& flag, const std::string& other,
+                       const std::string& reason);
+
   /// Whether the arguments had this flag.
   bool has(const std::string& flag) const;
 

@@ -46,6 +46,12 @@ void add_device_flag(CommandLine& command_line, std::string& device) {
                            "auto takes a GPU if there is one");
 }
 
+void add_generated_size(CommandLine& command_line, const std::string& flag, std::int64_t& value,
+                        std::int64_t least, std::int64_t most, const std::string& help) {
+  command_line.add(flag, value, least, most, help);
+  command_line.forbid_together(flag, "--data", "it sizes only generated data");
+}
+
 void check_output_path(const char* flag, const std::filesystem::path& path) {
   if (path.empty()) return;
   if (std::filesystem::is_directory(path)) {

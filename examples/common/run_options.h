@@ -13,6 +13,10 @@ namespace examples {
 
 void add_device_flag(CommandLine& command_line, std::string& device);
 
+/// A flag that sizes the generated data. Beside --data it would do nothing, and is refused.
+void add_generated_size(CommandLine& command_line, const std::string& flag, std::int64_t& value,
+                        std::int64_t least, std::int64_t most, const std::string& help);
+
 using reprise::distributed::Group;
 
 /// Throws, naming the flag, if no file can be made there. An empty path passes.

@@ -49,7 +49,7 @@ struct Options {
                      "Divide each node's features by their sum; auto does so for word counts");
     flags.add_switch("--whole-graph", whole_graph,
                      "Also compute the rows that the loss does not read");
-    flags.add("--nodes", nodes, 21, 100'000'000, "The size of the generated graph");
+    add_generated_size(flags, "--nodes", nodes, 21, 100'000'000, "The size of the generated graph");
     add_file_flags(flags, files);
   }
 };

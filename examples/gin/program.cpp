@@ -33,7 +33,8 @@ struct Options {
     flags.add("--hidden", model.hidden, 1, 1 << 20, "The width of each layer");
     flags.add("--layers", model.layers, 1, 1000, "The number of graph convolutions");
     flags.add("--dropout", model.dropout, 0, 1, "Before the last linear layer");
-    flags.add("--graphs", graphs, 10, 10'000'000, "The number of generated molecules");
+    add_generated_size(flags, "--graphs", graphs, 10, 10'000'000,
+                       "The number of generated molecules");
   }
 };
 

@@ -45,8 +45,9 @@ void Options::add_to(CommandLine& flags) {
   flags.add_choice("--decimal-mark", decimal_mark, "auto|point|comma", "In the CSV files");
   flags.add_list("--gap-values", gap_values,
                  "Numbers that mark a gap there; by default -999,-9999");
-  flags.add("--generated-basins", generated_basins, 1, 100'000, "Without data files");
-  flags.add("--generated-years", generated_years, 1, 1000, "Likewise");
+  add_generated_size(flags, "--generated-basins", generated_basins, 1, 100'000,
+                     "Without data files");
+  add_generated_size(flags, "--generated-years", generated_years, 1, 1000, "Likewise");
 
   flags.add("--hidden", hidden, 1, 1 << 20, "The width of the LSTM");
   flags.add("--seq-length", seq_length, 1, 1 << 20, "The days in a window");

@@ -22,7 +22,8 @@ void Options::add_to(CommandLine& flags) {
   flags.add("--prune-every", prune_every, kRoundSteps, 1 << 30,
             "The steps between two masks of --gradual or --adaptive");
   flags.add("--size", size, 0, 4096, "The side to which images are brought; 0 for the model's own");
-  flags.add("--samples", samples, 20, 1'000'000, "The size of the generated data set");
+  add_generated_size(flags, "--samples", samples, 20, 1'000'000,
+                     "The size of the generated data set");
   flags.add("--export", export_path, "FILE", "Write the weights dense, as PyTorch loads them");
 }
 

@@ -38,7 +38,7 @@ void Options::add_to(CommandLine& flags) {
   test_file.add_to(flags, "--test-", "the test CSV");
   flags.add_choice("--test-labels", test_labels, "auto|same|shifted",
                    "shifted: one file counts its classes from 0 and the other from 1");
-  flags.add("--rows", rows, 10, 100'000'000, "The number of generated texts");
+  add_generated_size(flags, "--rows", rows, 10, 100'000'000, "The number of generated texts");
   flags.add("--max-length", architecture.max_length, 1, 1 << 20, "The ids kept of each text");
   flags.add("--width", architecture.width, 1, 1 << 16, "Of a token's vector");
   flags.add("--feedforward", architecture.feedforward, 1, 1 << 20, "The width of that block");

@@ -19,8 +19,9 @@ void Options::add_to(CommandLine& flags) {
   flags.add_switch("--zero-state", zero_state, "Start the LSTM from zeros, and not at random");
   flags.add("--svg", svg, "FILE", "Draw a scored scene with its six predictions");
   flags.add("--svg-scene", svg_scene, 0, kMost, "Which one, counted from 0");
-  flags.add("--scenes", scenes, 1, kMost, "The number of generated scenes");
+  add_generated_size(flags, "--scenes", scenes, 1, kMost, "The number of generated scenes");
   flags.add("--write-scenes", write_scenes, "DIR", "Only write the generated scenes, as CSV files");
+  flags.forbid_together("--write-scenes", "--data", "it writes only generated scenes");
 }
 
 }  // namespace examples::trajectory

@@ -133,7 +133,8 @@ class Examples(unittest.TestCase):
         scenes = self.folder / "scenes"
         subprocess.run(words_of(f"trajectory --scenes 4 --write-scenes {scenes}"), check=True)
         (scenes / "2.csv").write_text("no scene\n")
-        _, results = self.train(2, f"{TRAJECTORY} --data {scenes} --skip-damaged --batch-size 1")
+        command = f"trajectory --data {scenes} --epochs 2 --phase-epochs 1 --batch-size 1"
+        _, results = self.train(2, f"{command} --skip-damaged")
         self.assertEqual(results["metrics"]["scored_scenes"], 3)
 
     def test_a_rank_that_fails_ends_the_job_with_its_message_once(self):

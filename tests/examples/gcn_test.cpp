@@ -105,7 +105,8 @@ TEST(Gcn, ReadsAndWritesAPointUnderALocaleWithADecimalComma) {
 
 TEST(Gcn, ExitsWithTwoForWrongUsage) {
   for (const Flags& flags : {Flags{"--hiden", "3"}, Flags{"--hidden", "0"}, Flags{"--lr", "0,1"},
-                             Flags{"--device", "gpu"}, Flags{"--aggregate", "coo"}}) {
+                             Flags{"--device", "gpu"}, Flags{"--aggregate", "coo"},
+                             Flags{"--nodes", "70", "--data", "cora"}}) {
     const ExampleRun run = gcn(flags);
     EXPECT_EQ(run.status, 2) << flags[0];
     EXPECT_TRUE(contains(run.errors, {flags[0], "--help"}));

@@ -14,8 +14,8 @@ ExampleRun text(const Flags& flags) { return run_example(examples::text::run, fl
 
 /// Small enough for the emulator.
 Flags tiny() {
-  return {"--width",      "8", "--feedforward",  "8", "--heads", "2",    "--max-length", "4",
-          "--batch-size", "8", "--warmup-steps", "4", "--lr",    "0.02", "--rows",       "80"};
+  return {"--width",      "8", "--feedforward",  "8", "--heads", "2",   "--max-length", "4",
+          "--batch-size", "8", "--warmup-steps", "4", "--lr",    "0.02"};
 }
 
 ExampleRun succeed(const Flags& flags) {
@@ -41,12 +41,12 @@ std::string rows(const std::vector<std::string>& labels, int repeats = 8) {
 }
 
 TEST(Text, LearnsWithTheCpusLossesAndSaysHowFast) {
-  const ExampleRun here = succeed(tiny());
+  const ExampleRun here = succeed(tiny() + Flags{"--rows", "80"});
   EXPECT_TRUE(
       contains(here.output, {banner(test_device()), "generated texts", "steps/s", "tokens/s",
                              "warm-up", "test accuracy", "sports", "replays a plan"}));
   EXPECT_LT(here.metric("last_loss"), 0.9 * here.metric("first_loss"));
-  const ExampleRun cpu = succeed(tiny() + Flags{"--device", "cpu", "--eager"});
+  const ExampleRun cpu = succeed(tiny() + Flags{"--rows", "80", "--device", "cpu", "--eager"});
   EXPECT_NEAR(here.metric("first_loss"), cpu.metric("first_loss"), 1e-4);
   EXPECT_NEAR(here.metric("last_loss"), cpu.metric("last_loss"), 1e-2);
 }
