@@ -3,6 +3,8 @@
 // A block of b is packed into panels one tile wide and stays in L2; a tile's rows of a stay in L1
 // while it crosses those panels. Since a is only ever broadcast, it is read in place unless its
 // elements lie far apart.
+#include <optional>
+
 #include "cpu/gemm_block.h"
 #include "cpu/support.h"
 #include "cpu/targets.h"
@@ -11,162 +13,166 @@
 #define HWY_TARGET_INCLUDE "cpu/gemm_highway.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/gemm_tile-inl.h"
-#include "cpu/transpose-inl.h"
+#include "cpu/gemm_packing-inl.h"
+#include "cpu/gemm_zeros-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
 using cpu::GemmBlock;
 using cpu::GemmMethod;
-using cpu::Matrix;
 
-constexpr std::int64_t kPackedDepth = 256;
 constexpr std::int64_t kPackedColumns = kLanes == 16 ? 512 : 256;
 // Few enough rows of b at a time for the hardware prefetcher to follow each.
 constexpr std::int64_t kStreamedDepth = 32;
 constexpr std::int64_t kStreamedColumns = 1536;
-// Rows of a that are packed together. Each tile's rows take kTallRows floats at each k.
-constexpr std::int64_t kPackedRows = 96;
 // Up to this stride, an operand is as good as packed.
 constexpr std::int64_t kCompactStride = 64;
 
-constexpr std::int64_t kPackedAFloats = kPackedRows / kWideRows * kTallRows * kPackedDepth;
-static_assert(kPackedAFloats + kPackedDepth * (kPackedColumns + kWideVectors * kLanes) <=
+constexpr std::int64_t kPackedAFloats = std::max(
+    kPackedRows / kWideRows * panel_floats(kTallRows, kPackedDepth), Nonzeros::kBufferFloats);
+static_assert(kPackedAFloats +
+                  (kPackedColumns / kLanes + kWideVectors) * panel_floats(kLanes, kPackedDepth) <=
               cpu::kThreadBufferFloats);
 
-/// Rows of an operand that will be wanted next. They are too short for the hardware prefetcher, so
-/// each tile fetches a share of them into L2 behind its arithmetic.
-class Lookahead {
+/// Adds the product over [k, k + depth) to columns [column, column + columns) of c.
+template <int kRows, int kVectors>
+class Slab {
  public:
-  Lookahead() = default;
-  Lookahead(Matrix first, std::int64_t rows, std::int64_t columns, std::int64_t tiles)
-      : row_(first.data),
-        row_stride_(first.row_stride),
-        rows_(first.column_stride == 1 ? rows : 0),
+  Slab(const GemmBlock& block, std::int64_t column, std::int64_t columns, std::int64_t k,
+       std::int64_t depth)
+      : block_(block),
+        a_(block.a.from(0, k)),
+        b_(block.b.from(k, column)),
+        column_(column),
         columns_(columns),
-        share_(ceil_div(rows * ceil_div(columns, kLineFloats), tiles)) {}
+        depth_(depth),
+        depth_after_(block.k - k - depth),
+        adds_(k > 0 || block.accumulates) {}
 
-  void fetch_share() {
-    for (std::int64_t line = 0; line < share_ && rows_ > 0; ++line) {
-      __builtin_prefetch(row_ + column_, 0, 2);
-      column_ += kLineFloats;
-      if (column_ < columns_) continue;
-      column_ = 0;
-      if (--rows_ > 0) row_ += row_stride_;
+  void run() {
+    if (in_place_ < columns_) {
+      pack_b<kWidth>(packed_b_, panel_width_, b_.from(0, in_place_), depth_, columns_ - in_place_);
+    }
+    if (is_streamed() && depth_after_ > 0) {
+      next_ = {b_.from(depth_, 0), std::min(depth_, depth_after_), columns_,
+               tiles_across() * ceil_div(block_.m, kRows)};
+    }
+    for (std::int64_t first = 0; first < block_.m; first += kPackedRows) {
+      const std::int64_t end = std::min(first + kPackedRows, block_.m);
+      if (!multiply_without_zeros(first, end)) multiply_tiles(first, end);
     }
   }
 
  private:
-  const float* row_ = nullptr;
-  std::int64_t row_stride_ = 0, rows_ = 0, columns_ = 0, share_ = 0, column_ = 0;
-};
+  static constexpr std::int64_t kWidth = kVectors * kLanes;
 
-/// Packing reads a short run from each of many rows, and asks for those this far ahead.
-void fetch_ahead_of(const float* run, std::int64_t floats, std::int64_t stride,
-                    std::int64_t runs_left) {
-  constexpr std::int64_t kRunsAhead = 6;
-  if (runs_left <= kRunsAhead) return;
-  for (std::int64_t i = 0; i < floats; i += kLineFloats) {
-    __builtin_prefetch(run + kRunsAhead * stride + i);
-  }
-}
+  bool is_streamed() const { return block_.method == GemmMethod::streamed; }
+  std::int64_t tiles_across() const { return ceil_div(columns_, kWidth); }
 
-/// Packs b[depth, columns] into row-major panels of `width` columns, padded with zeros.
-void pack_b(float* panels, std::int64_t width, Matrix b, std::int64_t depth, std::int64_t columns) {
-  if (b.column_stride != 1) {
-    for (std::int64_t j = 0; j < columns; j += width) {
-      if (j + width > columns) std::fill_n(panels + j * depth, width * depth, 0.f);
-      transpose_matrix(b.from(0, j).data, b.column_stride, panels + j * depth, width,
-                       std::min(width, columns - j), depth);
-    }
-    return;
-  }
-  for (std::int64_t k = 0; k < depth; ++k) {
-    const float* row = b.data + k * b.row_stride;
-    fetch_ahead_of(row, columns, b.row_stride, depth - k);
-    for (std::int64_t j = 0; j < columns; j += width) {
-      float* to = panels + j * depth + k * width;
-      for (std::int64_t i = 0; i < width && j + i < columns; i += kLanes) {
-        hn::Store(load_first(row + j + i, std::min(kLanes, columns - j - i)), kFloats, to + i);
-      }
-    }
-  }
-}
-
-/// Packs a column-major a[rows, depth], so that each tile's rows lie together.
-template <int kRows>
-void pack_a(float* panels, Matrix a, std::int64_t rows, std::int64_t depth) {
-  constexpr hn::CappedTag<float, kTallRows> kPart;
-  constexpr std::int64_t kPartLanes = hn::MaxLanes(kPart);
-  for (std::int64_t k = 0; k < depth; ++k) {
-    const float* column = a.data + k * a.column_stride;
-    fetch_ahead_of(column, rows, a.column_stride, depth - k);
-    float* to = panels + k * kTallRows;
-    for (std::int64_t i = 0; i < rows; i += kRows, to += depth * kTallRows) {
-      for (std::int64_t j = 0; j < kRows && i + j < rows; j += kPartLanes) {
-        hn::Store(load_first(kPart, column + i + j, std::min(kPartLanes, rows - i - j)), kPart,
-                  to + j);
-      }
-    }
-  }
-}
-
-/// Adds the product over [k, k + depth) to columns [column, column + columns) of c.
-template <int kRows, int kVectors>
-void multiply_slab(const GemmBlock& block, std::int64_t column, std::int64_t columns,
-                   std::int64_t k, std::int64_t depth) {
-  constexpr std::int64_t kWidth = kVectors * kLanes;
-  float* packed_a = cpu::thread_buffer();
-  float* packed_b = packed_a + kPackedAFloats;
-  const Matrix b = block.b.from(k, column);
-
-  // Panels that are read in place come first. A ragged last one is always packed.
-  const bool b_in_place = block.method != GemmMethod::packed ||
-                          (b.column_stride == 1 && b.row_stride <= kCompactStride);
-  const std::int64_t in_place = !b_in_place             ? 0
-                                : columns % kLanes == 0 ? columns
-                                                        : columns / kWidth * kWidth;
-  const std::int64_t panel_width = std::min(kWidth, round_up(columns - in_place, kLanes));
-  if (in_place < columns) {
-    pack_b(packed_b, panel_width, b.from(0, in_place), depth, columns - in_place);
+  /// Panels that are read in place come first. A ragged last one is always packed.
+  std::int64_t columns_in_place() const {
+    const bool is_compact = b_.column_stride == 1 && b_.row_stride <= kCompactStride;
+    if (block_.method == GemmMethod::packed && !is_compact) return 0;
+    return columns_ % kLanes == 0 ? columns_ : columns_ / kWidth * kWidth;
   }
 
-  const bool is_last = k + depth == block.k;
-  const bool packs_a = block.a.column_stride > kCompactStride && block.a.row_stride == 1;
-  Tile tile{.depth = depth, .c_stride = block.c_stride, .addend_stride = block.c_stride};
-  tile.relu = is_last && block.relu;
-  const std::int64_t tiles_across = ceil_div(columns, kWidth);
-  const bool is_streamed = block.method == GemmMethod::streamed;
-  Lookahead next;
-  if (is_streamed && !is_last) {
-    next = {b.from(depth, 0), std::min(depth, block.k - k - depth), columns,
-            tiles_across * ceil_div(block.m, kRows)};
+  /// Up to `rows` rows of a from `first`, to be fetched in `shares`.
+  Lookahead rows_of_a(std::int64_t first, std::int64_t rows, std::int64_t shares) const {
+    rows = std::min(rows, block_.m - first);
+    if (rows <= 0) return {};
+    const Matrix a = a_.from(first, 0);
+    return a.column_stride == 1 ? Lookahead(a, rows, depth_, shares)
+                                : Lookahead(a.transposed(), depth_, rows, shares);
   }
-  for (std::int64_t i = 0; i < block.m; i += kRows) {
-    if (!is_streamed && i + kRows <= block.m - kRows) {
-      next = {block.a.from(i + kRows, k), kRows, depth, tiles_across};
-    }
-    tile.rows = std::min<std::int64_t>(kRows, block.m - i);
-    tile.a = block.a.from(i, k);
-    tile.row_bias = is_last && block.row_bias != nullptr ? block.row_bias + i : nullptr;
+
+  Tile any_tile() const {
+    return {.depth = depth_,
+            .c_stride = block_.c_stride,
+            .addend_stride = block_.c_stride,
+            .relu = depth_after_ == 0 && block_.relu};
+  }
+
+  /// Sets what goes with a place in c.
+  HWY_INLINE void move_to(Tile& tile, std::int64_t i, std::int64_t j) const {
+    const bool is_last = depth_after_ == 0;
+    tile.b = j < in_place_ ? b_.data + j : packed_b_ + (j - in_place_) / kWidth * panel_;
+    tile.b_stride = j < in_place_ ? b_.row_stride : panel_width_;
+    tile.c = block_.c + i * block_.c_stride + column_ + j;
+    tile.addend = adds_ ? tile.c : nullptr;
+    tile.bias = is_last && block_.bias != nullptr ? block_.bias + column_ + j : nullptr;
+    tile.row_bias = is_last && block_.row_bias != nullptr ? block_.row_bias + i : nullptr;
+  }
+
+  void multiply_tiles(std::int64_t first, std::int64_t end) {
+    const bool packs_a = a_.column_stride > kCompactStride && a_.row_stride == 1;
     if (packs_a) {
-      const std::int64_t within = i % kPackedRows;
-      if (within == 0) pack_a<kRows>(packed_a, tile.a, std::min(kPackedRows, block.m - i), depth);
-      tile.a = {packed_a + within / kRows * kTallRows * depth, 1, kTallRows};
+      pack_a<kRows>(packed_a_, a_.from(first, 0), end - first, depth_);
+      if (!is_streamed()) next_ = rows_of_a(end, kPackedRows, tiles_across() * kPackedRows / kRows);
     }
-    for (std::int64_t j = 0; j < columns; j += kWidth) {
-      tile.columns = std::min(kWidth, columns - j);
-      tile.b = j < in_place ? b.data + j : packed_b + (j - in_place) * depth;
-      tile.b_stride = j < in_place ? b.row_stride : panel_width;
-      tile.c = block.c + i * block.c_stride + column + j;
-      tile.addend = k > 0 || block.accumulates ? tile.c : nullptr;
-      tile.bias = is_last && block.bias != nullptr ? block.bias + column + j : nullptr;
-      next.fetch_share();
-      multiply_any_width<kRows, kVectors>(tile);
+    Tile tile = any_tile();
+    for (std::int64_t i = first; i < end; i += kRows) {
+      if (!is_streamed() && a_.column_stride == 1)
+        next_ = rows_of_a(i + kRows, kRows, tiles_across());
+      tile.rows = std::min<std::int64_t>(kRows, end - i);
+      tile.a = a_.from(i, 0);
+      if (packs_a) {
+        tile.a = {packed_a_ + (i - first) / kRows * panel_floats(kTallRows, depth_), 1, kTallRows};
+      }
+      for (std::int64_t j = 0; j < columns_; j += kWidth) {
+        tile.columns = std::min(kWidth, columns_ - j);
+        move_to(tile, i, j);
+        next_.fetch_share();
+        multiply_any_width<kRows, kVectors>(tile);
+      }
     }
   }
-}
+
+  /// False, with nothing done, unless that is both faster and right.
+  bool multiply_without_zeros(std::int64_t first, std::int64_t end) {
+    constexpr std::int64_t kStripWidth = Nonzeros::kStripWidth;
+    // With less of either, listing the entries costs what it saves.
+    constexpr std::int64_t kFewestColumns = 2 * kStripWidth;
+    constexpr std::int64_t kLeastDepth = 64;
+    if (kVectors != kWideVectors || in_place_ > 0 || columns_ % kStripWidth != 0 ||
+        columns_ < kFewestColumns || depth_ < kLeastDepth) {
+      return false;
+    }
+    Nonzeros nonzeros(packed_a_);
+    if (!nonzeros.list(a_.from(first, 0), end - first, depth_) || !is_b_finite()) return false;
+    next_ = rows_of_a(end, kPackedRows, (end - first) * columns_ / kStripWidth);
+    Tile tile = any_tile();
+    for (std::int64_t j = 0; j < columns_; j += kStripWidth) {
+      for (std::int64_t i = first; i < end; ++i) {
+        move_to(tile, i, j);
+        next_.fetch_share();
+        nonzeros.multiply(i - first, tile, panel_);
+      }
+    }
+    return true;
+  }
+
+  bool is_b_finite() {
+    if (is_b_finite_.has_value()) return *is_b_finite_;
+    bool is_finite = true;
+    for (std::int64_t panel = 0; is_finite && panel < tiles_across(); ++panel) {
+      is_finite = all_finite(packed_b_ + panel * panel_, kWidth * depth_);
+    }
+    return is_b_finite_.emplace(is_finite);
+  }
+
+  const GemmBlock& block_;
+  const Matrix a_, b_;
+  const std::int64_t column_, columns_, depth_, depth_after_;
+  const bool adds_;
+  const std::int64_t in_place_ = columns_in_place();
+  const std::int64_t panel_width_ = std::min(kWidth, round_up(columns_ - in_place_, kLanes));
+  const std::int64_t panel_ = panel_floats(panel_width_, depth_);
+  float* const packed_a_ = cpu::thread_buffer();
+  float* const packed_b_ = packed_a_ + kPackedAFloats;
+  Lookahead next_;
+  std::optional<bool> is_b_finite_;
+};
 
 template <int kRows, int kVectors>
 void multiply_in_tiles(const GemmBlock& block) {
@@ -178,8 +184,9 @@ void multiply_in_tiles(const GemmBlock& block) {
       ceil_div(block.k, ceil_div(block.k, streamed ? kStreamedDepth : kPackedDepth));
   for (std::int64_t j = 0; j < block.n; j += columns) {
     for (std::int64_t k = 0; k < block.k; k += depth) {
-      multiply_slab<kRows, kVectors>(block, j, std::min(columns, block.n - j), k,
-                                     std::min(depth, block.k - k));
+      Slab<kRows, kVectors>(block, j, std::min(columns, block.n - j), k,
+                            std::min(depth, block.k - k))
+          .run();
     }
   }
 }

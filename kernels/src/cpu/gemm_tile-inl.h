@@ -21,7 +21,8 @@ inline constexpr int kWideVectors = kRegisters == 32 ? 4 : 2;
 inline constexpr int kTallRows = 8;
 inline constexpr int kTallVectors = kRegisters == 32 ? 3 : 1;
 
-inline constexpr std::int64_t kLineFloats = 16;
+/// How far a tile fetches ahead at each step of k. Any faster, and it would wait for memory.
+inline constexpr std::int64_t kFloatsAhead = kWideVectors * kLanes / 4;
 
 /// c = relu?(a b + addend? + bias? + row_bias?)
 struct Tile {
@@ -35,35 +36,83 @@ struct Tile {
   std::int64_t addend_stride;
   const float* bias;
   bool relu;
-  /// With kFetchesAhead, `depth` cache lines from here are fetched into L2, one at each step.
+  /// With kFetchesAhead, `depth * kFloatsAhead` floats from here are fetched into L2 on the way.
   const float* ahead;
   const float* row_bias;
 };
+
+/// Adds to the product whatever else the tile has, and stores it. A short product spends as long
+/// here as on multiplying, so each choice is made once, and a whole tile needs no masks.
+template <bool kIsWhole, int kRows, int kVectors>
+HWY_INLINE void finish_tile(const Tile& tile, Vector (&sums)[kRows][kVectors]) {
+  const std::int64_t rows = kIsWhole ? kRows : tile.rows;
+  const std::int64_t last_count = kIsWhole ? kLanes : tile.columns - (kVectors - 1) * kLanes;
+  const auto load = [=](const float* row, int j) REPRISE_INLINED {
+    return kIsWhole || j < kVectors - 1 ? hn::LoadU(kFloats, row + j * kLanes)
+                                        : load_first(row + j * kLanes, last_count);
+  };
+  const auto change_each = [&](auto changed) REPRISE_INLINED {
+    REPRISE_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      REPRISE_UNROLL
+      for (int j = 0; j < kVectors; ++j) sums[i][j] = changed(sums[i][j], i < rows ? i : 0, j);
+    }
+  };
+  if (tile.addend != nullptr) {
+    change_each([&](Vector sum, int i, int j) REPRISE_INLINED {
+      return hn::Add(sum, load(tile.addend + i * tile.addend_stride, j));
+    });
+  }
+  if (tile.bias != nullptr) {
+    change_each([&](Vector sum, int, int j)
+                    REPRISE_INLINED { return hn::Add(sum, load(tile.bias, j)); });
+  }
+  if (tile.row_bias != nullptr) {
+    change_each([&](Vector sum, int i, int)
+                    REPRISE_INLINED { return hn::Add(sum, hn::Set(kFloats, tile.row_bias[i])); });
+  }
+  if (tile.relu) change_each([](Vector sum, int, int) REPRISE_INLINED { return relu(sum); });
+
+  float* c = tile.c;  // Copies, which the stores cannot change.
+  const std::int64_t c_stride = tile.c_stride;
+  REPRISE_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    if (i >= rows) break;
+    REPRISE_UNROLL
+    for (int j = 0; j < kVectors; ++j) {
+      store_first(sums[i][j], c + i * c_stride + j * kLanes,
+                  j < kVectors - 1 ? kLanes : last_count);
+    }
+  }
+}
 
 template <int kRows, int kVectors, bool kFetchesAhead>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   Vector sums[kRows][kVectors];
   const float* a[kRows];
+  const float* c = tile.c;
   REPRISE_UNROLL
   for (int i = 0; i < kRows; ++i) {
-    // Rows past the edge repeat the first, and are not stored.
-    const std::int64_t row = i < tile.rows ? i : 0;
-    a[i] = tile.a.data + row * tile.a.row_stride;
+    // Rows past the edge repeat the last, and are not stored.
+    const bool advances = i > 0 && i < tile.rows;
+    a[i] = i == 0 ? tile.a.data : a[i - 1] + (advances ? tile.a.row_stride : 0);
+    c += advances ? tile.c_stride : 0;
     REPRISE_UNROLL
     for (int j = 0; j < kVectors; ++j) {
       sums[i][j] = hn::Zero(kFloats);
-      if (j * kLanes % kLineFloats != 0) continue;
-      __builtin_prefetch(tile.c + row * tile.c_stride + j * kLanes, 1);
+      if (j * kLanes % kLineFloats == 0) __builtin_prefetch(c + j * kLanes, 1);
     }
   }
   const float* b = tile.b;
   [[maybe_unused]] const float* ahead = tile.ahead;
   const std::int64_t b_stride = tile.b_stride;
   const std::int64_t a_stride = tile.a.column_stride;
+  // Worth a tenth on AVX2. Unrolled by hand, the loop spills its sums.
+#pragma GCC unroll 4
   for (std::int64_t left = tile.depth, k = 0; left > 0; --left, k += a_stride, b += b_stride) {
     if constexpr (kFetchesAhead) {
       __builtin_prefetch(ahead, 0, 2);
-      ahead += kLineFloats;
+      ahead += kFloatsAhead;
     }
     Vector row[kVectors];
     REPRISE_UNROLL
@@ -76,22 +125,8 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
     }
   }
 
-  const Tile end = tile;  // A copy, which the stores below cannot change.
-  REPRISE_UNROLL
-  for (int i = 0; i < kRows; ++i) {
-    if (i >= end.rows) break;
-    REPRISE_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const std::int64_t count = j < kVectors - 1 ? kLanes : end.columns - j * kLanes;
-      Vector value = sums[i][j];
-      if (end.addend != nullptr) {
-        value = hn::Add(value, load_first(end.addend + i * end.addend_stride + j * kLanes, count));
-      }
-      if (end.bias != nullptr) value = hn::Add(value, load_first(end.bias + j * kLanes, count));
-      if (end.row_bias != nullptr) value = hn::Add(value, hn::Set(kFloats, end.row_bias[i]));
-      store_first(end.relu ? relu(value) : value, end.c + i * end.c_stride + j * kLanes, count);
-    }
-  }
+  const bool is_whole = tile.rows == kRows && tile.columns == kVectors * kLanes;
+  is_whole ? finish_tile<true>(tile, sums) : finish_tile<false>(tile, sums);
 }
 
 template <int kRows, int kVectors, bool kFetchesAhead = false>

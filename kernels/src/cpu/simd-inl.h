@@ -13,6 +13,8 @@
 
 // Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define REPRISE_UNROLL _Pragma("GCC unroll 16")
+// A lambda that takes or returns vectors must not become a call.
+#define REPRISE_INLINED __attribute__((always_inline))
 // For a loop whose arrays either coincide or do not overlap.
 #ifdef __clang__
 #define REPRISE_VECTORIZE _Pragma("clang loop vectorize(assume_safety)")
@@ -29,9 +31,12 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr std::int64_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr std::int64_t kLineFloats = 16;
 inline constexpr int kRegisters = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 16 : 32;
 /// Elsewhere Highway's masked loads and stores touch the whole vector.
 inline constexpr bool kHasMaskedMemory = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
 /// The first `count` lanes from memory, and zeros. No other memory is touched.
 template <class Tag>

@@ -9,13 +9,8 @@
 #include "cpu/simd-inl.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
-// A lambda that takes or returns vectors must not become a call.
-#define REPRISE_INLINED __attribute__((always_inline))
-
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
-
-HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
 /// `load_first`, for a count that is usually the whole vector.
 HWY_INLINE Vector load_up_to(const float* from, std::int64_t count) {
