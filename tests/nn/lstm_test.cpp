@@ -244,6 +244,22 @@ TEST(Lstm, DifferentiatesInEvaluationModeAndASecondTime) {
   EXPECT_TRUE(is_close(lstm(x).output, {0.174270, 0.309059}));
 }
 
+TEST(Lstm, HasAccurateGatesOnTheCpuAtEveryMagnitude) {
+  const Lstm lstm(1, 1, {.bias = false});
+  assign(lstm.weights().weight_ih, 1);
+  const Tensor magnitudes = exp(arange(-120, 40) / 4.0);
+  const Tensor x = cat({magnitudes, -magnitudes, tensor({0.f, kInf, -kInf, kNan})});
+  const Tensor c = sigmoid(x) * tanh(x);
+  for (const InstructionSet set : supported_instruction_sets()) {
+    set_instruction_set(set);
+    const LstmResult result = lstm(reshape(x, {1, -1, 1}));
+    constexpr Tolerance kTolerance{.relative = 1e-6, .absolute = 1e-37};
+    EXPECT_TRUE(is_close(reshape(result.state.c, {-1}), c, kTolerance)) << to_string(set);
+    EXPECT_TRUE(is_close(reshape(result.output, {-1}), sigmoid(x) * tanh(c), kTolerance))
+        << to_string(set);
+  }
+}
+
 TEST(Lstm, NeverReadsPadding) {
   const Lstm lstm = make(1, 3, {.bidirectional = true});
   const auto gradients = [&](float padding) {

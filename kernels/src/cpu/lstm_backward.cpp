@@ -3,13 +3,13 @@
 // the cache: a few steps' worth at a time go into the group's weight gradient.
 #include "cpu/lstm_layout.h"
 #include "cpu/targets.h"
-#include "reprise/kernels/detail/math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/lstm_backward.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/lstm_product-inl.h"
+#include "cpu/squash-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -29,6 +29,7 @@ struct BackwardWorkspace {
         capacity(std::max(kPendingRows, layout.most_rows)),
         dh(carver.take(layout.most_rows * units)),
         dc(carver.take(layout.most_rows * units)),
+        tanh_c(carver.take(layout.most_rows * kUnits)),
         dgates(carver.take(capacity * gates_stride)),
         terms(carver.take(capacity * terms_stride)),
         dgates_total(carver.take(layout.most_rows * layout.columns)),
@@ -37,6 +38,7 @@ struct BackwardWorkspace {
 
   std::int64_t units, gates_stride, terms_stride, capacity;
   float *dh, *dc;
+  float* tanh_c;          ///< Of one strip.
   float *dgates, *terms;  ///< Rows that wait to enter the weight gradient.
   float* dgates_total;    ///< Over all steps, for the terms that are constant.
   float* constants;
@@ -52,16 +54,31 @@ struct TransposedWeights {
   }
 };
 
+/// The forward pass's tanh(c), for each of `rows`. That costs less than to save it and read it
+/// back.
+HWY_INLINE void recompute_tanh_c(const Saved* saved, std::int64_t rows, float* to) {
+  for (std::int64_t row = 0; row < rows; ++row, ++saved) {
+    for (std::int64_t j = 0; j < kUnits; j += kLanes) {
+      const auto load = [j](const float* gate)
+                            REPRISE_INLINED { return hn::LoadU(kFloats, gate + j); };
+      const Vector admitted = hn::Mul(load(saved->input), load(saved->cell));
+      hn::Store(hn::MulAdd(load(saved->forget), load(saved->previous_c), admitted), kFloats,
+                to + row * kUnits + j);
+    }
+  }
+  tanh_of(to, rows * kUnits, to);
+}
+
 /// Uses dh up, and moves dc back by one step.
-HWY_INLINE void differentiate_gates(const Saved& saved, float* dh, float* dc, float* dgates,
-                                    float* total) {
+HWY_INLINE void differentiate_gates(const Saved& saved, const float* tanh_c, float* dh, float* dc,
+                                    float* dgates, float* total) {
   REPRISE_VECTORIZE
   for (std::int64_t j = 0; j < kUnits; ++j) {
     const float input = saved.input[j];
     const float forget = saved.forget[j];
     const float cell = saved.cell[j];
     const float output = saved.output[j];
-    const float squashed = math::tanh(fmaf(forget, saved.previous_c[j], input * cell));
+    const float squashed = tanh_c[j];
     const float dc_all = fmaf(dh[j] * output, fmaf(-squashed, squashed, 1), dc[j]);
     dgates[j] = dc_all * cell * input * (1 - input);
     dgates[kUnits + j] = dc_all * saved.previous_c[j] * forget * (1 - forget);
@@ -136,17 +153,11 @@ class BackwardPass {
     // A row that is padding here has kept its dh, and adds zero to it.
     multiply({group_.rows, layout_.hidden, layout_.columns, a, weights_.h, work_.dh, work_.units,
               work_.dh},
-             saved_for(before(step)));
+             saved_at(kernel_.reserve.data(), layout_, group_, before(step)));
     if (kernel_.dx.defined()) {
       multiply({group_.rows, layout_.inputs, layout_.columns, a, weights_.x,
                 kernel_.dx.data() + row_at(step) * layout_.inputs, layout_.inputs});
     }
-  }
-
-  Upcoming saved_for(std::int64_t step) const {
-    if (step < 0 || step >= kernel_.layer.steps()) return {};
-    return {kernel_.reserve.data() + layout_.first_saved(group_, step) * kSavedFloats,
-            group_.rows * layout_.strips * kSavedFloats};
   }
 
   void add_output_gradient(std::int64_t step) {
@@ -160,13 +171,19 @@ class BackwardPass {
 
   void differentiate(std::int64_t step, float* dgates) {
     const Saved* saved = kernel_.reserve.data<Saved>() + layout_.first_saved(group_, step);
+    // For gather_terms, which comes next.
+    const std::int64_t previous =
+        std::clamp<std::int64_t>(before(step), 0, kernel_.layer.steps() - 1);
+    const float* previous_h = kernel_.y.data() + row_at(previous) * layout_.hidden;
     for (std::int64_t strip = 0; strip < layout_.strips; ++strip) {
+      recompute_tanh_c(saved, group_.rows, work_.tanh_c);
       for (std::int64_t row = 0; row < group_.rows; ++row, ++saved) {
+        __builtin_prefetch(previous_h + row * layout_.hidden + strip * kUnits, 0, 2);
         float* to = dgates + row * work_.gates_stride + strip * kStripWidth;
         const std::int64_t unit = row * work_.units + strip * kUnits;
         if (step < lengths_[row]) {
-          differentiate_gates(*saved, work_.dh + unit, work_.dc + unit, to,
-                              work_.dgates_total + row * layout_.columns + strip * kStripWidth);
+          differentiate_gates(*saved, work_.tanh_c + row * kUnits, work_.dh + unit, work_.dc + unit,
+                              to, work_.dgates_total + row * layout_.columns + strip * kStripWidth);
         } else {
           std::fill_n(to, kStripWidth, 0.f);
         }

@@ -5,13 +5,13 @@
 
 #include "cpu/lstm_layout.h"
 #include "cpu/targets.h"
-#include "reprise/kernels/detail/math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/lstm_forward.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/lstm_product-inl.h"
+#include "cpu/squash-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -27,29 +27,32 @@ struct ForwardWorkspace {
         terms(carver.take(layout.most_rows * terms_stride)),
         next_terms(carver.take(layout.most_rows * terms_stride)),
         c(carver.take(layout.most_rows * units)),
+        tanh_c(carver.take(layout.most_rows * units)),
         constants(carver.take(layout.most_rows * (layout.constants + 1))),
         constant_share(carver.take(layout.most_rows * layout.columns)) {}
 
   std::int64_t units, terms_stride;
   std::int64_t h_offset;  ///< In a row of terms. It starts a cache line, and x ends there.
   float *terms, *next_terms;
-  float *c, *constants, *constant_share;
+  float *c, *tanh_c, *constants, *constant_share;
 };
 
-HWY_INLINE void apply_gates(const float* gates, float* c, float* h, Saved& saved) {
-  REPRISE_VECTORIZE
-  for (std::int64_t j = 0; j < kUnits; ++j) {
-    const float input = math::sigmoid(gates[j]);
-    const float forget = math::sigmoid(gates[kUnits + j]);
-    const float cell = math::tanh(gates[2 * kUnits + j]);
-    const float output = math::sigmoid(gates[3 * kUnits + j]);
-    saved.input[j] = input;
-    saved.forget[j] = forget;
-    saved.cell[j] = cell;
-    saved.output[j] = output;
-    saved.previous_c[j] = c[j];
-    c[j] = fmaf(forget, c[j], input * cell);
-    h[j] = output * math::tanh(c[j]);
+/// Moves c on by one step, and leaves the output gate in h.
+HWY_INLINE void apply_gates(const float* sums, float* c, float* h, Saved& saved) {
+  for (std::int64_t j = 0; j < kUnits; j += kLanes) {
+    Vector gates[4];
+    REPRISE_UNROLL
+    for (int i = 0; i < 4; ++i) gates[i] = hn::Load(kFloats, sums + i * kUnits + j);
+    squash<Squash::sigmoid, Squash::sigmoid, Squash::tanh, Squash::sigmoid>(gates);
+    const auto& [input, forget, cell, output] = gates;
+    const Vector previous_c = hn::Load(kFloats, c + j);
+    hn::StoreU(input, kFloats, saved.input + j);
+    hn::StoreU(forget, kFloats, saved.forget + j);
+    hn::StoreU(cell, kFloats, saved.cell + j);
+    hn::StoreU(output, kFloats, saved.output + j);
+    hn::StoreU(previous_c, kFloats, saved.previous_c + j);
+    hn::Store(hn::MulAdd(forget, previous_c, hn::Mul(input, cell)), kFloats, c + j);
+    hn::Store(output, kFloats, h + j);
   }
 }
 
@@ -115,7 +118,6 @@ class ForwardPass {
     }
 
     auto* saved = kernel_.reserve.data<Saved>();
-    Upcoming upcoming;
     if (saved != nullptr) saved += layout_.first_saved(group_, step);
     const StripProduct product{.rows = group_.rows,
                                .columns = layout_.columns,
@@ -124,19 +126,30 @@ class ForwardPass {
                                .b = weights_,
                                .stride = layout_.columns,
                                .addend = work_.constant_share};
-    multiply(product, upcoming,
-             [&](std::int64_t strip, std::int64_t row, const float* gates) HWY_ATTR {
-               if (step >= lengths_[row]) return;
-               Saved unused;
-               apply_gates(gates, work_.c + row * work_.units + strip * kUnits,
-                           h_in(work_.next_terms, row) + strip * kUnits,
-                           saved != nullptr ? saved[strip * group_.rows + row] : unused);
-             });
+    float* outputs = y_at(step);
+    const auto epilogue = [&](std::int64_t strip, std::int64_t row, const float* sums) HWY_ATTR {
+      if (step >= lengths_[row]) return;
+      __builtin_prefetch(outputs + row * layout_.hidden + strip * kUnits, 1, 2);
+      Saved unused;
+      apply_gates(sums, work_.c + row * work_.units + strip * kUnits,
+                  h_in(work_.next_terms, row) + strip * kUnits,
+                  saved != nullptr ? saved[strip * group_.rows + row] : unused);
+    };
+    const std::int64_t next = kernel_.layer.reverse ? step - 1 : step + 1;
+    multiply(product, saved_at(kernel_.reserve.data(), layout_, group_, next), epilogue);
+    emit(step);
+  }
 
+  /// Turns the output gates into h.
+  void emit(std::int64_t step) {
+    tanh_of(work_.c, group_.rows * work_.units, work_.tanh_c);
     for (std::int64_t row = 0; row < group_.rows; ++row) {
       float* y = y_at(step) + row * layout_.hidden;
       if (step < lengths_[row]) {
-        std::copy_n(h_in(work_.next_terms, row), layout_.hidden, y);
+        float* h = h_in(work_.next_terms, row);
+        const float* tanh_c = work_.tanh_c + row * work_.units;
+        REPRISE_VECTORIZE
+        for (std::int64_t j = 0; j < layout_.hidden; ++j) y[j] = h[j] *= tanh_c[j];
       } else {
         std::copy_n(h_in(work_.terms, row), layout_.hidden, h_in(work_.next_terms, row));
         std::fill_n(y, layout_.hidden, 0.f);

@@ -12,19 +12,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
-/// Memory that will be wanted soon. A product fetches it a line at a time, behind its arithmetic.
+/// Memory that will be wanted soon. A product fetches it little by little, behind its arithmetic.
 struct Upcoming {
   const float* next = nullptr;
   std::int64_t floats = 0;
 
-  /// The next `lines` cache lines, or null once all have been taken.
-  const float* take(std::int64_t lines) {
+  /// The next `count` floats, or null once all have been taken.
+  const float* take(std::int64_t count) {
     if (floats <= 0) return nullptr;
-    floats -= lines * kLineFloats;
-    next += lines * kLineFloats;
-    return next - lines * kLineFloats;
+    floats -= count;
+    next += count;
+    return next - count;
   }
 };
+
+/// What is saved of a group at a step, if there is a reserve and such a step.
+HWY_INLINE Upcoming saved_at(const float* reserve, const cpu::lstm::Layout& layout,
+                             const cpu::lstm::Group& group, std::int64_t step) {
+  using cpu::lstm::kSavedFloats;
+  if (reserve == nullptr || step < 0 || step >= layout.layer.steps()) return {};
+  return {reserve + layout.first_saved(group, step) * kSavedFloats,
+          group.rows * layout.strips * kSavedFloats};
+}
 
 /// c[rows, columns] = a[rows, depth] b[depth, columns] + addend?
 struct StripProduct {
@@ -36,16 +45,16 @@ struct StripProduct {
   const float* addend = nullptr;
 };
 
+template <bool kFetchesAhead>
 HWY_INLINE void multiply_few_rows(const Tile& tile) {
-  if (tile.rows > 4) return multiply_any_width<kWideRows, kWideVectors, true>(tile);
-  if (tile.rows > 2) return multiply_any_width<4, kWideVectors, true>(tile);
-  multiply_any_width<2, kWideVectors, true>(tile);
+  if (tile.rows > 4) return multiply_any_width<kWideRows, kWideVectors, kFetchesAhead>(tile);
+  if (tile.rows > 2) return multiply_any_width<4, kWideVectors, kFetchesAhead>(tile);
+  multiply_any_width<2, kWideVectors, kFetchesAhead>(tile);
 }
 
 /// Calls `epilogue(strip, row, results)` for each row of each strip as soon as it is complete.
 template <class Epilogue>
-HWY_INLINE void multiply(const StripProduct& product, Upcoming& upcoming,
-                         const Epilogue& epilogue) {
+HWY_INLINE void multiply(const StripProduct& product, Upcoming upcoming, const Epilogue& epilogue) {
   using cpu::lstm::kStripWidth;
   constexpr std::int64_t kTileWidth = kWideVectors * kLanes;
   // Weights larger than this are pushed out of L2 between one step and the next.
@@ -75,10 +84,9 @@ HWY_INLINE void multiply(const StripProduct& product, Upcoming& upcoming,
         tile.b = product.b.data + strip * product.b.strip_stride + j;
         tile.c = results + j;
         tile.addend = product.addend != nullptr ? product.addend + place + j : nullptr;
-        tile.ahead = weights.take(tile.depth);
-        if (tile.ahead == nullptr) tile.ahead = upcoming.take(tile.depth);
-        if (tile.ahead == nullptr) tile.ahead = tile.b;
-        multiply_few_rows(tile);
+        tile.ahead = weights.take(tile.depth * kFloatsAhead);
+        if (tile.ahead == nullptr) tile.ahead = upcoming.take(tile.depth * kFloatsAhead);
+        tile.ahead != nullptr ? multiply_few_rows<true>(tile) : multiply_few_rows<false>(tile);
       }
       for (std::int64_t i = 0; i < tile.rows; ++i) {
         epilogue(strip, row + i, results + i * tile.c_stride);
