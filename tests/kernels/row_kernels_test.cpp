@@ -1,5 +1,9 @@
 // CPU paths that only some sizes take. The operands are small integers, so results are exact.
+#include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
+#include <vector>
 
 #include "support/testing.h"
 
@@ -28,6 +32,33 @@ TEST(CpuRows, SumsAndExtremaAlongTheLastAxisMatchThoseDownColumns) {
       }
     }
   }
+}
+
+template <class T>
+void expect_stable_orders(const std::vector<T>& choices) {
+  for (const std::int64_t length : {47, 48, 1000}) {
+    const Tensor x = index_select(tensor(choices), 0, randint(length, 0, std::ssize(choices)));
+    const std::vector<T> values = x.to_vector<T>();
+    for (const bool descending : {false, true}) {
+      std::vector<std::int64_t> order(length);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](std::int64_t i, std::int64_t j) {
+        const T a = values[descending ? j : i], b = values[descending ? i : j];
+        return a < b || (std::isnan(b) && !std::isnan(a));
+      });
+      EXPECT_EQ(argsort(x, {0, descending}).to_vector<std::int64_t>(), order) << length;
+      order.resize(20);
+      EXPECT_EQ(topk(x, 20, {0, descending}).indices.to_vector<std::int64_t>(), order) << length;
+    }
+  }
+}
+
+TEST(CpuRows, SortsShortAndLongRowsStablyWhicheverBytesDiffer) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  expect_stable_orders<float>({kNan, -kNan, kInf, -kInf, 0.f, -0.f, 1, 1.0000001f, -1, -1.01f});
+  expect_stable_orders<std::int64_t>({Limits::min(), Limits::max(), -1, 0, 1, 256, 1 << 30});
+  expect_stable_orders<std::int64_t>({1, 2, 3});
+  expect_stable_orders<std::int64_t>({7});
 }
 
 TEST(CpuRows, ASparseProductWithAnOperandBeyondTheCacheIsRightInBothDirections) {

@@ -197,17 +197,25 @@ void scan(const Scan& kernel) {
   // A running total loses most where it is longest, so it is kept in double, as PyTorch's is.
   using Total = std::conditional_t<std::is_same_v<T, float>, double, std::uint64_t>;
   const Extents extents(kernel.x);
-  for_each_strip(kernel.x, [&](std::int64_t outer, std::int64_t column, std::int64_t width) {
+  const T* x = kernel.x.data<T>();
+  T* y = kernel.y.data<T>();
+  const auto scan_strip = [=, reverse = kernel.reverse](std::int64_t outer, std::int64_t column,
+                                                        auto width) {
     Total totals[cpu::kStrip];
-    std::fill_n(totals, width, 0);
+    for (std::int64_t i = 0; i < width; ++i) totals[i] = 0;
     for (std::int64_t step = 0; step < extents.length; ++step) {
-      const std::int64_t n = kernel.reverse ? extents.length - 1 - step : step;
+      const std::int64_t n = reverse ? extents.length - 1 - step : step;
       const std::int64_t row = (outer * extents.length + n) * extents.inner + column;
       for (std::int64_t i = 0; i < width; ++i) {
-        totals[i] += kernel.x.data<T>()[row + i];
-        kernel.y.data<T>()[row + i] = static_cast<T>(totals[i]);
+        totals[i] += x[row + i];
+        y[row + i] = static_cast<T>(totals[i]);
       }
     }
+  };
+  for_each_strip(kernel.x, [&](std::int64_t outer, std::int64_t column, std::int64_t width) {
+    // Along a last axis, a constant width keeps the one total in a register.
+    width == 1 ? scan_strip(outer, column, std::integral_constant<std::int64_t, 1>())
+               : scan_strip(outer, column, width);
   });
 }
 

@@ -23,6 +23,16 @@ struct alignas(16) Entry {
   std::int64_t position;
 };
 
+/// Whether value `a` at position `i` sorts before value `b` at position `j`.
+template <class T>
+__device__ bool precedes(T a, std::int64_t i, T b, std::int64_t j, bool descending) {
+  // NOLINTBEGIN(misc-redundant-expression): the tests for NaN.
+  const bool less = a < b || (b != b && a == a);
+  const bool greater = a > b || (a != a && b == b);
+  // NOLINTEND(misc-redundant-expression)
+  return less == greater ? i < j : less != descending;
+}
+
 /// Rows cut into sorted runs, stored as [rows, count, kept].
 struct Runs {
   Runs(const Sort& kernel, std::int64_t run_span)

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail {
@@ -18,16 +17,6 @@ struct Sort {
 
   Cost cost() const { return {.flops = x.numel(), .bytes = bytes_of(indices, x)}; }
 };
-
-/// Whether value `a` at position `i` sorts before value `b` at position `j`.
-template <class T>
-REPRISE_HOST_DEVICE bool precedes(T a, std::int64_t i, T b, std::int64_t j, bool descending) {
-  // NOLINTBEGIN(misc-redundant-expression): the tests for NaN.
-  const bool less = a < b || (b != b && a == a);
-  const bool greater = a > b || (a != a && b == b);
-  // NOLINTEND(misc-redundant-expression)
-  return less == greater ? i < j : less != descending;
-}
 
 Prepared prepare(const Sort& kernel, CpuStream& stream);
 Prepared prepare(const Sort& kernel, CudaStream& stream);
