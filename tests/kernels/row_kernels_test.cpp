@@ -61,6 +61,23 @@ TEST(CpuRows, SortsShortAndLongRowsStablyWhicheverBytesDiffer) {
   expect_stable_orders<std::int64_t>({7});
 }
 
+TEST(CpuRows, AWideSparseProductAddsItsBiasOnceToRowsOfAnyLength) {
+  const Tensor lengths = unsqueeze(int64s({0, 1, 255, 256, 257, 600}), 1);
+  const Tensor is_stored = arange(600) < lengths;
+  const SparseMatrix pattern = SparseMatrix::from_dense(is_stored.to(DType::float32));
+  const SparseMatrix a = pattern.with_values(small_integers(sum(lengths).item<std::int64_t>()));
+  const Tensor dense = a.to_dense();
+  for (const InstructionSet set : supported_instruction_sets()) {
+    set_instruction_set(set);
+    for (const std::int64_t width : {64, 125, 300, 509}) {
+      const Tensor x = small_integers({600, width}), bias = small_integers(width);
+      const Tensor y = matmul(a, x, {bias, Activation::relu});
+      EXPECT_TRUE(all(y == relu(matmul(dense, x) + bias)).item<bool>())
+          << width << ", " << to_string(set);
+    }
+  }
+}
+
 TEST(CpuRows, ASparseProductWithAnOperandBeyondTheCacheIsRightInBothDirections) {
   constexpr std::int64_t kEntries = 300;
   for (const std::int64_t width : {40, 150}) {

@@ -38,14 +38,20 @@ struct RowSums {
     for (Vector& sum : sums) sum = hn::Zero(kFloats);
   }
 
+  HWY_INLINE Vector load(const float* row, int j) const {
+    return j < kVectors - 1 ? hn::LoadU(kFloats, row + j * kLanes)
+                            : load_first(row + j * kLanes, last_count);
+  }
+
+  HWY_INLINE void resume(const float* y) {
+    REPRISE_UNROLL
+    for (int j = 0; j < kVectors; ++j) sums[j] = load(y, j);
+  }
+
   HWY_INLINE void add(float value, const float* x) {
     const Vector factor = hn::Set(kFloats, value);
     REPRISE_UNROLL
-    for (int j = 0; j < kVectors; ++j) {
-      const Vector term = j < kVectors - 1 ? hn::LoadU(kFloats, x + j * kLanes)
-                                           : load_first(x + j * kLanes, last_count);
-      sums[j] = hn::MulAdd(factor, term, sums[j]);
-    }
+    for (int j = 0; j < kVectors; ++j) sums[j] = hn::MulAdd(factor, load(x, j), sums[j]);
   }
 
   HWY_INLINE void store(float* y, const float* bias, bool rectifies) {
@@ -63,12 +69,7 @@ struct RowSums {
 
 template <int kVectors, bool kReordered, bool kIsDistant>
 void spmm_strip(const Spmm& kernel, const Strip strip) {
-  // Dropout leaves half the values zero. A branch on each would be mispredicted, so for wide rows
-  // the others are first collected without one.
-  constexpr bool kSkipsZeros = kVectors >= 8 && !kIsDistant;
-  constexpr std::int64_t kBatch = 64;
-  constexpr std::int64_t kEntriesAhead = 16;
-  constexpr std::int64_t kLineFloats = 16;
+  constexpr std::int64_t kEntriesAhead = 8;
   const std::int64_t last_entry = kernel.columns.numel() - 1;
   const std::int64_t width = kernel.y.shape[1];
   const auto* offsets = kernel.offsets.data<std::int32_t>();
@@ -87,44 +88,91 @@ void spmm_strip(const Spmm& kernel, const Strip strip) {
     if (offsets[row + 1] - offsets[row] > kLongestRow) [[unlikely]]
       continue;
     RowSums<kVectors> sums(strip.columns);
-    for (std::int64_t entry = offsets[row], end = offsets[row + 1]; entry < end;) {
-      if constexpr (kSkipsZeros) {
-        float kept_values[kBatch];
-        std::int32_t kept_columns[kBatch];
-        std::int64_t kept = 0;
-        for (const std::int64_t stop = std::min(end, entry + kBatch); entry < stop; ++entry) {
-          const float value = values[kReordered ? order[entry] : entry];
-          kept_values[kept] = value;
-          kept_columns[kept] = columns[entry];
-          kept += math::to_bits(value) != 0 ? 1 : 0;
+    for (std::int64_t entry = offsets[row], end = offsets[row + 1]; entry < end; ++entry) {
+      if constexpr (kIsDistant) {
+        const std::int64_t ahead = std::min(entry + kEntriesAhead, last_entry);
+        REPRISE_UNROLL
+        for (std::int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) {
+          __builtin_prefetch(x + columns[ahead] * width + j);
         }
-        for (std::int64_t i = 0; i < kept; ++i)
-          sums.add(kept_values[i], x + kept_columns[i] * width);
-      } else {
-        if constexpr (kIsDistant) {
-          const std::int64_t ahead = std::min(entry + kEntriesAhead, last_entry);
-          REPRISE_UNROLL
-          for (std::int64_t j = 0; j < kVectors * kLanes; j += kLineFloats) {
-            __builtin_prefetch(x + columns[ahead] * width + j, 0, 2);
-          }
-          if constexpr (kReordered) __builtin_prefetch(values + order[ahead]);
-        }
-        sums.add(values[kReordered ? order[entry] : entry], x + columns[entry] * width);
-        ++entry;
+        if constexpr (kReordered) __builtin_prefetch(values + order[ahead]);
       }
+      sums.add(values[kReordered ? order[entry] : entry], x + columns[entry] * width);
     }
     sums.store(y + row * width, bias, rectifies);
+  }
+}
+
+/// Some entries of a row, without the zeros that dropout leaves. A branch on each value would be
+/// mispredicted, so they are collected without one.
+struct KeptEntries {
+  static constexpr std::int64_t kMost = 256;
+
+  template <bool kReordered>
+  HWY_INLINE void collect(const Spmm& kernel, std::int64_t begin, std::int64_t end) {
+    const auto* order = kernel.order.data<std::int32_t>();
+    std::int64_t kept = 0;
+    for (std::int64_t entry = begin; entry < end; ++entry) {
+      const float value = kernel.values.data()[kReordered ? order[entry] : entry];
+      values[kept] = value;
+      columns[kept] = kernel.columns.data<std::int32_t>()[entry];
+      kept += math::to_bits(value) != 0 ? 1 : 0;
+    }
+    count = kept;
+  }
+
+  float values[kMost];
+  std::int32_t columns[kMost];
+  std::int64_t count;
+};
+
+/// Several strips side by side, which share the work of finding the entries that are not zero.
+template <int kVectors>
+void spmm_wide_strips(const Spmm& kernel, const Strip strips) {
+  const std::int64_t width = kernel.y.shape[1];
+  const std::int64_t last_column = strips.column + strips.columns;
+  const auto* offsets = kernel.offsets.data<std::int32_t>();
+  const auto* schedule = kernel.schedule.data<std::int32_t>();
+  const float* x = kernel.x.data();
+  KeptEntries kept;
+  for (std::int64_t turn = strips.first_row; turn < strips.last_row; ++turn) {
+    const std::int64_t row = schedule != nullptr ? schedule[turn] : turn;
+    const std::int64_t begin = offsets[row], end = offsets[row + 1];
+    if (end - begin > kLongestRow) continue;
+    float* y = kernel.y.data() + row * width;
+    for (std::int64_t first = begin; first == begin || first < end; first += KeptEntries::kMost) {
+      const std::int64_t stop = std::min(end, first + KeptEntries::kMost);
+      kernel.order.defined() ? kept.collect<true>(kernel, first, stop)
+                             : kept.collect<false>(kernel, first, stop);
+      const float* bias = stop == end ? kernel.bias.data() : nullptr;
+      for (std::int64_t j = strips.column; j < last_column; j += kVectors * kLanes) {
+        RowSums<kVectors> sums(std::min(kVectors * kLanes, last_column - j));
+        if (first > begin) sums.resume(y + j);
+        for (std::int64_t i = 0; i < kept.count; ++i) {
+          sums.add(kept.values[i], x + kept.columns[i] * width + j);
+        }
+        sums.store(y + j, bias != nullptr ? bias + j : nullptr,
+                   stop == end && kernel.activation == Activation::relu);
+      }
+    }
   }
 }
 
 /// Covers the width with strips of kVectors vectors, and what is left with narrower ones.
 template <int kVectors, bool kIsDistant>
 void spmm_strips(const Spmm& kernel, Strip strip) {
+  constexpr std::int64_t kWidth = kVectors * kLanes;
   const std::int64_t width = kernel.y.shape[1];
-  for (; width - strip.column > (kVectors - 1) * kLanes; strip.column += strip.columns) {
-    strip.columns = std::min(kVectors * kLanes, width - strip.column);
-    kernel.order.defined() ? spmm_strip<kVectors, true, kIsDistant>(kernel, strip)
-                           : spmm_strip<kVectors, false, kIsDistant>(kernel, strip);
+  for (; width - strip.column > kWidth - kLanes; strip.column += strip.columns) {
+    const std::int64_t left = width - strip.column;
+    if constexpr (kVectors >= 8 && !kIsDistant) {
+      strip.columns = std::min(round_up(left, kLanes) / kWidth * kWidth, left);
+      spmm_wide_strips<kVectors>(kernel, strip);
+    } else {
+      strip.columns = std::min(kWidth, left);
+      kernel.order.defined() ? spmm_strip<kVectors, true, kIsDistant>(kernel, strip)
+                             : spmm_strip<kVectors, false, kIsDistant>(kernel, strip);
+    }
   }
   if constexpr (kVectors > 1) {
     spmm_strips<kVectors <= 8 ? kVectors - 1 : kVectors / 2, kIsDistant>(kernel, strip);
@@ -170,13 +218,23 @@ void scatter_rows(const ScatterSpmm& kernel, std::int64_t begin, std::int64_t en
 }
 
 void sample_entries(const Sddmm& kernel, std::int64_t begin, std::int64_t end) {
+  constexpr std::int64_t kFloatsAhead = 512;
   const std::int64_t width = kernel.a.shape[1];
+  const std::int64_t last_entry = kernel.values.numel() - 1;
+  const auto* rows = kernel.rows.data<std::int32_t>();
+  const auto* columns = kernel.columns.data<std::int32_t>();
+  const bool is_distant = kernel.b.bytes() >= kDistantBytes;
+  const std::int64_t entries_ahead = ceil_div(kFloatsAhead, std::max(width, kLineFloats));
   for (std::int64_t entry = begin; entry < end; ++entry) {
-    const float* a = kernel.a.data() + kernel.rows.data<std::int32_t>()[entry] * width;
-    const float* b = kernel.b.data() + kernel.columns.data<std::int32_t>()[entry] * width;
+    const float* a = kernel.a.data() + rows[entry] * width;
+    const float* b = kernel.b.data() + columns[entry] * width;
+    const float* ahead =
+        is_distant ? kernel.b.data() + columns[std::min(entry + entries_ahead, last_entry)] * width
+                   : b;
     Vector sum = hn::Zero(kFloats);
     for (std::int64_t j = 0; j < width; j += kLanes) {
       const std::int64_t count = std::min(kLanes, width - j);
+      __builtin_prefetch(ahead + j);
       sum = hn::MulAdd(load_first(a + j, count), load_first(b + j, count), sum);
     }
     kernel.values.data()[entry] = sum_of_lanes(sum);
