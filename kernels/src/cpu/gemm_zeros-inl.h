@@ -1,7 +1,6 @@
-// A product whose a is mostly zeros, as it is after ReLU and dropout. Compiled once for each
-// target.
+// A product whose a is mostly zeros, as after ReLU and dropout. Compiled once for each target.
 //
-// The other entries of some rows of a are listed. A strip of one row of c then stays in registers
+// The nonzero entries of some rows of a are listed. A strip of one row of c then stays in registers
 // while each entry adds its row of the packed b. That loads a vector for every multiplication, and
 // so runs at about half the rate of a tile. The terms come in a tile's order, so that the choice
 // between the two changes no result.

@@ -54,8 +54,7 @@ struct TransposedWeights {
   }
 };
 
-/// The forward pass's tanh(c), for each of `rows`. That costs less than to save it and read it
-/// back.
+/// The forward pass's tanh(c), for each of `rows`. Saving it would enlarge the reserve.
 HWY_INLINE void recompute_tanh_c(const Saved* saved, std::int64_t rows, float* to) {
   for (std::int64_t row = 0; row < rows; ++row, ++saved) {
     for (std::int64_t j = 0; j < kUnits; j += kLanes) {

@@ -1,7 +1,7 @@
 // Sigmoid and tanh of several vectors at once. This file is compiled once for each target.
 //
 // Each is one long chain of dependent instructions. A processor does not look far enough ahead to
-// overlap those of a plain loop, so here four chains advance in step, which is twice as fast.
+// overlap those of a plain loop, so here four chains advance in step.
 #if defined(REPRISE_SQUASH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef REPRISE_SQUASH_INL_H
 #undef REPRISE_SQUASH_INL_H
