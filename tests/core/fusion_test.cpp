@@ -89,6 +89,15 @@ TEST(Fusion, MoreLiveValuesThanSlotsAndWideOnesGoThroughMemory) {
   EXPECT_EQ(stats.launches, 1);
 }
 
+TEST(Fusion, AChainMayWriteManyResults) {
+  const CompileStats stats = replay([](const Tensor& x) {
+    Tensors results;
+    for (int i = 0; i < 40; ++i) results.push_back(x + i);
+    return results;
+  });
+  EXPECT_EQ(stats.launches, 1);
+}
+
 TEST(Fusion, GradientsAreTheSameOnAnyNumberOfThreads) {
   const Parameter scale = randn({kColumns});
   for (const int threads : {1, 3}) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 
 #include "cpu/elementwise_loops.h"
 #include "cpu/elementwise_range.h"
@@ -15,34 +16,113 @@ namespace {
 using Chain = ElementwiseChain;
 
 /// Long enough to repay a link's set-up, and short enough for a few slots to share L1.
-constexpr std::int64_t kTile = 2048;
+constexpr std::int64_t kTile = 1024;
+constexpr int kPlaces = 1 + kMaxArguments;
 
 /// The extra line keeps slots out of each other's cache sets.
-struct alignas(64) Slot {
-  std::byte bytes[kTile * Chain::kWidestInSlot + 64];
+struct alignas(cpu::kCacheLine) Slot {
+  std::byte bytes[kTile * Chain::kWidestInSlot + cpu::kCacheLine];
 };
 
-struct Shaped {
+struct alignas(cpu::kCacheLine) ConstantTile {
+  std::byte bytes[kTile * sizeof(std::int64_t)];
+};
+
+/// The arrays are of y, and then of each x.
+struct PreparedLink {
   ElementwiseLayout layout;
-  bool is_flat;  ///< No operand is a constant, or needs staging.
+  std::array<bool, kPlaces> is_flat = {};
+  std::array<std::unique_ptr<ConstantTile>, kPlaces> constants;
+  bool needs_staging = false;
 };
 
 const View& operand(const Elementwise& kernel, int place) {
   return place == 0 ? static_cast<const View&>(kernel.y) : kernel.x[place - 1];
 }
 
-void run_link(const Chain::Link& link, const Shaped& shaped, Slot* slots, std::int64_t begin,
-              std::int64_t end) {
+std::unique_ptr<ConstantTile> tile_of(Scalar value, DType dtype) {
+  auto tile = std::make_unique<ConstantTile>();
+  with_element_type(dtype, [&]<class T>(T) {
+    std::fill_n(reinterpret_cast<T*>(tile->bytes), kTile, value.as<T>());
+  });
+  return tile;
+}
+
+PreparedLink prepare_link(const Elementwise& kernel) {
+  const cpu::ElementwiseLoop& loop = cpu::elementwise_loop(kernel.function);
+  PreparedLink link{.layout = simplify(kernel)};
+  for (int i = 0; i <= loop.arity; ++i) {
+    if (operand(kernel, i).defined()) {
+      link.is_flat[i] =
+          is_contiguous(link.layout.shape, i == 0 ? link.layout.y : link.layout.x[i - 1]);
+      link.needs_staging |= !link.is_flat[i];
+    } else {
+      link.constants[i] = tile_of(kernel.constant[i - 1], loop.argument_types[i - 1]);
+    }
+  }
+  return link;
+}
+
+/// The flat tensors that a chain has in memory. A link's visit to one is too short for the hardware
+/// prefetcher, so each link fetches a share of their next tile into L2 behind its arithmetic.
+class Lookahead {
+ public:
+  Lookahead(const Chain& chain, std::span<const PreparedLink> links)
+      : count_(chain.links.front().kernel.y.numel()),
+        share_(ceil_div(kTile, kStep * std::ssize(links)) * kStep) {
+    if (count_ <= kTile) return;
+    for (std::size_t link = 0; link < links.size(); ++link) {
+      for (int i = 0; i < kPlaces; ++i) {
+        if (links[link].is_flat[i] && chain.links[link].slots[i] == Chain::kInMemory) {
+          follow(operand(chain.links[link].kernel, i));
+        }
+      }
+    }
+  }
+
+  /// It must be inlined: GCC drops a call to a function that only prefetches.
+  [[gnu::always_inline]] void fetch_share(std::int64_t tile_begin, std::int64_t link) const {
+    const std::int64_t next_tile = tile_begin + kTile;
+    const std::int64_t begin = next_tile + link * share_;
+    const std::int64_t end = std::min({begin + share_, next_tile + kTile, count_});
+    for (std::int64_t at = begin; at < end; at += kStep) {
+      for (const float* tensor : followed()) __builtin_prefetch(tensor + at, 0, 2);
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kStep = cpu::kCacheLine / sizeof(float);
+
+  std::span<const float* const> followed() const { return {tensors_.data(), size_}; }
+
+  void follow(const View& view) {
+    if (view.dtype != DType::float32 || size_ == tensors_.size()) return;
+    const auto* tensor = static_cast<const float*>(view.address);
+    if (std::ranges::count(followed(), tensor) == 0) tensors_[size_++] = tensor;
+  }
+
+  std::int64_t count_;
+  std::int64_t share_;
+  std::array<const float*, 16> tensors_ = {};
+  std::size_t size_ = 0;
+};
+
+void run_link(const Chain::Link& link, const PreparedLink& prepared, Slot* slots,
+              std::int64_t begin, std::int64_t end) {
   cpu::Substitutes places = {};
-  for (int i = 0; i < std::ssize(places); ++i) {
+  for (int i = 0; i < kPlaces; ++i) {
     const View& view = operand(link.kernel, i);
     if (link.slots[i] != Chain::kInMemory) {
       places[i] = slots[link.slots[i]].bytes;
-    } else if (shaped.is_flat && view.defined()) {
+    } else if (prepared.constants[i]) {
+      places[i] = prepared.constants[i]->bytes;
+    } else if (prepared.is_flat[i]) {
       places[i] = static_cast<std::byte*>(view.address) + begin * size_of(view.dtype);
     }
   }
-  if (!shaped.is_flat) return cpu::run_range(link.kernel, shaped.layout, begin, end, places);
+  if (prepared.needs_staging) {
+    return cpu::run_range(link.kernel, prepared.layout, begin, end, places);
+  }
   const void* x[kMaxArguments] = {};
   std::copy(places.begin() + 1, places.end(), x);
   cpu::elementwise_loop(link.kernel.function).run(places[0], x, end - begin);
@@ -51,29 +131,22 @@ void run_link(const Chain::Link& link, const Shaped& shaped, Slot* slots, std::i
 }  // namespace
 
 kernels::Prepared prepare(const ElementwiseChain& chain, CpuStream& /*stream*/) {
-  auto shapes = std::make_shared<std::vector<Shaped>>();
-  for (const Chain::Link& link : chain.links) {
-    const ElementwiseLayout layout = simplify(link.kernel);
-    const auto is_flat = [&](const Strides& strides) {
-      return is_contiguous(layout.shape, strides);
-    };
-    const int arity = cpu::elementwise_loop(link.kernel.function).arity;
-    bool all_flat = is_flat(layout.y);
-    for (int i = 0; i < arity; ++i) all_flat &= link.kernel.x[i].defined() && is_flat(layout.x[i]);
-    shapes->push_back({layout, all_flat});
-  }
-  return {.state = std::move(shapes)};
+  auto links = std::make_shared<std::vector<PreparedLink>>();
+  for (const Chain::Link& link : chain.links) links->push_back(prepare_link(link.kernel));
+  return {.state = std::move(links)};
 }
 
 void run(const ElementwiseChain& chain, CpuStream& stream) {
-  const auto& shapes = *static_cast<const std::vector<Shaped>*>(stream.state);
-  const std::int64_t grain = kTile * cpu::items_per_task(kTile * std::ssize(chain.links) / 2);
+  const auto& links = *static_cast<const std::vector<PreparedLink>*>(stream.state);
+  const Lookahead lookahead(chain, links);
+  const std::int64_t grain = kTile * cpu::items_per_task(kTile * std::ssize(links) / 2);
   const std::int64_t count = chain.links.front().kernel.y.numel();
   kernels::parallel_for(count, grain, [&](std::int64_t begin, std::int64_t end) {
     Slot slots[Chain::kSlots];
     for (; begin < end; begin += kTile) {
-      for (std::size_t i = 0; i < shapes.size(); ++i) {
-        run_link(chain.links[i], shapes[i], slots, begin, std::min(end, begin + kTile));
+      for (std::int64_t i = 0; i < std::ssize(links); ++i) {
+        lookahead.fetch_share(begin, i);
+        run_link(chain.links[i], links[i], slots, begin, std::min(end, begin + kTile));
       }
     }
   });

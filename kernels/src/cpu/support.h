@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 #include "reprise/kernels/detail/index_fault.h"
@@ -10,6 +11,8 @@
 #include "reprise/kernels/parallel.h"
 
 namespace reprise::detail::cpu {
+
+inline constexpr std::size_t kCacheLine = 64;
 
 /// Elements in one task of a streaming kernel: about a microsecond, several times what it costs to
 /// hand a task to another core.

@@ -25,13 +25,12 @@
 namespace reprise::detail {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
 constexpr auto kSpinTime = std::chrono::microseconds(200);
 constexpr int kSpinsPerClockRead = 64;
 constexpr int kSpinsBeforeYield = 2000;
 constexpr std::int64_t kMaxTasks = 0xffffffff;
 
-alignas(kCacheLine) std::atomic<int> cores_on_loan = 0;
+alignas(cpu::kCacheLine) std::atomic<int> cores_on_loan = 0;
 std::atomic<std::uint32_t> recalls = 0;  // What the workers that stand aside wait on.
 thread_local bool runs_serially = false;
 
@@ -49,7 +48,7 @@ void relax() {
 }
 
 /// A range of tasks in one atomic word. Its owner takes from the front and others from the back.
-class alignas(kCacheLine) Share {
+class alignas(cpu::kCacheLine) Share {
  public:
   static constexpr std::int64_t kNone = -1;
 
@@ -186,8 +185,8 @@ class ThreadPool {
   std::vector<Share> shares_;
   int cores_;
   std::vector<std::thread> workers_;
-  alignas(kCacheLine) std::atomic<std::int64_t> unfinished_ = 0;
-  alignas(kCacheLine) std::atomic<std::uint32_t> wake_calls_ = 0;
+  alignas(cpu::kCacheLine) std::atomic<std::int64_t> unfinished_ = 0;
+  alignas(cpu::kCacheLine) std::atomic<std::uint32_t> wake_calls_ = 0;
   std::atomic<bool> has_sleepers_ = false;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> failed_ = false;
