@@ -66,6 +66,15 @@ Indices schedule_for(const Indices& offsets) {
   return rows;
 }
 
+bool has_repeats(const Indices& sorted_rows, const Indices& sorted_columns) {
+  for (std::size_t i = 1; i < sorted_rows.size(); ++i) {
+    if (sorted_rows[i] == sorted_rows[i - 1] && sorted_columns[i] == sorted_columns[i - 1]) {
+      return true;
+    }
+  }
+  return false;
+}
+
 SparseMatrix from_entries(const char* op, const Shape& shape, const Indices& rows,
                           const Indices& columns, const Tensor& values) {
   detail::require_float(op, values, "the values");
@@ -99,7 +108,8 @@ detail::SortedEntries detail::sort_entries(const Shape& shape, std::span<const s
                       .transposed_columns = tensor(reordered(sorted_rows, by_column.order)),
                       .transposed_order = tensor(by_column.order),
                       .schedule = tensor(schedule_for(by_row.offsets)),
-                      .transposed_schedule = tensor(schedule_for(by_column.offsets))},
+                      .transposed_schedule = tensor(schedule_for(by_column.offsets)),
+                      .may_repeat = has_repeats(sorted_rows, sorted_columns)},
           .order = tensor(by_row.order)};
 }
 

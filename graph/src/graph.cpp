@@ -36,10 +36,12 @@ Edges read_edges(const char* op, const Tensor& edge_index, std::int64_t num_node
 
 /// The adjacency matrix of the edges, with its values yet to be set. `order` is filled with the
 /// edge behind each entry.
-SparseMatrix unweighted(const Edges& edges, std::int64_t num_nodes, Tensor& order) {
+SparseMatrix unweighted(const Edges& edges, std::int64_t num_nodes, bool is_padded, Tensor& order) {
   detail::SortedEntries sorted =
       detail::sort_entries({num_nodes, num_nodes}, edges.targets, edges.sources);
   order = sorted.order;
+  // Padding usually repeats a loop. Were the flag to differ between batches, so would their plans.
+  sorted.pattern.may_repeat |= is_padded;
   return detail::TensorAccess::make(std::move(sorted.pattern), expand(ones({}), order.shape()));
 }
 
@@ -91,7 +93,7 @@ Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edg
   }
   Edges edges = read_edges("Graph", edge_index, num_nodes);
   edge_index_ = stack({tensor(edges.sources), tensor(edges.targets)});
-  adjacency_ = unweighted(edges, num_nodes, adjacency_edges_);
+  adjacency_ = unweighted(edges, num_nodes, valid.has_value(), adjacency_edges_);
   const auto nodes = static_cast<std::int32_t>(num_nodes);
   const auto count = static_cast<std::int32_t>(num_edges());
   Indices originals = complete_self_loops(edges, nodes, valid ? valid->edges : count);
@@ -102,7 +104,7 @@ Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edg
     incoming_offsets_ = clamp_max(pattern.offsets, valid->edges);
     outgoing_offsets_ = clamp_max(pattern.transposed_offsets, valid->edges);
   }
-  gcn_adjacency_ = unweighted(edges, num_nodes, gcn_edges_);
+  gcn_adjacency_ = unweighted(edges, num_nodes, valid.has_value(), gcn_edges_);
   gcn_edges_ = index_select(tensor(originals), 0, gcn_edges_);
 
   *this = to(edge_index.device());

@@ -37,7 +37,8 @@ struct Multiplier {
                             .x = x,
                             .bias = bias,
                             .activation = activation,
-                            .schedule = pattern.schedule});
+                            .schedule = pattern.schedule,
+                            .may_repeat = pattern.may_repeat});
     return y;
   }
 
@@ -52,7 +53,8 @@ struct Multiplier {
                               .values = values,
                               .order = pattern.transposed_order,
                               .x = x,
-                              .schedule = pattern.transposed_schedule});
+                              .schedule = pattern.transposed_schedule,
+                              .may_repeat = pattern.may_repeat});
     }
     return y;
   }
@@ -60,7 +62,7 @@ struct Multiplier {
   /// a b^T at the stored entries.
   Tensor sample(const Tensor& a, const Tensor& b) const {
     Tensor y = detail::allocate(op, values.shape(), DType::float32, a.device());
-    launch(op, detail::Sddmm{y, pattern.offsets, pattern.rows, pattern.columns, a, b});
+    launch(op, detail::Sddmm{y, pattern.offsets, pattern.rows, pattern.columns, a, b, pattern.may_repeat});
     return y;
   }
 };

@@ -127,7 +127,7 @@ std::string describe(std::string_view label, const Finding& finding) {
 }  // namespace
 
 Diagnosis diagnose(const Profile& profile) {
-  Diagnosis diagnosis{.problems = detail::setup_problems(profile.machine)};
+  Diagnosis diagnosis{.problems = detail::setup_problems(profile)};
   const auto has_computed = [](const OpProfile& op) {
     return op.seconds > 0 && !detail::is_collective(op);
   };
@@ -167,6 +167,7 @@ std::string to_string(Cause cause) {
     case Cause::float32_products: return "float32_products";
     case Cause::host_code: return "host_code";
     case Cause::communication: return "communication";
+    case Cause::dropped_kernel: return "dropped_kernel";
     case Cause::compute_bound: return "compute_bound";
     case Cause::memory_bound: return "memory_bound";
     case Cause::unmeasured: break;

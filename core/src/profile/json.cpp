@@ -60,6 +60,11 @@ void fields(Is<SparseLayerProfile> auto& layer, auto& field) {
   field("break_even", layer.break_even)("slowdown", layer.slowdown);
 }
 
+void fields(Is<DroppedKernel> auto& dropped, auto& field) {
+  field("kernel", dropped.kernel)("reason", dropped.reason);
+  field("times", dropped.times)("everywhere", dropped.everywhere);
+}
+
 void fields(Is<StepSample> auto& sample, auto& field) {
   field("step", sample.step)("ms", Ms(sample.seconds))("loop_ms", Ms(sample.loop_seconds));
 }
@@ -269,6 +274,7 @@ std::string to_json(const Profile& profile) {
   file("ops", write_all(profile.ops))("modules", write_all(profile.by_module()));
   file("stalls", write_all(profile.stalls))("loader", write(profile.loader));
   file("sparse_layers", write_all(profile.sparse_layers));
+  if (!profile.dropped_kernels.empty()) file("dropped_kernels", write_all(profile.dropped_kernels));
   file("step_samples", write_all(profile.step_samples))("curves", write_all(profile.curves));
   if (!profile.timeline.empty()) file.object["traceEvents"] = write_trace(profile.timeline);
   // A user's name need not be valid UTF-8.
@@ -293,6 +299,7 @@ Profile detail::profile_from_json(std::string_view text, const std::string& path
   file.read_all("ops", profile.ops);
   file.read_all("stalls", profile.stalls);
   file.read_all("sparse_layers", profile.sparse_layers);
+  if (json.contains("dropped_kernels")) file.read_all("dropped_kernels", profile.dropped_kernels);
   file.read_all("step_samples", profile.step_samples);
   file.read_all("curves", profile.curves);
   if (!file.at("ceilings").is_null()) {

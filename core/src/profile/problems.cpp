@@ -82,6 +82,18 @@ MaybeFinding too_many_threads(const Machine& machine) {
                   machine.usable_cores)};
 }
 
+Finding dropped_kernel(const DroppedKernel& dropped) {
+  const std::string extent =
+      dropped.everywhere
+          ? "every shape"
+          : fmt::format("{} kind{} of shape", dropped.times, dropped.times == 1 ? "" : "s");
+  return {Cause::dropped_kernel,
+          fmt::format("the GPU kernel {} was dropped for {}", printable(dropped.kernel), extent),
+          printable(dropped.reason),
+          "Another kernel did its work, so this costs only speed. Update the driver and NVIDIA's "
+          "libraries, and report it if it stays. REPRISE_CUDA_STRICT=1 makes it an error."};
+}
+
 /// The rules about the loop.
 class Rules {
  public:
@@ -328,9 +340,12 @@ std::vector<Finding> those_found(std::initializer_list<MaybeFinding> candidates)
 
 }  // namespace
 
-std::vector<Finding> setup_problems(const Machine& machine) {
-  return those_found(
+std::vector<Finding> setup_problems(const Profile& profile) {
+  const Machine& machine = profile.machine;
+  std::vector<Finding> findings = those_found(
       {wrong_device(machine), debug_build(machine), no_simd(machine), too_many_threads(machine)});
+  std::ranges::transform(profile.dropped_kernels, std::back_inserter(findings), dropped_kernel);
+  return findings;
 }
 
 std::vector<Finding> loop_problems(const Profile& profile, const TimeBudget& budget) {

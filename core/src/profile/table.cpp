@@ -149,7 +149,12 @@ std::vector<ModuleProfile> Profile::by_module() const {
 
 std::string Profile::table(int max_rows) const {
   const Table table(*this, max_rows);
-  return table.steps() + table.ops() + table.modules() + table.stalls();
+  std::string text = table.steps() + table.ops() + table.modules() + table.stalls();
+  for (const DroppedKernel& dropped : dropped_kernels) {
+    text += fmt::format("dropped: {}: {}\n", detail::printable(dropped.kernel),
+                        detail::printable(dropped.reason));
+  }
+  return text;
 }
 
 std::ostream& operator<<(std::ostream& out, const Profile& profile) {

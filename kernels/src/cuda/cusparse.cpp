@@ -89,6 +89,7 @@ struct Pattern {
   const In& offsets;
   const In& columns;
   std::int64_t row_count, column_count;
+  bool may_repeat;
 };
 
 std::shared_ptr<cusparseSpMatDescr> describe(const Pattern& pattern, void* values, const char* op) {
@@ -109,13 +110,13 @@ std::shared_ptr<cusparseDnMatDescr> describe(const View& dense, const char* op) 
   return {raw, api().cusparseDestroyDnMat};
 }
 
-/// It refuses empty operands, and a multigraph with more entries than places.
+/// It refuses empty operands, and promises nothing for a matrix that holds an entry twice.
 bool is_supported(const Pattern& pattern, std::int64_t width,
                   std::initializer_list<const void*> addresses) {
   const std::int64_t entries = pattern.columns.numel();
-  return width > 0 && width <= kMostWidth && entries > 0 &&
+  return !pattern.may_repeat && width > 0 && width <= kMostWidth && entries > 0 &&
          std::max(pattern.row_count, pattern.column_count) * width <= kMostDenseElements &&
-         entries <= std::min(kMostEntries, pattern.row_count * pattern.column_count) &&
+         entries <= kMostEntries &&
          is_aligned(pattern.offsets.address) && is_aligned(pattern.columns.address) &&
          std::ranges::all_of(addresses, [](const void* address) { return is_aligned(address); });
 }
@@ -128,11 +129,11 @@ bool accepted(cusparseStatus_t status, const char* op, const char* call) {
 }
 
 Pattern pattern_of(const Spmm& kernel) {
-  return {kernel.offsets, kernel.columns, kernel.y.shape[0], kernel.x.shape[0]};
+  return {kernel.offsets, kernel.columns, kernel.y.shape[0], kernel.x.shape[0], kernel.may_repeat};
 }
 
 Pattern pattern_of(const Sddmm& kernel) {
-  return {kernel.offsets, kernel.columns, kernel.a.shape[0], kernel.b.shape[0]};
+  return {kernel.offsets, kernel.columns, kernel.a.shape[0], kernel.b.shape[0], kernel.may_repeat};
 }
 
 // The query and the product take the same arguments but the last.

@@ -55,7 +55,9 @@ GpuLaunch gemm_launch(const GemmCase& problem) {
 }
 
 Pattern::Pattern(const std::vector<int>& lengths, int width)
-    : row_count(std::ssize(lengths)), column_count(width) {
+    : row_count(std::ssize(lengths)),
+      column_count(width),
+      repeats(std::ranges::any_of(lengths, [&](int length) { return length > width; })) {
   std::mt19937 random(width);
   std::vector<std::int32_t> every_column(width);
   std::iota(every_column.begin(), every_column.end(), 0);
@@ -89,7 +91,7 @@ GpuLaunch spmm_launch(const Pattern& pattern, const SparseCase& problem) {
       shifted_if(problem.misaligned, problem.values({pattern.column_count, problem.width}));
   const Tensor bias = problem.bias ? problem.values({problem.width}) : Tensor();
   return GpuLaunch(detail::Spmm{y, pattern.offsets, pattern.columns, values, order, x, bias,
-                                problem.activation});
+                                problem.activation, {}, pattern.repeats});
 }
 
 GpuLaunch scatter_spmm_launch(const Pattern& pattern, const SparseCase& problem) {
@@ -105,7 +107,8 @@ GpuLaunch sddmm_launch(const Pattern& pattern, const SparseCase& problem) {
   const Tensor a = problem.values({pattern.row_count, problem.width});
   const Tensor b =
       shifted_if(problem.misaligned, problem.values({pattern.column_count, problem.width}));
-  return GpuLaunch(detail::Sddmm{values, pattern.offsets, pattern.rows, pattern.columns, a, b});
+  return GpuLaunch(
+      detail::Sddmm{values, pattern.offsets, pattern.rows, pattern.columns, a, b, pattern.repeats});
 }
 
 }  // namespace reprise::test

@@ -45,6 +45,7 @@ struct Pattern {
   Pattern(const std::vector<int>& lengths, int width);
 
   std::int64_t row_count, column_count, entries;
+  bool repeats;
   Tensor offsets, rows, columns;
 };
 

@@ -25,6 +25,7 @@ enum class Cause : std::uint8_t {
   float32_products,
   host_code,
   communication,
+  dropped_kernel,
   // What bounds the kernels.
   compute_bound,
   memory_bound,

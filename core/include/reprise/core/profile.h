@@ -76,6 +76,15 @@ struct SparseLayerProfile {
   double slowdown = 0;    ///< Likewise, its time as a multiple of the dense form's.
 };
 
+/// A GPU kernel that the tuner gave up because it failed or gave a wrong result. Another did its
+/// work.
+struct DroppedKernel {
+  std::string kernel;
+  std::string reason;       ///< Of the first time, with the op and its shapes.
+  std::int64_t times = 0;   ///< The kinds of shape for which it was dropped.
+  bool everywhere = false;  ///< Whether it is not tried again for any shape.
+};
+
 struct StepSample {
   std::int64_t step = 0;    ///< From 0, warm-up included.
   double seconds = 0;       ///< Of the step itself.
@@ -110,6 +119,7 @@ struct Profile {
   std::vector<Stall> stalls;  ///< Costliest first.
   LoaderProfile loader;
   std::vector<SparseLayerProfile> sparse_layers;
+  std::vector<DroppedKernel> dropped_kernels;  ///< By the whole process, warm-up included.
   /// The most that the process has held in tensors on the device, warm-up included.
   std::size_t peak_memory_bytes = 0;
 

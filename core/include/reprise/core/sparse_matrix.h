@@ -17,8 +17,9 @@ struct SparsePattern {
   /// The transpose in CSR form, for gradients. Its entry e is entry `transposed_order[e]` here.
   Tensor transposed_offsets, transposed_columns, transposed_order;
   Tensor schedule, transposed_schedule;  ///< The order in which to take the rows.
+  bool may_repeat = true;                ///< False only if no entry occurs twice.
   REPRISE_FIELDS(shape, offsets, rows, columns, transposed_offsets, transposed_columns,
-                 transposed_order, schedule, transposed_schedule)
+                 transposed_order, schedule, transposed_schedule, may_repeat)
 };
 
 struct SortedEntries {

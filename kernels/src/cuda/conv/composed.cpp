@@ -57,7 +57,8 @@ void multiply_sparse(const SparseConv& kernel, Composite& composite) {
                         .offsets = kernel.pattern.offsets,
                         .columns = kernel.pattern.columns,
                         .values = kernel.values,
-                        .x = {x}});
+                        .x = {x},
+                        .may_repeat = false});
   copy(kernel.y, as_images(y, kernel.y.shape), composite);
   composite.enqueue([&](const CudaStream& stream) {
     finish_channels(kernel.y, kernel.bias, kernel.activation, stream);
@@ -71,8 +72,13 @@ void multiply_sparse(const SparseConvGradient& kernel, Composite& composite) {
   const View input = composite.temporary(by_channel(input_shape(kernel)));
   if (kernel.dvalues.defined()) {
     copy(as_images(input, kernel.x.shape), kernel.x, composite);
-    composite.launch(
-        Sddmm{kernel.dvalues, pattern.offsets, pattern.rows, pattern.columns, {dy}, {input}});
+    composite.launch(Sddmm{.values = kernel.dvalues,
+                           .offsets = pattern.offsets,
+                           .rows = pattern.rows,
+                           .columns = pattern.columns,
+                           .a = {dy},
+                           .b = {input},
+                           .may_repeat = false});
   }
   if (kernel.dx.defined()) {
     composite.launch(Spmm{.y = {input},
@@ -80,7 +86,8 @@ void multiply_sparse(const SparseConvGradient& kernel, Composite& composite) {
                           .columns = pattern.column_rows,
                           .values = kernel.values,
                           .order = pattern.column_order,
-                          .x = {dy}});
+                          .x = {dy},
+                          .may_repeat = false});
     copy(kernel.dx, as_images(input, kernel.dx.shape), composite);
   }
 }

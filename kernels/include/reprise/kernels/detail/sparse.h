@@ -23,7 +23,8 @@ struct Spmm {
   /// Optional [rows]: an order in which to take the rows, which changes no result. It puts rows of
   /// equal length together, so that a CPU predicts where each one ends.
   In schedule;
-  REPRISE_FIELDS(y, offsets, columns, values, order, x, bias, activation, schedule)
+  bool may_repeat = true;  ///< False only if no entry occurs twice.
+  REPRISE_FIELDS(y, offsets, columns, values, order, x, bias, activation, schedule, may_repeat)
 
   Cost cost() const {
     return {.flops = 2 * columns.numel() * y.shape[1],
@@ -53,7 +54,8 @@ struct Sddmm {
   In offsets, rows, columns;  ///< The pattern, in CSR form and with each entry's row.
   In a;                       ///< [rows, width]
   In b;                       ///< [columns, width]
-  REPRISE_FIELDS(values, offsets, rows, columns, a, b)
+  bool may_repeat = true;     ///< False only if no entry occurs twice.
+  REPRISE_FIELDS(values, offsets, rows, columns, a, b, may_repeat)
 
   Cost cost() const {
     return {.flops = 2 * values.numel() * a.shape[1],
