@@ -1,11 +1,19 @@
 """The PyTorch yardstick: the work of bench_steps and bench_kernels, done as well as PyTorch can.
 
 Graphs are built and normalised once, Adam is fused, and denormals are flushed to zero. A step is
-timed in three modes, and Reprise is judged against the fastest:
+timed in several modes, and Reprise is judged against the fastest at its precision. On a CPU:
 
     eager    PyTorch as most people write it
     tuned    eager, as an expert would leave it after profiling on a CPU
-    compile  torch.compile, with CUDA Graphs on a GPU
+    compile  torch.compile
+
+On a GPU, with TF32, or with bfloat16 autocast in the modes graph_bf16 and compile_bf16:
+
+    eager    PyTorch as most people write it
+    graph    the whole step, optimizer included, in one CUDA Graph
+    compile  the same, after torch.compile of the model and the loss
+
+The last two take Reprise's short cuts, and report the fastest of the forms in forms.py.
 
 A workload is one module with a CASES table, listed in steps.py.
 """

@@ -1,4 +1,4 @@
-"""Measures PyTorch and prints one JSON object. Run as `python -m peer` from benchmarks/."""
+"""Measures PyTorch and prints JSON. Run as `python -m peer` from benchmarks/."""
 
 import argparse
 import json
@@ -7,10 +7,11 @@ import sys
 
 import torch
 
-from peer import gemm, steps
+from peer import gemm, gpu_steps, steps
 
 # Page faults in large allocations can dominate a step. glibc reads these only at start-up.
 KEEP_FREED_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+MODES = {"cpu": list(steps.MODES), "cuda": list(gpu_steps.MODES)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -18,11 +19,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--min-time", type=float, default=3.0, help="seconds of timed calls")
+    parser.add_argument(
+        "--wait",
+        action="store_true",
+        help='for a step on a GPU: once compiled, print "ready" and read a line before timing',
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("describe", help="PyTorch's version, and the cases and modes")
     step = commands.add_parser("step", help="one training step; a process each, for peak memory")
     step.add_argument("case", choices=steps.CASES)
-    step.add_argument("mode", choices=steps.MODES)
+    step.add_argument("modes", nargs="+", metavar="MODE", help="one on a CPU; a line each on a GPU")
     products = commands.add_parser("gemm", help="matrix products")
     products.add_argument("products", nargs="+", type=gemm.product, metavar="gemm/MxNxK/LAYOUT")
     products.add_argument("--tf32", action="store_true")
@@ -32,13 +38,31 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--threads must be at least 1, and --min-time finite and not negative")
     if options.device == "cuda" and not torch.cuda.is_available():
         parser.error("this PyTorch sees no CUDA device")
+    if options.command == "step":
+        known = MODES[options.device]
+        if unknown := [mode for mode in options.modes if mode not in known]:
+            parser.error(f"{options.device} has no mode {unknown[0]}: choose {', '.join(known)}")
+        if options.device == "cpu" and (len(options.modes) > 1 or options.wait):
+            parser.error("several modes, and --wait, need --device cuda")
     return options
 
 
-def measure(options: argparse.Namespace) -> object:
+def step_on_gpu(options: argparse.Namespace) -> None:
+    device = torch.device("cuda")
+    left = gpu_steps.measure(options.case, options.modes, device, options.min_time, options.wait)
+    if left:  # Only a new process gets a working GPU again. The turn is still ours.
+        flags = ["--device=cuda", f"--min-time={options.min_time}"]
+        os.execv(
+            sys.executable, [sys.executable, "-m", "peer", *flags, "step", options.case, *left]
+        )
+
+
+def main(options: argparse.Namespace) -> None:
     if options.command == "describe":
-        return {"version": torch.__version__, "cases": list(steps.CASES), "modes": steps.MODES}
-    tuned = options.command == "step" and options.mode == "tuned"
+        cases, modes = list(steps.CASES), MODES[options.device]
+        print(json.dumps({"version": torch.__version__, "cases": cases, "modes": modes}))
+        return
+    tuned = options.command == "step" and options.modes == ["tuned"]
     if tuned and not KEEP_FREED_PAGES.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, os.environ | KEEP_FREED_PAGES)
 
@@ -46,13 +70,17 @@ def measure(options: argparse.Namespace) -> object:
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     device = torch.device(options.device)
-    if options.command == "step":
-        return steps.measure(options.case, options.mode, device, options.min_time)
-    return {
-        product.name: gemm.measure(product, device, options.tf32, options.min_time)
-        for product in options.products
-    }
+    if options.command == "gemm":
+        times = {
+            product.name: gemm.measure(product, device, options.tf32, options.min_time)
+            for product in options.products
+        }
+        print(json.dumps(times))
+    elif options.device == "cuda":
+        step_on_gpu(options)
+    else:
+        print(json.dumps(steps.measure(options.case, options.modes[0], device, options.min_time)))
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(parse_arguments())))
+    main(parse_arguments())

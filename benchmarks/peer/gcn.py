@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from peer.workload import Workload, on, zipf
 
+LARGE_NODES, LARGE_EDGES, LARGE_LABELS = 169_343, 2_300_000, 90_941
+
 
 class Gcn(nn.Module):
     def __init__(self, widths: Sequence[int], input_dropout: float) -> None:
@@ -88,13 +90,14 @@ def cora(hidden: int, device: torch.device) -> Workload:
 
 
 def large(device: torch.device) -> Workload:
-    nodes = 169_343
+    nodes = LARGE_NODES
     # CSR, because an edge list would materialise one 256-wide message per edge.
-    index, weight = power_law_graph(nodes, 2_300_000)
+    index, weight = power_law_graph(nodes, LARGE_EDGES)
     adjacency = torch.sparse_coo_tensor(
         index, weight, (nodes, nodes), check_invariants=True
     ).to_sparse_csr()
-    batch = on(device, torch.randn(nodes, 128), adjacency), on(device, torch.randint(40, (90_941,)))
+    inputs = on(device, torch.randn(nodes, 128), adjacency)
+    batch = inputs, on(device, torch.randint(40, (LARGE_LABELS,)))
     model = Gcn([128, 256, 256, 40], input_dropout=0.0).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=True)
     return Workload(model, leading_rows_loss, optimizer, [batch])

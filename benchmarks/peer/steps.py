@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from peer import gcn, lstm, text, timing, trajectory, user_models, vision
-from peer.workload import Batch, Workload
+from peer.workload import Workload
 
 CASES = {
     **gcn.CASES,
@@ -30,35 +30,28 @@ def uniform_dropout(
     return x * torch.rand_like(x).ge_(p).div_(1 - p) if training and p > 0 else x
 
 
+def read_loss(loss: Tensor) -> None:
+    """Ends a step. On a GPU this waits for all of it."""
+    if not math.isfinite(value := loss.item()):
+        raise FloatingPointError(f"the loss became {value}, so the timing would mean nothing")
+
+
 def make_step(work: Workload, mode: str) -> Callable[[], None]:
     """Returns a function that trains on the next batch."""
-
-    def objective(inputs: Batch, targets: Batch) -> Tensor:
-        return work.loss(work.model(*inputs), *targets)
-
-    forward = objective
-    if mode == "compile":
-        cuda_graphs = "reduce-overhead" if next(work.model.parameters()).is_cuda else None
-        forward = torch.compile(objective, dynamic=False, mode=cuda_graphs)
+    forward = torch.compile(work.objective, dynamic=False) if mode == "compile" else work.objective
     batches = itertools.cycle(work.batches)
 
     def step() -> None:
         work.optimizer.zero_grad()
         loss = forward(*next(batches))
-        loss.backward()
-        if work.max_gradient_norm is not None:
-            torch.nn.utils.clip_grad_norm_(work.model.parameters(), work.max_gradient_norm)
-        work.optimizer.step()
-        if not math.isfinite(value := loss.item()):  # On a GPU this waits for the whole step.
-            raise FloatingPointError(f"the loss became {value}, so the timing would mean nothing")
+        work.learn_from(loss)
+        read_loss(loss)
 
     return step
 
 
 def measure(case: str, mode: str, device: torch.device, min_seconds: float) -> dict[str, float]:
-    torch.backends.cudnn.benchmark = True
-    if device.type == "cuda":
-        torch.set_float32_matmul_precision("high")  # TF32, which cuDNN uses already.
+    """In one of the CPU's modes. The GPU's are in gpu_steps.py."""
     work = CASES[case](device)
     if mode == "tuned":
         F.dropout = uniform_dropout

@@ -12,15 +12,29 @@ from peer.workload import Workload, on
 SCENES, FEWEST_TRACKS, MOVES, FUTURE, WIDTH = 32, 4, 19, 30, 128
 
 
-class Crat(nn.Module):
-    """Attention has one query for each scene, its target's, which is all that the loss reads."""
+class Interaction(nn.Module):
+    """The graph network between the tracks of a scene."""
 
     def __init__(self) -> None:
         from torch_geometric.nn import CGConv  # Here, so that other cases' memory is without it.
 
         super().__init__()
-        self.encoder = nn.LSTM(3, WIDTH)
         self.convs = nn.ModuleList(CGConv(WIDTH, dim=2, batch_norm=True) for _ in range(2))
+
+    def forward(self, x: Tensor, centres: Tensor, edges: Tensor) -> Tensor:
+        displacements = centres[edges[1]] - centres[edges[0]]
+        for conv in self.convs:
+            x = conv(x, edges, displacements).relu()
+        return x
+
+
+class Crat(nn.Module):
+    """Attention has one query for each scene, its target's, which is all that the loss reads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = nn.LSTM(3, WIDTH)
+        self.interaction = Interaction()
         self.attention = nn.MultiheadAttention(WIDTH, 4, batch_first=True)
         first, second = ([nn.Linear(WIDTH, WIDTH), nn.GroupNorm(1, WIDTH)] for _ in range(2))
         self.decoder = nn.Sequential(*first, nn.ReLU(), *second)
@@ -37,10 +51,7 @@ class Crat(nn.Module):
     ) -> Tensor:
         h0, c0 = torch.randn(2, 1, len(centres), WIDTH, device=moves.device)
         _, (h, _) = self.encoder(moves, (h0, c0))
-        x = h[0]
-        displacements = centres[edges[1]] - centres[edges[0]]
-        for conv in self.convs:
-            x = conv(x, edges, displacements).relu()
+        x = self.interaction(h[0].float(), centres, edges)  # Autocast may give cuDNN float16.
         scenes = F.embedding(seats, x)
         summary = self.attention(scenes[:, :1], scenes, scenes, is_empty, need_weights=False)[0][
             :, 0

@@ -20,6 +20,15 @@ class Workload:
     max_gradient_norm: float | None = None
     tuned: Callable[["Workload"], "Workload"] | None = None  # An expert's rewrite, if there is one.
 
+    def objective(self, inputs: Batch, targets: Batch) -> Tensor:
+        return self.loss(self.model(*inputs), *targets)
+
+    def learn_from(self, loss: Tensor) -> None:
+        loss.backward()
+        if self.max_gradient_norm is not None:
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.max_gradient_norm)
+        self.optimizer.step()
+
 
 def on(device: torch.device, *tensors: Tensor) -> Batch:
     return tuple(tensor.to(device) for tensor in tensors)
