@@ -48,6 +48,7 @@ add_library(reprise_emulator SHARED
   src/cudart/memory.cpp
   src/cudart/streams.cpp
   src/runtime/coverage.cpp
+  src/runtime/faults.cpp
   src/runtime/graph.cpp
   src/runtime/kernels.cpp
   src/runtime/models.cpp

@@ -106,6 +106,12 @@ void mark_uninitialized(const void* device_pointer, std::size_t bytes) {
   });
 }
 
+InjectFaults::InjectFaults(std::string_view text) : outer_(std::make_unique<Faults>(text)) {
+  std::swap(LockedRuntime()->faults, *outer_);
+}
+
+InjectFaults::~InjectFaults() { LockedRuntime()->faults = std::move(*outer_); }
+
 Machine machine() { return LockedRuntime()->machine; }
 
 void set_machine(const Machine& machine) {

@@ -39,6 +39,15 @@ if(REPRISE_WITH_CUDNN AND REPRISE_CUDNN_LIBRARY)
   list(APPEND doubled_calls cudnnRNNForward cudnnRNNBackwardData_v8 cudnnRNNBackwardWeights_v8)
 endif()
 
+# One passing test, with a fault from the environment and with text that is no fault.
+set(product emulator_test --gtest_filter=CublasLt.ScalesAndAccumulates)
+reprise_add_emulator_test(injected_fault_strikes ${product})
+set_tests_properties(emulator.injected_fault_strikes PROPERTIES
+  ENVIRONMENT REPRISE_EMULATED_FAULTS=cublasLt:wrong PASS_REGULAR_EXPRESSION "Actual: . 3285, 1385")
+reprise_add_emulator_test(unknown_fault_is_named ${product})
+set_tests_properties(emulator.unknown_fault_is_named PROPERTIES
+  ENVIRONMENT REPRISE_EMULATED_FAULTS=cudnn:slow PASS_REGULAR_EXPRESSION "slow. is not a fault")
+
 add_executable(emulator_translator_test translator_test.cpp)
 target_link_libraries(emulator_translator_test PRIVATE
   reprise_emulator_device GTest::gmock GTest::gtest_main)

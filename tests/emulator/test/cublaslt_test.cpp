@@ -1,6 +1,7 @@
 #include <cublasLt.h>
 
 #include <cstdint>
+#include <stdexcept>
 
 #include "support.h"
 
@@ -130,6 +131,64 @@ TEST_F(CublasLt, RefusesAMissingOrMisalignedBias) {
   expect_refusal(b.data(), "the bias pointer is not set");
   set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, b.data() + 1);
   expect_refusal(b.data(), "the bias must be aligned to 16 bytes");
+}
+
+TEST_F(CublasLt, InjectedErrorsWriteNothingAndEndWithTheirScope) {
+  {
+    const InjectFaults outer("cudnn:query,cublasLt:error");
+    {
+      const InjectFaults inner("cublasLt:query");
+      EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_INTERNAL_ERROR);
+    }
+    EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_EXECUTION_FAILED);
+    expect_refusal(b.data() + 1, "B must be aligned");
+  }
+  EXPECT_THAT(d.to_host(), ElementsAre(1000, 2000, 3000, 4000));
+  EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_SUCCESS);
+}
+
+TEST_F(CublasLt, AnInjectedWrongResultReportsSuccess) {
+  const InjectFaults faults("cublasLt:wrong");
+  EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_SUCCESS);
+  EXPECT_THAT(d.to_host(), ElementsAre(643, 1, 3000, 4000));
+}
+
+TEST_F(CublasLt, AnInjectedLateErrorSparesTheFirstCalls) {
+  const InjectFaults faults("cublasLt:late=2");
+  for (int call = 0; call < 4; ++call) {
+    EXPECT_EQ(multiply(b.data()),
+              call < 2 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED);
+  }
+}
+
+TEST_F(CublasLt, AnInjectedCaptureFaultSparesEagerCalls) {
+  const InjectFaults faults("cublasLt:capture");
+  EXPECT_EQ(status_of_capturing(stream, [&] { multiply(b.data()); }),
+            cudaErrorStreamCaptureInvalidated);
+  EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_SUCCESS);
+  EXPECT_THAT(d.to_host(), ElementsAre(321, -654, 3000, 4000));
+}
+
+TEST_F(CublasLt, AnInjectedLateCaptureFaultCountsCapturesAndNotCalls) {
+  const InjectFaults faults("cublasLt:late_capture=2");
+  const auto twice = [&] {
+    multiply(b.data());
+    multiply(b.data());
+  };
+  twice();
+  EXPECT_OK(status_of_capturing(stream, twice));
+  EXPECT_OK(status_of_capturing(stream, twice));
+  EXPECT_EQ(status_of_capturing(stream, twice), cudaErrorStreamCaptureInvalidated);
+}
+
+TEST_F(CublasLt, TextThatIsNoFaultIsRefusedAndInjectsNothing) {
+  for (const std::string text : {"cublas:error", "cudnn", "cudnn:slow", "cudnn:late",
+                                 "cudnn:late=-1", "cudnn:late=2x", "cudnn:error=2"}) {
+    EXPECT_THAT([&] { const InjectFaults faults("cublasLt:error," + text); },
+                testing::ThrowsMessage<std::invalid_argument>(
+                    testing::HasSubstr('"' + text + "\" is not a fault")));
+  }
+  EXPECT_EQ(multiply(b.data()), CUBLAS_STATUS_SUCCESS);
 }
 
 }  // namespace

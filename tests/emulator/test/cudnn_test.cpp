@@ -114,7 +114,9 @@ TEST_F(Cudnn, ItsAccessesAreChecked) {
   EXPECT_THAT(findings, ElementsAre(is_finding(FindingKind::missing_synchronization, "", "")));
   EXPECT_OK(cudaDeviceSynchronize());
   mark_uninitialized(d_weights.data(), d_weights.bytes());
-  EXPECT_THAT(findings_of([&] { run({backward_data, backward_weights}); }),
+  EXPECT_THAT(findings_of([&] {
+                run({backward_data, backward_weights});
+              }),
               ElementsAre(is_finding(FindingKind::uninitialized, "BackwardWeights", "")));
 }
 
@@ -142,7 +144,9 @@ TEST_F(Cudnn, FindsDataThatChangedAfterTheForwardPass) {
   const auto expect_noticed = [&](float* changed, const std::string& message) {
     run({forward});
     EXPECT_OK(cudaMemsetAsync(changed, 0, sizeof(float), stream));
-    EXPECT_THAT(findings_of([&] { run({backward_data, backward_weights}); }),
+    EXPECT_THAT(findings_of([&] {
+                  run({backward_data, backward_weights});
+                }),
                 Contains(is_finding(FindingKind::vendor_misuse, "cudnnRNNBackward", message)));
   };
   expect_noticed(x.data(), "x does not hold");
@@ -283,6 +287,32 @@ TEST_F(Cudnn, CanBeMadeToLookMissing) {
   setenv("REPRISE_EMULATED_MISSING", "cudnn", /*replace=*/1);
   EXPECT_EQ(dlopen("libcudnn.so.9", RTLD_NOW), nullptr);
   unsetenv("REPRISE_EMULATED_MISSING");
+}
+
+TEST_F(Cudnn, InjectedFaultsFailSizeQueriesAndEveryPass) {
+  const InjectFaults faults("cudnn:query,cudnn:error");
+  std::size_t bytes = 0;
+  EXPECT_EQ(cudnnGetRNNWeightSpaceSize(handle, rnn, &bytes), CUDNN_STATUS_INTERNAL_ERROR);
+  EXPECT_EQ(cudnnGetRNNTempSpaceSizes(handle, rnn, with.mode, x_layout, &bytes, &bytes),
+            CUDNN_STATUS_INTERNAL_ERROR);
+  for (const Pass& pass : {forward, backward_data, backward_weights}) {
+    EXPECT_EQ(pass(), CUDNN_STATUS_EXECUTION_FAILED);
+  }
+}
+
+TEST_F(Cudnn, TheHandleSurvivesAnInjectedCaptureFault) {
+  const InjectFaults faults("cudnn:capture");
+  EXPECT_EQ(status_of_capturing(stream, forward), cudaErrorStreamCaptureInvalidated);
+  run({forward});
+  EXPECT_THAT(y.to_host(), is_near(reference.run().y));
+}
+
+TEST_F(Cudnn, InjectedWrongResultsAreNotTakenForMisuse) {
+  const InjectFaults faults("cudnn:wrong");
+  run({forward, backward_data, backward_weights});
+  EXPECT_THAT(y.to_host(), testing::Each(testing::Gt(0.99F)));
+  EXPECT_THAT(dx.to_host(), testing::Each(testing::Gt(0.99F)));
+  EXPECT_GT(d_weights.to_host()[reference.matrices[0]], 0.99F);
 }
 
 }  // namespace

@@ -122,5 +122,24 @@ TEST_F(Cusparse, RunsOnTheStreamOfItsHandle) {
               ElementsAre(is_finding(FindingKind::missing_synchronization, "cusparseSpMM", "")));
 }
 
+TEST_F(Cusparse, InjectedFaultsFailQueriesProductsAndCaptures) {
+  const InjectFaults faults("cusparse:query,cusparse:capture,cusparse:late=1");
+  const auto multiply = [&] { return spmm(cusparseSpMM, kPlain, x, y, buffer.data()); };
+  std::size_t bytes = 0;
+  EXPECT_EQ(spmm(cusparseSpMM_bufferSize, kPlain, x, y, &bytes), CUSPARSE_STATUS_INTERNAL_ERROR);
+  EXPECT_EQ(status_of_capturing(stream, multiply), cudaErrorStreamCaptureInvalidated);
+  EXPECT_EQ(multiply(), CUSPARSE_STATUS_EXECUTION_FAILED);
+}
+
+TEST_F(Cusparse, InjectedWrongResultsReachBothProducts) {
+  const InjectFaults faults("cusparse:wrong");
+  EXPECT_EQ(cusparseSDDMM(handle, kPlain, kTransposed, &alpha, y, x, &beta, s, CUDA_R_32F,
+                          CUSPARSE_SDDMM_ALG_DEFAULT, buffer.data()),
+            CUSPARSE_STATUS_SUCCESS);
+  EXPECT_THAT(values.to_host(), ElementsAre(201, 681, 1001));
+  EXPECT_EQ(spmm(cusparseSpMM, kPlain, x, y, buffer.data()), CUSPARSE_STATUS_SUCCESS);
+  EXPECT_EQ(y_values.to_host()[2], 2 * (2 * 1001 * 3) + 1);
+}
+
 }  // namespace
 }  // namespace reprise::emulator

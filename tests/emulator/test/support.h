@@ -77,6 +77,16 @@ class EmulatorTest : public testing::Test {
   int* pinned = nullptr;
 };
 
+/// Captures what `body` queues on `stream`, discards it, and returns the status of the capture.
+template <class Body>
+cudaError_t status_of_capturing(cudaStream_t stream, const Body& body) {
+  EXPECT_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  body();
+  cudaGraph_t graph = nullptr;
+  if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) return cudaGraphDestroy(graph);
+  return cudaGetLastError();
+}
+
 /// Matches a finding by its kind and by parts of its kernel and message.
 inline auto is_finding(FindingKind kind, const std::string& kernel, const std::string& message) {
   return testing::AllOf(testing::Field(&Finding::kind, kind),

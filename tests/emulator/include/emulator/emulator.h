@@ -6,7 +6,9 @@
 #include <functional>
 #include <iosfwd>
 #include <map>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace reprise::emulator {
@@ -88,6 +90,23 @@ struct KernelStatistics {
 
 /// Makes reading these bytes of device memory a finding again, as after `cudaMalloc`.
 void mark_uninitialized(const void* device_pointer, std::size_t bytes);
+
+class Faults;
+
+/// While it lives, the vendor libraries misbehave on all threads as `text` says, in place of what
+/// REPRISE_EMULATED_FAULTS or an outer one says. An injected fault is not a finding.
+class InjectFaults {
+ public:
+  /// Takes LIBRARY:KIND[,...], as in "cublasLt:error,cudnn:late=3", or no text for no faults.
+  /// Throws std::invalid_argument on any other.
+  explicit InjectFaults(std::string_view text);
+  ~InjectFaults();
+  InjectFaults(const InjectFaults&) = delete;
+  InjectFaults& operator=(const InjectFaults&) = delete;
+
+ private:
+  std::unique_ptr<Faults> outer_;
+};
 
 /// The emulated hardware. Environment variables give its first value.
 struct Machine {

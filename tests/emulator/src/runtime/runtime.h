@@ -14,6 +14,7 @@
 #include "device/multiprocessor.h"
 #include "runtime/api_error.h"
 #include "runtime/coverage.h"
+#include "runtime/faults.h"
 #include "runtime/handles.h"
 #include "runtime/kernels.h"
 #include "runtime/models.h"
@@ -33,6 +34,7 @@ ThreadState& this_thread();
 /// The emulated machine. Device work runs on whichever host thread waits for it, under the lock.
 struct Runtime {
   Machine machine = machine_from_environment();
+  Faults faults = faults_from_environment();
   FindingLog log;
   AddressSpace memory;
   Multiprocessor multiprocessor;
