@@ -1,4 +1,5 @@
 add_subdirectory(cuda)
+add_subdirectory(cuda/probes)
 
 reprise_add_test(kernels LABELS kernels threads SOURCES
   gemm_test.cpp
