@@ -44,6 +44,8 @@ class CompileFlags:
     def of(self, file: Path) -> list[str]:
         if file.suffix in CUDA_SUFFIXES:
             language = ["-xcuda", "--cuda-host-only", f"--cuda-path={self._cuda_folder}"]
+            # CUDA 13 keeps its C++ headers here, where nvcc looks by itself and Clang does not.
+            language.append(f"-isystem{self._cuda_folder}/include/cccl")
         else:
             language = ["-xc++-header" if file.suffix in HEADER_SUFFIXES else "-xc++"]
         # Without NDEBUG, so that assertions are linted too and the analyzer learns from them.

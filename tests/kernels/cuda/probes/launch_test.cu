@@ -30,7 +30,7 @@ TEST_F(LaunchProbe, CapturingACooperativeLaunch) {
   const Buffer count(Floats{0});
   const Buffer seen{Floats(kBlocks)};
   void* pointers[] = {count.data(), seen.data()};
-  void* arguments[] = {&pointers[0], &pointers[1]};
+  void* arguments[] = {static_cast<void*>(&pointers[0]), static_cast<void*>(&pointers[1])};
   cudaError_t launched = cudaErrorUnknown;
   const cudaError_t captured = capture_and_replay([&] {
     launched = cudaLaunchCooperativeKernel(count_blocks, kBlocks, 32, arguments, 0, stream);
