@@ -3,6 +3,7 @@
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/probes.h"
+#include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -44,6 +45,8 @@ double Event::seconds_since(const Event&) const { refuse(); }
 
 double probe_arithmetic(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }
 void probe_memory(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }
+std::vector<DroppedCandidate> dropped_candidates() { return {}; }
+std::int64_t ban_count() { return 0; }
 void push_range(const char*) {}
 void pop_range() {}
 std::vector<std::pair<std::string, std::string>> versions() { return {}; }

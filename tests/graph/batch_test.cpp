@@ -1,6 +1,7 @@
 #include <set>
 #include <vector>
 
+#include "reprise/core/detail/access.h"
 #include "reprise/data/loader.h"
 #include "reprise/graph/graphs.h"
 #include "reprise/nn/nn.h"
@@ -41,6 +42,17 @@ struct Network {
     return cross_entropy(pool(batch, gin(g, h), Aggregate::mean), batch.y);
   }
 };
+
+TEST(Collate, MarksEveryPaddedBatchAsRepeatingAnEntry) {
+  const Samples samples = {{.x = tensor({1.f, 2.f}), .edge_index = tensor({{0}, {1}})}};
+  const auto may_repeat = [](const SparseMatrix& matrix) {
+    return detail::TensorAccess::pattern(matrix).may_repeat;
+  };
+  EXPECT_FALSE(may_repeat(Collate{.pad = false}(samples).graph.gcn_adjacency()));
+  EXPECT_TRUE(may_repeat(Collate{}(samples).graph.gcn_adjacency()));
+  EXPECT_TRUE(may_repeat(Collate{}(samples).graph.adjacency()));
+  EXPECT_TRUE(may_repeat(Graph(tensor({{0, 0}, {1, 1}}), 2).adjacency()));
+}
 
 TEST(Collate, JoinsGraphsAndRenumbersTheirNodes) {
   const Samples samples = {{.x = tensor({1.f, 2.f}),

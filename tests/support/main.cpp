@@ -39,6 +39,8 @@ bool lacks_the_gpu_asked_for() {
 
 int run(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+  // A GPU kernel that fails must fail its test, and not be quietly replaced.
+  setenv("REPRISE_CUDA_STRICT", "1", /*overwrite=*/0);
   if (lacks_the_gpu_asked_for()) {
     std::cout << "Skipped: " << machine(Device::cpu()).why_no_gpu << '\n';
     return kSkipped;

@@ -167,7 +167,7 @@ void Plan::run_on_cpu(std::span<const kernels::In> arguments) {
   run_steps(steps_, cpu::stream(), context.active_collector());
 }
 
-void Plan::capture_segments() {
+bool Plan::capture_segments() try {
   const auto exchanges = [](const Step& step) { return is_exchange(*step.launch->kernel); };
   std::vector<Segment> segments;
   for (std::span<const Step> rest = steps_; !rest.empty();) {
@@ -182,6 +182,9 @@ void Plan::capture_segments() {
     segments.push_back(std::move(segment));
   }
   segments_ = std::move(segments);
+  return true;
+} catch (const cuda::CandidateBanned&) {
+  return false;
 }
 
 void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
@@ -189,13 +192,13 @@ void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
   const auto copy = [&](int buffer, void* to, const void* from) {
     if (const std::size_t bytes = trace_.buffers[buffer].bytes) cuda::copy(gpu, to, from, bytes);
   };
-  if (segments_.empty()) capture_segments();
+  const bool is_captured = !segments_.empty() || capture_segments();
 
   for (const Trace::Live& live : trace_.lives) live.fill(&live_values_[offsets_[live.buffer]]);
   if (!live_values_.empty()) cuda::upload(gpu, arena_, live_values_.data(), live_values_.size());
   for (const int i : argument_buffers_) copy(i, addresses_[i], arguments[i].address);
   Collector* collector = context.active_collector();
-  if (collector != nullptr && collector->samples_this_step()) {
+  if (!is_captured || (collector != nullptr && collector->samples_this_step())) {
     run_steps(steps_, cuda::compute_stream(gpu), collector);
   } else {
     for (const auto& [steps, graph] : segments_) {

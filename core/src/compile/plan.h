@@ -54,7 +54,8 @@ class Plan {
   void bind(std::byte* arena);
   void run_on_cpu(std::span<const kernels::In> arguments);
   void run_on_gpu(std::span<const kernels::In> arguments);
-  void capture_segments();
+  /// False if a kernel failed and was banned. The plan is then obsolete.
+  bool capture_segments();
   template <class Stream>
   void run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const;
 

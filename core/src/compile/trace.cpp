@@ -73,6 +73,7 @@ Difference compare_launches(const Trace& before, const Trace& now, std::size_t p
 }  // namespace
 
 Trace::Standing Trace::standing() const {
+  if (bans != cuda::ban_count()) return Standing::obsolete;
   for (const Buffer& buffer : buffers) {
     if (buffer.origin == Origin::captured && buffer.storage.is_abandoned())
       return Standing::obsolete;

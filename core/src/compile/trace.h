@@ -12,6 +12,7 @@
 #include "launch_site.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
+#include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail {
 
@@ -106,12 +107,13 @@ struct Trace {
   enum class Standing : std::uint8_t {
     applies,
     other_freezing,  ///< It will apply again when the same parameters are frozen.
-    obsolete,        ///< Something that it uses has been moved, replaced or destroyed.
+    obsolete,        ///< Something that it uses has been moved, replaced, destroyed or banned.
   };
 
   Standing standing() const;
 
   std::optional<Device> device;
+  std::int64_t bans = cuda::ban_count();  ///< Of GPU kernels, when recording began.
   std::vector<Buffer> buffers;  ///< The defined tensors among the arguments come first, in order.
   std::vector<Launch> launches;
   std::vector<Live> lives;

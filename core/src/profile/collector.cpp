@@ -8,6 +8,7 @@
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/memory.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail {
 namespace {
@@ -314,6 +315,9 @@ Profile Collector::profile() {
   profile.ops = ops(has_steps);
   profile.stalls = stalls(has_steps);
   profile.sparse_layers = sparse_layers();
+  for (const auto& [name, reason, times, is_banned] : cuda::dropped_candidates()) {
+    profile.dropped_kernels.push_back({name, reason, times, is_banned});
+  }
   profile.step_samples = steps_.items();
   std::vector<double> step_times;
   for (const StepSample& sample : steps_.items()) step_times.push_back(sample.seconds);

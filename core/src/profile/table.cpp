@@ -8,6 +8,7 @@
 
 #include "profile/statistics.h"
 #include "profile/time_budget.h"
+#include "reprise/core/detail/printable.h"
 #include "reprise/core/profile.h"
 
 namespace reprise {

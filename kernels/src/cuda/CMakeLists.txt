@@ -48,6 +48,7 @@ target_sources(reprise_kernels PRIVATE
   conv/composed.cpp
   cublaslt.cpp
   cusparse.cpp
+  faults.cpp
   lstm/choice.cpp
   lstm/fused.cpp
   products.cpp
@@ -55,6 +56,7 @@ target_sources(reprise_kernels PRIVATE
   ranges.cpp
   runtime.cpp
   tuner.cpp
+  tuner_log.cpp
   vendor_library.cpp
   versions.cpp)
 target_include_directories(reprise_kernels SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -64,6 +66,6 @@ if(REPRISE_WITH_CUDNN)
 else()
   target_sources(reprise_kernels PRIVATE conv/no_cudnn.cpp lstm/no_cudnn.cpp)
 endif()
-target_link_libraries(reprise_kernels PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(reprise_kernels PRIVATE ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
 set_source_files_properties(vendor_library.cpp TARGET_DIRECTORY reprise_kernels PROPERTIES
   COMPILE_DEFINITIONS REPRISE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")

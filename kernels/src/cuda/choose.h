@@ -1,10 +1,11 @@
-// Choosing among the candidates for a job, in `prepare`.
+// Autotuning: choosing among the candidates for a job, in `prepare`.
 //
-// The first candidate that does not withdraw is the default. It is taken as it is in deterministic
-// mode. Otherwise the first launch in each bucket of shapes races the candidates, and the winner
-// serves the whole bucket.
+// The first launch in each bucket of shapes races the candidates against the last, which is our own
+// plainest kernel. The fastest that agrees with it serves the whole bucket. In deterministic mode
+// nothing is timed, and the first that agrees serves.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -12,15 +13,20 @@
 #include <string>
 #include <vector>
 
+#include "cuda/faults.h"
 #include "cuda/race.h"
 #include "cuda/routine.h"
 #include "cuda/signature.h"
+#include "cuda/tuner_log.h"
+#include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail::cuda {
 
+/// Candidates that are algorithms of one library share a name, and stand together in their list.
 struct CandidateTraits {
   const char* name;
-  bool repeats;  ///< Whether it gives the same bits every time.
+  bool repeats;            ///< Whether it gives the same bits every time.
+  bool is_vendor = false;  ///< Whether it calls a library, which may fail at any time.
 };
 
 template <class Kernel>
@@ -31,6 +37,7 @@ struct Candidate : CandidateTraits {
 std::vector<std::string> names_of(const auto& candidates) {
   std::vector<std::string> names;
   for (const CandidateTraits& candidate : candidates) names.emplace_back(candidate.name);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }
 
@@ -40,18 +47,27 @@ struct Question {
   std::vector<CandidateTraits> candidates;
   /// What the candidate at a place would do, or nothing if it withdraws.
   std::function<std::optional<Prepared>(std::size_t)> offer;
-  /// The place of the fastest of these offers, or nothing if they could not be raced.
-  std::function<std::optional<std::size_t>(std::span<const Prepared>)> race;
+  /// See `Race::winner`. Empty if the choice has been made, and the others only stand by.
+  std::function<const Contestant*(std::span<Contestant>, bool timed)> race;
 };
 
 std::optional<Prepared> recall(const Signature& exact);
 /// Decides, and remembers the decision.
 Prepared decide(const Question& question);
 
-/// Runs what `choose` chose.
+/// Runs what `choose` chose. If that fails it chooses again, or in a capture throws
+/// `CandidateBanned`.
 template <class Kernel>
 void run_chosen(const Kernel& kernel, CudaStream& stream) {
-  static_cast<const Routine<Kernel>*>(stream.state)->run(kernel, stream);
+  const auto& routine = *static_cast<const Routine<Kernel>*>(stream.state);
+  if (routine.vendor == nullptr) return routine.run(kernel, stream);
+  try {
+    ban_on_failure(routine.vendor, stream, [&] { routine.run(kernel, stream); });
+  } catch (const CandidateBanned&) {
+    if (is_capturing(stream)) throw;
+    run_in_spare_scratch(prepare(kernel, stream), stream,
+                         [&](CudaStream& lane) { run_chosen(kernel, lane); });
+  }
 }
 
 /// A job that is not a plain sum of products says how far its candidates may differ. See `Race`.
@@ -61,34 +77,45 @@ float tolerance_of([[maybe_unused]] const Kernel& kernel) {
   return 0;
 }
 
-/// The last candidate must repeat and never withdraw. A sum of products whose candidates round on
-/// the way gives a `leeway`: see `Race`.
+struct Rules {
+  float leeway = 0;   ///< For a sum of products whose candidates round on the way: see `Race`.
+  bool races = true;  ///< If not, the first candidate that is neither banned nor withdraws serves.
+};
+
+/// The last candidate must repeat and never withdraw.
 template <class Kernel>
 Prepared choose(const Kernel& kernel, const CudaStream& stream,
                 std::type_identity_t<std::span<const Candidate<Kernel>>> candidates,
-                float leeway = 0) {
+                const Rules& rules = {}) {
   const Signature exact(kernel, stream.device, Signature::Detail::exact);
   if (std::optional<Prepared> known = recall(exact)) return *std::move(known);
 
-  const auto offer = [&](std::size_t place) -> std::optional<Prepared> {
-    Offer<Kernel> routine = candidates[place].offer(kernel, stream);
+  Question question{exact,
+                    Signature(kernel, stream.device, Signature::Detail::bucket),
+                    {candidates.begin(), candidates.end()}};
+  question.offer = [&](std::size_t place) -> std::optional<Prepared> {
+    const Candidate<Kernel>& candidate = candidates[place];
+    Offer<Kernel> routine = candidate.offer(kernel, stream);
     if (!routine) return std::nullopt;
-    return Prepared{routine->scratch_bytes, candidates[place].name,
+    if (candidate.is_vendor) routine->vendor = candidate.name;
+    return Prepared{routine->scratch_bytes, candidate.name,
                     std::make_shared<const Routine<Kernel>>(*std::move(routine))};
   };
-  const auto race = [&](std::span<const Prepared> offers) {
-    Race track(stream, tolerance_of(kernel), leeway);
+  if (!rules.races) return decide(question);
+  question.race = [&](std::span<Contestant> contestants, bool timed) {
+    Race race(stream, tolerance_of(kernel), rules.leeway);
     Kernel rehearsal = kernel;
     for_each_leaf(rehearsal, [&]<class Field>(FieldName name, Field& field) {
-      if constexpr (std::is_base_of_v<View, Field>) track.stand_in(name.text(), field);
+      if constexpr (std::is_base_of_v<View, Field>) race.stand_in(name.text(), field);
     });
-    return track.fastest(offers, [&](CudaStream& lane) { run_chosen(rehearsal, lane); });
+    const auto run = [&](CudaStream& lane) {
+      static_cast<const Routine<Kernel>*>(lane.state)->run(rehearsal, lane);
+    };
+    const Contestant* winner = race.winner(contestants, run, timed);
+    if (winner) log_race(Kernel::kName, race.operands(), winner->prepared.variant, contestants);
+    return winner;
   };
-  return decide({exact,
-                 Signature(kernel, stream.device, Signature::Detail::bucket),
-                 {candidates.begin(), candidates.end()},
-                 offer,
-                 race});
+  return decide(question);
 }
 
 }  // namespace reprise::detail::cuda

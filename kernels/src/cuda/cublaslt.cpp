@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "cuda/alignment.h"
 #include "cuda/epilogue.h"
@@ -48,8 +49,7 @@ const Api& api() {
 
 void check(cublasStatus_t status, const char* op, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail("{}: {} failed: {}. REPRISE_CUDA_KERNELS=gemm_fp32 avoids cuBLASLt.", op, call,
-       api().cublasLtGetStatusString(status));
+  fail("{}: {} failed: {}.", op, call, api().cublasLtGetStatusString(status));
 }
 
 /// The current device's handle, or null if there cannot be one. It has no stream or other state,
@@ -149,12 +149,6 @@ Preference make_preference(const Gemm& kernel, const char* op) {
   return preference;
 }
 
-cublasLtEpilogue_t epilogue_of(const Gemm& kernel) {
-  const bool relu = kernel.activation == Activation::relu;
-  if (kernel.bias.defined()) return relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-  return relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
-}
-
 class Matmul {
  public:
   Matmul(cublasLtHandle_t handle, const Gemm& kernel, const CudaStream& stream)
@@ -165,16 +159,20 @@ class Matmul {
         b_(make_layout(stored(kernel.b), stream.op)),
         c_(make_layout(stored_result(kernel.c), stream.op)) {}
 
-  /// Whether the heuristic has an algorithm, with the bias and activation `fused` or left out.
-  bool find_algorithm(const Gemm& kernel, bool fused, const char* op) {
-    fused_ = fused;
+  /// Asks the heuristic for its best `most` algorithms, and keeps the last. Returns how many came.
+  int find_algorithms(const Gemm& kernel, bool adds_bias, int most, const char* op) {
+    adds_bias_ = adds_bias;
+    std::vector<cublasLtMatmulHeuristicResult_t> ranking(most);
     int count = 0;
     const cublasStatus_t status = api().cublasLtMatmulAlgoGetHeuristic(
         handle_, make_operation(kernel, op).get(), b_.get(), a_.get(), c_.get(), c_.get(),
-        make_preference(kernel, op).get(), 1, &found_, &count);
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+        make_preference(kernel, op).get(), most, ranking.data(), &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return 0;
     check(status, op, "cublasLtMatmulAlgoGetHeuristic");
-    return count > 0 && found_.state == CUBLAS_STATUS_SUCCESS;
+    ranking.resize(count);
+    std::erase_if(ranking, [](const auto& each) { return each.state != CUBLAS_STATUS_SUCCESS; });
+    if (!ranking.empty()) found_ = ranking.back();
+    return static_cast<int>(ranking.size());
   }
 
   std::size_t workspace_bytes() const { return found_.workspaceSize; }
@@ -187,8 +185,10 @@ class Matmul {
                                kernel.c.address, c_.get(), kernel.c.address, c_.get(), &found_.algo,
                                stream.scratch, workspace_bytes(), stream.handle),
           stream.op, "cublasLtMatmul");
-    if (!fused_ && epilogue_of(kernel) != CUBLASLT_EPILOGUE_DEFAULT) {
-      finish(kernel.c, kernel.c.data(), 1, {data_or_null(kernel.bias), kernel.activation}, stream);
+    // The library's own ReLU is max(x, 0), which would turn a NaN into zero.
+    const float* bias = adds_bias_ ? nullptr : data_or_null(kernel.bias);
+    if (bias != nullptr || kernel.activation != Activation::none) {
+      finish(kernel.c, kernel.c.data(), 1, {bias, kernel.activation}, stream);
     }
   }
 
@@ -205,8 +205,8 @@ class Matmul {
     };
     set(operation, CUBLASLT_MATMUL_DESC_TRANSA, transposition(kernel.b), op);
     set(operation, CUBLASLT_MATMUL_DESC_TRANSB, transposition(kernel.a), op);
-    if (fused_) {
-      set<std::uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(kernel), op);
+    if (adds_bias_) {
+      set<std::uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS, op);
       set(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, data_or_null(kernel.bias), op);
     }
     return operation;
@@ -215,25 +215,25 @@ class Matmul {
   cublasLtHandle_t handle_;
   bool tf32_;
   Layout a_, b_, c_;
-  bool fused_ = false;
+  bool adds_bias_ = false;
   cublasLtMatmulHeuristicResult_t found_{};
 };
 
 }  // namespace
 
-Offer<Gemm> offer_cublaslt(const Gemm& kernel, const CudaStream& stream) {
+Offer<Gemm> offer_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank) {
   if (!is_supported(stored(kernel.a)) || !is_supported(stored(kernel.b))) return std::nullopt;
   cublasLtHandle_t handle = handle_of(stream.device);
   if (handle == nullptr) return std::nullopt;
 
   Matmul matmul(handle, kernel, stream);
-  const bool may_fuse =
-      epilogue_of(kernel) != CUBLASLT_EPILOGUE_DEFAULT && is_aligned(data_or_null(kernel.bias));
-  if ((may_fuse && matmul.find_algorithm(kernel, true, stream.op)) ||
-      matmul.find_algorithm(kernel, false, stream.op)) {
-    return Routine<Gemm>{matmul.workspace_bytes(), matmul};
+  int count = 0;
+  if (kernel.bias.defined() && is_aligned(kernel.bias.address)) {
+    count = matmul.find_algorithms(kernel, true, rank + 1, stream.op);
   }
-  return std::nullopt;
+  if (count == 0) count = matmul.find_algorithms(kernel, false, rank + 1, stream.op);
+  if (count <= rank) return std::nullopt;
+  return Routine<Gemm>{matmul.workspace_bytes(), matmul};
 }
 
 }  // namespace reprise::detail::cuda

@@ -29,8 +29,13 @@ const Api& api() {
 
 void check(cudnnStatus_t status, const char* op, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  fail("{}: {} failed: {}. REPRISE_CUDA_KERNELS=lstm_stepwise,conv_tiled avoids cuDNN.", op, call,
-       api().cudnnGetErrorString(status));
+  fail("{}: {} failed: {}.", op, call, api().cudnnGetErrorString(status));
+}
+
+bool is_supported(cudnnStatus_t status, const char* op, const char* call) {
+  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
+  check(status, op, call);
+  return true;
 }
 
 Handle* Handle::of(int device) {

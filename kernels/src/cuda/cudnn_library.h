@@ -11,6 +11,8 @@
 namespace reprise::detail::cuda::cudnn {
 
 void check(cudnnStatus_t status, const char* op, const char* call);
+/// False if the status says "not supported". Throws if it is any other error.
+bool is_supported(cudnnStatus_t status, const char* op, const char* call);
 
 /// A device's handle. It remembers a stream, so one thread uses it at a time. It also spreads work
 /// over streams of its own, which stay in a capture until that ends, so a capturing thread keeps

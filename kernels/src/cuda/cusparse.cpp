@@ -51,8 +51,7 @@ const Api& api() {
 
 void check(cusparseStatus_t status, const char* op, const char* call) {
   if (status == CUSPARSE_STATUS_SUCCESS) return;
-  fail("{}: {} failed: {}. REPRISE_CUDA_KERNELS=csr_spmm,edge_sddmm avoids cuSPARSE.", op, call,
-       api().cusparseGetErrorString(status));
+  fail("{}: {} failed: {}.", op, call, api().cusparseGetErrorString(status));
 }
 
 /// A device's handle. It remembers a stream, so one thread uses it at a time.
@@ -116,8 +115,8 @@ bool is_supported(const Pattern& pattern, std::int64_t width,
   const std::int64_t entries = pattern.columns.numel();
   return !pattern.may_repeat && width > 0 && width <= kMostWidth && entries > 0 &&
          std::max(pattern.row_count, pattern.column_count) * width <= kMostDenseElements &&
-         entries <= kMostEntries &&
-         is_aligned(pattern.offsets.address) && is_aligned(pattern.columns.address) &&
+         entries <= kMostEntries && is_aligned(pattern.offsets.address) &&
+         is_aligned(pattern.columns.address) &&
          std::ranges::all_of(addresses, [](const void* address) { return is_aligned(address); });
 }
 

@@ -9,8 +9,10 @@
 
 #include "cuda/alignment.h"
 #include "cuda/check.h"
+#include "cuda/faults.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -19,7 +21,9 @@ constexpr int kTrials = 3;
 /// Launching a graph and reading the clock take microseconds, so short work repeats for this long.
 constexpr double kSecondsPerTrial = 200e-6;
 constexpr int kMostRepeats = 16;
-/// Beyond this, one trial is precise enough.
+/// A graph's first launch also uploads it, so even a rough time takes two.
+constexpr int kRoughTrials = 2;
+/// Beyond this, a rough time is precise enough.
 constexpr double kLongSeconds = 5e-3;
 /// A challenger must take less than this share of the leader's time, so that noise changes nothing.
 constexpr double kWinningShare = 0.95;
@@ -101,25 +105,19 @@ bool Race::agrees(const Result& result) const {
   return found.largest_gap <= tolerance_ * std::max(found.largest_expected, kLeastMagnitude);
 }
 
-void Race::check_agreement(std::span<const Prepared> offers, const Run& run) {
-  for (const Prepared& offer : offers) {
-    for (const Result& result : results_) {
-      // NaN, so that an element left out differs.
-      set_bytes(result.actual.address, 0xff, result.actual.bytes(), stream_);
-    }
-    run_offer(offer, run, stream_);
-    if (&offer == &offers.front()) {
-      for (const auto& [actual, expected] : results_) {
-        copy(stream_.device, expected, actual.address, actual.bytes());
-      }
-    } else if (!std::ranges::all_of(results_, [&](const Result& each) { return agrees(each); })) {
-      fail(
-          "{0}: the kernels {1} and {2} give different results for {3} on {4}, so one of them is "
-          "wrong. Please report this. REPRISE_CUDA_KERNELS={1} uses the first alone.",
-          stream_.op, offers.front().variant, offer.variant, operands_,
-          properties(stream_.device).name);
-    }
+void Race::run_afresh(const Prepared& offer, const Run& run) const {
+  for (const Result& result : results_) {
+    // NaN, so that an element left out differs.
+    set_bytes(result.actual.address, 0xff, result.actual.bytes(), stream_);
   }
+  run_offer(offer, run, stream_);
+}
+
+void Race::check_agreement(const Prepared& offer, const Prepared& reference, const Run& run) const {
+  run_afresh(offer, run);
+  if (std::ranges::all_of(results_, [&](const Result& each) { return agrees(each); })) return;
+  fail("{}: the kernels {} and {} give different results for {} on {}.", stream_.op, offer.variant,
+       reference.variant, operands_, properties(stream_.device).name);
 }
 
 /// As a graph, because that is how a compiled step will run it: without the host's share.
@@ -142,26 +140,42 @@ double Race::least_time(const Prepared& offer, const Run& run, int repeats, int 
 }
 
 double Race::time(const Prepared& offer, const Run& run) const {
-  const double estimate = least_time(offer, run, 1, 1);
-  if (estimate > kLongSeconds) return estimate;
-  const double repeats = std::clamp<double>(kSecondsPerTrial / estimate, 1, kMostRepeats);
+  const double rough = least_time(offer, run, 1, kRoughTrials);
+  if (rough > kLongSeconds) return rough;
+  const double repeats = std::clamp<double>(kSecondsPerTrial / rough, 1, kMostRepeats);
   return least_time(offer, run, static_cast<int>(repeats), kTrials);
 }
 
-std::optional<std::size_t> Race::fastest(std::span<const Prepared> offers, const Run& run) {
-  if (results_.empty()) return std::nullopt;
-  scratch_ = reserve(std::ranges::max(offers, {}, &Prepared::scratch_bytes).scratch_bytes);
+const Contestant* Race::winner(std::span<Contestant> contestants, const Run& run, bool timed) {
+  if (results_.empty()) return nullptr;
+  const auto scratch_of = [](const Contestant& each) { return each.prepared.scratch_bytes; };
+  scratch_ = reserve(scratch_of(std::ranges::max(contestants, {}, scratch_of)));
   difference_ = static_cast<Difference*>(reserve(sizeof *difference_));
-  if (out_of_memory_) return std::nullopt;
+  if (out_of_memory_) return nullptr;
 
-  check_agreement(offers, run);
-  std::size_t leader = 0;
-  double leading_time = time(offers[0], run);
-  for (std::size_t place = 1; place < offers.size(); ++place) {
-    if (const double seconds = time(offers[place], run); seconds < kWinningShare * leading_time) {
-      leader = place;
-      leading_time = seconds;
+  const Contestant& reference = contestants.back();
+  run_afresh(reference.prepared, run);
+  for (const auto& [actual, expected] : results_) {
+    copy(stream_.device, expected, actual.address, actual.bytes());
+  }
+  const Contestant* leader = nullptr;
+  for (Contestant& each : contestants) {
+    try {
+      if (&each != &reference) check_agreement(each.prepared, reference.prepared, run);
+      if (!timed) return &each;
+      each.seconds = time(each.prepared, run);
+    } catch (const CandidateBanned&) {
+      throw;  // An inner job must choose again, and then so must this one.
+    } catch (const Error& error) {
+      if (&each == &reference) throw;
+      // After an illegal address nothing can go on, and the culprit's name is all that helps.
+      check(cudaStreamSynchronize(stream_.handle), stream_.op, each.prepared.variant);
+      each.fault = error.what();
+      drop_candidate(each.prepared.variant, each.fault);
+      continue;
     }
+    if (leader == nullptr || each.seconds < kWinningShare * leader->seconds.value_or(0))
+      leader = &each;
   }
   return leader;
 }

@@ -14,6 +14,14 @@
 
 namespace reprise::detail::cuda {
 
+/// A candidate in a race, and how it fared.
+struct Contestant {
+  std::size_t place;  ///< In the job's list of candidates.
+  Prepared prepared;
+  std::optional<double> seconds = {};
+  std::string fault = {};  ///< Why it is dropped, or empty.
+};
+
 /// Checks and times candidates on stand-ins for a launch's float operands.
 ///
 /// The stand-ins hold small integers, which TF32 keeps and whose sums are exact in any order. So
@@ -34,9 +42,13 @@ class Race {
   /// Likewise for a contiguous result.
   void stand_in(std::string_view name, Out& result);
 
-  /// The place of the fastest offer; the first keeps it unless clearly beaten. Nothing if there is
-  /// no result or no memory to race in. Throws if the offers disagree.
-  std::optional<std::size_t> fastest(std::span<const Prepared> offers, const Run& run);
+  /// The names and shapes of the operands.
+  const std::string& operands() const { return operands_; }
+
+  /// The last contestant is the reference: its errors are thrown, and the others must agree with
+  /// it. Returns the fastest one without a fault, or if not `timed` the first. The earlier of two
+  /// wins unless clearly beaten. Null if there is no result, or no memory to race in.
+  const Contestant* winner(std::span<Contestant> contestants, const Run& run, bool timed);
 
  private:
   struct Result {
@@ -48,7 +60,8 @@ class Race {
   void replace(View& view);
   void describe(std::string_view name, const View& view);
   bool agrees(const Result& result) const;
-  void check_agreement(std::span<const Prepared> offers, const Run& run);
+  void run_afresh(const Prepared& offer, const Run& run) const;
+  void check_agreement(const Prepared& offer, const Prepared& reference, const Run& run) const;
   double time(const Prepared& offer, const Run& run) const;
   double least_time(const Prepared& offer, const Run& run, int repeats, int trials) const;
   void run_offer(const Prepared& offer, const Run& run, CudaStream lane) const;
@@ -58,7 +71,7 @@ class Race {
   float tolerance_;
   std::vector<std::shared_ptr<void>> memory_;
   bool out_of_memory_ = false;
-  std::string operands_;  ///< Their names and shapes, for the error.
+  std::string operands_;
   std::vector<Result> results_;
   void* scratch_ = nullptr;
   Difference* difference_ = nullptr;

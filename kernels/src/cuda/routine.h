@@ -15,13 +15,15 @@ template <class Kernel>
 struct Routine {
   std::size_t scratch_bytes = 0;
   std::function<void(const Kernel&, CudaStream&)> run;
+  const char* vendor = nullptr;  ///< Set by the tuner: the candidate's name, if it is a vendor's.
 };
 
 /// Empty if the candidate withdraws: its library is missing, or the device or shape does not suit.
 template <class Kernel>
 using Offer = std::optional<Routine<Kernel>>;
 
-Offer<Gemm> offer_cublaslt(const Gemm& kernel, const CudaStream& stream);
+/// `rank` counts the algorithms that the library's heuristic lists, from 0.
+Offer<Gemm> offer_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank);
 Offer<Gemm> offer_gemm_tf32(const Gemm& kernel, const CudaStream& stream);
 Offer<Gemm> offer_gemm_fp32(const Gemm& kernel, const CudaStream& stream);
 

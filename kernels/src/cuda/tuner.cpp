@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -22,6 +23,7 @@ constexpr const char* kVariable = "REPRISE_CUDA_KERNELS";
 constexpr std::size_t kMostDecisions = 4096;
 
 using Names = std::vector<std::string>;
+using Places = std::vector<std::size_t>;  // In a job's list of candidates.
 
 Names parse_names(std::string_view list, const char* source) {
   Names known;
@@ -51,16 +53,23 @@ class Tuner {
   std::optional<Prepared> recall(const Signature& exact) {
     const std::scoped_lock lock(decisions_mutex_);
     const auto found = decisions_.find(exact);
-    return found == decisions_.end() ? std::nullopt : std::optional(found->second);
+    if (found == decisions_.end() || found->second.bans != ban_count()) return std::nullopt;
+    return found->second.prepared;
   }
 
   Prepared decide(const Question& question) {
     const std::scoped_lock deciding(deciding_mutex_);
-    Prepared decision = pick(question);
-    const std::scoped_lock lock(decisions_mutex_);
-    if (decisions_.size() >= kMostDecisions) decisions_.clear();
-    decisions_.emplace(question.exact, decision);
-    return decision;
+    for (;;) {
+      try {
+        const Decision decision{.bans = ban_count(), .prepared = pick(question)};
+        const std::scoped_lock lock(decisions_mutex_);
+        if (decisions_.size() >= kMostDecisions) decisions_.clear();
+        decisions_.insert_or_assign(question.exact, decision);
+        return decision.prepared;
+      } catch (const CandidateBanned&) {
+        continue;  // This ends, since each ban leaves one candidate fewer.
+      }
+    }
   }
 
   /// Returns the names that were forced before.
@@ -73,58 +82,80 @@ class Tuner {
   void reset() {
     const std::scoped_lock lock(deciding_mutex_, decisions_mutex_);
     decisions_.clear();
-    winners_.clear();
+    rankings_.clear();
+    forget_faults();
   }
 
  private:
+  struct Decision {
+    std::int64_t bans;
+    Prepared prepared;
+  };
+
   static std::optional<Prepared> offer(const Question& question, std::size_t place) {
-    if (deterministic() && !question.candidates[place].repeats) return std::nullopt;
-    return question.offer(place);
+    const CandidateTraits& candidate = question.candidates[place];
+    if ((deterministic() && !candidate.repeats) || is_banned(candidate.name)) return std::nullopt;
+    try {
+      return question.offer(place);
+    } catch (const CandidateBanned&) {
+      throw;
+    } catch (const Error& error) {
+      if (place + 1 == question.candidates.size()) throw;
+      drop_candidate(candidate.name, error.what());
+      return std::nullopt;
+    }
   }
 
-  /// The first of the `preferred` that does not withdraw, or else the default. The others are not
-  /// asked, so that their libraries stay unloaded.
-  static Prepared pick_untimed(const Question& question, const Names& preferred) {
-    for (const bool only_preferred : {true, false}) {
-      for (std::size_t place = 0; place < question.candidates.size(); ++place) {
-        if (only_preferred != is_among(question.candidates[place], preferred)) continue;
-        if (std::optional<Prepared> found = offer(question, place)) return *std::move(found);
-      }
+  /// The later candidates are not asked, so that their libraries stay unloaded.
+  static Prepared first_offer(const Question& question, const Places& places) {
+    for (const std::size_t place : places) {
+      if (std::optional<Prepared> found = offer(question, place)) return *std::move(found);
     }
     fail("tuner: every candidate withdrew, even {}.", question.candidates.back().name);
   }
 
-  static bool is_among(const CandidateTraits& candidate, const Names& names) {
-    return std::ranges::find(names, candidate.name) != names.end();
-  }
-
   Prepared pick(const Question& question) {
-    const auto is_forced = [&](const CandidateTraits& traits) { return is_among(traits, forced_); };
-    if (deterministic() || std::ranges::any_of(question.candidates, is_forced)) {
-      return pick_untimed(question, forced_);
-    }
-    if (const auto winner = winners_.find(question.bucket); winner != winners_.end()) {
-      return pick_untimed(question, {winner->second});
+    Places places(question.candidates.size());
+    std::iota(places.begin(), places.end(), 0);
+    const auto is_forced = [&](std::size_t place) {
+      return std::ranges::find(forced_, question.candidates[place].name) != forced_.end();
+    };
+    const bool any_forced =
+        std::ranges::stable_partition(places, is_forced).begin() != places.begin();
+    if (any_forced || !question.race) return first_offer(question, places);
+    if (const auto known = rankings_.find(question.bucket); known != rankings_.end()) {
+      return first_offer(question, known->second);
     }
 
-    std::vector<Prepared> offers;
-    for (std::size_t place = 0; place < question.candidates.size(); ++place) {
-      if (std::optional<Prepared> found = offer(question, place)) offers.push_back(*found);
+    const bool timed = !deterministic();
+    std::vector<Contestant> contestants;
+    for (const std::size_t place : places) {
+      const std::optional<Prepared> found = offer(question, place);
+      if (!found) continue;
+      // With nothing to time, only a vendor's work needs a race, to check it.
+      if (!timed && contestants.empty() && !question.candidates[place].is_vendor) return *found;
+      contestants.push_back({place, *found});
     }
-    const std::optional<std::size_t> fastest =
-        offers.size() > 1 ? question.race(offers) : std::nullopt;
-    if (fastest) winners_.emplace(question.bucket, offers[*fastest].variant);
-    return offers.at(fastest.value_or(0));
+    const Contestant* winner = contestants.size() > 1 ? question.race(contestants, timed) : nullptr;
+    if (winner == nullptr) return contestants.at(0).prepared;
+
+    for (const Contestant& each : contestants) {
+      if (!each.fault.empty()) std::erase(places, each.place);
+    }
+    // In deterministic mode a shape's kernel must not depend on which shape came first.
+    if (timed) places.insert(places.begin(), winner->place);
+    rankings_.emplace(question.bucket, std::move(places));
+    return winner->prepared;
   }
 
   // One decision is made at a time, and launches that need none do not wait for it. A candidate
   // that is made of other jobs asks for their decisions in the middle of its own.
   std::recursive_mutex deciding_mutex_;
   Names forced_;
-  std::unordered_map<Signature, std::string, Signature::Hash> winners_;
+  std::unordered_map<Signature, Places, Signature::Hash> rankings_;  // By bucket, the best first.
 
   std::mutex decisions_mutex_;
-  std::unordered_map<Signature, Prepared, Signature::Hash> decisions_;
+  std::unordered_map<Signature, Decision, Signature::Hash> decisions_;
 };
 
 Tuner& tuner() {

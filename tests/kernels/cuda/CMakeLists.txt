@@ -19,14 +19,15 @@ reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn 
   gemm_test.cpp
   indexing_test.cpp
   lstm_test.cpp
+  planted_test.cpp
   runtime_test.cpp
   sparse_test.cpp
   tuner_test.cpp)
-set_source_files_properties(conv_test.cpp lstm_test.cpp PROPERTIES
+set_source_files_properties(conv_test.cpp lstm_test.cpp vendor_fault_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
 
 # These ask the emulator itself, so only the emulated twin has them.
-target_sources(cuda_test_emulated PRIVATE machine_test.cpp traffic_test.cpp)
+target_sources(cuda_test_emulated PRIVATE machine_test.cpp traffic_test.cpp vendor_fault_test.cpp)
 target_compile_options(cuda_test_emulated PRIVATE -O0)
 reprise_set_flags(cuda_test_emulated)
 

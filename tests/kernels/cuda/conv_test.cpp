@@ -72,27 +72,30 @@ struct Problem {
   std::vector<double> y, dx, dweight;
 };
 
-/// Runs a kernel as a graph, and returns the candidate that did it.
+/// Runs a kernel as a graph, and returns the candidate that did it. A real cuDNN may load code on
+/// its first call, so there, as in the library, an eager call comes first.
 template <class Kernel>
 std::string replay(const Kernel& kernel) {
   const int gpu = test_device().index();
   kernels::CudaStream stream = detail::cuda::compute_stream(gpu);
   const kernels::Prepared prepared = prepare(kernel, stream);
   const auto scratch = gpu_memory(prepared.scratch_bytes);
-  detail::cuda::Graph(gpu, [&](kernels::CudaStream& lane) {
+  const auto enqueue = [&](kernels::CudaStream& lane) {
     lane.scratch = scratch.get();
     lane.state = prepared.state.get();
     run(kernel, lane);
-  }).launch();
+  };
+  if (!is_emulated()) enqueue(stream);
+  detail::cuda::Graph(gpu, enqueue).launch();
   detail::cuda::synchronize(gpu);
   return prepared.variant;
 }
 
 Tensor unset(const Tensor& like) { return full_like(like, kNan); }
 
-/// On a GPU, cuDNN may pick an algorithm that rounds.
+/// On a GPU, cuDNN may pick Winograd's algorithm, which rounds.
 testing::AssertionResult matches(const Tensor& actual, const std::vector<double>& expected) {
-  return is_close(actual, expected, is_emulated() ? kExact : Tolerance{1e-3, 0.05});
+  return is_close(actual, expected, is_emulated() ? kExact : Tolerance{1e-5, 1e-4});
 }
 
 constexpr std::pair<bool, bool> kWanted[] = {{true, true}, {true, false}, {false, true}};

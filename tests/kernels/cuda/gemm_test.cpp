@@ -8,7 +8,7 @@
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
-#include "support/device.h"
+#include "support/testing.h"
 
 namespace reprise::test {
 namespace {
@@ -77,6 +77,18 @@ TEST_P(GemmCandidate, AppliesTheBiasAndThenTheActivation) {
   for (const bool bias : {false, true}) {
     expect_right_in_every_layout(
         {.m = 9, .n = 34, .k = 5, .bias = bias, .activation = Activation::relu});
+  }
+}
+
+TEST_P(GemmCandidate, KeepsANanThroughTheActivation) {
+  const Tensor x = full({1, 4, 8}, kNan);
+  const Tensor weight = ones({1, 8, 16});
+  for (const Tensor& bias : {Tensor(), ones(16)}) {
+    const Tensor y = zeros({1, 4, 16});
+    GpuLaunch launch(detail::Gemm{y, x, weight, bias, Activation::relu,
+                                  is_tf32() ? Precision::tf32 : Precision::fp32});
+    EXPECT_EQ(launch.variant(), GetParam());
+    EXPECT_TRUE(same_bits(launch.run().result(), full(y.numel(), kNan)));
   }
 }
 

@@ -72,7 +72,8 @@ TEST(LstmChoice, RoundsToTf32OnlyWhenAsked) {
   for (const std::string& name : detail::cuda::candidate_names("lstm")) {
     const ForceCandidates force(name + ",gemm_tf32");
     set_precision(Precision::fp32);
-    EXPECT_LT(error(), 5e-6) << name;
+    // A real cuDNN's gate functions are its own. TF32 would be ten times further off.
+    EXPECT_LT(error(), name == "cudnn_lstm" && !is_emulated() ? 2e-5 : 5e-6) << name;
     set_precision(Precision::tf32);
     EXPECT_LT(error(), 4e-3) << name;
     // A real cuDNN may use TF32, and need not.

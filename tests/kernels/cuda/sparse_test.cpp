@@ -69,6 +69,14 @@ TEST_P(SpmmCandidate, HandlesMisalignedOperandsRepeatedEntriesAndEmptySizes) {
   }
 }
 
+TEST_P(SpmmCandidate, LeavesRepeatedEntriesToOurOwnKernel) {
+  EXPECT_EQ(spmm_launch({{5, 0, 1, 1}, 4}, {.width = 4}).variant(), "csr_spmm");
+}
+
+TEST_P(SddmmCandidate, LeavesRepeatedEntriesToOurOwnKernel) {
+  EXPECT_EQ(sddmm_launch({{5, 0, 1, 1}, 4}, {.width = 4}).variant(), "edge_sddmm");
+}
+
 TEST_P(SpmmCandidate, LeavesWidthsBeyondAGridsSecondAxisToOurOwnKernel) {
   GpuLaunch launch = spmm_launch({{1}, 1}, {.width = 65536});
   EXPECT_EQ(launch.variant(), "csr_spmm");
@@ -80,6 +88,7 @@ TEST_P(SpmmCandidate, LeavesOffsetsBeyond32BitsToOurOwnKernel) {
   const Tensor column = int64s({0}).to(DType::int32);
   const Tensor row = filled({1, 4}, 1);
   detail::Spmm kernel{.y = row, .offsets = offsets, .columns = column, .values = row[0], .x = row};
+  kernel.may_repeat = false;
   kernel.values.shape = {1};
   kernels::CudaStream stream = detail::cuda::compute_stream(test_device().index());
   EXPECT_EQ(prepare(kernel, stream).variant, GetParam());

@@ -66,6 +66,7 @@ class Tuner : public testing::Test {
     cuda::reset_tuner();
     runs = 0;
   }
+  ~Tuner() override { cuda::reset_tuner(); }
 
   /// The operands are all zeros, on which even the wrong candidate is right.
   static std::string choice(const std::vector<cuda::Candidate<Copy>>& candidates, int size = 100,
@@ -74,19 +75,20 @@ class Tuner : public testing::Test {
     const Tensor y = ones_like(x);
     CudaStream stream = cuda::compute_stream(test_device().index());
     stream.op = "duplicate";
-    const char* variant = cuda::choose(Copy{y, x}, stream, candidates, leeway).variant;
+    const char* variant = cuda::choose(Copy{y, x}, stream, candidates, {leeway}).variant;
     EXPECT_TRUE(same_bits(y, ones_like(x))) << "tuning wrote to the real result";
     return variant;
   }
 };
 
 TEST_F(Tuner, KeepsTheCandidateThatDoesAFiftiethOfTheWork) {
+  if (!is_emulated()) GTEST_SKIP() << "A real time depends on what else the GPU is doing.";
   EXPECT_EQ(choice({kSlow, kQuick}), "quick");
   cuda::reset_tuner();
   EXPECT_EQ(choice({kQuick, kSlow}), "quick");
 }
 
-TEST_F(Tuner, TimesALongCandidateOnceAndRepeatsAShortOneWithinItsGraph) {
+TEST_F(Tuner, CapturesALongCandidateOnceAndRepeatsAShortOneWithinItsGraph) {
   if (!is_emulated()) GTEST_SKIP() << "What is long depends on the GPU and its load.";
   choice({kQuick, kErratic}, 1 << 15);
   EXPECT_EQ(std::exchange(runs, 0), 2 * 2) << "each is checked, and captured once";
@@ -106,17 +108,30 @@ TEST_F(Tuner, RacesOnceForABucketOfShapes) {
 
 TEST_F(Tuner, MeasuresALeewayAgainstTheLargestResult) {
   // The wrong candidate turns -3 into 0, and the largest result is 3.
-  EXPECT_TRUE(throws([] { choice({kQuick, kWrong}, 100, 0.9f); }, {"quick and wrong"}));
-  EXPECT_NO_THROW(choice({kQuick, kWrong}, 100, 1));
+  EXPECT_TRUE(throws([] { choice({kWrong, kQuick}, 100, 0.9f); }, {"wrong and quick"}));
+  EXPECT_NO_THROW(choice({kWrong, kQuick}, 100, 1));
 }
 
-TEST_F(Tuner, ThrowsWhenCandidatesDisagreeWhateverTheUsersData) {
-  EXPECT_TRUE(throws([] { choice({kQuick, kWrong}); },
-                     {"duplicate", "quick and wrong", "x [100]", "REPRISE_CUDA_KERNELS=quick"}));
+TEST_F(Tuner, StrictModeThrowsWhenCandidatesDisagreeWhateverTheUsersData) {
+  EXPECT_TRUE(throws([] { choice({kWrong, kQuick}); },
+                     {"duplicate", "wrong and quick", "x [100]", "REPRISE_CUDA_STRICT=0"}));
 }
 
 TEST_F(Tuner, NoticesACandidateThatWritesNothing) {
-  EXPECT_TRUE(throws([] { choice({kQuick, kIdle}); }, {"quick and idle"}));
+  EXPECT_TRUE(throws([] { choice({kIdle, kQuick}); }, {"idle and quick"}));
+}
+
+TEST_F(Tuner, DropsACandidateThatDisagreesForThatBucketOfShapes) {
+  const bool was_strict = cuda::set_strict(false);
+  EXPECT_EQ(choice({kWrong, kSlow}, 100), "slow");
+  EXPECT_EQ(choice({kWrong, kSlow}, 120), "slow");
+  EXPECT_EQ(choice({kWrong, kSlow}, 1000), "slow");
+  cuda::set_strict(was_strict);
+  const std::vector<cuda::DroppedCandidate> dropped = cuda::dropped_candidates();
+  ASSERT_EQ(dropped.size(), 1);
+  EXPECT_EQ(dropped[0].times, 2);
+  EXPECT_FALSE(dropped[0].is_banned);
+  EXPECT_TRUE(contains(dropped[0].reason, {"wrong and slow", "x [100]"}));
 }
 
 TEST_F(Tuner, DoesNotRaceTheOnlyCandidateLeft) {

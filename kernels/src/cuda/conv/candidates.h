@@ -9,8 +9,11 @@
 
 namespace reprise::detail::cuda {
 
-Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream);
-Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream);
+// `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0.
+Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank);
+Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
+                                     int rank);
+
 Offer<Conv> offer_conv_tiled(const Conv& kernel, const CudaStream& stream);
 Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream& stream);
 

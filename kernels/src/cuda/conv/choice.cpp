@@ -6,9 +6,17 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
+template <class Kernel, int kRank>
+constexpr Candidate<Kernel> kCudnn{{.name = "cudnn_conv", .repeats = true, .is_vendor = true},
+                                   [](const Kernel& kernel, const CudaStream& stream) {
+                                     return offer_cudnn_conv(kernel, stream, kRank);
+                                   }};
+
 template <class Kernel>
 constexpr Candidate<Kernel> kDense[] = {
-    {{.name = "cudnn_conv", .repeats = true}, offer_cudnn_conv},
+    kCudnn<Kernel, 0>,
+    kCudnn<Kernel, 1>,
+    kCudnn<Kernel, 2>,
     {{.name = "conv_tiled", .repeats = true}, offer_conv_tiled},
 };
 
@@ -21,7 +29,9 @@ constexpr Candidate<Kernel> kSparse[] = {
 };
 
 /// cuDNN's Winograd and FFT algorithms round, even on small integers.
-float leeway(Precision precision) { return precision == Precision::tf32 ? 5e-2f : 1e-2f; }
+Rules rules(Precision precision) {
+  return {.leeway = precision == Precision::tf32 ? 5e-2f : 1e-5f};
+}
 
 }  // namespace
 
@@ -31,17 +41,17 @@ std::vector<std::string> sparse_conv_candidate_names() { return names_of(kSparse
 }  // namespace cuda
 
 Prepared prepare(const Conv& kernel, CudaStream& stream) {
-  return cuda::choose(kernel, stream, cuda::kDense<Conv>, cuda::leeway(kernel.precision));
+  return cuda::choose(kernel, stream, cuda::kDense<Conv>, cuda::rules(kernel.precision));
 }
 Prepared prepare(const ConvGradient& kernel, CudaStream& stream) {
-  return cuda::choose(kernel, stream, cuda::kDense<ConvGradient>, cuda::leeway(kernel.precision));
+  return cuda::choose(kernel, stream, cuda::kDense<ConvGradient>, cuda::rules(kernel.precision));
 }
 Prepared prepare(const SparseConv& kernel, CudaStream& stream) {
-  return cuda::choose(kernel, stream, cuda::kSparse<SparseConv>, cuda::leeway(kernel.precision));
+  return cuda::choose(kernel, stream, cuda::kSparse<SparseConv>, cuda::rules(kernel.precision));
 }
 Prepared prepare(const SparseConvGradient& kernel, CudaStream& stream) {
   return cuda::choose(kernel, stream, cuda::kSparse<SparseConvGradient>,
-                      cuda::leeway(kernel.precision));
+                      cuda::rules(kernel.precision));
 }
 
 void run(const Conv& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }

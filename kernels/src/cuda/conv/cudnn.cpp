@@ -1,5 +1,7 @@
-// Convolution by cuDNN's classic calls. Each of the three takes the algorithm that cuDNN's
-// heuristic ranks first among those that repeat.
+// Convolution by cuDNN's classic calls, with the algorithms that its heuristic ranks first among
+// those that repeat and are as precise as was asked.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -7,7 +9,9 @@
 #include "cuda/alignment.h"
 #include "cuda/conv/candidates.h"
 #include "cuda/cudnn_library.h"
+#include "cuda/tuner_log.h"
 #include "cuda/vendor_library.h"
+#include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -56,6 +60,8 @@ struct Layer {
   Layer(Handle& device_handle, const Kernel& kernel, const Shape& input, const Shape& output,
         const char* op)
       : handle(&device_handle),
+        description(fmt::format("{} to {} by {}x{} in {}", input, output, kernel.window.down.size,
+                                kernel.window.across.size, to_string(kernel.precision))),
         window(kernel.window),
         groups(kernel.groups),
         allows_tf32(kernel.precision == Precision::tf32),
@@ -89,6 +95,7 @@ struct Layer {
   }
 
   Handle* handle;
+  std::string description;
   Window window;
   std::int64_t groups;
   bool allows_tf32;
@@ -103,30 +110,62 @@ struct Call {
   std::function<void(const View& a, const View& b, const View& result, const CudaStream&)> run;
 };
 
-/// The three have the same form: two operands, the convolution and a result.
-template <class Ranked, class A, class B, class Result, class Rank, class Measure, class Compute>
-std::optional<Call> plan(const Layer& layer, const A& a, const B& b, const Result& result,
-                         Rank rank, Measure measure, Compute compute, const char* name,
-                         const CudaStream& stream) {
-  std::array<Ranked, kMostResults> ranking{};
-  int count = 0;
-  if (layer.handle->attempt(stream, rank, a.get(), b.get(),
-                            layer.describe(CUDNN_DEFAULT_MATH, stream.op).get(), result.get(),
-                            kMostResults, &count, ranking.data()) != CUDNN_STATUS_SUCCESS) {
-    return std::nullopt;
+// FFTs and the large Winograd tiles of the "nonfused" algorithm lose about as many bits as TF32.
+bool rounds_coarsely(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_FFT ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED;
+}
+bool rounds_coarsely(cudnnConvolutionBwdDataAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT ||
+         algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED;
+}
+bool rounds_coarsely(cudnnConvolutionBwdFilterAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT ||
+         algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED;
+}
+
+template <class Ranked>
+bool may_use(const Ranked& entry, bool allows_tf32) {
+  return entry.status == CUDNN_STATUS_SUCCESS && entry.determinism == CUDNN_DETERMINISTIC &&
+         entry.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
+         (allows_tf32 || (entry.mathType != CUDNN_TENSOR_OP_MATH && !rounds_coarsely(entry.algo)));
+}
+
+template <class Ranked>
+void log_ranking(const char* call, const Layer& layer, std::span<const Ranked> ranking) {
+  if (!is_logging()) return;
+  std::vector<std::string> entries;
+  for (const Ranked& entry : ranking) {
+    entries.push_back(fmt::format("algorithm {} status {} math {} determinism {} workspace {}",
+                                  int{entry.algo}, int{entry.status}, int{entry.mathType},
+                                  int{entry.determinism}, entry.memory));
   }
-  for (const Ranked& entry : std::span(ranking).first(count)) {
-    const bool is_precise = entry.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
-                            (layer.allows_tf32 || entry.mathType != CUDNN_TENSOR_OP_MATH);
-    if (entry.status != CUDNN_STATUS_SUCCESS || entry.determinism != CUDNN_DETERMINISTIC ||
-        !is_precise) {
-      continue;
-    }
+  log_answer(call, layer.description, fmt::format("{}", fmt::join(entries, "; ")));
+}
+
+/// The three have the same form: two operands, the convolution and a result.
+template <class Ranked, class A, class B, class Result, class List, class Measure, class Compute>
+std::optional<Call> plan(const Layer& layer, const A& a, const B& b, const Result& result,
+                         List list, Measure measure, Compute compute, const char* name, int rank,
+                         const CudaStream& stream) {
+  std::array<Ranked, kMostResults> entries{};
+  int count = 0;
+  const cudnnStatus_t listed = layer.handle->attempt(
+      stream, list, a.get(), b.get(), layer.describe(CUDNN_DEFAULT_MATH, stream.op).get(),
+      result.get(), kMostResults, &count, entries.data());
+  if (!cudnn::is_supported(listed, stream.op, "ranking the algorithms")) return std::nullopt;
+  const auto ranking = std::span<const Ranked>(entries).first(count);
+  if (rank == 0) log_ranking(name, layer, ranking);
+  for (const Ranked& entry : ranking) {
+    if (!may_use(entry, layer.allows_tf32)) continue;
     const auto convolution = layer.describe(entry.mathType, stream.op);
     std::size_t bytes = 0;
     const cudnnStatus_t status = layer.handle->attempt(
         stream, measure, a.get(), b.get(), convolution.get(), result.get(), entry.algo, &bytes);
-    if (status != CUDNN_STATUS_SUCCESS || bytes > kMostWorkspaceBytes) continue;
+    if (status != CUDNN_STATUS_SUCCESS || bytes > kMostWorkspaceBytes || rank-- > 0) continue;
     return Call{bytes,
                 [=, handle = layer.handle, algorithm = entry.algo](
                     const View& first, const View& second, const View& to, const CudaStream& lane) {
@@ -154,14 +193,14 @@ Handle* handle_for(const Window& window, std::initializer_list<View> operands,
 
 }  // namespace
 
-Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream) {
+Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank) {
   Handle* handle = handle_for(kernel.window, {kernel.y, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;
   const Layer layer(*handle, kernel, kernel.x.shape, kernel.y.shape, stream.op);
   const std::optional<Call> forward = plan<cudnnConvolutionFwdAlgoPerf_t>(
       layer, layer.x, layer.filter, layer.y, api().cudnnGetConvolutionForwardAlgorithm_v7,
       api().cudnnGetConvolutionForwardWorkspaceSize, api().cudnnConvolutionForward,
-      "cudnnConvolutionForward", stream);
+      "cudnnConvolutionForward", rank, stream);
   if (!forward) return std::nullopt;
   return Routine<Conv>{forward->workspace_bytes,
                        [call = *forward](const Conv& conv, CudaStream& lane) {
@@ -170,7 +209,8 @@ Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream) {
                        }};
 }
 
-Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream) {
+Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
+                                     int rank) {
   Handle* handle = handle_for(
       kernel.window, {kernel.dx, kernel.dweight, kernel.dy, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;
@@ -181,13 +221,13 @@ Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStrea
     of_input = plan<cudnnConvolutionBwdDataAlgoPerf_t>(
         layer, layer.filter, layer.y, layer.x, api().cudnnGetConvolutionBackwardDataAlgorithm_v7,
         api().cudnnGetConvolutionBackwardDataWorkspaceSize, api().cudnnConvolutionBackwardData,
-        "cudnnConvolutionBackwardData", stream);
+        "cudnnConvolutionBackwardData", rank, stream);
   }
   if (kernel.dweight.defined()) {
     of_filter = plan<cudnnConvolutionBwdFilterAlgoPerf_t>(
         layer, layer.x, layer.y, layer.filter, api().cudnnGetConvolutionBackwardFilterAlgorithm_v7,
         api().cudnnGetConvolutionBackwardFilterWorkspaceSize, api().cudnnConvolutionBackwardFilter,
-        "cudnnConvolutionBackwardFilter", stream);
+        "cudnnConvolutionBackwardFilter", rank, stream);
   }
   if (!of_input || !of_filter) return std::nullopt;
   const auto differentiate = [input = *of_input, filter = *of_filter](const ConvGradient& pass,

@@ -2,10 +2,12 @@
 // layer's `method`.
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cuda/choose.h"
 #include "cuda/lstm/methods.h"
+#include "cuda/strided_copy.h"
 
 namespace reprise::detail {
 namespace cuda {
@@ -20,7 +22,7 @@ struct Trial {
   LstmLayer layer;
   REPRISE_FIELDS(y, h, c, dx, dconstant, dweight_ih, dweight_hh, dbias, dh0, dc0, dy, layer)
 
-  /// Some tens of times what rounding explains, since a false alarm stops the user's run.
+  /// Some tens of times what rounding explains, since a false alarm drops a good kernel.
   float tolerance() const { return layer.precision == Precision::tf32 ? 3e-2f : 1e-3f; }
 };
 
@@ -72,6 +74,7 @@ template <>
 struct Routine<Trial> {
   std::size_t scratch_bytes = 0;
   std::function<void(const Trial&, CudaStream&)> run;
+  const char* vendor = nullptr;
   LstmPlan plan;
 };
 
@@ -79,6 +82,7 @@ namespace {
 
 /// `LstmPlan::method` is a place in this list and in the next.
 constexpr const LstmMethod* kMethods[] = {&kCudnnLstm, &kPersistentLstm, &kStepwiseLstm};
+constexpr int kStepwise = 2;
 
 template <int kMethod>
 Offer<Trial> offer_trial(const Trial& shaped_like, const CudaStream& stream) {
@@ -94,17 +98,65 @@ Offer<Trial> offer_trial(const Trial& shaped_like, const CudaStream& stream) {
 
 constexpr Candidate<Trial> kCandidates[] = {
     // Its release notes let the results vary with the buffers that cuBLAS finds free.
-    {{.name = "cudnn_lstm", .repeats = false}, offer_trial<0>},
+    {{.name = "cudnn_lstm", .repeats = false, .is_vendor = true}, offer_trial<0>},
     {{.name = "lstm_persistent", .repeats = true}, offer_trial<1>},
-    {{.name = "lstm_stepwise", .repeats = true}, offer_trial<2>},
+    {{.name = "lstm_stepwise", .repeats = true}, offer_trial<kStepwise>},
 };
 
-/// A choice of one, which the tuner remembers. The mode had its say when the plan was made.
-template <class Kernel>
-Prepared follow_plan(const Kernel& kernel, const CudaStream& stream,
-                     Offer<Kernel> (*offer)(const Kernel&, const CudaStream&)) {
-  const Candidate<Kernel> planned{{kCandidates[kernel.layer.method].name, true}, offer};
-  return choose(kernel, stream, {&planned, 1});
+// If cuDNN fails after its plan was made, the reserve has a size and layout that are not ours. So
+// the forward pass keeps nothing, and the backward pass begins by doing it again.
+
+void run_without_reserve(Lstm kernel, Composite& composite) {
+  const View reserve = std::exchange(kernel.reserve, {});
+  if (reserve.defined()) composite.enqueue([&](const CudaStream& to) { clear(reserve, to); });
+  kernel.layer.method = kStepwise;
+  composite.launch(kernel);
+}
+
+void run_without_reserve(LstmGradient kernel, Composite& composite, std::int64_t reserve_floats) {
+  kernel.layer.method = kStepwise;
+  const Shape state{kernel.layer.batch(), kernel.layer.hidden()};
+  const Lstm forward{{composite.temporary(kernel.y.shape)},
+                     {composite.temporary(state)},
+                     {composite.temporary(state)},
+                     {composite.temporary({reserve_floats})},
+                     kernel.layer};
+  composite.launch(forward);
+  kernel.reserve = {forward.reserve};
+  composite.launch(kernel);
+}
+
+Offer<Lstm> offer_recomputed(const Lstm& shaped_like, const CudaStream& stream) {
+  return compose(shaped_like, stream,
+                 [](const Lstm& kernel, Composite& to) { run_without_reserve(kernel, to); });
+}
+
+Offer<LstmGradient> offer_recomputed(const LstmGradient& shaped_like, const CudaStream& stream) {
+  const std::int64_t floats = kStepwiseLstm.reserve(shaped_like.layer, stream).value_or(0);
+  return compose(shaped_like, stream, [floats](const LstmGradient& kernel, Composite& to) {
+    run_without_reserve(kernel, to, floats);
+  });
+}
+
+template <class Kernel, auto kPass>
+Offer<Kernel> offer_planned(const Kernel& kernel, const CudaStream& stream) {
+  const auto offer = kMethods[kernel.layer.method]->*kPass;
+  const CandidateTraits& planned = kCandidates[kernel.layer.method];
+  if (!planned.is_vendor) return offer(kernel, stream);
+  // Only a ban makes sure that the other pass does without the reserve too.
+  Offer<Kernel> routine;
+  ban_on_failure(planned.name, stream, [&] { routine = offer(kernel, stream); });
+  return routine;
+}
+
+/// Deterministic mode had its say when the plan was made.
+template <auto kPass, class Kernel>
+Prepared follow_plan(const Kernel& kernel, const CudaStream& stream) {
+  const CandidateTraits& planned = kCandidates[kernel.layer.method];
+  const Candidate<Kernel> candidates[] = {
+      {{planned.name, true, planned.is_vendor}, offer_planned<Kernel, kPass>},
+      {{"lstm_recomputed", true}, offer_recomputed}};
+  return choose(kernel, stream, {candidates, planned.is_vendor ? 2u : 1u}, {.races = false});
 }
 
 }  // namespace
@@ -119,10 +171,10 @@ LstmPlan plan_lstm(const LstmLayer& layer, bool trains, CudaStream& stream) {
 }
 
 Prepared prepare(const Lstm& kernel, CudaStream& stream) {
-  return cuda::follow_plan(kernel, stream, cuda::kMethods[kernel.layer.method]->forward);
+  return cuda::follow_plan<&cuda::LstmMethod::forward>(kernel, stream);
 }
 Prepared prepare(const LstmGradient& kernel, CudaStream& stream) {
-  return cuda::follow_plan(kernel, stream, cuda::kMethods[kernel.layer.method]->backward);
+  return cuda::follow_plan<&cuda::LstmMethod::backward>(kernel, stream);
 }
 
 void run(const Lstm& kernel, CudaStream& stream) { cuda::run_chosen(kernel, stream); }

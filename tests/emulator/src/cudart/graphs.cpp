@@ -28,6 +28,15 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   });
 }
 
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return api_call([&](Runtime& runtime) {
+    const Capture* const capture = runtime.stream(stream).capture.get();
+    store_result(status, capture == nullptr     ? cudaStreamCaptureStatusNone
+                         : capture->invalidated ? cudaStreamCaptureStatusInvalidated
+                                                : cudaStreamCaptureStatusActive);
+  });
+}
+
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long flags) {
   return api_call([&](Runtime& runtime) {

@@ -1,10 +1,13 @@
-// Control over which kernel does a job that several can do on a GPU. Only a build with CUDA
-// defines these functions.
+// Control over which kernel does a job that several can do on a GPU, and what became of those that
+// failed. Of these functions, a build without CUDA has only the last two.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "reprise/kernels/error.h"
 
 namespace reprise::detail::cuda {
 
@@ -27,7 +30,29 @@ class ForceCandidates {
   std::vector<std::string> previous_;
 };
 
-/// Forgets every decision, so that each shape is tuned again.
+/// Forgets every decision and every fault, so that each shape is tuned again.
 void reset_tuner();
+
+/// Whether a candidate's fault throws from the op, rather than drop the candidate. It starts as
+/// REPRISE_CUDA_STRICT says. Returns the setting before.
+bool set_strict(bool strict);
+
+/// Ends a capture in which a chosen candidate failed. Outside captures, another takes over at once.
+class CandidateBanned : public Error {
+ public:
+  using Error::Error;
+};
+
+struct DroppedCandidate {
+  std::string name;
+  std::string reason;      ///< Of the first time.
+  std::int64_t times = 0;  ///< Once for each decision that went on without it.
+  bool is_banned = false;  ///< It failed after it was chosen, and is not tried again.
+};
+
+std::vector<DroppedCandidate> dropped_candidates();
+
+/// Grows with each ban. What was prepared under a lower count may hold a banned candidate.
+std::int64_t ban_count();
 
 }  // namespace reprise::detail::cuda
