@@ -1,13 +1,16 @@
 // The caching allocator. Freed blocks wait in a list for their size class. On a GPU all work is on
 // one stream, so a block can be handed out again at once, even if its last reader has yet to run.
 // Pinned memory has a cache for each GPU; whoever copies from a block holds it until that is done.
+// Rounding and reuse hide bugs from memory checkers, so `allocates_exactly()` turns both off.
 #include "allocator.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -45,6 +48,12 @@ SizeClass size_class(std::size_t bytes) {
 
 double megabytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
+/// Unlike `cpu::allocate`, it rounds nothing up, to a page or to the alignment.
+void* allocate_exactly_on_cpu(std::size_t bytes) {
+  void* memory = nullptr;
+  return posix_memalign(&memory, kGranule, bytes) == 0 ? memory : nullptr;
+}
+
 class Cache;
 
 /// Every storage whose memory is the allocator's own.
@@ -66,7 +75,8 @@ class Cache {
   bool pinned() const { return pinned_; }
 
   Storage* take(const char* op, std::size_t bytes) {
-    const SizeClass wanted = size_class(bytes);
+    SizeClass wanted = size_class(bytes);
+    if (is_exact_) wanted.capacity = std::max<std::size_t>(bytes, 1);
     const std::scoped_lock lock(mutex_);
     Storage* storage = free_[wanted.index];
     if (storage != nullptr) {
@@ -85,6 +95,7 @@ class Cache {
     storage->next_free = std::exchange(free_[size_class(storage->capacity).index], storage);
     stats_.in_use_bytes -= storage->capacity;
     stats_.cached_bytes += storage->capacity;
+    if (is_exact_) shrink_to(0);
   }
 
   void empty() {
@@ -128,13 +139,14 @@ class Cache {
 
   void* ask(std::size_t bytes) const {
     if (pinned_) return cuda::allocate_pinned(device_.index(), bytes);
-    return device_.is_cpu() ? cpu::allocate(bytes) : cuda::allocate(device_.index(), bytes);
+    if (device_.is_cuda()) return cuda::allocate(device_.index(), bytes);
+    return is_exact_ ? allocate_exactly_on_cpu(bytes) : cpu::allocate(bytes);
   }
 
   void give_back(const Block& block) const {
     if (pinned_) return cuda::release_pinned(device_.index(), block.data);
-    device_.is_cpu() ? cpu::release(block.data, block.capacity)
-                     : cuda::release(device_.index(), block.data);
+    if (device_.is_cuda()) return cuda::release(device_.index(), block.data);
+    is_exact_ ? std::free(block.data) : cpu::release(block.data, block.capacity);
   }
 
   /// Largest blocks first.
@@ -151,6 +163,7 @@ class Cache {
 
   Device device_;
   bool pinned_;
+  bool is_exact_ = allocates_exactly();
   std::mutex mutex_;
   std::array<Storage*, kClasses> free_ = {};
   MemoryStats stats_;
@@ -204,6 +217,18 @@ void wait_quietly(Device device) noexcept {
 }
 
 }  // namespace
+
+bool allocates_exactly() {
+  static const bool is_on = [] {
+    const char* variable = std::getenv("REPRISE_EXACT_ALLOCATIONS");
+    const std::string_view text = variable != nullptr ? variable : "";
+    if (!text.empty() && text != "0" && text != "1") {
+      fail("REPRISE_EXACT_ALLOCATIONS is \"{}\": set it to 1 for exact allocations, or to 0.", text);
+    }
+    return text == "1";
+  }();
+  return is_on;
+}
 
 Tick next_tick() { return ticks.fetch_add(1, std::memory_order_relaxed); }
 Tick current_tick() { return ticks.load(std::memory_order_relaxed); }

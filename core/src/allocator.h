@@ -7,6 +7,10 @@
 
 namespace reprise::detail {
 
+/// Whether REPRISE_EXACT_ALLOCATIONS is 1. Every storage is then an allocation of its own, of the
+/// size asked for and never reused, so that a memory checker sees where each begins and ends.
+bool allocates_exactly();
+
 /// Memory from the device's cache, 256-byte aligned. `op` is for the OutOfMemory message.
 StorageRef allocate_storage(const char* op, std::size_t bytes, Device device);
 

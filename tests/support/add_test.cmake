@@ -1,11 +1,12 @@
 # reprise_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...]
-#                  [EVERY_DEVICE | CUDA_ONLY])
+#                  [ENVIRONMENT <name=value>...] [EVERY_DEVICE | CUDA_ONLY])
 #
 # Builds bin/tests/<name>_test from GoogleTest sources, with the core layer and tests/support. CTest
 # runs the whole program once on each device: as <name>.cpu and, if it is for GPUs too, as
 # <name>.gpu and <name>.emulated. Compile settings go on the target <name>_test_objects.
 function(reprise_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "EVERY_DEVICE;CUDA_ONLY" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "EVERY_DEVICE;CUDA_ONLY" ""
+                        "SOURCES;LIBRARIES;LABELS;ENVIRONMENT")
   if(test_CUDA_ONLY AND NOT REPRISE_WITH_CUDA)
     return()
   endif()
@@ -18,14 +19,16 @@ function(reprise_add_test name)
   target_compile_options(${objects} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
   reprise_link_test(${name}_test ${objects} reprise_test_native)
+  set(environment ENVIRONMENT ${test_ENVIRONMENT})
   if(NOT test_CUDA_ONLY)
-    reprise_run_test(${name}.cpu ${name}_test DEVICE cpu LABELS cpu ${test_LABELS})
+    reprise_run_test(${name}.cpu ${name}_test DEVICE cpu LABELS cpu ${test_LABELS} ${environment})
   endif()
   if(REPRISE_WITH_CUDA AND (test_EVERY_DEVICE OR test_CUDA_ONLY))
-    reprise_run_test(${name}.gpu ${name}_test DEVICE cuda LABELS gpu)
+    reprise_run_test(${name}.gpu ${name}_test DEVICE cuda LABELS gpu ${environment})
     reprise_link_test(${name}_test_emulated ${objects} reprise_test_emulated)
     set_target_properties(${name}_test_emulated PROPERTIES REPRISE_EMULATED ON)
-    reprise_run_test(${name}.emulated ${name}_test_emulated DEVICE cuda LABELS emulated)
+    reprise_run_test(${name}.emulated ${name}_test_emulated DEVICE cuda LABELS emulated
+                     ${environment})
   endif()
 endfunction()
 

@@ -1,5 +1,6 @@
 // Linked into the emulated twins.
 #include "support/device.h"
+#include "support/findings.h"
 #include "support/runtime_calls.h"
 
 namespace reprise::test {
@@ -8,6 +9,10 @@ bool is_emulated() { return true; }
 
 emulator::CallCounts runtime_calls_of(const std::function<void()>& body) {
   return emulator::calls_of(body);
+}
+
+std::vector<emulator::Finding> emulator_findings_of(const std::function<void()>& body) {
+  return emulator::findings_of(body);
 }
 
 }  // namespace reprise::test

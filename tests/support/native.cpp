@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "support/device.h"
+#include "support/findings.h"
 #include "support/runtime_calls.h"
 
 namespace reprise::test {
@@ -10,6 +11,10 @@ bool is_emulated() { return false; }
 
 emulator::CallCounts runtime_calls_of(const std::function<void()>& /*body*/) {
   throw std::logic_error("Only the emulator counts calls to the CUDA runtime.");
+}
+
+std::vector<emulator::Finding> emulator_findings_of(const std::function<void()>& /*body*/) {
+  throw std::logic_error("Only the emulator has findings.");
 }
 
 }  // namespace reprise::test

@@ -122,7 +122,7 @@ void Plan::lay_out_buffers() {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     steps_[i].scratch_offset = start + layout.offsets[trace_.buffers.size() + i];
   }
-  arena_bytes_ = start + std::max(layout.bytes, kBufferAlignment);
+  arena_bytes_ = start + std::max(allocates_exactly() ? 0 : layout.bytes, kBufferAlignment);
 }
 
 bool Plan::writes(const Storage* storage) const {
@@ -130,17 +130,38 @@ bool Plan::writes(const Storage* storage) const {
 }
 
 void Plan::bind(std::byte* arena) {
-  arena_ = arena;
+  arena_ = nullptr;  // So that a call after one that ran out of memory here binds again.
   segments_.clear();
   for (std::size_t i = 0; i < trace_.buffers.size(); ++i) {
     const Storage* held = trace_.buffers[i].storage.get();
     addresses_[i] = held != nullptr ? held->data : arena + offsets_[i];
   }
+  for (Step& step : steps_) step.scratch = arena + step.scratch_offset;
+  if (allocates_exactly()) allocate_apart();
   for (const Step& step : steps_) {
     for (const Trace::Operand& operand : step.launch->operands) {
       if (operand.buffer == Trace::kNoBuffer) continue;
       operand.view->address = addresses_[operand.buffer] + operand.offset;
     }
+  }
+  arena_ = arena;
+}
+
+/// In the arena an overrun lands in a neighbour, where no memory checker can see it. Only the live
+/// values stay there: they are read-only, and travel as one block.
+void Plan::allocate_apart() {
+  apart_.clear();
+  const auto allocate = [&](std::size_t bytes) {
+    return apart_.emplace_back(allocate_storage("compile", bytes, device()))->data;
+  };
+  for (std::size_t i = 0; i < trace_.buffers.size(); ++i) {
+    const Trace::Buffer& buffer = trace_.buffers[i];
+    if (buffer.origin != Origin::temporary && buffer.origin != Origin::argument) continue;
+    addresses_[i] = allocate(buffer.misalignment + buffer.bytes) + buffer.misalignment;
+  }
+  for (Step& step : steps_) {
+    const std::size_t bytes = step.launch->prepared.scratch_bytes;
+    step.scratch = bytes > 0 ? allocate(bytes) : nullptr;
   }
 }
 
@@ -148,7 +169,7 @@ template <class Stream>
 void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const {
   for (const Step& step : steps) {
     stream.op = step.info.site.op;
-    stream.scratch = arena_ + step.scratch_offset;
+    stream.scratch = step.scratch;
     stream.state = step.launch->prepared.state.get();
     const AnyKernel& kernel = *step.launch->kernel;
     collector != nullptr ? collector->time(step.info, kernel, stream) : kernel.run_on(stream);

@@ -41,6 +41,7 @@ class Plan {
     const Trace::Launch* launch;
     LaunchInfo info;
     std::size_t scratch_offset = 0;
+    std::byte* scratch = nullptr;
   };
 
   /// Steps in a row, as one CUDA Graph unless they are an exchange.
@@ -52,6 +53,7 @@ class Plan {
   std::vector<const Trace::Launch*> live_launches() const;
   void lay_out_buffers();
   void bind(std::byte* arena);
+  void allocate_apart();
   void run_on_cpu(std::span<const kernels::In> arguments);
   void run_on_gpu(std::span<const kernels::In> arguments);
   /// False if a kernel failed and was banned. The plan is then obsolete.
@@ -76,6 +78,7 @@ class Plan {
   std::byte* arena_ = nullptr;
   std::vector<std::byte*> addresses_;  // By buffer.
   std::vector<StorageRef> results_;    // By buffer, during a call.
+  std::vector<StorageRef> apart_;      // With exact allocations, what the arena would hold.
   std::vector<Segment> segments_;
   Tick known_to_ = 0;  // The collector that has been shown the parameters.
 };
