@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "reprise/core/machine.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/settings.h"
 
@@ -68,7 +69,8 @@ void RunOptions::add_to(CommandLine& command_line) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
   command_line.add("--data", data, "PATH", "The data set. Without it, one is generated");
   add_device_flag(command_line, device);
-  command_line.add_choice("--precision", precision, "fp32|tf32", "Of matrix products on a GPU");
+  command_line.add_choice("--precision", precision, "auto|fp32|tf32",
+                          "Of matrix products on a GPU; auto takes tf32 if the GPU has it");
   command_line.add_switch("--deterministic", deterministic, "Repeat bit for bit on a GPU too");
   command_line.add("--threads", threads, 0, 1024, "CPU threads; 0 for all usable cores");
   command_line.add("--epochs", epochs, 0, kMost, "0 only evaluates");
@@ -98,11 +100,16 @@ reprise::Device RunOptions::start() const {
   } else if (group.local_size() > 1) {
     reprise::set_num_threads(threads_for_a_rank(group));
   }
-  reprise::set_precision(precision == "tf32" ? reprise::Precision::tf32 : reprise::Precision::fp32);
   reprise::set_deterministic(deterministic);
   reprise::manual_seed(seed);
   const reprise::Device chosen = device_named(device, group);
+  const bool defaults_to_tf32 = precision == "auto" && reprise::machine(chosen).has_tf32;
+  reprise::set_precision(defaults_to_tf32 || precision == "tf32" ? reprise::Precision::tf32
+                                                                 : reprise::Precision::fp32);
   fmt::print("{}\n", reprise::banner(chosen));
+  if (defaults_to_tf32) {
+    fmt::print("precision: tf32, the default on this GPU; --precision fp32 selects float32\n");
+  }
   if (group.size() > 1) {
     fmt::print("ranks: {}, of which {} on this host; each takes a batch in every step\n",
                group.size(), group.local_size());

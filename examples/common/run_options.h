@@ -26,7 +26,7 @@ void check_output_path(const char* flag, const std::filesystem::path& path);
 struct RunOptions {
   std::string data;
   std::string device = "auto";
-  std::string precision = "fp32";
+  std::string precision = "auto";
   bool deterministic = false;
   std::int64_t threads = 0;
   std::int64_t epochs = 1;

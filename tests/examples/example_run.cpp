@@ -10,8 +10,8 @@ namespace reprise::test {
 ExampleRun run_example(Program program, const Flags& flags) {
   const TemporaryFolder folder;
   const std::filesystem::path json = folder / "results.json";
-  const Flags words =
-      Flags{"example", "--device", to_string(test_device()), "--json", json} + flags;
+  const Flags usual{"--device", to_string(test_device()), "--precision", "fp32", "--json", json};
+  const Flags words = Flags{"example"} + usual + flags;
   std::vector<const char*> argv;
   argv.reserve(words.size());
   for (const std::string& word : words) argv.push_back(word.c_str());

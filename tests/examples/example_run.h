@@ -18,7 +18,7 @@ struct ExampleRun {
   double metric(const std::string& name) const { return json.at("metrics").at(name); }
 };
 
-/// On the test's device, unless the flags name another.
+/// On the test's device and in float32, as the CPU's losses are, unless the flags say otherwise.
 ExampleRun run_example(Program program, const Flags& flags);
 
 inline Flags operator+(Flags flags, const Flags& more) {

@@ -1,6 +1,7 @@
 // The gcn program, as its users run it.
 #include <locale>
 
+#include "common/run_options.h"
 #include "examples/example_run.h"
 #include "gcn/program.h"
 #include "support/files.h"
@@ -31,6 +32,18 @@ TEST(Gcn, SaysWhatItRanOnAndWhereTheTimeWent) {
   EXPECT_TRUE(run.json["timing"]["step_ms"].is_number());
   EXPECT_TRUE(run.json["diagnosis"]["summary"].is_string());
   EXPECT_EQ(run.json["curves"][2]["name"], "train/loss");
+}
+
+TEST(Gcn, TakesTf32WhereTheDeviceHasItUnlessToldNotTo) {
+  ASSERT_EQ(examples::RunOptions().precision, "auto");
+  const bool has_tf32 = machine(test_device()).has_tf32;
+  const ExampleRun usual = small_gcn({"--precision", "auto", "--epochs", "1"});
+  EXPECT_EQ(usual.json["environment"]["precision"], has_tf32 ? "tf32" : "fp32");
+  EXPECT_TRUE(contains(usual.output, {has_tf32 ? ", tf32, " : ", fp32, "}));
+  EXPECT_EQ(static_cast<bool>(contains(usual.output, {"--precision fp32 selects"})), has_tf32);
+
+  const ExampleRun told = small_gcn({"--precision", "fp32", "--epochs", "1"});
+  EXPECT_EQ(told.json["environment"]["precision"], "fp32");
 }
 
 TEST(Gcn, LearnsWithTheCpusLosses) {
