@@ -3,6 +3,7 @@
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/probes.h"
+#include "reprise/kernels/detail/system.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail::cuda {
@@ -14,7 +15,9 @@ namespace {
 
 const Availability& availability() {
   static const Availability none{
-      .why_none = "this build has no CUDA back end; configure with -DREPRISE_CUDA=ON for one"};
+      .why_none = system::has_gpu()
+                      ? "this build has no CUDA back end; configure with -DREPRISE_CUDA=ON for one"
+                      : "no NVIDIA GPU or driver was found"};
   return none;
 }
 

@@ -86,7 +86,8 @@ bool has_gpu() {
   for (int number = 0; number < kMostGpus; ++number) {
     if (access(("/dev/nvidia" + std::to_string(number)).c_str(), F_OK) == 0) return true;
   }
-  return false;
+  // WSL has no such devices, and lends Linux the driver of Windows.
+  return access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0;
 }
 
 ThreadUsage thread_usage() {

@@ -20,6 +20,15 @@ TEST(Device, ThatIsNotThereIsAnErrorWithItsCause) {
   EXPECT_TRUE(throws([&] { Device::cuda(absent); }, {"cannot use cuda:", cause}));
 }
 
+TEST(Banner, SuggestsABuildWithCudaOnlyWhereThereIsAGpu) {
+#ifdef REPRISE_WITH_CUDA
+  const bool would_help = false;
+#else
+  const bool would_help = machine(Device::cpu()).has_gpu;
+#endif
+  EXPECT_EQ(static_cast<bool>(contains(banner(Device::cpu()), {"REPRISE_CUDA=ON"})), would_help);
+}
+
 TEST(Banner, SaysWhatIsReallyInUse) {
   const InstructionSet set = supported_instruction_sets().back();
   set_instruction_set(set);
