@@ -7,6 +7,7 @@ set_property(CACHE REPRISE_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(REPRISE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(REPRISE_BUILD_EMULATOR "With CUDA, build the GPU emulator" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_INSTALL "Install the library with `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 option(REPRISE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
@@ -33,6 +34,9 @@ foreach(layer IN LISTS layers)
 endforeach()
 reprise_add_umbrella(${layers})
 
+if(REPRISE_WITH_CUDA AND (REPRISE_BUILD_EMULATOR OR REPRISE_BUILD_TESTS))
+  add_subdirectory(tests/emulator)
+endif()
 # Benchmarks and tests run the examples' own models.
 if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
   add_subdirectory(examples)

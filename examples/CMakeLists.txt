@@ -1,3 +1,16 @@
+# The target <name>_emulated, which is bin/emulated/<name> and is built only when asked for.
+function(reprise_emulate_example name)
+  if(NOT TARGET reprise::emulator)
+    return()
+  endif()
+  if(NOT TARGET ${name}_emulated)
+    reprise_add_emulated_program(${name}_emulated SOURCES ${name}/main.cpp LIBRARIES ${ARGN})
+  endif()
+  reprise_set_flags(${name}_emulated)
+  set_target_properties(${name}_emulated PROPERTIES EXCLUDE_FROM_ALL ON OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/emulated)
+endfunction()
+
 # reprise_add_example(<name> SOURCES <file>...)
 #
 # The library <name>_example holds everything but main(), so that benchmarks and tests run the very
@@ -10,6 +23,7 @@ function(reprise_add_example name)
   add_executable(${name} ${name}/main.cpp)
   target_link_libraries(${name} PRIVATE ${name}_example)
   reprise_set_flags(${name})
+  reprise_emulate_example(${name} ${name}_example)
 endfunction()
 
 # Git logs each move of HEAD, so the commit is looked up again only after one.
@@ -104,14 +118,18 @@ reprise_add_example(sparse_cnn
 
 add_subdirectory(custom_kernel)
 reprise_set_flags(custom_kernel_host)
+reprise_emulate_example(custom_kernel)
 
 add_subdirectory(embed)
 reprise_set_flags(embed)
+reprise_emulate_example(embed Threads::Threads)
 
 add_subdirectory(tutorial)
 reprise_set_flags(tutorial)
+reprise_emulate_example(tutorial)
 
 # The README's program.
 add_executable(quickstart quickstart/main.cpp)
 target_link_libraries(quickstart PRIVATE reprise::reprise)
 reprise_set_flags(quickstart)
+reprise_emulate_example(quickstart)

@@ -53,7 +53,6 @@ def packages_for(parts: Collection[Part]) -> list[Package]:
     return [
         *packages.BUILD,
         *(packages.TESTS if Part.TESTS in parts else ()),
-        *(packages.EMULATOR if Part.TESTS in parts and Part.CUDA in parts else ()),
         *(packages.BENCHMARKS if Part.BENCHMARKS in parts else ()),
     ]
 

@@ -4,13 +4,15 @@ import os
 import shlex
 import signal
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
-from dev import build_tree, ctest, data, datasets, machine, presets
+from dev import build_tree, ctest, data, datasets, machine, presets, toolchain
 from dev.build_tree import Part
-from dev.shell import ROOT, DevError, UsageError, succeeds
+from dev.shell import ROOT, DevError, UsageError, say, succeeds
 
 DEFAULT_EXAMPLE = "gcn"
+EMULATED_FLAG = "--emulated"
 # The flags with which ctest picks some tests by name or number.
 PICKING_FLAGS = ("-R", "-E", "-I", "--tests-regex", "--exclude-regex", "--rerun-failed")
 
@@ -19,19 +21,40 @@ def _examples() -> list[str]:
     return sorted(main.parent.name for main in ROOT.glob("examples/*/main.cpp"))
 
 
+def _build_native(name: str) -> Path:
+    preset = presets.load(presets.DEFAULT)
+    # Without a GPU, compiling CUDA would be a wasted wait.
+    build_tree.build(preset, {Part.CUDA} if machine.gpus() else set(), [name])
+    return preset.folder / "bin" / name
+
+
+def _build_emulated(name: str) -> Path:
+    if toolchain.find_nvcc() is None:
+        raise DevError(
+            f"{EMULATED_FLAG} needs nvcc to compile the kernels, though no GPU. Install the CUDA "
+            "toolkit, or run `./dev toolchain --cuda`."
+        )
+    preset = presets.load(presets.DEFAULT)
+    build_tree.build(preset, {Part.CUDA}, [f"{name}_emulated"])
+    say(
+        "the GPU is emulated, and every access is checked. It is slow, so keep the run small; its "
+        "times say nothing about a real GPU"
+    )
+    return preset.folder / "bin" / "emulated" / name
+
+
 def run_example(arguments: Sequence[str]) -> NoReturn:
     """Builds one example and becomes it, so its streams, folder and exit status are the user's."""
+    emulated = EMULATED_FLAG in arguments
+    arguments = [word for word in arguments if word != EMULATED_FLAG]
     named = bool(arguments) and not arguments[0].startswith("-")
     name, *flags = arguments if named else [DEFAULT_EXAMPLE, *arguments]
     if name not in _examples():
         raise UsageError(f"there is no example {name!r}. There are: {', '.join(_examples())}.")
-    preset = presets.load(presets.DEFAULT)
-    # Without a GPU, compiling CUDA would be a wasted wait.
-    build_tree.build(preset, {Part.CUDA} if machine.gpus() else set(), [name])
+    program = _build_emulated(name) if emulated else _build_native(name)
     # Python ignores these signals, and the example would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    program = str(preset.folder / "bin" / name)
     os.execv(program, [program, *flags])
 
 

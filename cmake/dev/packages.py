@@ -41,7 +41,6 @@ TESTS = (
     Package("openmpi-bin", None),
     Package("librapidcheck-dev", "rapidcheck"),
 )
-EMULATOR = (Package("libboost-context-dev", "libboost-devel"),)
 BENCHMARKS = (Package("libbenchmark-dev", "benchmark"),)
 
 

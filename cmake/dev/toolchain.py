@@ -39,7 +39,7 @@ def install(*, cuda: bool) -> None:
             "the toolchain comes from conda-forge, and none of micromamba, mamba and conda is on "
             "PATH. micromamba is a single file that needs no root: install it and run this again."
         )
-    needed = (*packages.BUILD, *packages.TESTS, *packages.EMULATOR, *packages.BENCHMARKS)
+    needed = (*packages.BUILD, *packages.TESTS, *packages.BENCHMARKS)
     specs = [package.conda for package in (packages.COMPILER, *needed) if package.conda]
     specs.append("python>=3.10")
     if cuda:

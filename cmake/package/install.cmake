@@ -40,7 +40,10 @@ function(_reprise_export_links part target)
       _reprise_bundle(${part} ${dependency} file)
       list(APPEND exported "$<INSTALL_INTERFACE:${file}>")
     else()
-      list(APPEND exported "$<INSTALL_INTERFACE:$<LINK_ONLY:${dependency}>>")
+      # A condition around the link stays, such as the one that leaves out the CUDA runtime.
+      string(REPLACE "$<LINK_ONLY:${dependency}>" ${dependency} link "${link}")
+      string(REPLACE ${dependency} "$<LINK_ONLY:${dependency}>" link "${link}")
+      list(APPEND exported "$<INSTALL_INTERFACE:${link}>")
       set_property(GLOBAL APPEND PROPERTY REPRISE_PART_FINDS_${part} ${find_calls})
       set_property(GLOBAL APPEND PROPERTY REPRISE_PART_DEBIAN_${part} ${debian})
     endif()
@@ -48,16 +51,18 @@ function(_reprise_export_links part target)
   set_property(TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES "${exported}")
 endfunction()
 
-function(_reprise_install_part part)
+# The libraries and programs among the targets go into `folder`.
+function(_reprise_install_part part folder)
   set(component COMPONENT reprise_${part})
   foreach(target IN LISTS ARGN)
-    string(REGEX REPLACE "^reprise_" "" name ${target})
+    string(REGEX REPLACE "^reprise[_-]" "" name ${target})
     set_property(TARGET ${target} PROPERTY EXPORT_NAME ${name})
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
     _reprise_export_links(${part} ${target})
   endforeach()
   install(TARGETS ${ARGN} EXPORT reprise_${part}
-          ARCHIVE ${component} LIBRARY ${component} FILE_SET HEADERS ${component}
+          ARCHIVE DESTINATION ${folder} ${component} LIBRARY DESTINATION ${folder} ${component}
+          RUNTIME DESTINATION ${folder} ${component} FILE_SET HEADERS ${component}
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT reprise_${part} NAMESPACE reprise:: FILE ${part}-targets.cmake
           DESTINATION ${REPRISE_CONFIG_DIR} ${component})
@@ -86,14 +91,29 @@ function(reprise_install_component name)
     set_property(GLOBAL APPEND PROPERTY REPRISE_PART_FINDS_${name} ${arg_DEPENDS})
     set_property(GLOBAL APPEND PROPERTY REPRISE_PART_DEBIAN_${name} ${arg_DEBIAN})
   endif()
-  _reprise_install_part(${name} reprise_${name})
+  _reprise_install_part(${name} ${CMAKE_INSTALL_LIBDIR} reprise_${name})
+endfunction()
+
+# reprise_install_tool(<name> TARGETS <target>... FILES <file>...)
+#
+# Installs a component that is no layer. Its targets stay off the loader's path and PATH. Its files
+# lie beside the package's, which includes <name>-functions.cmake.
+function(reprise_install_tool name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "TARGETS;FILES")
+  if(NOT REPRISE_INSTALL)
+    return()
+  endif()
+  set_property(GLOBAL APPEND PROPERTY REPRISE_COMPONENTS ${name})
+  set_property(TARGET ${arg_TARGETS} APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
+  _reprise_install_part(${name} ${CMAKE_INSTALL_LIBDIR}/reprise ${arg_TARGETS})
+  install(FILES ${arg_FILES} DESTINATION ${REPRISE_CONFIG_DIR} COMPONENT reprise_${name})
 endfunction()
 
 # reprise_install_library(<layer>...): those layers, reprise::reprise, and the doctor if any.
 function(reprise_install_library)
   set(component COMPONENT reprise_library)
   list(TRANSFORM ARGN PREPEND reprise_ OUTPUT_VARIABLE targets)
-  _reprise_install_part(library reprise ${targets})
+  _reprise_install_part(library ${CMAKE_INSTALL_LIBDIR} reprise ${targets})
 
   # A program written against one release builds against every later one.
   write_basic_package_version_file(package/repriseConfigVersion.cmake

@@ -1,13 +1,17 @@
-# Part of Reprise's build, and also a project by itself:
+# Part of Reprise's build, and also a project by itself, with Reprise installed or checked out:
 #   cmake -S . -B <folder> -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH=<prefix>
+#   cmake -S . -B <folder> -DCMAKE_BUILD_TYPE=Release -DREPRISE_CHECKOUT=<checkout>
 cmake_minimum_required(VERSION 3.25)
 project(custom_kernel LANGUAGES CXX)
 
-if(NOT TARGET reprise::reprise)
-  find_package(reprise 0.1 REQUIRED)
+if(REPRISE_CHECKOUT)
+  set(REPRISE_BUILD_EMULATOR ON)
+  add_subdirectory(${REPRISE_CHECKOUT} reprise)
+elseif(NOT TARGET reprise::reprise)
+  find_package(reprise 0.1 REQUIRED OPTIONAL_COMPONENTS emulator)
 endif()
 
-# Object libraries, so that the tests can link the same code to the GPU emulator.
+# Object libraries, so that the same code can be linked to the CUDA runtime and to the emulator.
 add_library(custom_kernel_host OBJECT gate.cpp main.cpp)
 target_link_libraries(custom_kernel_host PUBLIC reprise::reprise)
 # Without traps, GCC can vectorise the kernels' selects.
@@ -28,4 +32,10 @@ if("REPRISE_WITH_CUDA" IN_LIST definitions)
   target_include_directories(custom_kernel_device PRIVATE
     $<TARGET_PROPERTY:reprise::reprise,INTERFACE_INCLUDE_DIRECTORIES>)
   target_link_libraries(custom_kernel PRIVATE custom_kernel_device CUDA::cudart_static)
+endif()
+
+# The same program on the emulated GPU, which checks every access that the kernels make.
+if(TARGET reprise::emulator)
+  reprise_add_emulated_program(custom_kernel_emulated
+                               KERNELS custom_kernel_device LIBRARIES custom_kernel_host)
 endif()

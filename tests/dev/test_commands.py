@@ -65,6 +65,24 @@ class CommandsTest(SandboxTest):
         self.dev("run")
         self.assertIn("-DREPRISE_CUDA=ON", self.configurations()[0])
 
+    def test_an_emulated_run_builds_cuda_but_no_tests_and_says_what_it_is(self):
+        self.fake("gcn", "echo twin", folder="a checkout/build/bin/emulated")
+        for words in (["--emulated", "gcn"], ["--emulated"], ["gcn", "--emulated"]):
+            with self.subTest(words):
+                result = self.dev("run", *words, "--epochs", "3")
+                self.assertEqual((result.returncode, result.stdout), (0, "twin\n"))
+                self.assertIn("the GPU is emulated", result.stderr)
+                self.assertEqual(self.calls("gcn")[-1], "--epochs 3")
+                self.assertTrue(self.calls("cmake")[-1].endswith("--target gcn_emulated"))
+        self.assertIn("-DREPRISE_CUDA=ON -DREPRISE_BUILD_TESTS=OFF", self.configurations()[0])
+
+    def test_an_emulated_run_without_nvcc_says_how_to_get_it(self):
+        self.fake_nvcc("11.8")
+        result = self.dev("run", "--emulated")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("./dev toolchain --cuda", result.stderr.splitlines()[-1])
+        self.assertEqual(self.configurations(), [])
+
     def test_going_back_and_forth_does_not_reconfigure(self):
         for command in ("run", "test", "run", "test"):
             self.assertEqual(self.dev(command).returncode, 0)

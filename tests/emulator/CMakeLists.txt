@@ -61,7 +61,8 @@ add_library(reprise_emulator SHARED
   src/vendor/dense_matrix.cpp
   src/vendor/missing_libraries.cpp
   src/vendor/vendor_call.cpp)
-target_include_directories(reprise_emulator PUBLIC include)
+target_include_directories(reprise_emulator PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(reprise_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(reprise_emulator PRIVATE
   reprise_emulator_device Eigen3::Eigen ${CMAKE_DL_LIBS})
@@ -103,29 +104,31 @@ set_target_properties(reprise-emulator-check PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 reprise_set_flags(reprise-emulator-check)
 
-# reprise_emulate_kernels(<name> OBJECTS_OF <target>)
-#
-# A program that has the kernels of <target> links <name> in place of the CUDA runtime. Its build
-# fails unless the emulator can run every one of them.
-function(reprise_emulate_kernels name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OBJECTS_OF" "")
-  # The emulator reads the PTX that is embedded in the program.
-  target_compile_options(${arg_OBJECTS_OF} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--no-compress>)
+add_library(reprise::emulator ALIAS reprise_emulator)
+add_executable(reprise::emulator-check ALIAS reprise-emulator-check)
+set(installed reprise_emulator reprise-emulator-check)
 
-  set(list ${CMAKE_CURRENT_BINARY_DIR}/${name}.kernels)
-  set(objects $<TARGET_OBJECTS:${arg_OBJECTS_OF}>)
-  add_custom_command(OUTPUT ${list}
-    COMMAND reprise-emulator-check translate ${list} ${objects}
-    DEPENDS reprise-emulator-check ${arg_OBJECTS_OF} ${objects}
-    COMMENT "Checking that the kernels of ${arg_OBJECTS_OF} can be emulated"
-    COMMAND_EXPAND_LISTS VERBATIM)
-  add_custom_target(${name}_check DEPENDS ${list})
+if(BUILD_SHARED_LIBS)
+  # The shared layer holds the real runtime. An emulated program loads this copy ahead of it.
+  add_library(reprise_kernels_twin SHARED
+    $<TARGET_OBJECTS:reprise_kernels> $<TARGET_OBJECTS:reprise_cuda_kernels>)
+  add_library(reprise::kernels_twin ALIAS reprise_kernels_twin)
+  target_link_libraries(reprise_kernels_twin PUBLIC reprise::kernels
+                                             PRIVATE reprise_emulator fmt::fmt hwy::hwy)
+  reprise_limit_exports(reprise_kernels_twin)
+  list(APPEND installed reprise_kernels_twin)
+endif()
 
-  add_library(${name} INTERFACE)
-  add_dependencies(${name} ${name}_check)
-  target_link_libraries(${name} INTERFACE reprise_emulator)
-  set_target_properties(${name} PROPERTIES REPRISE_KERNEL_LIST ${list})
-endfunction()
+include(program/emulator-functions.cmake)
+reprise_emulate_kernels(reprise_emulated_kernels OBJECTS_OF reprise_cuda_kernels)
+if(BUILD_SHARED_LIBS)
+  target_link_libraries(reprise_emulated_kernels INTERFACE reprise_kernels_twin)
+endif()
+
+get_target_property(vendor_folders reprise_emulator BUILD_RPATH)
+set_target_properties(reprise_emulator PROPERTIES INSTALL_RPATH "${vendor_folders}")
+reprise_install_tool(emulator TARGETS ${installed}
+                     FILES program/emulator-functions.cmake program/exact_by_default.cpp)
 
 # reprise_add_launch_coverage(<fixture> KERNELS <name> FOLDER <folder> [VENDOR_CALLS <call>...])
 #
@@ -140,5 +143,3 @@ function(reprise_add_launch_coverage fixture)
   set_tests_properties(${fixture}.reset PROPERTIES FIXTURES_SETUP ${fixture} LABELS emulated)
   set_tests_properties(${fixture} PROPERTIES FIXTURES_CLEANUP ${fixture} LABELS emulated)
 endfunction()
-
-add_subdirectory(test)

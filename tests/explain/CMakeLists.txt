@@ -45,12 +45,31 @@ if(REPRISE_NVTX_INCLUDE_DIR)
     PASS_REGULAR_EXPRESSION "^[(]step[(]</script>[^(]*[(]matmul[)].*[(]matmul[)][)][)][(]step")
 endif()
 
-reprise_emulate_kernels(custom_emulated_kernels OBJECTS_OF custom_kernel_device)
-reprise_link_test(custom_kernel_emulated custom_kernel_host custom_kernel_device
-                  custom_emulated_kernels reprise_emulated_kernels)
-set_target_properties(custom_kernel_emulated PROPERTIES REPRISE_EMULATED ON)
+set_target_properties(custom_kernel_emulated PROPERTIES EXCLUDE_FROM_ALL OFF)
 add_test(NAME custom_kernel.emulated COMMAND custom_kernel_emulated 1000)
 set_tests_properties(custom_kernel.emulated PROPERTIES LABELS emulated)
+
+# The same with a bug: one thread too many gets past the guard, and reads on the next line.
+set(gate ${PROJECT_SOURCE_DIR}/examples/custom_kernel/gate.cu)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${gate})
+file(READ ${gate} source)
+string(FIND "${source}" "i >= count" guard)
+string(SUBSTRING "${source}" 0 ${guard} before)
+string(REGEX REPLACE "[^\n]" "" newlines "${before}")
+string(LENGTH "${newlines}" line)
+math(EXPR line "${line} + 2")
+string(REPLACE "i >= count" "i > count" source "${source}")
+file(CONFIGURE OUTPUT faulty_gate.cu CONTENT "${source}" @ONLY)
+
+add_library(faulty_gate OBJECT ${CMAKE_CURRENT_BINARY_DIR}/faulty_gate.cu)
+target_include_directories(faulty_gate PRIVATE ${PROJECT_SOURCE_DIR}/examples/custom_kernel
+  $<TARGET_PROPERTY:reprise::reprise,INTERFACE_INCLUDE_DIRECTORIES>)
+reprise_add_emulated_program(faulty_gate_emulated KERNELS faulty_gate LIBRARIES custom_kernel_host)
+set_target_properties(faulty_gate_emulated PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+add_test(NAME custom_kernel.planted_bug COMMAND faulty_gate_emulated 1000)
+set_tests_properties(custom_kernel.planted_bug PROPERTIES LABELS emulated
+  PASS_REGULAR_EXPRESSION "faulty_gate.cu:${line}: out-of-bounds access in [^\n]*gate_forward")
 
 if(TARGET bench_kernels)
   reprise_link_test(bench_kernels_emulated reprise_kernel_benchmarks reprise_emulated_kernels)

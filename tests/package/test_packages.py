@@ -21,7 +21,24 @@ def without(*packages: str) -> list[str]:
     return [f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON" for package in packages]
 
 
-class PackageTests(Workspace):
+class KernelWorkspace(Workspace):
+    def check_the_gate_on_the_emulator(self, project: Path, tree: Path) -> None:
+        """examples/custom_kernel passes as it is, and fails at the line of a planted overrun."""
+        command = [tree / "custom_kernel_emulated", "1000"]
+        self.build(tree, "custom_kernel_emulated")
+        self.assertRegex(self.call(*command), r"^cuda:0: emulated")
+
+        kernels = project / "gate.cu"
+        source = kernels.read_text()
+        guard = source[: source.index("i >= count")].count("\n") + 1
+        kernels.write_text(source.replace("i >= count", "i > count"))
+        self.build(tree, "custom_kernel_emulated")
+        passed, output = self.attempt(*command)
+        self.assertFalse(passed)
+        self.assertIn(f"gate.cu:{guard + 1}: out-of-bounds access", output)
+
+
+class PackageTests(KernelWorkspace):
     """What holds for either kind of library. The sources and the build are gone by then."""
 
     kind: str
@@ -68,6 +85,11 @@ class PackageTests(Workspace):
         output = self.build_and_run("examples/custom_kernel", self.prefix)
         self.assertIn("replay on other data", output)
         self.assertTrue(any((self.folder / "custom_kernel/build").rglob("gate.cu.o")))
+
+    def test_a_custom_kernel_is_checked_on_the_emulator(self) -> None:
+        project = self.copy_project("examples/custom_kernel")
+        tree = self.configure(project, self.folder / "gate", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.check_the_gate_on_the_emulator(project, tree)
 
     def test_the_tutorial_builds_by_itself(self) -> None:
         self.assertIn("epoch 10: error", self.build_and_run("examples/tutorial", self.prefix))
@@ -134,8 +156,8 @@ class SharedPackage(PackageTests):
 
 class SharedBuild(Workspace):
     def test_an_emulated_program_gets_the_emulator_and_not_the_sealed_runtime(self) -> None:
-        tree = self.build_reprise("shared", "custom_kernel_emulated", "-DREPRISE_BUILD_TESTS=ON")
-        output = self.call(tree / "bin/tests/custom_kernel_emulated", "1000")
+        tree = self.build_reprise("shared", "custom_kernel_emulated")
+        output = self.call(tree / "bin/emulated/custom_kernel", "1000")
         self.assertRegex(output, r"^cuda")
 
 
@@ -212,6 +234,14 @@ class Subproject(Workspace):
         self.call("cmake", "--install", self.tree, "--prefix", prefix)
         self.assertTrue(any(prefix.rglob("repriseConfig.cmake")))
         self.assertFalse(any(self.tree.glob("CPack*")))
+
+
+class SubprojectWithTheEmulator(KernelWorkspace):
+    def test_checks_a_custom_kernel(self) -> None:
+        sources = self.copy_sources()
+        project = self.copy_project("examples/custom_kernel")
+        tree = self.configure(project, sources / "build", f"-DREPRISE_CHECKOUT={sources}")
+        self.check_the_gate_on_the_emulator(project, tree)
 
 
 del PackageTests  # Only its subclasses have a package to test.
