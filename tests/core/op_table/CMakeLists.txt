@@ -32,7 +32,7 @@ endif()
 set(dense "*/matmul_*:*/linear_*")
 set(sparse "*/sparse_*")
 reprise_rerun_on_gpus(op_table deterministic "*.Matches*:*.Replays*" REPRISE_TEST_DETERMINISTIC=1)
-reprise_rerun_on_gpus(op_table exact "*.Matches*:*.Replays*" REPRISE_EXACT_ALLOCATIONS=1)
+reprise_rerun_on_gpus(op_table exact "*" REPRISE_EXACT_ALLOCATIONS=1)
 reprise_rerun_on_gpus(op_table vendor_kernels "${dense}:${sparse}"
                       REPRISE_CUDA_KERNELS=cublaslt,cusparse_spmm,cusparse_sddmm)
 reprise_rerun_on_gpus(op_table own_kernels "${dense}:${sparse}"
