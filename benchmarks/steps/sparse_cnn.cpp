@@ -91,7 +91,7 @@ class Duel {
 
 void add_sparse_cnn_steps() {
   for (const Architecture& net : architectures()) {
-    for (const int percent : {CnnTrainer::kUnpruned, 30, 10, 5}) {
+    for (const int percent : {CnnTrainer::kUnpruned, 30, 10, 5, 2}) {
       add_step(percent == CnnTrainer::kUnpruned ? fmt::format("sparse/{}", net.name)
                                                 : fmt::format("sparse/{}/d{}", net.name, percent),
                [=](Device device) { return std::make_shared<CnnTrainer>(net, percent, device); });
