@@ -105,6 +105,10 @@ function(reprise_install_tool name)
   endif()
   set_property(GLOBAL APPEND PROPERTY REPRISE_COMPONENTS ${name})
   set_property(TARGET ${arg_TARGETS} APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
+  if(BUILD_SHARED_LIBS) # The .deb then lists its libraries, by name and version.
+    set_property(TARGET ${arg_TARGETS} PROPERTY SOVERSION
+                 ${reprise_VERSION_MAJOR}.${reprise_VERSION_MINOR})
+  endif()
   _reprise_install_part(${name} ${CMAKE_INSTALL_LIBDIR}/reprise ${arg_TARGETS})
   install(FILES ${arg_FILES} DESTINATION ${REPRISE_CONFIG_DIR} COMPONENT reprise_${name})
 endfunction()

@@ -32,12 +32,13 @@ endif()
 set(dense "*/matmul_*:*/linear_*")
 set(sparse "*/sparse_*")
 reprise_rerun_on_gpus(op_table deterministic "*.Matches*:*.Replays*" REPRISE_TEST_DETERMINISTIC=1)
-reprise_rerun_on_gpus(op_table exact "*" REPRISE_EXACT_ALLOCATIONS=1)
+set(exact REPRISE_EXACT_ALLOCATIONS=1)
+reprise_rerun_on_gpus(op_table exact "*" ${exact})
 reprise_rerun_on_gpus(op_table vendor_kernels "${dense}:${sparse}"
-                      REPRISE_CUDA_KERNELS=cublaslt,cusparse_spmm,cusparse_sddmm)
+                      REPRISE_CUDA_KERNELS=cublaslt,cusparse_spmm,cusparse_sddmm ${exact})
 reprise_rerun_on_gpus(op_table own_kernels "${dense}:${sparse}"
-                      REPRISE_CUDA_KERNELS=gemm_fp32,csr_spmm,edge_sddmm)
-reprise_rerun_on_gpus(op_table own_tf32 "*_tf32" REPRISE_CUDA_KERNELS=gemm_tf32)
+                      REPRISE_CUDA_KERNELS=gemm_fp32,csr_spmm,edge_sddmm ${exact})
+reprise_rerun_on_gpus(op_table own_tf32 "*_tf32" REPRISE_CUDA_KERNELS=gemm_tf32 ${exact})
 reprise_run_test(op_table.no_vendor_libraries.emulated op_table_test_emulated
                  DEVICE cuda LABELS emulated FILTER "${dense}:${sparse}-*.Ignores*:*.Repeats*"
                  ENVIRONMENT REPRISE_EMULATED_MISSING=cublasLt,cusparse)
