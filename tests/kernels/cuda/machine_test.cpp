@@ -134,8 +134,7 @@ TEST(Calls, ASmallUploadIsOneLaunchAndNothingElse) {
 TEST(Calls, CublasltFusesTheBiasOnlyIfItIsAligned) {
   const cuda::ForceCandidates force("cublaslt");
   for (const bool misaligned : {false, true}) {
-    GpuLaunch launch = gemm_launch(
-        {.m = 4, .n = 8, .bias = true, .activation = Activation::relu, .misaligned = misaligned});
+    GpuLaunch launch = gemm_launch({.m = 4, .n = 8, .bias = true, .misaligned = misaligned});
     const CallCounts calls = calls_of([&] { launch.run(); });
     EXPECT_EQ(calls.vendor_calls, 1);
     EXPECT_EQ(calls.kernel_launches, misaligned ? 1 : 0);
