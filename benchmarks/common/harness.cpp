@@ -5,7 +5,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <utility>
 
@@ -18,6 +21,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kWarmupCalls = 3;  // Two recordings, and the replay that first touches the arena.
 constexpr std::size_t kMinSamples = 5;
+constexpr int kProfiledCalls = 34;  // A GPU times the launches of one replay in 16.
+constexpr int kProfileRows = 40;
 
 double seconds_of(const Workload& workload) {
   const Clock::time_point start = Clock::now();
@@ -27,19 +32,45 @@ double seconds_of(const Workload& workload) {
 
 /// Google Benchmark calls a benchmark several times while it finds the iteration count. The latest
 /// workload is kept for that, and no other, so that its memory is its own.
+struct Latest {
+  std::string name;
+  Workload workload;
+};
+
+Latest& latest() {
+  static Latest kept;
+  return kept;
+}
+
+/// Profiles some further calls of the latest workload, if REPRISE_BENCH_PROFILES names a folder.
+/// Only when the next one is asked for is it known that its timing is over.
+void profile_latest() {
+  const char* folder = std::getenv("REPRISE_BENCH_PROFILES");
+  if (folder == nullptr || latest().name.empty() || !latest().workload.why_skipped.empty()) return;
+  const reprise::Profiler profiler({.warmup_steps = 1, .timeline_spans = 0});
+  for (int call = 0; call < kProfiledCalls; ++call) {
+    const reprise::Profiler::Step step;
+    latest().workload.run();
+  }
+  std::string stem = latest().name;
+  std::ranges::replace(stem, '/', '-');
+  std::filesystem::create_directories(folder);
+  const std::string path = std::filesystem::path(folder) / stem;
+  std::ofstream(path + ".txt") << profiler.profile().table(kProfileRows);
+  profiler.save(path + ".json");
+}
+
 const Workload& warm_workload(const std::string& name, const std::function<Workload()>& make) {
-  static std::string latest_name;
-  static Workload latest;
-  if (name != latest_name) {
-    latest = {};
+  if (name != latest().name) {
+    profile_latest();
+    latest() = {};
     reprise::set_precision(reprise::Precision::fp32);
     for (const reprise::Device device : devices()) reprise::empty_cache(device);
     reprise::manual_seed(0);
-    latest = make();
-    for (int call = 0; call < kWarmupCalls; ++call) latest.run();
-    latest_name = name;
+    latest() = {name, make()};
+    for (int call = 0; call < kWarmupCalls; ++call) latest().workload.run();
   }
-  return latest;
+  return latest().workload;
 }
 
 /// Returns the median, in seconds.
@@ -104,6 +135,8 @@ int run(int argc, char** argv, const std::function<void()>& add_all) {
     }
     add_all();
     const std::size_t matched = benchmark::RunSpecifiedBenchmarks();
+    profile_latest();
+    latest() = {};
     benchmark::Shutdown();
     return matched > 0 ? 0 : 2;
   } catch (const std::exception& error) {

@@ -41,6 +41,7 @@ std::vector<reprise::Device> devices();
 std::string name_of(reprise::Device device);
 
 /// Calls `add_all` and runs what Google Benchmark's flags select. Returns the exit status.
+/// With REPRISE_BENCH_PROFILES=DIR, each benchmark is also profiled after its timing, into DIR.
 int run(int argc, char** argv, const std::function<void()>& add_all);
 
 }  // namespace bench

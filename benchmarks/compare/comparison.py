@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from compare.programs import Counters, Launcher, MeasurementError, Ours, Peer, Settings
+from compare.programs import Counters, MeasurementError, Ours, Peer, Settings
 from compare.results import Contenders, Kernel, Results, Step, median_of
 
 OUR_MODES = ("eager", "compiled")
@@ -20,7 +20,8 @@ class UnknownCaseError(Exception):
     """A requested case that no benchmark has."""
 
 
-def _covers(request: str, case: str) -> bool:
+def covers(request: str, case: str) -> bool:
+    """Whether a request names a case or its leading part."""
     return f"{case}/".startswith(f"{request.rstrip('/')}/")
 
 
@@ -39,29 +40,29 @@ class Selection:
     kernels: list[str]
 
 
-def select(programs: Path, launcher: Launcher, device: str, requests: Sequence[str]) -> Selection:
+def select(programs: Path, device: str, requests: Sequence[str]) -> Selection:
     """Finds the cases that the requests name or begin, as gcn does gcn/h16. None means all."""
-    bench_steps = Ours(programs / "bench_steps", launcher)
-    bench_kernels = Ours(programs / "bench_kernels", launcher)
+    bench_steps = Ours(programs / "bench_steps")
+    bench_kernels = Ours(programs / "bench_kernels")
     steps = _ending_in(bench_steps.names, f"/{device}/compiled")
     kernels = _ending_in(bench_kernels.names, f"/{device}")
     if not steps + kernels:
         raise MeasurementError(f"the benchmarks have no case that runs on {device} here.")
     for request in requests:
-        if not any(_covers(request, case) for case in steps + kernels):
+        if not any(covers(request, case) for case in steps + kernels):
             families = dict.fromkeys(case.partition("/")[0] for case in kernels)
             known = ", ".join([*steps, *families])
             raise UnknownCaseError(f"there is no case {request!r}. There are: {known}.")
 
     def requested(cases: Iterable[str]) -> list[str]:
-        return [c for c in cases if not requests or any(_covers(each, c) for each in requests)]
+        return [c for c in cases if not requests or any(covers(each, c) for each in requests)]
 
     return Selection(
         bench_steps,
         bench_kernels,
         steps=requested(steps),
-        products=requested(case for case in kernels if _covers("gemm", case)),
-        kernels=requested(case for case in kernels if not _covers("gemm", case)),
+        products=requested(case for case in kernels if covers("gemm", case)),
+        kernels=requested(case for case in kernels if not covers("gemm", case)),
     )
 
 
@@ -96,7 +97,7 @@ class _Comparison:
 
     def _peer_step(self, case: str) -> Contenders:
         """A variant, such as gcn/h16/scatter, shares the peer of the case that it extends."""
-        base = next((each for each in self._peer.cases if _covers(each, case)), None)
+        base = next((each for each in self._peer.cases if covers(each, case)), None)
         if base is None:
             return {}
         if base not in self._peer_steps:

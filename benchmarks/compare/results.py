@@ -21,9 +21,19 @@ class Step:
     reprise: Contenders
     pytorch: Contenders
 
+    def _fastest(self, *, bf16: bool) -> str | None:
+        modes = [mode for mode in self.pytorch if mode.endswith("_bf16") == bf16]
+        return min(modes, key=lambda mode: self.pytorch[mode]["median_ms"], default=None)
+
     @property
     def fastest_mode(self) -> str | None:
-        return min(self.pytorch, key=lambda mode: self.pytorch[mode]["median_ms"], default=None)
+        """Of those at our own precision."""
+        return self._fastest(bf16=False)
+
+    @property
+    def ratio_to_bf16(self) -> float | None:
+        mode = self._fastest(bf16=True)
+        return _speedup(self.reprise.get("compiled"), self.pytorch[mode] if mode else None)
 
     @property
     def ratio_to_fastest(self) -> float | None:
@@ -67,7 +77,7 @@ class Results:
         def with_ratios(row: Step | Kernel, *names: str) -> dict[str, object]:
             return asdict(row) | {name: getattr(row, name) for name in names}
 
-        step_ratios = "fastest_mode", "ratio_to_fastest", "ratio_to_eager"
+        step_ratios = "fastest_mode", "ratio_to_fastest", "ratio_to_eager", "ratio_to_bf16"
         product_ratios = "ratio_to_pytorch", "ratio_to_eigen"
         return asdict(self) | {
             "steps": [with_ratios(row, *step_ratios) for row in self.steps],

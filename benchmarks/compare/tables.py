@@ -11,21 +11,21 @@ ABSENT = "-"
 Row = dict[str, str]
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     """Three significant digits, and never an exponent."""
     decimals = max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0
     return f"{value:.{decimals}f}"
 
 
 def _counter(counters: Counters | None, name: str) -> str:
-    return _number(counters[name]) if counters and name in counters else ABSENT
+    return number(counters[name]) if counters and name in counters else ABSENT
 
 
 def _ratio(value: float | None) -> str:
-    return ABSENT if value is None else f"{_number(value)}x"
+    return ABSENT if value is None else f"{number(value)}x"
 
 
-def _table(title: str, rows: Sequence[Row]) -> list[str]:
+def table(title: str, rows: Sequence[Row]) -> list[str]:
     """A titled table without its empty columns; nothing at all if there are no rows."""
     if not rows:
         return []
@@ -48,13 +48,23 @@ def _by_mode(step: Step, counter: str) -> Row:
         "Reprise eager": _counter(step.reprise.get("eager"), counter),
         "PyTorch eager": _counter(step.pytorch.get("eager"), counter),
         "tuned": _counter(step.pytorch.get("tuned"), counter),
+        "graph": _counter(step.pytorch.get("graph"), counter),
         "compile": _counter(step.pytorch.get("compile"), counter),
+        "graph bf16": _counter(step.pytorch.get("graph_bf16"), counter),
+        "compile bf16": _counter(step.pytorch.get("compile_bf16"), counter),
     }
 
 
 def _time_row(step: Step) -> Row:
-    ratios = {"vs fastest": _ratio(step.ratio_to_fastest), "vs eager": _ratio(step.ratio_to_eager)}
-    return _by_mode(step, "median_ms") | ratios
+    return _by_mode(step, "median_ms") | {
+        "vs fastest": _ratio(step.ratio_to_fastest),
+        "vs eager": _ratio(step.ratio_to_eager),
+        "vs bf16": _ratio(step.ratio_to_bf16),
+    }
+
+
+def step_times(steps: Sequence[Step]) -> list[str]:
+    return table("Training step, median ms:", [*map(_time_row, steps)])
 
 
 def _memory_row(step: Step) -> Row:
@@ -87,13 +97,13 @@ def render(results: Results) -> str:
     paragraphs = [
         f"On {results.hardware} ({settings.device}; CPU threads: {settings.threads}), "
         f"beside PyTorch {results.pytorch_version}. Ratios above 1 are in Reprise's favour.",
-        *_table("Training step, median ms:", [*map(_time_row, results.steps)]),
-        *_table("Peak host memory, MB:", [*map(_memory_row, results.steps)]),
-        *_table(
+        *step_times(results.steps),
+        *table("Peak host memory, MB:", [*map(_memory_row, results.steps)]),
+        *table(
             "Matrix products (MxNxK), GFLOP/s; Eigen has one thread:",
             [*map(_product_row, results.products)],
         ),
-        *_table("Other kernels:", [*map(_kernel_row, results.kernels)]),
+        *table("Other kernels:", [*map(_kernel_row, results.kernels)]),
         *(f"FAILED {failure}" for failure in results.failures),
     ]
     return "\n\n".join(paragraphs)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from compare import comparison, tables
-from compare.programs import Launcher, MeasurementError, Peer, Settings
+from compare.programs import MeasurementError, Peer, Settings
 from compare.results import Results
 from dev import build_tree, environments, machine, presets
 from dev.build_tree import Part
@@ -39,18 +39,12 @@ def peer_python(device: str) -> Path:
     return python
 
 
-def measure(
-    programs: Path,
-    cases: Sequence[str],
-    settings: Settings,
-    launcher: Launcher,
-    python: Path | None = None,
-) -> Results:
-    """Compares the programs in a folder with the PyTorch of `python`, or else the usual peer."""
+def measure(programs: Path, cases: Sequence[str], settings: Settings) -> Results:
+    """Compares the benchmark programs in a folder with PyTorch."""
     hardware = machine.cpu_name() if settings.device == "cpu" else machine.gpus()[0]
     try:
-        selection = comparison.select(programs, launcher, settings.device, cases)
-        peer = Peer(python or peer_python(settings.device), launcher, settings)
+        selection = comparison.select(programs, settings.device, cases)
+        peer = Peer(peer_python(settings.device), settings)
         return comparison.compare(selection, peer, settings, hardware)
     except comparison.UnknownCaseError as error:
         raise UsageError(str(error)) from None
@@ -73,7 +67,7 @@ def _build(device: str) -> tuple[Path, str]:
 
 def run(cases: Sequence[str], settings: Settings, json_file: Path | None) -> None:
     programs, device = _build(settings.device)
-    results = measure(programs, cases, replace(settings, device=device), Launcher())
+    results = measure(programs, cases, replace(settings, device=device))
     print(tables.render(results))
     if json_file:
         json_file.write_text(json.dumps(results.as_json(), indent=2) + "\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 from compare.programs import Settings
 from dev import arguments, bench, commands, data, datasets, fuzz, lint, machine, presets, toolchain
 from dev.gpu_check import command as gpu_check
-from dev.gpu_check import session
+from dev.gpu_check import options as gpu_options
 from dev.shell import exit_status_of
 
 
@@ -63,16 +63,16 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     race.add_argument("--json", type=arguments.output_file, metavar="FILE", help="the results")
 
-    gpu = add("gpu-check", "run the tests, compute-sanitizer and the benchmarks on a real GPU")
+    gpu = add("gpu-check", "test, train and time on a real GPU, beside PyTorch")
     gpu.add_argument("--emulated", action="store_true", help="rehearse on the emulator instead")
     gpu.add_argument(
         "--pack",
         type=arguments.output_file,
         metavar="FILE",
-        help="run nothing, but write a .tar.xz that runs on another machine",
+        help="run nothing, but write a .tar that runs on another machine",
     )
     add_preset(gpu)
-    session.add_options(gpu)
+    gpu_options.add_to(gpu)
 
     fetch = add("data", "download a public data set into datasets/, and show its terms")
     fetch.add_argument("name", choices=datasets.DATASETS)
@@ -94,12 +94,11 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def _gpu_check(options: argparse.Namespace) -> None:
+    chosen = gpu_options.Options.parsed(options)
     if options.pack:
-        gpu_check.pack(options.preset, options.pack, emulated=options.emulated)
-        return
-    flags = [f"--report={options.report}", f"--time-limit={options.time_limit}"]
-    flags += [f"--only={stage}" for stage in options.only or ()]
-    gpu_check.check(options.preset, flags, emulated=options.emulated)
+        gpu_check.pack(options.preset, options.pack, chosen, emulated=options.emulated)
+    else:
+        gpu_check.check(options.preset, chosen, emulated=options.emulated)
 
 
 def _dispatch(words: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 
 from compare import tables
-from compare.programs import Launcher, Settings
+from compare.programs import Settings
 from compare.results import Results, Step, median_of
 from dev import bench
 from dev.shell import DevError, UsageError
@@ -19,7 +19,7 @@ class BenchTest(SandboxTest):
         os.environ["REPRISE_PEER_PYTHON"] = str(fake_benchmarks(self))
 
     def measure(self, *cases):
-        return bench.measure(self.bin, cases, Settings("cpu", threads=3, min_seconds=1), Launcher())
+        return bench.measure(self.bin, cases, Settings("cpu", threads=3, min_seconds=1))
 
     def rows(self, results, case):
         lines = tables.render(results).splitlines()
@@ -63,7 +63,7 @@ class BenchTest(SandboxTest):
 
     def test_each_round_measures_both_sides_again(self):
         settings = Settings("cpu", threads=1, min_seconds=1, rounds=2)
-        results = bench.measure(self.bin, ["gcn/h16", "gemm"], settings, Launcher())
+        results = bench.measure(self.bin, ["gcn/h16", "gemm"], settings)
         self.assertEqual(sum("step gcn/h16" in call for call in self.calls("python")), 6)
         self.assertEqual(results.steps[0].ratio_to_fastest, 20)
         self.assertEqual(results.products[0].ratio_to_pytorch, 2)

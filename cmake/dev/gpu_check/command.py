@@ -4,49 +4,58 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dev import bench, build_tree, machine, presets
 from dev.build_tree import Part
 from dev.gpu_check import kit
+from dev.gpu_check.options import DEFAULT_SECONDS, STAGES, Options
 from dev.shell import DevError, run, say
 
+EMULATED_SECONDS = 7200.0  # In place of the default, which is for a rented GPU.
 
-def _build(preset_name: str) -> Path:
+
+def _assemble(preset_name: str, folder: Path, chosen: Options, *, emulated: bool) -> None:
     preset = presets.load(preset_name)
     if missing := set(Part) - build_tree.configure(preset, set(Part)):
-        options = " and ".join(sorted(part.value for part in missing))
-        raise DevError(f"gpu-check needs {options}, which this build lacks.")
-    build_tree.build(preset, set(Part))
-    return preset.folder
+        names = " and ".join(sorted(part.value for part in missing))
+        raise DevError(f"gpu-check needs {names}, which this build lacks.")
+    if targets := kit.targets(preset.folder, chosen, emulated=emulated):
+        build_tree.build(preset, set(Part), targets)
+    kit.assemble(preset.folder, folder, chosen, emulated=emulated)
 
 
-def pack(preset_name: str, archive: Path, *, emulated: bool) -> None:
-    tree = _build(preset_name)
+def pack(preset_name: str, archive: Path, chosen: Options, *, emulated: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        kit.assemble(tree, Path(scratch) / kit.NAME, emulated=emulated)
+        _assemble(preset_name, Path(scratch) / kit.NAME, chosen, emulated=emulated)
         kit.pack(Path(scratch) / kit.NAME, archive)
     say(f"packed {archive.stat().st_size / 1e6:.1f} MB. To run it:")
     say(f"  tar -xf {archive.name} && {kit.NAME}/{kit.LAUNCHER}")
 
 
-def check(preset_name: str, flags: Sequence[str], *, emulated: bool) -> None:
-    """Runs the kit with these flags. A rehearsal takes the long way, through the packed file."""
+def check(preset_name: str, chosen: Options, *, emulated: bool) -> None:
+    """Makes a kit and runs it. A rehearsal takes the long way, through the packed file."""
     if not emulated and not machine.gpus():
         raise DevError(
             "there is no NVIDIA GPU here. --pack FILE takes the check to another machine, and "
             "--emulated rehearses it on this one."
         )
+    if emulated and chosen.time_limit == DEFAULT_SECONDS:
+        chosen = replace(chosen, time_limit=EMULATED_SECONDS)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, archive = Path(scratch) / kit.NAME, Path(scratch) / "kit.tar.xz"
+        folder, archive = Path(scratch) / kit.NAME, Path(scratch) / "kit.tar"
         if emulated:
-            pack(preset_name, archive, emulated=True)
-            run([sys.executable, "-m", "tarfile", "--extract", archive, scratch])
+            pack(preset_name, archive, chosen, emulated=True)
+            run(["tar", "-xf", archive, "-C", scratch])
         else:
-            kit.assemble(_build(preset_name), folder, emulated=False)
-        peer = {bench.PEER_VARIABLE: str(bench.peer_python("cpu" if emulated else "cuda"))}
-        launch = [str(folder / kit.LAUNCHER), *flags]
-        status = subprocess.run(launch, env=os.environ | peer, check=False).returncode
+            _assemble(preset_name, folder, chosen, emulated=False)
+        python = Path(sys.executable)
+        # On a GPU, PyTorch's packages may hold the only cuDNN.
+        if not emulated or {"kernels", "pytorch"} & {*(chosen.only or STAGES)}:
+            python = bench.peer_python("cpu" if emulated else "cuda")
+        environment = os.environ | {bench.PEER_VARIABLE: str(python)}
+        launch = [str(folder / kit.LAUNCHER), *chosen.as_flags()]
+        status = subprocess.run(launch, env=environment, check=False).returncode
     if status != 0:
         sys.exit(1)  # The kit has said why.

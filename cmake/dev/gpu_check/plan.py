@@ -6,6 +6,8 @@ from pathlib import Path
 
 FILE = "plan.json"
 KIT = "@KIT@"  # Stands for the kit's folder, wherever that ends up.
+DATA_FOLDER = "data"
+DOCTOR = "reprise-doctor"
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,26 @@ class Test:
     command: list[str]
     environment: dict[str, str]
 
+    @property
+    def is_probe(self) -> bool:
+        return self.name.startswith("probes.")
+
+    @property
+    def stem(self) -> str:
+        """The name that a test shares with its emulated twin."""
+        return self.name.rpartition(".")[0]
+
 
 @dataclass(frozen=True)
 class Plan:
     revision: str
     emulated: bool
-    benchmarks_folder: str
+    programs: str  # The build's bin/.
     tests: list[Test]
+    # The selection that the kit was made for, which is what it runs by default.
+    stages: list[str]
+    test_patterns: list[str]
+    cases: list[str]
 
 
 def save(plan: Plan, kit: Path) -> None:
