@@ -55,7 +55,7 @@ def run_example(arguments: Sequence[str]) -> NoReturn:
     # Python ignores these signals, and the example would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(program, [program, *flags])
+    os.execv(program, [str(program), *flags])
 
 
 def test(preset_name: str, targets: Sequence[str], ctest_flags: Sequence[str]) -> None:

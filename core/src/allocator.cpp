@@ -223,7 +223,8 @@ bool allocates_exactly() {
     const char* variable = std::getenv("REPRISE_EXACT_ALLOCATIONS");
     const std::string_view text = variable != nullptr ? variable : "";
     if (!text.empty() && text != "0" && text != "1") {
-      fail("REPRISE_EXACT_ALLOCATIONS is \"{}\": set it to 1 for exact allocations, or to 0.", text);
+      fail("REPRISE_EXACT_ALLOCATIONS is \"{}\": set it to 1 for exact allocations, or to 0.",
+           text);
     }
     return text == "1";
   }();

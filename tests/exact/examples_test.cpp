@@ -1,5 +1,5 @@
-// A few steps of every example, for the emulator or a memory checker to watch. The sizes are odd, so
-// that tiles are ragged.
+// A few steps of every example, for the emulator or a memory checker to watch. The sizes are odd,
+// so that tiles are ragged.
 #include <cmath>
 #include <ostream>
 
