@@ -69,7 +69,7 @@ def _make_parser() -> argparse.ArgumentParser:
         "--pack",
         type=arguments.output_file,
         metavar="FILE",
-        help="run nothing, but write a .tar that runs on another machine",
+        help="run nothing, but write a .tar.xz that runs on another machine",
     )
     add_preset(gpu)
     gpu_options.add_to(gpu)

@@ -31,6 +31,12 @@ class BenchTest(SandboxTest):
         self.assertEqual(times, ["0.500", "2.00", "40.0", "10.0", "20.0", "20.0x", "80.0x"])
         self.assertEqual(memory, ["30.0", "30.0", "400", "400", "400"])
 
+    def test_on_a_gpu_bfloat16_is_shown_but_is_not_the_fastest_mode(self):
+        self.fake_gpu()
+        results = bench.measure(self.bin, ["gcn/h16"], Settings("cuda", threads=1, min_seconds=1))
+        times = ["0.500", "2.00", "40.0", "4.00", "3.00", "1.00", "1.00"]
+        self.assertEqual(self.rows(results, "gcn/h16")[0], [*times, "6.00x", "80.0x", "2.00x"])
+
     def test_a_variant_shares_the_peer_of_its_case(self):
         plain, scatter = self.measure("gcn").steps
         self.assertEqual((scatter.case, scatter.pytorch), ("gcn/h16/scatter", plain.pytorch))

@@ -44,10 +44,10 @@ def check(preset_name: str, chosen: Options, *, emulated: bool) -> None:
     if emulated and chosen.time_limit == DEFAULT_SECONDS:
         chosen = replace(chosen, time_limit=EMULATED_SECONDS)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, archive = Path(scratch) / kit.NAME, Path(scratch) / "kit.tar"
+        folder, archive = Path(scratch) / kit.NAME, Path(scratch) / "kit.tar.xz"
         if emulated:
             pack(preset_name, archive, chosen, emulated=True)
-            run(["tar", "-xf", archive, "-C", scratch])
+            run([sys.executable, "-m", "tarfile", "--extract", archive, scratch])
         else:
             _assemble(preset_name, folder, chosen, emulated=False)
         python = Path(sys.executable)

@@ -4,9 +4,7 @@ import lzma
 import os
 import re
 import shutil
-import subprocess
 import tarfile
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,8 +23,7 @@ TEST_DATA = ("ag_news", "argoverse/val/data", "camels_us", "cora/planetoid", "cr
 # The C library and NVIDIA's libraries belong to the machine that runs the kit.
 NOT_BUNDLED = re.compile(r"lib(c|dl|m|mvec|pthread|rt)\.so|lib(cu|nv|nccl)|ld-linux")
 # Every program holds the same kernels: a window that spans a program stores them only once.
-ZSTD_FLAGS = ("-q", "-7", "--long=27", "-T0")
-XZ_FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 2**27}]
+COMPRESSION = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 2**26}]
 
 
 def _stages(chosen: Options) -> list[str]:
@@ -158,37 +155,12 @@ def assemble(tree: Path, kit: Path, chosen: Options, *, emulated: bool) -> None:
     plan.save(contents, kit)
 
 
-def _pack_with_zstd(zstd: Path, kit: Path, archive: Path) -> None:
-    """The other machine may lack zstd, so the pack brings it along, for the launcher to use."""
-    with tempfile.TemporaryDirectory() as scratch:
-        outer = Path(scratch) / NAME
-        (outer / "unpack").mkdir(parents=True)
-        shutil.copy(kit / LAUNCHER, outer)
-        shutil.copy(zstd, outer / "unpack")
-        _copy_libraries(zstd, outer / "unpack")
-        command = [str(zstd), *ZSTD_FLAGS, "-o", str(outer / "contents.tar.zst")]
-        with (
-            subprocess.Popen(command, stdin=subprocess.PIPE) as compressor,
-            tarfile.open(fileobj=compressor.stdin, mode="w|") as tar,
-        ):
-            for entry in sorted({*kit.iterdir()} - {kit / LAUNCHER}):
-                tar.add(entry, entry.name)
-        if compressor.returncode != 0:
-            raise DevError("zstd could not compress the kit.")
-        with tarfile.open(archive, "w") as tar:
-            tar.add(outer, NAME)
-
-
 def pack(kit: Path, archive: Path) -> None:
-    """Writes a file for `tar -xf`. With zstd that takes seconds, and with xz a minute."""
-    if zstd := shutil.which("zstd"):
-        _pack_with_zstd(Path(zstd), kit, archive)
-    else:
-        with (
-            lzma.open(archive, "wb", filters=XZ_FILTERS) as compressed,
-            tarfile.open(fileobj=compressed, mode="w") as tar,
-        ):
-            tar.add(kit, NAME)
+    with (
+        lzma.open(archive, "wb", filters=COMPRESSION) as compressed,
+        tarfile.open(fileobj=compressed, mode="w") as tar,
+    ):
+        tar.add(kit, NAME)
     if (size := archive.stat().st_size) > MAX_PACK_BYTES:
         raise DevError(
             f"{archive} has {size / 1e6:.0f} MB, over {MAX_PACK_BYTES / 1e6:.0f} MB. "

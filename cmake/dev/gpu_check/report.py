@@ -79,7 +79,7 @@ def _by_reason(checks: Sequence[Check], outcome: Outcome) -> list[str]:
         if check.outcome is outcome:
             names[check.note].append(check.name)
     return [
-        f"- {outcome.value}, {reason}: {', '.join(found[:4])}"
+        f"- {outcome.value} ({reason}): {', '.join(found[:4])}"
         + (f" and {len(found) - 4} more" if len(found) > 4 else "")
         for reason, found in names.items()
     ]
@@ -128,7 +128,7 @@ def render(journal: Journal, *, emulated: bool) -> str:
 def summary(journal: Journal, *, emulated: bool) -> str:
     """What fits in the end of a terminal: the first failures, and then the headline figures."""
     failures = [
-        "\n    ".join([f"FAILED {_title(check)}", *check.output.splitlines()[:6]])[:600]
+        "\n    ".join([f"FAILED {_title(check)}", *check.output.splitlines()[:6]])[:900]
         for check in _failures(journal)
     ]
     paragraphs = [headline(journal, emulated=emulated), *_overview(journal, emulated=emulated)]

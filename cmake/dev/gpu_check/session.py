@@ -16,8 +16,20 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from compare.comparison import covers
 from dev import machine
-from dev.gpu_check import archive, options, plan, pytorch, report, sanitizer, suite, timings, train
+from dev.gpu_check import (
+    archive,
+    options,
+    plan,
+    pytorch,
+    report,
+    sanitizer,
+    suite,
+    timings,
+    train,
+    workloads,
+)
 from dev.gpu_check.context import Context
 from dev.gpu_check.journal import Journal, Outcome
 from dev.gpu_check.options import STAGES, TIMING_STAGES, Options
@@ -139,6 +151,18 @@ def _attempt(stage: Callable[[Context], None], context: Context) -> None:
         context.record("gpu-check", Outcome.FAILED, repr(error), output=traceback.format_exc())
 
 
+def _note_unknown_cases(context: Context) -> None:
+    """A mistyped case must not pass for want of anything to fail."""
+    stages = [stage for stage in context.options.only if stage in ("train", *TIMING_STAGES)]
+    names = [check.name.partition(" ")[0] for s in stages for check in context.journal.checks(s)]
+    for case in context.options.cases if stages else ():
+        is_trained = "train" in stages and workloads.selected([case])
+        context.journal.forget(stages[0], f"--cases {case}")
+        if not is_trained and not any(covers(case, name) for name in names):
+            note = "no benchmark or workload of these stages has this name"
+            replace(context, stage=stages[0]).record(f"--cases {case}", Outcome.UNFINISHED, note)
+
+
 def _run_stages(context: Context) -> None:
     journal, peers = context.journal, pytorch.Peers(context)
     stages = {
@@ -206,6 +230,7 @@ def run(kit: Path, chosen: Options) -> None:
         )
         try:
             _run_stages(context)
+            _note_unknown_cases(context)
         finally:
             context.stop()
     if report.outcome_of(journal) is not Outcome.PASSED:

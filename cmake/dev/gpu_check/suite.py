@@ -12,8 +12,8 @@ from dev.gpu_check.processes import Job, run_jobs
 
 CASES_PER_SHARD = 600
 # These have few cases, but long ones.
-CASES_PER_SHARD_OF = {"cuda": 100, "examples": 20, "sparse_cnn": 10}
-FIRST = ("cuda", "examples", "sparse_cnn")  # The back end's own tests, then the slowest.
+CASES_PER_SHARD_OF = {"cuda": 100, "examples": 20, "exact": 10, "sparse_cnn": 10}
+FIRST = ("cuda", "examples", "sparse_cnn", "exact")  # The back end's own tests, then the slowest.
 
 
 def doctor(context: Context) -> None:

@@ -1,5 +1,6 @@
 """The stage `train`: each workload on the GPU must give the losses that it gives on the CPU."""
 
+import csv
 import json
 import math
 from dataclasses import dataclass, field
@@ -44,12 +45,13 @@ WITH_FAULTS = tuple(
 )
 
 
-def _figures(workload: Workload, file: Path) -> dict[str, Any]:
+def _figures(workload: Workload, file: Path, metric_log: Path, *, brief: bool) -> dict[str, Any]:
     results = json.loads(file.read_text())
-    curves = {curve["name"]: curve["points"] for curve in results["curves"]}
-    losses = [loss for _, loss in curves["train/loss"]]
+    # The results' own curve is thinned, and of the last phase alone.
+    rows = csv.DictReader((metric_log / "metrics.csv").read_text().splitlines())
+    losses = [float(row["value"]) for row in rows if row["name"] == "train/loss"]
     return {
-        "first_losses": losses[:FIRST_STEPS],
+        "first_losses": losses if brief else losses[:FIRST_STEPS],
         "last_loss": fmean(losses[-math.ceil(len(losses) / 10) :]),
         "metrics": {name: results["metrics"][name] for name in workload.metrics},
         "precision": results["environment"]["precision"],
@@ -81,20 +83,22 @@ def _train(context: Context, workload: Workload, variant: Variant, folder: Path)
         context.record(name, Outcome.UNFINISHED, NO_TIME)
         return
     log = context.new_log(name)
+    metric_log = context.scratch / log.stem
     twin = "emulated/" if emulated and variant is not CPU else ""
     threads = max(1, machine.cores() // len(workloads.WORKLOADS)) if variant is CPU else 2
     command = [
         str(context.program(twin + workload.example)),
         *workload.arguments(brief=emulated),
         *variant.flags.split(),
-        *("--threads", str(threads), "--json", str(log.with_suffix(".json"))),
+        *("--threads", str(threads), "--log", str(metric_log)),
+        *("--json", str(log.with_suffix(".json"))),
     ]
     environment = variant.environment | {"REPRISE_CUDA_LOG": str(log.with_suffix(".jsonl"))}
     process = context.start(command, log, environment, cwd=folder)
     if process.finish(context.deadline, max(PATIENCE, context.patience)).status != 0:
         context.record_ending(name, process)
         return
-    figures = _figures(workload, log.with_suffix(".json"))
+    figures = _figures(workload, log.with_suffix(".json"), metric_log, brief=emulated)
     if variant is CPU:
         context.record(name, Outcome.PASSED, log=log, data=figures)
     else:

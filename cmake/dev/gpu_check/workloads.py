@@ -45,7 +45,7 @@ WORKLOADS = (
         "--data .",
         "--epochs 6 --pruned-epochs 3",
         "--max-steps 4 --batch-size 2 --size 8",
-        {"accuracy_before": 0.08, "accuracy_after": 0.08},
+        {"accuracy_before": 0.1, "accuracy_after": 0.1},
     ),
     Workload(
         "trajectory",
@@ -54,8 +54,8 @@ WORKLOADS = (
         "--data .",
         "--epochs 40 --phase-epochs 20 --decay-after 16",
         "--max-steps 4 --batch-size 1",
-        {"min_ade_1": 1.0, "min_ade_6": 1.0},
-        last_loss_tolerance=0.3,
+        {"min_ade_1": 0.7, "min_ade_6": 0.5},
+        last_loss_tolerance=0.25,
     ),
     Workload(
         "runoff",
