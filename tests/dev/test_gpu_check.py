@@ -181,7 +181,7 @@ class GpuCheckTest(SandboxTest):
         self.assemble()
         os.environ["GPU_LOSS"] = "2.01"  # Within TF32's rounding, but not float32's.
         report = self.check("train", ends="FAILED")
-        self.assertIn("### train: gcn on cuda fp32 (loss 1 is 2.01, and 2 on the CPU)", report)
+        self.assertIn("### train: gcn on cuda fp32 (loss 1 is 2.01, and 2.0 on the CPU)", report)
         self.assertNotIn("### train: gcn on cuda (", report)
         os.environ["GPU_ACCURACY"] = "0.7"
         self.assertIn("gcn on cuda (test_accuracy is 0.7,", self.check("train", ends="FAILED"))

@@ -1,4 +1,4 @@
-"""The stages `steps` and `kernels`: our own benchmarks, alone on the GPU, a family to a process."""
+"""The stages `steps` and `kernels`: our own benchmarks, alone on the GPU, many to a process."""
 
 import json
 import re
@@ -148,11 +148,13 @@ def kernels(context: Context) -> None:
     elsewhere = ("eigen",) if context.plan.emulated else ("cpu", "eigen")
     parts = (name.rpartition("/") for name in program.names)
     names = [f"{case}/{last}" for case, _, last in parts if case in cases and last not in elsewhere]
+    names = [name for name in names if not context.is_done(name)]
+    program.measure(context, [name for name in names if covers("gemm", name)], KERNEL_SECONDS)
     products = [case for case in cases if covers("gemm", case)]
-    program.measure(
-        context, [n for n in names if covers("gemm", n) and not context.is_done(n)], KERNEL_SECONDS
-    )
     for contender in ("torch.mm",) if context.plan.emulated else ("torch.mm", "torch.mm_tf32"):
         _torch_products(context, products, contender)
-    for family in sorted(_families(context, (n for n in names if not covers("gemm", n))), key=len):
-        program.measure(context, family, KERNEL_SECONDS)
+    # Most families take less time than a process takes to start, so they share one. The
+    # convolutions outnumber all the rest, and come last.
+    small = [name for name in names if not covers("gemm", name) and not covers("conv", name)]
+    program.measure(context, small, KERNEL_SECONDS)
+    program.measure(context, [name for name in names if covers("conv", name)], KERNEL_SECONDS)
