@@ -29,6 +29,7 @@ def _make_parser() -> argparse.ArgumentParser:
         command.add_argument("--preset", default=presets.DEFAULT, help="default: %(default)s")
 
     run = add("run", "build one example and run it")
+    run.add_argument(commands.EMULATED_FLAG, action="store_true", help="on the emulated GPU")
     run.add_argument("example", nargs="?", metavar="EXAMPLE", help="default: gcn")
     run.add_argument("flags", nargs="*", metavar="FLAGS", help="passed to the example")
 
