@@ -23,6 +23,17 @@ Profile with_odd_name() {
   return profiler.profile();
 }
 
+TEST(ProfileFiles, KeepDroppedKernelsForTheDiagnosis) {
+  Profile profile = recorded("healthy");
+  profile.dropped_kernels = {{"cublaslt", "linear: cublasLtMatmul failed", 2, false}};
+  const TemporaryFolder folder;
+  save_profile(profile, folder / "run.json");
+  const Finding verdict = diagnose(load_profile(folder / "run.json")).verdict();
+  EXPECT_EQ(verdict.cause, Cause::dropped_kernel);
+  EXPECT_TRUE(contains(verdict.verdict, {"cublaslt", "2 kinds of shape"}));
+  EXPECT_EQ(verdict.evidence, "linear: cublasLtMatmul failed");
+}
+
 TEST(ProfileFiles, KeepEverythingButTheTimelineInBothForms) {
   const TemporaryFolder folder;
   const Profile profile = recorded("sparse_too_dense");
