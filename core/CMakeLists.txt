@@ -17,6 +17,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/walk.cpp
   src/wrap.cpp
   src/compile/arena_layout.cpp
+  src/compile/branches.cpp
   src/compile/fusion.cpp
   src/compile/plan.cpp
   src/compile/recorder.cpp

@@ -40,6 +40,11 @@ void Transfer::join_compute_stream() const { compute_stream(device_); }
 Graph::Graph(int device, const std::function<void(kernels::CudaStream&)>&) : device_(device) {
   refuse();
 }
+Graph::Graph(int device, std::span<const Node>,
+             const std::function<void(std::size_t, kernels::CudaStream&)>&)
+    : device_(device) {
+  refuse();
+}
 void Graph::launch() const { compute_stream(device_); }
 
 Event::Event(int device) : device_(device) { refuse(); }

@@ -2,6 +2,7 @@ add_subdirectory(op_table)
 
 reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack::dlpack SOURCES
   autograd_test.cpp
+  branches_test.cpp
   compile_hazards_test.cpp
   compile_test.cpp
   custom_op_test.cpp
@@ -21,3 +22,5 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   view_test.cpp
   walk_test.cpp
   wrap_test.cpp)
+set_source_files_properties(branches_test.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/core/src)

@@ -8,6 +8,7 @@
 #include "compile/fusion.h"
 #include "compile/tensor_visitor.h"
 #include "context.h"
+#include "extent.h"
 #include "group/exchange.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 
@@ -17,6 +18,13 @@ namespace {
 using Origin = Trace::Origin;
 
 constexpr std::size_t kLiveAlignment = 16;
+
+constexpr int kBranches = 4;
+// Memory that is used again ties its next user to its last, and so two branches together. On a GPU
+// a block is therefore held while steps that could run beside its users come, for up to this many.
+constexpr int kMostStepsHeld = 24;
+/// The users of a larger block fill the GPU by themselves.
+constexpr std::size_t kLargestHeld = 32 << 20;
 
 std::size_t aligned(std::size_t bytes, std::size_t alignment = kBufferAlignment) {
   return (bytes + alignment - 1) / alignment * alignment;
@@ -81,6 +89,21 @@ std::vector<const Trace::Launch*> Plan::live_launches() const {
   return live;
 }
 
+/// Empty on the CPU, where one step runs at a time.
+std::vector<int> Plan::last_concurrent_steps() const {
+  if (device().is_cpu()) return {};
+  const std::vector<std::byte> stand_ins(trace_.buffers.size());  // No buffer has its place yet.
+  std::vector<Footprint> footprints(steps_.size());
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    for (const Trace::Operand& operand : steps_[i].launch->operands) {
+      if (operand.buffer == Trace::kNoBuffer) continue;
+      footprints[i].ranges.push_back(
+          {&stand_ins[operand.buffer], 1, operand.access != Access::read});
+    }
+  }
+  return last_concurrent(footprints, kMostStepsHeld);
+}
+
 void Plan::lay_out_buffers() {
   std::size_t live_bytes = 0;
   for (const Trace::Live& live : trace_.lives) {
@@ -92,6 +115,10 @@ void Plan::lay_out_buffers() {
   // A block for each buffer, empty unless it lives in the arena, and then one for each scratch.
   const auto step_count = static_cast<int>(steps_.size());
   std::vector<Lifetime> blocks(trace_.buffers.size(), {.first = step_count});
+  const std::vector<int> concurrent = last_concurrent_steps();
+  const auto last_use = [&](int step, std::size_t bytes) {
+    return concurrent.empty() || bytes > kLargestHeld ? step : concurrent[step];
+  };
   for (int step = 0; step < step_count; ++step) {
     for (const Trace::Operand& operand : steps_[step].launch->operands) {
       if (operand.buffer == Trace::kNoBuffer) continue;
@@ -105,12 +132,14 @@ void Plan::lay_out_buffers() {
         moving_operands_.push_back(&operand);
       } else if (is_argument || buffer.origin == Origin::temporary) {
         Lifetime& block = blocks[operand.buffer];
-        block = {.bytes = aligned(buffer.misalignment + buffer.bytes),
-                 .first = is_argument ? 0 : std::min(block.first, step),
-                 .last = is_result ? step_count : step};
+        block = {
+            .bytes = aligned(buffer.misalignment + buffer.bytes),
+            .first = is_argument ? 0 : std::min(block.first, step),
+            .last = is_result ? step_count : std::max(block.last, last_use(step, buffer.bytes))};
       }
     }
-    blocks.push_back({aligned(steps_[step].launch->prepared.scratch_bytes), step, step});
+    const std::size_t scratch_bytes = steps_[step].launch->prepared.scratch_bytes;
+    blocks.push_back({aligned(scratch_bytes), step, last_use(step, scratch_bytes)});
   }
 
   const ArenaLayout layout = lay_out_arena(blocks);
@@ -188,6 +217,29 @@ void Plan::run_on_cpu(std::span<const kernels::In> arguments) {
   run_steps(steps_, cpu::stream(), context.active_collector());
 }
 
+Footprint Plan::footprint_of(const Step& step) {
+  // Roughly a large GPU's. They only decide which of the launches that are ready goes first.
+  constexpr double kLaunchSeconds = 2e-6;
+  constexpr double kFlopsPerSecond = 1e14;
+  constexpr double kBytesPerSecond = 2e12;
+  const kernels::Cost cost = step.info.cost;
+  Footprint footprint{
+      .ranges = {{step.scratch, step.launch->prepared.scratch_bytes, true}},
+      .seconds = kLaunchSeconds + std::max(static_cast<double>(cost.flops) / kFlopsPerSecond,
+                                           static_cast<double>(cost.bytes) / kBytesPerSecond),
+      .is_barrier = true};
+  for (const Trace::Operand& operand : step.launch->operands) {
+    if (operand.buffer == Trace::kNoBuffer) continue;
+    const kernels::View& view = *operand.view;
+    const bool is_written = operand.access != Access::read;
+    footprint.ranges.push_back(
+        {static_cast<const std::byte*>(view.address),
+         extent_of(view.shape, view.strides).value_or(0) * size_of(view.dtype), is_written});
+    if (is_written) footprint.is_barrier = false;
+  }
+  return footprint;
+}
+
 bool Plan::capture_segments() try {
   const auto exchanges = [](const Step& step) { return is_exchange(*step.launch->kernel); };
   std::vector<Segment> segments;
@@ -195,9 +247,12 @@ bool Plan::capture_segments() try {
     const std::size_t before = std::ranges::find_if(rest, exchanges) - rest.begin();
     Segment segment{.steps = rest.first(std::max<std::size_t>(before, 1))};
     if (before > 0) {
-      segment.graph.emplace(device().index(), [&](kernels::CudaStream& stream) {
-        run_steps(segment.steps, stream, nullptr);
-      });
+      std::vector<Footprint> footprints;
+      for (const Step& step : segment.steps) footprints.push_back(footprint_of(step));
+      segment.graph.emplace(device().index(), arrange_in_branches(footprints, kBranches),
+                            [&](std::size_t i, kernels::CudaStream& stream) {
+                              run_steps(segment.steps.subspan(i, 1), stream, nullptr);
+                            });
     }
     rest = rest.subspan(segment.steps.size());
     segments.push_back(std::move(segment));

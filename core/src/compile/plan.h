@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "compile/branches.h"
 #include "compile/trace.h"
 #include "profile/collector.h"
 #include "reprise/core/detail/replayer.h"
@@ -19,7 +20,8 @@ namespace reprise::detail {
 ///
 /// The CPU reads arguments and writes results where they lie, by changing the kernels' pointers on
 /// each call. A CUDA Graph's pointers are fixed, so there they are copied through the arena. An
-/// exchange with other ranks runs between two graphs.
+/// exchange with other ranks runs between two graphs, and within one, independent launches run on
+/// parallel branches.
 class Plan {
  public:
   explicit Plan(Trace trace);
@@ -51,11 +53,13 @@ class Plan {
   };
 
   std::vector<const Trace::Launch*> live_launches() const;
+  std::vector<int> last_concurrent_steps() const;
   void lay_out_buffers();
   void bind(std::byte* arena);
   void allocate_apart();
   void run_on_cpu(std::span<const kernels::In> arguments);
   void run_on_gpu(std::span<const kernels::In> arguments);
+  static Footprint footprint_of(const Step& step);
   /// False if a kernel failed and was banned. The plan is then obsolete.
   bool capture_segments();
   template <class Stream>

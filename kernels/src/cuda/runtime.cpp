@@ -27,6 +27,9 @@ struct DeviceState {
   cudaStream_t copy_stream = nullptr;
   IndexFault* fault = nullptr;
 
+  std::mutex mailbox_mutex;
+  Mailbox* mailbox = nullptr;
+
   std::recursive_mutex capture_mutex;  // Held for the whole of a capture.
 
   // cudaFree may wait for the whole device, which ruins a capture on any thread. So what is
@@ -76,6 +79,9 @@ void start(DeviceState& state) {
   check(cudaMalloc(&fault, sizeof(IndexFault)), "device", "cudaMalloc");
   state.fault = static_cast<IndexFault*>(fault);
   clear_fault(state.fault, state.stream);
+  void* mailbox = nullptr;
+  check(cudaMallocHost(&mailbox, sizeof(Mailbox)), "device", "cudaMallocHost");
+  state.mailbox = static_cast<Mailbox*>(mailbox);
 }
 
 /// Errors are dropped: they mean that the process is exiting, or that the context is lost and the
@@ -162,14 +168,66 @@ std::shared_ptr<CUgraph_st> capture(int device, const std::function<void(CudaStr
   return own(graph, cudaGraphDestroy);
 }
 
-void wait_and_report(const CudaStream& stream, const char* op) {
-  IndexFault fault;
-  check(cudaMemcpyAsync(&fault, stream.fault, sizeof fault, cudaMemcpyDeviceToHost, stream.handle),
-        op, "cudaMemcpyAsync");
+/// The streams and events by which a capture forks and joins. They outlive the capture.
+class Branches {
+ public:
+  Branches(int device, std::span<const Graph::Node> nodes) : nodes_(nodes), ends_(nodes.size()) {
+    compute_stream(device);
+    for (const Graph::Node& node : nodes) {
+      while (std::ssize(streams_) < node.branch) streams_.push_back(make_stream(kOp));
+      for (const std::size_t earlier : node.waits_for) {
+        if (ends_[earlier] == nullptr) ends_[earlier] = make_event(cudaEventDisableTiming, kOp);
+      }
+    }
+    fork_ = make_event(cudaEventDisableTiming, kOp);
+  }
+
+  void capture(const CudaStream& origin,
+               const std::function<void(std::size_t, CudaStream&)>& enqueue) const {
+    record(fork_.get(), origin.handle);
+    for (const auto& stream : streams_) wait(stream.get(), fork_.get());
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      const auto& [launch, branch, waits_for] = nodes_[i];
+      CudaStream stream = origin;
+      if (branch > 0) stream.handle = streams_[branch - 1].get();
+      for (const std::size_t earlier : waits_for) wait(stream.handle, ends_[earlier].get());
+      enqueue(launch, stream);
+      if (ends_[i] != nullptr) record(ends_[i].get(), stream.handle);
+    }
+    for (const auto& stream : streams_) {
+      record(fork_.get(), stream.get());
+      wait(origin.handle, fork_.get());
+    }
+  }
+
+ private:
+  static constexpr const char* kOp = "compile";
+
+  static void record(cudaEvent_t event, cudaStream_t stream) {
+    check(cudaEventRecord(event, stream), kOp, "cudaEventRecord");
+  }
+  static void wait(cudaStream_t stream, cudaEvent_t event) {
+    check(cudaStreamWaitEvent(stream, event, 0), kOp, "cudaStreamWaitEvent");
+  }
+
+  std::span<const Graph::Node> nodes_;
+  std::vector<std::shared_ptr<CUstream_st>> streams_;  // Of the branches after the first.
+  std::vector<std::shared_ptr<CUevent_st>> ends_;      // Of the nodes that others wait for.
+  std::shared_ptr<CUevent_st> fork_;
+};
+
+/// Waits for the stream, and brings back the fault record and up to a mailbox of bytes.
+void wait_and_fetch(int device, void* to, const void* from, std::size_t bytes, const char* op) {
+  CudaStream stream = compute_stream(device);
+  stream.op = op;
+  DeviceState& state = state_of(device);
+  const std::scoped_lock lock(state.mailbox_mutex);
+  post(state.mailbox, from, bytes, stream);
   check(cudaStreamSynchronize(stream.handle), op, "cudaStreamSynchronize");
-  if (fault.raised == 0) return;
+  std::copy_n(state.mailbox->bytes, bytes, static_cast<std::uint8_t*>(to));
+  if (state.mailbox->fault.raised == 0) return;
   clear_fault(stream.fault, stream.handle);
-  throw_index_fault(fault);
+  throw_index_fault(state.mailbox->fault);
 }
 
 }  // namespace
@@ -223,15 +281,13 @@ void copy(int device, void* to, const void* from, std::size_t bytes) {
 }
 
 void download(int device, void* to, const void* from, std::size_t bytes) {
-  const CudaStream stream = compute_stream(device);
-  if (bytes > 0) {
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream.handle), "download",
-          "cudaMemcpyAsync");
-  }
-  wait_and_report(stream, "download");
+  if (bytes <= sizeof Mailbox::bytes) return wait_and_fetch(device, to, from, bytes, "download");
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, compute_stream(device).handle),
+        "download", "cudaMemcpyAsync");
+  wait_and_fetch(device, nullptr, nullptr, 0, "download");
 }
 
-void synchronize(int device) { wait_and_report(compute_stream(device), "synchronize"); }
+void synchronize(int device) { wait_and_fetch(device, nullptr, nullptr, 0, "synchronize"); }
 
 Transfer::Transfer(int device, std::span<const Copy> copies) : device_(device) {
   constexpr const char* kOp = "transfer";
@@ -270,6 +326,12 @@ Graph::Graph(int device, const std::function<void(CudaStream&)>& enqueue) : devi
   check(cudaGraphInstantiate(&executable, graph.get(), 0), "compile", "cudaGraphInstantiate");
   executable_ = own(executable, cudaGraphExecDestroy);
 }
+
+Graph::Graph(int device, std::span<const Node> nodes,
+             const std::function<void(std::size_t, CudaStream&)>& enqueue)
+    : Graph(device, [&, branches = Branches(device, nodes)](CudaStream& origin) {
+        branches.capture(origin, enqueue);
+      }) {}
 
 void Graph::launch() const {
   check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(executable_.get()),

@@ -32,7 +32,19 @@ void send(void* to, const void* from, std::size_t bytes, const CudaStream& strea
           parcel);
 }
 
+__global__ void fill_mailbox(Mailbox* to, const IndexFault* fault, const std::uint8_t* from,
+                             std::size_t count) {
+  static_assert(sizeof to->bytes <= kBlockThreads);
+  if (threadIdx.x < count) to->bytes[threadIdx.x] = from[threadIdx.x];
+  if (threadIdx.x == 0) to->fault = *fault;
+}
+
 }  // namespace
+
+void post(Mailbox* to, const void* from, std::size_t bytes, const CudaStream& stream) {
+  enqueue(fill_mailbox, {.blocks = 1}, stream, to, stream.fault,
+          static_cast<const std::uint8_t*>(from), bytes);
+}
 
 void upload_as_arguments(void* to, const void* from, std::size_t bytes, const CudaStream& stream) {
   (bytes <= kSmallParcel ? send<kSmallParcel> : send<kMaxArgumentUpload>)(to, from, bytes, stream);

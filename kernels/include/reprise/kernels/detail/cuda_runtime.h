@@ -8,7 +8,9 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "reprise/kernels/kernel.h"
 
@@ -53,9 +55,19 @@ void synchronize(int device);
 /// Launches captured once and replayed as one CUDA Graph.
 class Graph {
  public:
+  /// A launch's place in a graph with branches. It follows the earlier nodes of its own branch.
+  struct Node {
+    std::size_t launch;  ///< The caller's number for it.
+    int branch;
+    std::vector<std::size_t> waits_for = {};  ///< Earlier nodes of other branches.
+  };
+
   /// Captures what `enqueue` queues on the stream that it is given. Nothing runs yet, and other
   /// threads may go on using the device meanwhile.
   Graph(int device, const std::function<void(kernels::CudaStream&)>& enqueue);
+  /// Likewise, with a call of `enqueue` for each node's launch.
+  Graph(int device, std::span<const Node> nodes,
+        const std::function<void(std::size_t, kernels::CudaStream&)>& enqueue);
 
   /// Queues the graph on the compute stream.
   void launch() const;
