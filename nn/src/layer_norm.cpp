@@ -1,5 +1,7 @@
 #include "reprise/nn/layer_norm.h"
 
+#include <utility>
+
 #include "pre_norm.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
@@ -47,8 +49,18 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
     for (const std::size_t i : {1U, 2U}) {
       if (dx.wanted(i)) dx[i] = empty(x.size(1), {.device = x.device()});
     }
-    launch(op, detail::LayerNormGradient{dx[0], dx[1], dx[2], dnormalized, x, mean, rstd, scale,
-                                         detail::plain(dy[1]), centres});
+    const Tensor addend = detail::plain(dy[1]);
+    detail::LayerNormGradient kernel{dx[0], dx[1], dx[2], dnormalized, x, mean, rstd, scale, addend, centres};
+    // On a GPU the parameters' gradients, which only the update reads, can run on another branch.
+    if (x.device().is_cuda() && (dx.wanted(1) || dx.wanted(2))) {
+      launch(op, detail::LayerNormGradient{.dweight = std::exchange(kernel.dweight, {}),
+                                           .dbias = std::exchange(kernel.dbias, {}),
+                                           .dy = dnormalized,
+                                           .x = x,
+                                           .mean = mean,
+                                           .rstd = rstd});
+    }
+    launch(op, kernel);
   };
   const std::vector<Tensor> paths = with_gradient(op, {y, input}, {input, weight, bias}, gradient);
   return {paths[0], paths[1]};

@@ -1,27 +1,49 @@
-// A warp owns a row of the table. It finds that row's ids by bisection and adds their terms in
-// order, a lane to a column, so there are no atomics and the result always repeats.
+// A warp owns 128 columns of a row of the table, and a lane four of them. It finds that row's ids by
+// bisection and adds their terms in order, so there are no atomics and the result always repeats.
+// A frequent id has hundreds of terms, so many are loaded before the first is added.
 #include "reprise/kernels/detail/embedding.h"
 
+#include "cuda/divider.cuh"
 #include "cuda/launch.cuh"
+#include "cuda/pack.cuh"
 
 namespace reprise::detail {
 namespace cuda {
 namespace {
 
+constexpr int kStrip = kWarp * kQuad;
+constexpr int kBatch = 8;
+
+struct Terms {
+  const float* __restrict__ dy;
+  const std::int64_t* __restrict__ ids;
+  const std::int64_t* __restrict__ places;
+  std::int64_t count, padding;
+};
+
+template <bool kAligned>
 __global__ void embedding_gradient(float* dweight, std::int64_t rows, std::int64_t width,
-                                   const float* dy, const std::int64_t* ids,
-                                   const std::int64_t* places, std::int64_t count,
-                                   std::int64_t padding) {
-  const std::int64_t row = thread_index() / kWarp;
-  if (row >= rows) return;
-  const std::int64_t first = count_below(ids, count, row);
-  const bool is_used = row != padding && first < count && ids[first] == row;
-  const std::int64_t end = is_used ? count_below(ids, count, row + 1) : first;
-  for (std::int64_t column = threadIdx.x % kWarp; column < width; column += kWarp) {
-    float sum = 0;
-    for (std::int64_t i = first; i < end; ++i) sum += dy[places[i] * width + column];
-    dweight[row * width + column] = sum;
+                                   Divider strips, Terms terms) {
+  std::int64_t row = thread_index() / kWarp;
+  const std::int64_t column = strips.peel(row) * kStrip + threadIdx.x % kWarp * kQuad;
+  if (row >= rows || column >= width) return;
+  const std::int64_t first = count_below(terms.ids, terms.count, row);
+  const bool is_used = row != terms.padding && first < terms.count && terms.ids[first] == row;
+  const std::int64_t end = is_used ? count_below(terms.ids, terms.count, row + 1) : first;
+  Quad<> sum{};
+  for (std::int64_t done = first; done < end; done += kBatch) {
+    Quad<> loaded[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const float* from = terms.dy + terms.places[min(done + i, end - 1)] * width + column;
+      loaded[i] = kAligned ? load_pack<kQuad>(from) : load_up_to<kQuad>(from, width - column);
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch * kQuad; ++i) {
+      if (done + i / kQuad < end) sum.at[i % kQuad] += loaded[i / kQuad].at[i % kQuad];
+    }
   }
+  store_up_to(dweight + row * width + column, width - column, sum);
 }
 
 }  // namespace
@@ -29,10 +51,13 @@ __global__ void embedding_gradient(float* dweight, std::int64_t rows, std::int64
 
 void run(const EmbeddingGradient& kernel, CudaStream& stream) {
   const Shape& table = kernel.dweight.shape;
-  cuda::enqueue(cuda::embedding_gradient, cuda::threads(table[0] * cuda::kWarp), stream,
-                kernel.dweight.data(), table[0], table[1], kernel.dy.data(),
-                kernel.ids.data<std::int64_t>(), kernel.places.data<std::int64_t>(),
-                kernel.ids.numel(), kernel.padding);
+  const cuda::Divider strips(ceil_div(table[1], cuda::kStrip));
+  const bool aligned = table[1] % cuda::kQuad == 0 && cuda::is_aligned(kernel.dy.address);
+  cuda::enqueue(aligned ? cuda::embedding_gradient<true> : cuda::embedding_gradient<false>,
+                cuda::threads(table[0] * strips.divisor() * cuda::kWarp), stream,
+                kernel.dweight.data(), table[0], table[1], strips,
+                {kernel.dy.data(), kernel.ids.data<std::int64_t>(),
+                 kernel.places.data<std::int64_t>(), kernel.ids.numel(), kernel.padding});
 }
 
 }  // namespace reprise::detail

@@ -78,6 +78,7 @@ __global__ void layer_norm_part_sums(float* sums, Saved saved, Parts parts) {
   const std::int64_t end = column < parts.width ? parts.rows * (part + 1) / parts.count : 0;
   float of_weight = 0;
   float of_bias = 0;
+#pragma unroll 4
   for (std::int64_t row = parts.rows * part / parts.count + threadIdx.x / kWarp; row < end;
        row += kBlockThreads / kWarp) {
     const std::int64_t offset = row * parts.width + column;
@@ -96,6 +97,7 @@ __global__ void layer_norm_add_parts(float* dweight, float* dbias, const float* 
   float* result = i < parts.width ? dweight : dbias;
   if (i >= 2 * parts.width || result == nullptr) return;
   float total = 0;
+#pragma unroll 16
   for (std::int64_t part = 0; part < parts.count; ++part) total += sums[2 * part * parts.width + i];
   result[i < parts.width ? i : i - parts.width] = total;
 }
@@ -111,6 +113,7 @@ void run(const LayerNorm& kernel, CudaStream& stream) {
 }
 
 Prepared prepare(const LayerNormGradient& kernel, CudaStream& /*stream*/) {
+  if (!kernel.dweight.defined() && !kernel.dbias.defined()) return {};
   const cuda::Parts parts(kernel.x.shape);
   return {.scratch_bytes = 2 * parts.count * parts.width * sizeof(float)};
 }
@@ -119,8 +122,10 @@ void run(const LayerNormGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.x.shape);
   const cuda::Saved saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(),
                           kernel.rstd.data()};
-  cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
-                kernel.weight.data(), kernel.addend.data(), kernel.centres, map);
+  if (kernel.dx.defined()) {
+    cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
+                  kernel.weight.data(), kernel.addend.data(), kernel.centres, map);
+  }
   if (!kernel.dweight.defined() && !kernel.dbias.defined()) return;
   const cuda::Parts parts(kernel.x.shape);
   auto* sums = static_cast<float*>(stream.scratch);

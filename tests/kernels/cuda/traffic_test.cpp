@@ -124,7 +124,7 @@ TEST(Traffic, AttentionHasNoBankConflictInEitherArithmetic) {
       kernels += name.find("attention_") != std::string::npos ? 1 : 0;
       EXPECT_EQ(counted.bank_conflicts, 0) << name;
     }
-    EXPECT_EQ(kernels, 4);
+    EXPECT_EQ(kernels, 3);
   }
 }
 

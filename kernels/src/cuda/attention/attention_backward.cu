@@ -1,7 +1,7 @@
 // With weights p and their dropped form w: dv = w^T dy, and the scores get
 // ds = w * (dy v^T) - p * sum(dy * y), from which dq = scale ds k and dk = scale ds^T q.
 //
-// One kernel's blocks own queries and sum dq, and another's own keys and sum dk and dv. Each
+// Some blocks own keys and sum dk and dv, and the others own queries and sum dq. Each kind
 // computes the scores for itself, which costs two more products and saves all atomics.
 #include "cuda/attention/problem.cuh"
 
@@ -10,6 +10,12 @@ namespace cuda::attention {
 namespace {
 
 constexpr int kLanesForAHead = 8;
+/// The blocks that share a multiprocessor's registers. Before sm_90, three would spill.
+#if __CUDA_ARCH__ >= 900
+constexpr int kNarrowBlocks = 3;
+#else
+constexpr int kNarrowBlocks = 2;
+#endif
 
 /// sum(dy * y) as [heads, rows].
 __global__ void attention_expectations(float* expected, const float* dy, const float* y,
@@ -33,74 +39,112 @@ struct Backward {
 
 /// What the forward pass left for a tile's queries, in shared memory. Beyond them it is 0.
 struct Softmaxes {
-  template <class AnyTask>
-  __device__ void load(const Backward& from, const AnyTask& task, std::int64_t first) {
+  struct Entry {
+    float peak, share, expected;
+  };
+
+  __device__ static Entry fetch(const Backward& from, std::int64_t first, int count) {
     const unsigned i = threadIdx.x;
-    if (i >= kTile) return;
-    const bool exists = first + i < task.queries.count;
-    peak[i] = exists ? from.peak[task.per_query(first + i)] : 0;
-    share[i] = exists ? from.share[task.per_query(first + i)] : 0;
-    expected[i] = exists ? from.expected[task.per_query(first + i)] : 0;
+    if (static_cast<int>(i) >= count) return {};
+    return {from.peak[first + i], from.share[first + i], from.expected[first + i]};
+  }
+  __device__ void store(const Entry& fetched) {
+    if (threadIdx.x < kTile) at[threadIdx.x] = fetched;
   }
 
-  float peak[kTile], share[kTile], expected[kTile];
+  Entry at[kTile];
+};
+
+template <class Arithmetic, int kSlice>
+struct SharedMemory {
+  OtherRows<Arithmetic, kSlice> of_scores, of_products;  ///< k and v, or q and dy.
+  Softmaxes softmaxes;
+  Kept kept;
 };
 
 /// The rows of a patch are the owned positions, and its columns those of the other side.
-template <class Arithmetic, bool kOwnsKeys>
-__global__ void __launch_bounds__(kThreads)
-    attention_backward(const __grid_constant__ Backward b, const __grid_constant__ Problem p) {
-  __shared__ Workspace<Arithmetic> workspace;
-  __shared__ Kept kept;
-  __shared__ Softmaxes softmaxes;
-  const Task<kOwnsKeys> task(p);
+template <bool kOwnsKeys, class Arithmetic, int kSlice>
+__device__ void differentiate(const Backward& b, const Problem& p, unsigned block,
+                              SharedMemory<Arithmetic, kSlice>& shared) {
+  const Task<kOwnsKeys, kSlice> task(p, block);
   if (task.rows <= 0) return;
 
-  const Run& others = kOwnsKeys ? task.queries : task.keys;
-  const bool writes_dbias = !kOwnsKeys && b.dbias != nullptr && task.first_column == 0;
+  const bool writes_dbias = !kOwnsKeys && b.dbias != nullptr && task.strip == 0;
   const bool skips = p.causal && !writes_dbias;
+  const std::int64_t begin = skips && kOwnsKeys ? task.start : 0;
   const std::int64_t end =
-      skips && !kOwnsKeys ? min(others.count, task.start + task.rows) : others.count;
-  Patch downed;  // dk or dq
-  Patch dv;
-  for (std::int64_t first = skips && kOwnsKeys ? task.start : 0; first < end; first += kTile) {
-    const std::int64_t first_query = kOwnsKeys ? first : task.start;
-    const std::int64_t first_key = kOwnsKeys ? task.start : first;
-    task.draw(kept, first_query, first_key);
-    softmaxes.load(b, task, first_query);
-    const auto multiply = [&](const Operand& of_queries, const Operand& of_keys) {
-      const Rows x = task.query_rows(of_queries, first_query);
-      const Rows y = task.key_rows(of_keys, first_key);
-      return kOwnsKeys ? workspace.multiply(y, x, p.size) : workspace.multiply(x, y, p.size);
-    };
-    Patch weights = multiply(p.q, p.k);
-    Patch dscores = multiply(b.dy, p.v);
-    Patch::for_each(others.tile_at(first), [&](int i, int j) {
-      const int query = kOwnsKeys ? Patch::column(j) : Patch::row(i);
-      const int key = kOwnsKeys ? Patch::row(i) : Patch::column(j);
-      const float score = task.score(weights.at[i][j], first_query + query, first_key + key);
-      const float weight = math::exp(score - softmaxes.peak[query]) * softmaxes.share[query];
-      weights.at[i][j] = task.keeps(kept, query, key) ? weight * p.dropper.scale : 0;
-      dscores.at[i][j] =
-          fmaf(weights.at[i][j], dscores.at[i][j], -weight * softmaxes.expected[query]);
-      if (!writes_dbias || query >= task.rows || first_key + key >= task.keys.count) return;
-      const std::int64_t row = (task.sequence * p.heads + task.head) * task.queries.count;
-      b.dbias[(row + first_query + query) * task.keys.count + first_key + key] = dscores.at[i][j];
+      skips && !kOwnsKeys ? min(task.others().count, task.start + task.rows) : task.others().count;
+  OwnedRows<Arithmetic, kSlice> of_scores;
+  OwnedRows<Arithmetic, kSlice> of_products;
+  Patch<kSlice> downed;  // dk or dq
+  Patch<kSlice> dv;
+  for (std::int64_t first = begin; first < end; first += kOthers<kSlice>) {
+    const Meeting tile = task.meet(first);
+    const int others = kOwnsKeys ? tile.queries : tile.keys;
+    Patch<kOthers<kSlice>> weights;
+    Patch<kOthers<kSlice>> dscores;
+    task.for_each_slice([&](int slice) {
+      const auto left =
+          shared.of_scores.fetch(task.other_rows(kOwnsKeys ? p.q : p.k, first, slice));
+      const auto right =
+          shared.of_products.fetch(task.other_rows(kOwnsKeys ? b.dy : p.v, first, slice));
+      const auto softmax =
+          Softmaxes::fetch(b, task.per_query(kOwnsKeys ? first : task.start), tile.queries);
+      if (first == begin || p.strips > 1) {
+        of_scores.load(task.owned_rows(kOwnsKeys ? p.k : p.q, slice));
+        of_products.load(task.owned_rows(kOwnsKeys ? p.v : b.dy, slice));
+      }
+      __syncthreads();
+      shared.of_scores.store(left);
+      shared.of_products.store(right);
+      shared.softmaxes.store(softmax);
+      if (slice == task.strip) tile.draw(shared.kept);
+      __syncthreads();
+      if (!task.has_rows()) return;
+      const int columns = task.columns_of(slice);
+      Arithmetic::add_scores(weights, of_scores, shared.of_scores, others, columns);
+      Arithmetic::add_scores(dscores, of_products, shared.of_products, others, columns);
     });
-    const auto add = [&](Patch& sums, const Patch& factors, const Rows& x) {
-      workspace.add_weighted(sums, factors, task.rows, x, task.first_column, task.columns);
-    };
-    add(downed, dscores, kOwnsKeys ? task.query_rows(p.q, first) : task.key_rows(p.k, first));
-    if constexpr (kOwnsKeys) add(dv, weights, task.query_rows(b.dy, first));
+    if (!task.has_rows()) continue;
+
+    tile.score<kOwnsKeys>(weights);
+    weights.for_each(others, [&](int i, int j) {
+      const int query = kOwnsKeys ? Lane::column(j) : Lane::row(i);
+      const int key = kOwnsKeys ? Lane::row(i) : Lane::column(j);
+      const auto [peak, share, expected] = shared.softmaxes.at[query];
+      const float weight = Arithmetic::exp(weights.at[i][j] - peak) * share;
+      weights.at[i][j] = tile.keeps(shared.kept, query, key) ? weight * p.dropper.scale : 0;
+      dscores.at[i][j] = fmaf(weights.at[i][j], dscores.at[i][j], -weight * expected);
+    });
+    if (writes_dbias) {
+      const std::int64_t row =
+          (task.sequence * p.heads + task.head) * task.queries.count + task.start;
+      dscores.for_each(others, [&](int i, int j) {
+        if (Lane::row(i) >= tile.queries || Lane::column(j) >= tile.keys) return;
+        b.dbias[(row + Lane::row(i)) * task.keys.count + first + Lane::column(j)] =
+            dscores.at[i][j];
+      });
+    }
+    const int columns = task.columns_of(task.strip);
+    Arithmetic::add_weighted(downed, dscores, shared.of_scores, others, columns);
+    if constexpr (kOwnsKeys)
+      Arithmetic::add_weighted(dv, weights, shared.of_products, others, columns);
   }
   task.store(kOwnsKeys ? b.dk : b.dq, downed, p.scale, p.scale);
   if constexpr (kOwnsKeys) task.store(b.dv, dv, 1, 1);
 }
 
-template <class Arithmetic>
-void differentiate(const Backward& backward, const Problem& p, const CudaStream& stream) {
-  enqueue(attention_backward<Arithmetic, false>, p.grid(p.queries), stream, backward, p);
-  enqueue(attention_backward<Arithmetic, true>, p.grid(p.keys), stream, backward, p);
+/// The blocks that own keys have more to do, and so come first.
+template <class Arithmetic, int kSlice>
+__global__ void __launch_bounds__(kThreads, kSlice == kNarrowSlice ? kNarrowBlocks : 2)
+    attention_backward(const __grid_constant__ Backward b, const __grid_constant__ Problem p,
+                       unsigned key_blocks) {
+  __shared__ SharedMemory<Arithmetic, kSlice> shared;
+  if (blockIdx.x < key_blocks) {
+    differentiate<true>(b, p, blockIdx.x, shared);
+  } else {
+    differentiate<false>(b, p, blockIdx.x - key_blocks, shared);
+  }
 }
 
 }  // namespace
@@ -121,8 +165,13 @@ void run(const AttentionGradient& kernel, CudaStream& stream) {
                 problem.size);
   const Backward backward{kernel.dq,           kernel.dk,          kernel.dv,           kernel.dy,
                           kernel.dbias.data(), kernel.peak.data(), kernel.share.data(), expected};
-  uses_tf32(stream) ? differentiate<InTf32>(backward, problem, stream)
-                    : differentiate<InFloat32>(backward, problem, stream);
+  const auto instance =
+      instance_for(problem, stream, []<class Arithmetic, int kSlice>(Instance<Arithmetic, kSlice>) {
+        return attention_backward<Arithmetic, kSlice>;
+      });
+  const std::int64_t key_blocks = problem.grid(problem.keys).blocks;
+  cuda::enqueue(instance, {key_blocks + problem.grid(problem.queries).blocks, kThreads}, stream,
+                backward, problem, static_cast<unsigned>(key_blocks));
 }
 
 }  // namespace reprise::detail

@@ -25,57 +25,66 @@ __global__ void check_attention_offsets(std::int64_t* checked, IndexReader queri
   }
 }
 
-template <class Arithmetic>
+template <class Arithmetic, int kSlice>
 __global__ void __launch_bounds__(kThreads)
     attention_forward(Operand y, float* peaks, float* shares, const __grid_constant__ Problem p) {
-  __shared__ Workspace<Arithmetic> workspace;
+  __shared__ OtherRows<Arithmetic, kSlice> k, v;
   __shared__ Kept kept;
-  const Task<false> task(p);
+  const Task<false, kSlice> task(p, blockIdx.x);
   if (task.rows <= 0) return;
 
-  const float spare = p.quiet && Patch::t() == 0 ? 1 : 0;
+  const float spare = p.quiet && Lane::t() == 0 ? 1 : 0;
   float peak[2] = {first_peak(p.quiet), first_peak(p.quiet)};
   float total[2] = {spare, spare};  // This lane's part.
-  Patch sums;
+  OwnedRows<Arithmetic, kSlice> q;
+  Patch<kSlice> sums;
   const std::int64_t end =
       p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;
-  for (std::int64_t first = 0; first < end; first += kTile) {
-    const int keys = task.keys.tile_at(first);
-    task.draw(kept, task.start, first);
-    Patch weights =
-        workspace.multiply(task.query_rows(p.q, task.start), task.key_rows(p.k, first), p.size);
-    float highest[2] = {peak[0], peak[1]};
-    Patch::for_each(keys, [&](int i, int j) {
-      float& score = weights.at[i][j];
-      score = task.score(score, task.start + Patch::row(i), first + Patch::column(j));
-      highest[i] = fmaxf(highest[i], score);
+  for (std::int64_t first = 0; first < end; first += kOthers<kSlice>) {
+    const Meeting tile = task.meet(first);
+    Patch<kOthers<kSlice>> weights;
+    task.for_each_slice([&](int slice) {
+      const auto keys = k.fetch(task.other_rows(p.k, first, slice));
+      const auto values = v.fetch(task.other_rows(p.v, first, task.strip));
+      if (first == 0 || p.strips > 1) q.load(task.owned_rows(p.q, slice));
+      __syncthreads();
+      if (slice == task.strip) tile.draw(kept);
+      k.store(keys);
+      v.store(values);
+      __syncthreads();
+      if (task.has_rows()) Arithmetic::add_scores(weights, q, k, tile.keys, task.columns_of(slice));
     });
+    if (!task.has_rows()) continue;
+
+    float highest[2] = {peak[0], peak[1]};
+    tile.score<false>(weights);
+    weights.for_each(tile.keys,
+                     [&](int i, int j) { highest[i] = fmaxf(highest[i], weights.at[i][j]); });
     float shrink[2];
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      highest[i] = Patch::along_row(highest[i], [](float a, float b) { return fmaxf(a, b); });
-      shrink[i] = math::exp(peak[i] - highest[i]);
+      highest[i] = Lane::along_row(highest[i], [](float a, float b) { return fmaxf(a, b); });
+      shrink[i] = Arithmetic::exp(peak[i] - highest[i]);
       peak[i] = highest[i];
       total[i] *= shrink[i];
     }
-    Patch::for_each(task.columns, [&](int i, int j) { sums.at[i][j] *= shrink[i]; });
-    Patch::for_each(keys, [&](int i, int j) {
-      const float weight = math::exp(weights.at[i][j] - peak[i]);
+    sums.for_each(kSlice, [&](int i, int j) { sums.at[i][j] *= shrink[i]; });
+    weights.for_each(tile.keys, [&](int i, int j) {
+      const float weight = Arithmetic::exp(weights.at[i][j] - peak[i]);
       total[i] += weight;
-      weights.at[i][j] = task.keeps(kept, Patch::row(i), Patch::column(j)) ? weight : 0;
+      weights.at[i][j] = tile.keeps(kept, Lane::row(i), Lane::column(j)) ? weight : 0;
     });
-    workspace.add_weighted(sums, weights, task.rows, task.key_rows(p.v, first), task.first_column,
-                           task.columns);
+    Arithmetic::add_weighted(sums, weights, v, tile.keys, task.columns_of(task.strip));
   }
 
   float share[2];
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
-    total[i] = Patch::along_row(total[i], Plus{});
+    total[i] = Lane::along_row(total[i], Plus{});
     share[i] = total[i] == 0 ? 0 : 1 / total[i];
-    if (Patch::row(i) >= task.rows || Patch::t() != 0 || task.first_column != 0) continue;
-    peaks[task.per_query(task.start + Patch::row(i))] = peak[i];
-    shares[task.per_query(task.start + Patch::row(i))] = share[i];
+    if (Lane::row(i) >= task.rows || Lane::t() != 0 || task.strip != 0) continue;
+    peaks[task.per_query(task.start + Lane::row(i))] = peak[i];
+    shares[task.per_query(task.start + Lane::row(i))] = share[i];
   }
   task.store(y, sums, share[0] * p.dropper.scale, share[1] * p.dropper.scale);
 }
@@ -113,8 +122,11 @@ Prepared prepare(const Attention& kernel, CudaStream& stream) {
 void run(const Attention& kernel, CudaStream& stream) {
   using namespace cuda::attention;
   const Problem problem = pose(kernel.in, stream);
-  cuda::enqueue(uses_tf32(stream) ? attention_forward<InTf32> : attention_forward<InFloat32>,
-                problem.grid(problem.queries), stream, kernel.y, kernel.peak.data(),
+  const auto instance =
+      instance_for(problem, stream, []<class Arithmetic, int kSlice>(Instance<Arithmetic, kSlice>) {
+        return attention_forward<Arithmetic, kSlice>;
+      });
+  cuda::enqueue(instance, problem.grid(problem.queries), stream, kernel.y, kernel.peak.data(),
                 kernel.share.data(), problem);
 }
 

@@ -1,9 +1,9 @@
-// The products inside attention, in float32 or on TF32 tensor cores.
+// The products inside attention, as in FlashAttention-2, in float32 or on TF32 tensor cores.
 //
-// A block of four warps computes a tile of 64 x 64, and each warp a patch of 16 rows in registers.
-// Lane (g, t) holds the rows g and g + 8, and in them every fourth column from t on. Both operands
-// lie in shared memory with the depth innermost, in rows of 4 floats more than a multiple of 32, so
-// that the eight rows and four depths which a warp reads at once are in different banks.
+// A block of four warps owns 64 positions, and each warp 16 of them. Their rows, their scores and
+// their sums all stay in registers: lane (g, t) holds the rows g and g + 8. Only the other side's
+// rows pass through shared memory, with 4 floats of padding that keep both products free of bank
+// conflicts.
 #pragma once
 
 #include <cstdint>
@@ -20,167 +20,221 @@ inline constexpr int kThreads = kTile / kPatchRows * kWarp;
 /// The columns of one tensor-core instruction, and its depth. Tiles are filled up to multiples of
 /// it.
 inline constexpr int kGroup = 8;
-inline constexpr int kRowPadding = 4;
 
-struct Patch {
-  static constexpr int kColumns = kTile / 4;
+/// A head is taken a slice of its columns at a time. With wide slices the other side comes in
+/// shorter tiles, so that a thread needs about as many registers.
+inline constexpr int kNarrowSlice = 32;
+inline constexpr int kWideSlice = 64;
+template <int kSlice>
+inline constexpr int kOthers = 1024 / kSlice;
 
+struct Lane {
   __device__ static int g() { return static_cast<int>(threadIdx.x) % kWarp / 4; }
   __device__ static int t() { return static_cast<int>(threadIdx.x) % 4; }
   __device__ static int first_row() { return static_cast<int>(threadIdx.x) / kWarp * kPatchRows; }
-  /// Where `at[i][j]` is in the tile.
+  /// Where a patch's `at[i][j]` is in the tile.
   __device__ static int row(int i) { return first_row() + g() + kPatchRows / 2 * i; }
-  __device__ static int column(int j) { return t() + 4 * j; }
-
-  /// Calls `visit(i, j)` for this lane's elements in the groups that hold the first `columns`.
-  template <class Visit>
-  __device__ static void for_each(int columns, Visit visit) {
-#pragma unroll
-    for (int j = 0; j < kColumns; ++j) {
-      if (j / 2 * kGroup >= columns) break;
-      visit(0, j);
-      visit(1, j);
-    }
-  }
+  __device__ static int column(int j) { return j / 2 * kGroup + 2 * t() + j % 2; }
 
   /// Combines a value of each of the four lanes that share a row.
   template <class Combine>
   __device__ static float along_row(float value, Combine combine) {
     return combine_in_warp(value, 1, 4, combine);
   }
-
-  float at[2][kColumns] = {};
+  /// The value that the lane with this `t` has for the same row.
+  __device__ static float from(int t, float value) { return __shfl_sync(kWholeWarp, value, t, 4); }
 };
 
-/// Each adds a[row][depth] b[column][depth] to a patch. Rows of both are kStride apart.
-struct InFloat32 {
-  template <int kStride>
-  __device__ static void add_product(Patch& sums, const float* a, const float* b, int columns,
-                                     int depth) {
-#pragma unroll 1
-    for (int k = 0; k < depth; k += kQuad) {
-      const Quad<> rows[2] = {load_pack<kQuad>(&a[Patch::row(0) * kStride + k]),
-                              load_pack<kQuad>(&a[Patch::row(1) * kStride + k])};
-      Quad<> column;
-      Patch::for_each(columns, [&](int i, int j) {
-        if (i == 0) column = load_pack<kQuad>(&b[Patch::column(j) * kStride + k]);
+/// A lane's part of 16 rows of kWidth results.
+template <int kWidth>
+struct Patch {
+  /// Calls `visit(i, j)` for this lane's elements in the groups that hold the first `columns`.
+  template <class Visit>
+  __device__ static void for_each(int columns, Visit visit) {
 #pragma unroll
-        for (int d = 0; d < kQuad; ++d) {
-          sums.at[i][j] = fmaf(rows[i].at[d], column.at[d], sums.at[i][j]);
-        }
+    for (int j = 0; j < kWidth / 4; ++j) {
+      if (j / 2 * kGroup >= columns) break;
+      visit(0, j);
+      visit(1, j);
+    }
+  }
+
+  float at[2][kWidth / 4] = {};
+};
+
+/// A slice of a tile's rows of one head in global memory.
+struct Rows {
+  const float* first;
+  std::int64_t stride;
+  int count, columns;
+  const bool* hidden = nullptr;  ///< If not null, the rows that read as 0.
+
+  __device__ bool has(int row) const { return row < count && (hidden == nullptr || !hidden[row]); }
+};
+
+/// The owned rows as a product's left operand: `at[i][j]` is the column t + 4j.
+template <class Arithmetic, int kSlice>
+struct OwnedRows {
+  __device__ void load(const Rows& from) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const int columns = from.has(Lane::row(i)) ? from.columns : 0;
+      const float* row = from.first + Lane::row(i) * from.stride + Lane::t();
+#pragma unroll
+      for (int j = 0; j < kSlice / 4; ++j) {
+        at[i][j] = Lane::t() + 4 * j < columns ? Arithmetic::round(row[4 * j]) : 0;
+      }
+    }
+  }
+
+  float at[2][kSlice / 4] = {};
+};
+
+/// The other side's rows in shared memory.
+template <class Arithmetic, int kSlice>
+struct OtherRows {
+  static constexpr int kAcross = kSlice / kQuad;
+  static constexpr int kLoads = kOthers<kSlice> * kAcross / kThreads;
+  using Fetched = Pack<Quad<>, kLoads>;
+
+  __device__ static int row_of(int load) {
+    return (load * kThreads + static_cast<int>(threadIdx.x)) / kAcross;
+  }
+  __device__ static int column() { return static_cast<int>(threadIdx.x) % kAcross * kQuad; }
+
+  /// Apart from `store`, so that all loads are under way before the block's barrier.
+  __device__ static Fetched fetch(const Rows& from) {
+    Fetched fetched{};
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+      if (!from.has(row_of(load))) continue;
+      fetched.at[load] = load_up_to<kQuad>(from.first + row_of(load) * from.stride + column(),
+                                           from.columns - column());
+    }
+    return fetched;
+  }
+
+  __device__ void store(Fetched fetched) {
+#pragma unroll
+    for (int load = 0; load < kLoads; ++load) {
+#pragma unroll
+      for (float& value : fetched.at[load].at) value = Arithmetic::round(value);
+      store_shared(&at[row_of(load)][column()], fetched.at[load]);
+    }
+  }
+
+  alignas(kVectorBytes) float at[kOthers<kSlice>][kSlice + kQuad];
+};
+
+// An arithmetic has two products, of which only the first `others` rows and `columns` count:
+//   add_scores:   scores[row][other] += owned[row][column] rows[other][column]
+//   add_weighted: sums[row][column] += weights[row][other] rows[other][column]
+
+struct InFloat32 {
+  __device__ static float round(float x) { return x; }
+  __device__ static float exp(float x) { return math::exp(x); }
+
+  template <int kSlice>
+  __device__ static void add_scores(Patch<kOthers<kSlice>>& scores,
+                                    const OwnedRows<InFloat32, kSlice>& owned,
+                                    const OtherRows<InFloat32, kSlice>& rows, int others,
+                                    int columns) {
+#pragma unroll
+    for (int k = 0; k < kSlice; k += kQuad) {
+      if (k >= columns) break;
+      float left[2][kQuad];
+#pragma unroll
+      for (int n = 0; n < 2 * kQuad; ++n) {
+        left[n / kQuad][n % kQuad] = Lane::from(n % kQuad, owned.at[n / kQuad][k / kQuad]);
+      }
+      Quad<> right;
+      scores.for_each(others, [&](int i, int j) {
+        if (i == 0) right = load_pack<kQuad>(&rows.at[Lane::column(j)][k]);
+#pragma unroll
+        for (int d = 0; d < kQuad; ++d)
+          scores.at[i][j] = fmaf(left[i][d], right.at[d], scores.at[i][j]);
       });
+    }
+  }
+
+  template <int kSlice>
+  __device__ static void add_weighted(Patch<kSlice>& sums, const Patch<kOthers<kSlice>>& weights,
+                                      const OtherRows<InFloat32, kSlice>& rows, int others,
+                                      int columns) {
+#pragma unroll
+    for (int j = 0; j < kOthers<kSlice> / 4; ++j) {
+      if (j / 2 * kGroup >= others) break;
+#pragma unroll 1
+      for (int t = 0; t < 4; ++t) {
+        const float left[2] = {Lane::from(t, weights.at[0][j]), Lane::from(t, weights.at[1][j])};
+        const float* right = rows.at[j / 2 * kGroup + 2 * t + j % 2];
+        sums.for_each(columns, [&](int i, int n) {
+          sums.at[i][n] = fmaf(left[i], right[Lane::column(n)], sums.at[i][n]);
+        });
+      }
     }
   }
 };
 
 struct InTf32 {
-  template <int kStride>
-  __device__ static void add_product([[maybe_unused]] Patch& sums, [[maybe_unused]] const float* a,
-                                     [[maybe_unused]] const float* b, [[maybe_unused]] int columns,
-                                     [[maybe_unused]] int depth) {
+  __device__ static float round(float x) { return __uint_as_float(to_tf32(x)); }
+  /// By the special function unit, whose error is far below TF32's.
+  __device__ static float exp(float x) { return __expf(x); }
+
+  /// Adds a group of 8 columns from j on. `left` has the depths t and t + 4 of each row.
+  template <int kWidth>
+  __device__ static void mma([[maybe_unused]] Patch<kWidth>& sums, [[maybe_unused]] int j,
+                             [[maybe_unused]] const float (&left)[2][2],
+                             [[maybe_unused]] float right, [[maybe_unused]] float deeper_right) {
 #if __CUDA_ARCH__ >= 800
-    // The instruction gives a lane its columns 2t and 2t + 1. In this order they are t and t + 4.
-    a += Patch::row(0) * kStride + Patch::t();
-    b += (Patch::g() / 2 + Patch::g() % 2 * 4) * kStride + Patch::t();
-    constexpr int kLower = kPatchRows / 2 * kStride;
-#pragma unroll 1
-    for (int k = 0; k < depth; k += kGroup) {
-      const std::uint32_t rows[4] = {to_tf32(a[k]), to_tf32(a[kLower + k]), to_tf32(a[k + 4]),
-                                     to_tf32(a[kLower + k + 4])};
-#pragma unroll
-      for (int j = 0; j < Patch::kColumns; j += 2) {
-        if (4 * j >= columns) break;
-        const float* column = b + 4 * j * kStride + k;
-        asm volatile(
-            "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(sums.at[0][j]), "+f"(sums.at[0][j + 1]), "+f"(sums.at[1][j]),
-              "+f"(sums.at[1][j + 1])
-            : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(to_tf32(column[0])),
-              "r"(to_tf32(column[4])));
-      }
-    }
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums.at[0][j]), "+f"(sums.at[0][j + 1]), "+f"(sums.at[1][j]), "+f"(sums.at[1][j + 1])
+        : "r"(__float_as_uint(left[0][0])), "r"(__float_as_uint(left[1][0])),
+          "r"(__float_as_uint(left[0][1])), "r"(__float_as_uint(left[1][1])),
+          "r"(__float_as_uint(right)), "r"(__float_as_uint(deeper_right)));
 #endif
   }
-};
 
-/// A tile's rows of one head in global memory.
-struct Rows {
-  const float* first;
-  std::int64_t stride;
-  int count;
-  const bool* hidden = nullptr;  ///< If not null, the rows that read as 0.
-
-  __device__ float at(int row, int column) const {
-    const bool exists = row < count && (hidden == nullptr || !hidden[row]);
-    return exists ? first[row * stride + column] : 0;
-  }
-};
-
-/// The shared memory of a block, and the two products that pass through it. The whole block calls
-/// each, and each begins with a barrier.
-template <class Arithmetic>
-class Workspace {
- public:
-  /// a b^T, over `size` columns of each.
-  __device__ Patch multiply(const Rows& a, const Rows& b, int size) {
-    Patch sums;
-    float* other = operands_ + kSliceFloats;
-    for (int start = 0; start < size; start += kSlice) {
-      const int depth = min(kSlice, size - start);
-      __syncthreads();
-      stage_slice(operands_, a, start, depth);
-      stage_slice(other, b, start, depth);
-      __syncthreads();
-      if (Patch::first_row() >= a.count) continue;
-      Arithmetic::template add_product<kSliceStride>(sums, operands_, other, b.count, depth);
-    }
-    return sums;
-  }
-
-  /// Adds to `sums` the first `rows` of `weights` times `columns` of b, from `start` on.
-  __device__ void add_weighted(Patch& sums, const Patch& weights, int rows, const Rows& b,
-                               int start, int columns) {
-    __syncthreads();
-    stage_transposed(b, start, columns);
-    Patch::for_each(b.count, [&](int i, int j) {
-      weights_[Patch::row(i) * kTileStride + Patch::column(j)] = weights.at[i][j];
-    });
-    __syncthreads();
-    if (Patch::first_row() >= rows) return;
-    Arithmetic::template add_product<kTileStride>(sums, weights_, operands_, columns, b.count);
-  }
-
- private:
-  static constexpr int kSlice = kWarp;
-  static constexpr int kSliceStride = kSlice + kRowPadding;
-  static constexpr int kSliceFloats = kTile * kSliceStride;
-  static constexpr int kTileStride = kTile + kRowPadding;
-
-  __device__ static int filled(int count, int unit) { return (count + unit - 1) / unit * unit; }
-
-  __device__ static void stage_slice(float* to, const Rows& from, int start, int depth) {
-    const int lane = static_cast<int>(threadIdx.x) % kWarp;
-    for (int row = static_cast<int>(threadIdx.x) / kWarp; row < filled(from.count, kPatchRows);
-         row += kThreads / kWarp) {
-      to[row * kSliceStride + lane] = lane < depth ? from.at(row, start + lane) : 0;
-    }
-  }
-
-  /// A warp moves four rows of eight columns: whole sectors on one side, all banks on the other.
-  __device__ void stage_transposed(const Rows& from, int start, int columns) {
-    for (int row = static_cast<int>(threadIdx.x) / kGroup; row < filled(from.count, kGroup);
-         row += kThreads / kGroup) {
-      for (int column = static_cast<int>(threadIdx.x) % kGroup; column < filled(columns, kGroup);
-           column += kGroup) {
-        operands_[column * kTileStride + row] = column < columns ? from.at(row, start + column) : 0;
+  template <int kSlice>
+  __device__ static void add_scores(Patch<kOthers<kSlice>>& scores,
+                                    const OwnedRows<InTf32, kSlice>& owned,
+                                    const OtherRows<InTf32, kSlice>& rows, int others,
+                                    int columns) {
+#pragma unroll
+    for (int k = 0; k < kSlice / 4; k += 2) {
+      if (4 * k >= columns) break;
+      const float left[2][2] = {{owned.at[0][k], owned.at[0][k + 1]},
+                                {owned.at[1][k], owned.at[1][k + 1]}};
+#pragma unroll
+      for (int j = 0; j < kOthers<kSlice> / 4; j += 2) {
+        if (4 * j >= others) break;
+        const float* right = &rows.at[4 * j + Lane::g()][4 * k + Lane::t()];
+        mma(scores, j, left, right[0], right[4]);
       }
     }
   }
 
-  /// Two slices, or one transposed tile.
-  alignas(kVectorBytes) float operands_[2 * kSliceFloats];
-  alignas(kVectorBytes) float weights_[kTile * kTileStride];
+  /// The order of a sum's terms is free, so the columns 2t and 2t + 1 in which a lane has its
+  /// weights serve as the depths t and t + 4, and no weight moves between lanes.
+  template <int kSlice>
+  __device__ static void add_weighted(Patch<kSlice>& sums, const Patch<kOthers<kSlice>>& weights,
+                                      const OtherRows<InTf32, kSlice>& rows, int others,
+                                      int columns) {
+#pragma unroll
+    for (int k = 0; k < kOthers<kSlice> / 4; k += 2) {
+      if (4 * k >= others) break;
+      const float left[2][2] = {{round(weights.at[0][k]), round(weights.at[0][k + 1])},
+                                {round(weights.at[1][k]), round(weights.at[1][k + 1])}};
+#pragma unroll
+      for (int j = 0; j < kSlice / 4; j += 2) {
+        if (4 * j >= columns) break;
+        mma(sums, j, left, rows.at[Lane::column(k)][4 * j + Lane::g()],
+            rows.at[Lane::column(k + 1)][4 * j + Lane::g()]);
+      }
+    }
+  }
 };
 
 }  // namespace reprise::detail::cuda::attention

@@ -1,6 +1,6 @@
 // How the blocks of attention's kernels find their work, and what they know about each score.
 //
-// A block owns a tile of one sequence's queries or keys, one head, and a tile's width of that
+// A block owns a tile of one sequence's queries or keys, one head, and one slice of that
 // head's columns. The grid must not depend on the offsets, so sequence b is given the tiles from
 // offsets[b] / kTile + b on, which are always enough, and a block bisects that for its own.
 #pragma once
@@ -20,8 +20,8 @@ struct Run {
   std::int64_t first = 0, count = 0;
 
   /// The length of the tile that starts this far into the run.
-  __device__ int tile_at(std::int64_t start) const {
-    return static_cast<int>(min(count - start, std::int64_t{kTile}));
+  __device__ int tile_at(std::int64_t start, int most = kTile) const {
+    return static_cast<int>(min(count - start, std::int64_t{most}));
   }
 };
 
@@ -83,7 +83,7 @@ struct Problem {
         bias(in.bias.data()),
         bias_step(in.bias.strides),
         heads(static_cast<unsigned>(in.heads)),
-        strips(static_cast<unsigned>(ceil_div(in.head_size(), kTile))),
+        strips(static_cast<unsigned>(ceil_div(in.head_size(), kWideSlice))),
         size(static_cast<int>(in.head_size())),
         scale(in.scale),
         causal(in.causal),
@@ -113,15 +113,76 @@ struct Kept {
   std::uint8_t bits[kTile][kTile / 8];
 };
 
-/// This block's work. Queries and keys count from the start of their sequence.
-template <bool kOwnsKeys>
+/// Where a block's tile meets one of the other side. Queries and keys count from its corner.
+struct Meeting {
+  /// Scales and masks a patch of products. Beyond the sequence a score is minus infinity too.
+  template <bool kOwnsKeys, int kWidth>
+  __device__ void score(Patch<kWidth>& patch) const {
+    const int owned = kOwnsKeys ? keys : queries;
+    const int others = kOwnsKeys ? queries : keys;
+    // The columns that each of this lane's rows sees.
+    int begin[2];
+    int end[2];
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const int row = Lane::row(i);
+      const bool exists = row < owned && !(kOwnsKeys && key_padding != nullptr && key_padding[row]);
+      begin[i] = kOwnsKeys ? row - diagonal : 0;
+      end[i] = !exists ? 0 : kOwnsKeys ? others : min(others, row + diagonal + 1);
+    }
+    const auto sees = [&](int i, int j) {
+      return Lane::column(j) >= begin[i] && Lane::column(j) < end[i];
+    };
+    if (bias == nullptr) {
+      patch.for_each(others, [&](int i, int j) {
+        patch.at[i][j] = sees(i, j) ? patch.at[i][j] * p.scale : -math::kInfinity;
+      });
+    } else {
+      const std::int64_t down = p.bias_step[kOwnsKeys ? 3 : 2];
+      const std::int64_t across = p.bias_step[kOwnsKeys ? 2 : 3];
+      // Stepped along, since a table of offsets would take more registers than there are.
+      const float* at = bias + Lane::row(0) * down + Lane::column(0) * across;
+      patch.for_each(others, [&](int i, int j) {
+        patch.at[i][j] = sees(i, j) ? fmaf(patch.at[i][j], p.scale, at[i * kPatchRows / 2 * down])
+                                    : -math::kInfinity;
+        if (i == 1) at += (j % 2 == 0 ? 1 : kGroup - 1) * across;
+      });
+    }
+    if (kOwnsKeys || key_padding == nullptr) return;
+    patch.for_each(others, [&](int i, int j) {
+      if (Lane::column(j) < keys && key_padding[Lane::column(j)]) patch.at[i][j] = -math::kInfinity;
+    });
+  }
+
+  /// Decides on dropout. A barrier must follow.
+  __device__ void draw(Kept& kept) const {
+    if (p.dropper.draw == nullptr) return;
+#pragma unroll 1
+    for (int i = static_cast<int>(threadIdx.x); i < keys * 8; i += kThreads) {
+      kept.bits[i / 8][i % 8] = i % 8 * 8 < queries ? p.dropper.kept_of_block(first_block + i) : 0;
+    }
+  }
+
+  __device__ bool keeps(const Kept& kept, int query, int key) const {
+    return p.dropper.draw == nullptr || (key < keys && kept(query, key));
+  }
+
+  const Problem& p;
+  int queries, keys;
+  int diagonal;  ///< How far a key may be ahead of its query.
+  const bool* key_padding;
+  const float* bias;
+  std::uint64_t first_block;
+};
+
+/// A block's work. Queries and keys count from the start of their sequence.
+template <bool kOwnsKeys, int kSlice>
 struct Task {
-  __device__ explicit Task(const Problem& problem) : p(problem) {
+  __device__ Task(const Problem& problem, unsigned block) : p(problem) {
     const Side& side = kOwnsKeys ? p.keys : p.queries;
-    const std::int64_t tile = blockIdx.x / p.strips / p.heads;
-    head = blockIdx.x / p.strips % p.heads;
-    first_column = static_cast<int>(blockIdx.x % p.strips) * kTile;
-    columns = min(kTile, p.size - first_column);
+    const std::int64_t tile = block / p.strips / p.heads;
+    head = block / p.strips % p.heads;
+    strip = static_cast<int>(block % p.strips);
     sequence = side.sequence_of(tile);
     queries = p.queries.rows_of(sequence);
     keys = p.keys.rows_of(sequence);
@@ -131,19 +192,38 @@ struct Task {
   }
 
   __device__ const Run& owned() const { return kOwnsKeys ? keys : queries; }
+  __device__ const Run& others() const { return kOwnsKeys ? queries : keys; }
+  /// Whether this warp has any of the owned rows.
+  __device__ bool has_rows() const { return Lane::first_row() < rows; }
+  __device__ int columns_of(int slice) const { return min(kSlice, p.size - slice * kSlice); }
 
-  __device__ float* address(const Operand& x, std::int64_t row) const {
-    return x.data + row * x.stride + head * p.size;
+  /// Calls `visit(slice)` for all slices. The block's own is last, and so stays in shared memory.
+  template <class Visit>
+  __device__ void for_each_slice(Visit visit) const {
+    if constexpr (kSlice == kNarrowSlice) {
+      visit(0);
+    } else {
+#pragma unroll 1
+      for (unsigned turn = 1; turn <= p.strips; ++turn)
+        visit(static_cast<int>((strip + turn) % p.strips));
+    }
   }
 
-  __device__ Rows query_rows(const Operand& x, std::int64_t first) const {
-    return {address(x, queries.first + first), x.stride, queries.tile_at(first)};
+  __device__ float* address(const Operand& x, std::int64_t row, int slice) const {
+    return x.data + row * x.stride + (head * p.size + slice * kSlice);
   }
 
-  __device__ Rows key_rows(const Operand& x, std::int64_t first) const {
-    const std::int64_t row = keys.first + first;
-    return {address(x, row), x.stride, keys.tile_at(first),
-            p.key_padding != nullptr ? p.key_padding + row : nullptr};
+  template <bool kOfKeys>
+  __device__ Rows rows_of(const Operand& x, std::int64_t first, int count, int slice) const {
+    const std::int64_t row = (kOfKeys ? keys : queries).first + first;
+    return {address(x, row, slice), x.stride, count, columns_of(slice),
+            kOfKeys && p.key_padding != nullptr ? p.key_padding + row : nullptr};
+  }
+  __device__ Rows owned_rows(const Operand& x, int slice) const {
+    return rows_of<kOwnsKeys>(x, start, rows, slice);
+  }
+  __device__ Rows other_rows(const Operand& x, std::int64_t first, int slice) const {
+    return rows_of<!kOwnsKeys>(x, first, others().tile_at(first, kOthers<kSlice>), slice);
   }
 
   /// The place of a query in [heads, rows of q].
@@ -151,39 +231,34 @@ struct Task {
     return head * p.queries.rows + queries.first + query;
   }
 
-  /// Scaled and masked. It is minus infinity beyond the sequence too.
-  __device__ float score(float product, std::int64_t query, std::int64_t key) const {
-    if (query >= queries.count || key >= keys.count || (p.causal && key > query) ||
-        (p.key_padding != nullptr && p.key_padding[keys.first + key])) {
-      return -math::kInfinity;
-    }
-    if (p.bias == nullptr) return product * p.scale;
+  /// With the other side's tile that starts at `first`.
+  __device__ Meeting meet(std::int64_t first) const {
+    const std::int64_t query = kOwnsKeys ? first : start;
+    const std::int64_t key = kOwnsKeys ? start : first;
+    const int count = others().tile_at(first, kOthers<kSlice>);
+    const std::int64_t lead = p.causal ? query - key : kTile;
     const Strides& step = p.bias_step;
-    return fmaf(product, p.scale,
-                p.bias[sequence * step[0] + head * step[1] + query * step[2] + key * step[3]]);
-  }
-
-  /// Decides on a tile. A barrier must follow.
-  __device__ void draw(Kept& kept, std::int64_t first_query, std::int64_t first_key) const {
-    if (p.dropper.draw == nullptr) return;
-    const std::uint64_t first = weight_block(sequence * p.heads + head, first_query, first_key);
-    for (unsigned i = threadIdx.x; i < kTile * kTile / 8; i += kThreads) {
-      const bool is_used = static_cast<int>(i / 8) < keys.tile_at(first_key) &&
-                           static_cast<int>(i % 8 * 8) < queries.tile_at(first_query);
-      kept.bits[i / 8][i % 8] = is_used ? p.dropper.kept_of_block(first + i) : 0;
-    }
-  }
-
-  __device__ bool keeps(const Kept& kept, int query, int key) const {
-    return p.dropper.draw == nullptr || kept(query, key);
+    return {.p = p,
+            .queries = kOwnsKeys ? count : rows,
+            .keys = kOwnsKeys ? rows : count,
+            .diagonal = static_cast<int>(max(min(lead, std::int64_t{kTile}), -std::int64_t{kTile})),
+            .key_padding = p.key_padding != nullptr ? p.key_padding + keys.first + key : nullptr,
+            .bias = p.bias != nullptr ? p.bias + sequence * step[0] + head * step[1] +
+                                            query * step[2] + key * step[3]
+                                      : nullptr,
+            .first_block = weight_block(sequence * p.heads + head, query, key)};
   }
 
   /// Writes the block's part of a result, with a factor for each of this lane's rows.
-  __device__ void store(const Operand& result, const Patch& sums, float upper, float lower) const {
-    Patch::for_each(columns, [&](int i, int j) {
-      if (Patch::row(i) >= rows || Patch::column(j) >= columns) return;
-      address(result, owned().first + start + Patch::row(i))[first_column + Patch::column(j)] =
-          sums.at[i][j] * (i == 0 ? upper : lower);
+  __device__ void store(const Operand& result, const Patch<kSlice>& sums, float upper,
+                        float lower) const {
+    const int columns = columns_of(strip);
+    sums.for_each(columns, [&](int i, int j) {
+      if (j % 2 == 1 || Lane::row(i) >= rows) return;
+      const float factor = i == 0 ? upper : lower;
+      store_up_to(address(result, owned().first + start + Lane::row(i), strip) + Lane::column(j),
+                  columns - Lane::column(j),
+                  Pack<float, 2>{{sums.at[i][j] * factor, sums.at[i][j + 1] * factor}});
     });
   }
 
@@ -192,7 +267,7 @@ struct Task {
   Run queries, keys;
   std::int64_t start = 0;  ///< Of the owned tile.
   int rows = 0;            ///< In it. A spare block has none, or fewer.
-  int first_column = 0, columns = 0;
+  int strip = 0;           ///< The slice that the block writes.
 };
 
 /// The front of a launch's scratch, which holds the checked offsets.
@@ -204,5 +279,18 @@ Problem pose(const AttentionOperands& in, const CudaStream& stream);
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream);
 inline bool uses_tf32(const CudaStream& stream) { return stream.state != nullptr; }
+
+template <class Arithmetic, int kSlice>
+struct Instance {};
+
+/// Calls `choose` with the `Instance` of a kernel that suits.
+template <class Choose>
+auto instance_for(const Problem& problem, const CudaStream& stream, Choose choose) {
+  const auto with = [&]<class Arithmetic>(Arithmetic) {
+    return problem.size <= kNarrowSlice ? choose(Instance<Arithmetic, kNarrowSlice>{})
+                                        : choose(Instance<Arithmetic, kWideSlice>{});
+  };
+  return uses_tf32(stream) ? with(InTf32{}) : with(InFloat32{});
+}
 
 }  // namespace reprise::detail::cuda::attention

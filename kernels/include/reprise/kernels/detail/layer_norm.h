@@ -21,7 +21,7 @@ struct LayerNorm {
 
 struct LayerNormGradient {
   static constexpr const char* kName = "layer_norm_gradient";
-  Out dx;
+  Out dx;              ///< Optional on a GPU.
   Out dweight, dbias;  ///< Each optional; [width].
   In dy, x, mean, rstd;
   In weight;  ///< Optional.
