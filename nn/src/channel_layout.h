@@ -6,25 +6,30 @@
 
 namespace reprise::detail {
 
-/// The strides of [C][...][N].
-inline Strides batch_last_strides(const Shape& shape) {
+inline constexpr int kNoAxis = -1;
+
+/// The strides of a contiguous tensor but for `axis`, which is innermost: [C][...][N] for the batch,
+/// and [N][...][C] for the channels.
+inline Strides strides_with_innermost(const Shape& shape, int axis) {
+  if (axis == kNoAxis) return contiguous_strides(shape);
   Shape others = shape;
-  others.erase(0);
-  others.push_back(shape[0]);
+  others.erase(axis);
+  others.push_back(shape[axis]);
   Strides strides = contiguous_strides(others);
   strides.erase(strides.size() - 1);
-  strides.insert(0, 1);
+  strides.insert(axis, 1);
   return strides;
 }
 
-/// Whether x is laid out as [C][...][N], and not also contiguous.
-inline bool has_batch_last(const Tensor& x) {
-  if (x.is_contiguous()) return false;
-  const Strides strides = batch_last_strides(x.shape());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape()[axis] != 1 && x.strides()[axis] != strides[axis]) return false;
+/// Which of the first `candidates` axes x has innermost in that way, unless it is also contiguous.
+inline int innermost_axis(const Tensor& x, int candidates) {
+  for (int axis = 0; axis < candidates && !x.is_contiguous(); ++axis) {
+    const Strides strides = strides_with_innermost(x.shape(), axis);
+    bool matches = true;
+    for (int i = 0; i < x.rank(); ++i) matches &= x.shape()[i] == 1 || x.strides()[i] == strides[i];
+    if (matches) return axis;
   }
-  return true;
+  return kNoAxis;
 }
 
 inline void require_channels(const char* op, const Tensor& x) {

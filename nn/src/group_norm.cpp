@@ -28,7 +28,7 @@ Tensor fold_positions(const Tensor& x) {
   for (int axis = 2; axis < x.rank(); ++axis) shape[2] *= x.shape()[axis];
   return detail::restride(
       x, shape,
-      x.is_contiguous() ? detail::contiguous_strides(shape) : detail::batch_last_strides(shape));
+      x.is_contiguous() ? detail::contiguous_strides(shape) : detail::strides_with_innermost(shape, 0));
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight
   check_sizes(kOp, num_groups, x.shape()[1], eps);
   const Tensor gains = detail::per_channel(kOp, weight, x, "the weight");
   const Tensor shifts = detail::per_channel(kOp, bias, x, "the bias");
-  const Tensor input = detail::has_batch_last(x) ? x.detach() : contiguous(x.detach());
+  const Tensor input = detail::innermost_axis(x, 1) == 0 ? x.detach() : contiguous(x.detach());
   const Tensor y = allocate_like(input);
   const Tensor mean = empty({num_groups, x.shape()[0]}, {.device = x.device()});
   const Tensor scale = empty_like(mean);

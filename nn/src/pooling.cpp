@@ -5,6 +5,7 @@
 #include "channel_layout.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/reduce.h"
+#include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/pooling.h"
 
 namespace reprise {
@@ -66,14 +67,14 @@ class Call {
 
   /// Sequences leave `down` as it starts: one input for one output.
   Tensor pool(Kind kind, const PoolAxis& down, const PoolAxis& across) const {
-    const bool batch_last = x_.rank() == axes_ + 2 && detail::has_batch_last(x_);
+    const int innermost = detail::innermost_axis(x_, x_.rank() - axes_);
     Shape shape = x_.shape();
     shape.back() = across.outputs;
     if (axes_ == 2) shape[shape.size() - 2] = down.outputs;
-    const std::int64_t inner = batch_last ? shape[0] : 1;
+    const std::int64_t inner = innermost == detail::kNoAxis ? 1 : shape[innermost];
     const std::int64_t planes = x_.numel() / (down.inputs * across.inputs * inner);
-    const Layout input{op_, x_.shape(), {planes, down.inputs, across.inputs, inner}, batch_last};
-    const Layout output{op_, shape, {planes, down.outputs, across.outputs, inner}, batch_last};
+    const Layout input{op_, x_.shape(), {planes, down.inputs, across.inputs, inner}, innermost};
+    const Layout output{op_, shape, {planes, down.outputs, across.outputs, inner}, innermost};
     const detail::Pooling pooling{kind, down, across};
 
     const Tensor y = output.allocate(DType::float32, x_.device());
@@ -91,11 +92,9 @@ class Call {
   struct Layout {
     const char* op;
     Shape shape, folded;
-    bool batch_last;
+    int innermost;
 
-    Strides strides() const {
-      return batch_last ? detail::batch_last_strides(shape) : detail::contiguous_strides(shape);
-    }
+    Strides strides() const { return detail::strides_with_innermost(shape, innermost); }
     Tensor allocate(DType dtype, Device device) const {
       return detail::allocate(op, shape, strides(), dtype, device);
     }
@@ -156,7 +155,7 @@ Tensor adaptive_max_pool2d(const Tensor& x, Size2d output_size) {
                    call.shares(-1, output_size.width));
 }
 
-// The mean of a whole contiguous plane is a reduction, whose kernels share it among lanes.
+// The mean of a whole plane, contiguous or channels-last, is a reduction, whose kernels share it among lanes.
 
 Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
   const Call call("adaptive_avg_pool1d", x, 1);
@@ -167,6 +166,9 @@ Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2d output_size) {
   const Call call("adaptive_avg_pool2d", x, 2);
   if (output_size == 1 && x.is_contiguous()) return mean(x, {-2, -1}, {.keepdim = true});
+  if (output_size == 1 && x.rank() == 4 && x.strides()[1] == 1) {
+    return reshape(mean(permute(x, {0, 2, 3, 1}), {1, 2}), {x.size(0), x.size(1), 1, 1});
+  }
   return call.pool(Kind::average, call.shares(-2, output_size.height),
                    call.shares(-1, output_size.width));
 }

@@ -34,6 +34,23 @@ TEST(Pooling, MatchesPyTorchOnTiesNansAndRaggedEdges) {
   }
 }
 
+TEST(Pooling, KeepsChannelsInnermost) {
+  const std::function<Tensor(const Tensor&)> layers[] = {
+      nn::MaxPool2d{3, {.stride = 2, .padding = 1}}, nn::AvgPool2d{2}, nn::AdaptiveAvgPool2d{1}};
+  for (const auto& layer : layers) {
+    for (const int channels : {3, 8}) {
+      const Tensor x = track(permute(noise({2, 5, 6, channels}), {0, 3, 1, 2}));
+      const Tensor plain = track(contiguous(x.detach()));
+      const Tensor y = layer(x);
+      const Tensor dy = noise(y.shape());
+      EXPECT_EQ(y.strides()[1], 1);
+      EXPECT_TRUE(is_close(y, layer(plain)));
+      EXPECT_TRUE(is_close(backward(y, {.gradient = dy})[x],
+                           backward(layer(plain), {.gradient = dy})[plain]));
+    }
+  }
+}
+
 TEST(Pooling, SaysWhatIsWrong) {
   const Tensor x = noise({1, 2, 3, 4});
   EXPECT_TRUE(throws([&] { max_pool1d(x, 2); }, {"max_pool1d", "[1, 2, 3, 4]", "[N, C, L]"}));

@@ -1,6 +1,8 @@
 #include "ops/convolve.h"
 
 #include <limits>
+#include <string_view>
+#include <utility>
 
 #include "context.h"
 #include "reprise/core/creation.h"
@@ -8,6 +10,7 @@
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/reduce.h"
+#include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
 namespace reprise::detail {
@@ -23,7 +26,7 @@ Shape filter_shape(const ConvGeometry& g) {
 
 /// The layout that the kernels of a device take.
 Strides image_strides(const Shape& shape, Device device) {
-  if (!device.is_cpu()) return contiguous_strides(shape);
+  if (!device.is_cpu()) return channels_last_strides(shape);
   const Strides s = contiguous_strides({shape[1], shape[2], shape[3], shape[0]});
   return {s[3], s[0], s[1], s[2]};
 }
@@ -36,9 +39,18 @@ Tensor as_image(const char* op, const Tensor& x) {
   return with_strides(op, x, image_strides(x.shape(), x.device()));
 }
 
-Tensor as_filter(const Tensor& weight, const ConvGeometry& g) {
-  return restride(contiguous(weight.detach()), filter_shape(g),
-                  contiguous_strides(filter_shape(g)));
+Strides filter_strides(const ConvGeometry& g, Device device) {
+  const Shape shape = filter_shape(g);
+  return device.is_cpu() ? contiguous_strides(shape) : channels_last_strides(shape);
+}
+
+Tensor new_filter(const char* op, const ConvGeometry& g, Device device) {
+  return allocate(op, filter_shape(g), filter_strides(g, device), DType::float32, device);
+}
+
+Tensor as_filter(const char* op, const Tensor& weight, const ConvGeometry& g) {
+  return with_strides(op, reshape(weight.detach(), filter_shape(g)),
+                      filter_strides(g, weight.device()));
 }
 
 void require_small(const char* op, const Shape& shape, const char* role) {
@@ -54,7 +66,8 @@ Tensor bias_gradient(const Tensor& dz) {
     const std::int64_t plane = dz.size(0) * dz.size(2) * dz.size(3);
     return sum(restride(dz, {dz.size(1), plane}, {plane, 1}), 1);
   }
-  return sum(sum(fold(dz, 1, 2), 2), 0);
+  const Shape by_position{dz.size(0) * dz.size(2) * dz.size(3), dz.size(1)};
+  return sum(restride(dz, by_position, contiguous_strides(by_position)), 0);
 }
 
 /// What a sparse kernel reads besides its values, on either device.
@@ -71,11 +84,23 @@ Kernel with_entries(Kernel kernel, const Pruning& pruning, const ConvGeometry& g
   return kernel;
 }
 
+/// Which candidate a GPU's tuner picks for a sparse layer, by its shapes and its pattern.
+const char* tuned_kernel(const char* op, const Tensor& x, const Tensor& y, const Tensor& values,
+                         const Pruning& pruning, const ConvGeometry& g) {
+  kernels::CudaStream stream = cuda::compute_stream(x.device().index());
+  stream.op = op;
+  return KernelOf<SparseConv>(with_entries(SparseConv{.y = y, .x = x, .values = values}, pruning, g,
+                                           ConvPass::forward, x.device()))
+      .prepare_on(stream)
+      .variant;
+}
+
 struct Backward {
   const char* op;
   ConvGeometry g;
   Shape weight_shape;
   std::shared_ptr<const Pruning> packing;
+  bool is_sparse;    // If not, `weight` is dense even for a packed parameter.
   Tensor x, weight;  // Each is saved only if the other's gradient is wanted.
   FusedActivation fused;
 
@@ -83,33 +108,57 @@ struct Backward {
     const Tensor dz = as_image(op, fused.backward(op, as_image(op, dy)));
     const Device device = dz.device();
     if (gradients.wanted(2)) gradients[2] = bias_gradient(dz);
-    const bool is_sparse = packing != nullptr;
-    const bool keeps_packed = is_sparse && !context.wants_dense_gradients;
+    const bool keeps_packed = packing != nullptr && !context.wants_dense_gradients;
     Tensor dx;
-    if (gradients.wanted(0)) gradients[0] = dx = new_image(op, input_shape(g), device);
     Tensor dvalues;
-    Tensor dweight;
-    if (gradients.wanted(1)) {
-      gradients[1] = allocate(op, keeps_packed ? Shape{packing->entries()} : weight_shape,
-                              DType::float32, device);
-      (keeps_packed ? dvalues : dweight) = keeps_packed ? gradients[1] : as_filter(gradients[1], g);
+    Tensor dfilter;
+    if (gradients.wanted(0)) gradients[0] = dx = new_image(op, input_shape(g), device);
+    if (gradients.wanted(1) && keeps_packed) {
+      gradients[1] = dvalues = allocate(op, packing->entries(), DType::float32, device);
     }
+    if (gradients.wanted(1) && !(keeps_packed && is_sparse)) dfilter = new_filter(op, g, device);
 
     if (dz.numel() == 0 || input_shape(g).product() == 0) {
-      for (const Tensor& gradient : {dx, dvalues, dweight}) {
+      for (const Tensor& gradient : {dx, dvalues, dfilter}) {
         if (gradient.defined()) copy_into(op, gradient, 0);
       }
-      return;
+    } else if (is_sparse) {
+      launch_sparse(dx, dvalues, dz);
+      launch_dense({}, dfilter, dz);
+    } else {
+      launch_dense(dx, dfilter, dz);
+      if (dvalues.defined()) launch(op, PickEntries{dvalues, dfilter, packing->pattern(device)});
     }
-    const Tensor none;
-    if (is_sparse && (dx.defined() || dvalues.defined())) {
-      launch(op, with_entries(SparseConvGradient{dx, dvalues, dz, keeps_packed ? x : none, weight},
-                              *packing, g, ConvPass::backward, device));
+    if (dfilter.defined() && !keeps_packed) gradients[1] = reshape(contiguous(dfilter), weight_shape);
+  }
+
+  /// A GPU gets a launch for each gradient: they are tuned apart, and may run side by side.
+  static void launch_parts(const Tensor& dx, const Tensor& dweight, const auto& launch_part) {
+    if (dx.defined() && dweight.defined() && dx.device().is_cuda()) {
+      launch_part(dx, Tensor());
+      launch_part(Tensor(), dweight);
+    } else if (dx.defined() || dweight.defined()) {
+      launch_part(dx, dweight);
     }
-    if (dweight.defined() || (!is_sparse && dx.defined())) {
-      launch(op, ConvGradient{is_sparse ? none : dx, dweight, dz, x, is_sparse ? none : weight,
-                              g.window, g.groups, precision()});
-    }
+  }
+
+  static Tensor given_with(const Tensor& gradient, const Tensor& operand) {
+    return gradient.defined() ? operand : Tensor();
+  }
+
+  void launch_dense(const Tensor& dx, const Tensor& dfilter, const Tensor& dz) const {
+    launch_parts(dx, dfilter, [&](const Tensor& of_x, const Tensor& of_filter) {
+      launch(op, ConvGradient{of_x, of_filter, dz, given_with(of_filter, x),
+                              given_with(of_x, weight), g.window, g.groups, precision()});
+    });
+  }
+
+  void launch_sparse(const Tensor& dx, const Tensor& dvalues, const Tensor& dz) const {
+    launch_parts(dx, dvalues, [&](const Tensor& of_x, const Tensor& of_values) {
+      const SparseConvGradient kernel{of_x, of_values, dz, given_with(of_values, x),
+                                      given_with(of_x, weight)};
+      launch(op, with_entries(kernel, *packing, g, ConvPass::backward, dz.device()));
+    });
   }
 };
 
@@ -123,19 +172,27 @@ Tensor convolve(const char* op, const Tensor& input, const Filter& filter, const
   filter.note(g);
   // The sparse kernels have one group, and `to_sparse` packs nothing that it has seen with more.
   const std::shared_ptr<const Pruning> packing = g.groups == 1 ? filter.packing : nullptr;
-  const Tensor weight =
-      packing != nullptr
-          ? filter.values.detach()
-          : as_filter(filter.packing ? filter.packing->masked(filter.values) : filter.values, g);
   const Tensor x = as_image(op, input);
   const Tensor offsets = detail::plain(bias);
   Tensor y = new_image(op, output_shape(g), x.device());
-  if (x.numel() == 0 || y.numel() == 0) {
+  const bool is_empty = x.numel() == 0 || y.numel() == 0;
+  Tensor weight = filter.values.detach();
+  // Where a GPU's dense routine wins, the filter is filled in once for all passes.
+  const bool is_sparse = packing != nullptr &&
+                         (is_empty || x.device().is_cpu() || weight.device() != x.device() ||
+                          tuned_kernel(op, x, y, weight, *packing, g) != std::string_view(kMaskedConv));
+  if (packing == nullptr) {
+    weight = as_filter(op, filter.packing ? filter.packing->masked(weight) : weight, g);
+  } else if (!is_sparse) {
+    const Tensor values = std::exchange(weight, new_filter(op, g, x.device()));
+    launch(op, SpreadEntries{weight, values, packing->pattern(x.device())});
+  }
+  if (is_empty) {
     const Tensor zero = zeros({}, {.device = x.device()});
     copy_into(
         op, y,
         activate(bias.defined() ? restride(offsets, {g.out, 1, 1}, {1, 1, 1}) : zero, activation));
-  } else if (packing != nullptr) {
+  } else if (is_sparse) {
     launch(op, with_entries(SparseConv{y, x, weight, offsets, {}, {}, {}, activation}, *packing, g,
                             ConvPass::forward, x.device()));
   } else {
@@ -146,6 +203,7 @@ Tensor convolve(const char* op, const Tensor& input, const Filter& filter, const
                                 g,
                                 filter.shape,
                                 packing,
+                                is_sparse,
                                 filter.values.requires_grad() ? x : Tensor(),
                                 input.requires_grad() ? weight : Tensor(),
                                 {activation, y}});
@@ -153,14 +211,9 @@ Tensor convolve(const char* op, const Tensor& input, const Filter& filter, const
 
 const char* tuned_kernel(const Cell& cell, const ConvGeometry& g) {
   const Device device = cell.value.device();
-  const Tensor x = zeros(input_shape(g), {.device = device});
-  const Tensor y = new_image("to_sparse", output_shape(g), device);
-  kernels::CudaStream stream = cuda::compute_stream(device.index());
-  stream.op = "to_sparse";
-  return KernelOf<SparseConv>(with_entries(SparseConv{y, x, cell.value}, *pruning_of(cell), g,
-                                           ConvPass::forward, device))
-      .prepare_on(stream)
-      .variant;
+  constexpr const char* kOp = "to_sparse";
+  return tuned_kernel(kOp, new_image(kOp, input_shape(g), device),
+                      new_image(kOp, output_shape(g), device), cell.value, *pruning_of(cell), g);
 }
 
 }  // namespace reprise::detail

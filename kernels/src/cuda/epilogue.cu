@@ -2,28 +2,43 @@
 
 #include "cuda/divider.cuh"
 #include "cuda/launch.cuh"
+#include "cuda/pack.cuh"
 
 namespace reprise::detail::cuda {
 namespace {
 
-// A thread an element: the results of split products are small, and need every thread they can get.
+/// The results of split products are small, and need every thread they can get.
+constexpr std::int64_t kLeastForQuads = 1 << 16;
+
+template <int kWidth>
 __global__ void add_parts(float* y, std::int64_t size, Divider width, const float* parts,
                           std::int64_t count, Epilogue epilogue) {
-  const std::int64_t i = thread_index();
+  const std::int64_t i = thread_index() * kWidth;
   if (i >= size) return;
-  float sum = 0;
+  Pack<float, kWidth> sum{};
 #pragma unroll 8
-  for (std::int64_t part = 0; part < count; ++part) sum += parts[part * size + i];
+  for (std::int64_t part = 0; part < count; ++part) {
+    const Pack<float, kWidth> terms = load_pack<kWidth>(parts + part * size + i);
+#pragma unroll
+    for (int j = 0; j < kWidth; ++j) sum.at[j] += terms.at[j];
+  }
   std::int64_t row = i;
-  y[i] = activate(sum + bias_at(epilogue, width.peel(row)), epilogue.activation);
+  const std::int64_t column = width.peel(row);
+#pragma unroll
+  for (int j = 0; j < kWidth; ++j) {
+    sum.at[j] = activate(sum.at[j] + bias_at(epilogue, column + j), epilogue.activation);
+  }
+  store_pack(y + i, sum);
 }
 
 }  // namespace
 
 void finish(const Out& y, const float* parts, std::int64_t count, Epilogue epilogue,
             const CudaStream& stream) {
-  enqueue(add_parts, threads(y.numel()), stream, y.data(), y.numel(), Divider(y.shape.back()),
-          parts, count, epilogue);
+  const bool in_quads = y.numel() >= kLeastForQuads && y.shape.back() % kQuad == 0 &&
+                        is_aligned(y.address) && is_aligned(parts);
+  enqueue(in_quads ? add_parts<kQuad> : add_parts<1>, threads(y.numel() / (in_quads ? kQuad : 1)),
+          stream, y.data(), y.numel(), Divider(y.shape.back()), parts, count, epilogue);
 }
 
 }  // namespace reprise::detail::cuda

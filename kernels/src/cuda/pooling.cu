@@ -1,8 +1,10 @@
-// A thread owns one element of the result, in both passes. Neighbouring windows share cache lines.
+// A thread owns one element of the result in both passes, or four neighbours along `inner`.
+// Neighbouring windows share cache lines.
 #include "reprise/kernels/detail/pooling.h"
 
 #include "cuda/divider.cuh"
 #include "cuda/launch.cuh"
+#include "cuda/pack.cuh"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {
@@ -36,74 +38,105 @@ struct Places {
   Divider rows, columns, inner;
 };
 
+template <int kWidth>
 __global__ void pool(float* y, std::int32_t* chosen, const float* x, Places places,
                      Pooling pooling) {
-  const std::int64_t index = thread_index();
+  const std::int64_t index = thread_index() * kWidth;
   if (index >= places.count) return;
   const Place place = places[index];
   const Span rows = pooling.down.inputs_of(place.row);
   const Span columns = pooling.across.inputs_of(place.column);
   const std::int64_t width = pooling.across.inputs;
 
-  float total = 0;
-  float best = -math::kInfinity;
-  std::int64_t where = rows.count * columns.count > 0 ? rows.first * width + columns.first : -1;
+  Pack<float, kWidth> total{};
+  Pack<float, kWidth> best;
+  Pack<std::int32_t, kWidth> where;
+#pragma unroll
+  for (int k = 0; k < kWidth; ++k) {
+    best.at[k] = -math::kInfinity;
+    where.at[k] = static_cast<std::int32_t>(
+        rows.count * columns.count > 0 ? rows.first * width + columns.first : -1);
+  }
   for (std::int64_t i = 0; i < rows.count; ++i) {
     const std::int64_t start = (rows.first + i * pooling.down.window.dilation) * width;
-    float of_row = 0;
+    Pack<float, kWidth> of_row{};
     for (std::int64_t j = 0; j < columns.count; ++j) {
       const std::int64_t position = start + columns.first + j * pooling.across.window.dilation;
-      const float value = x[place.origin + position * places.inner.divisor()];
-      of_row += value;
-      if (value > best || isnan(value)) {
-        best = value;
-        where = position;
+      const auto values = load_pack<kWidth>(x + place.origin + position * places.inner.divisor());
+#pragma unroll
+      for (int k = 0; k < kWidth; ++k) {
+        const float value = values.at[k];
+        of_row.at[k] += value;
+        if (value > best.at[k] || isnan(value)) {
+          best.at[k] = value;
+          where.at[k] = static_cast<std::int32_t>(position);
+        }
       }
     }
-    total += of_row;
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) total.at[k] += of_row.at[k];
   }
-  y[index] =
-      pooling.kind == Pooling::Kind::max
-          ? best
-          : total * (pooling.down.weight_in(place.row) * pooling.across.weight_in(place.column));
-  if (chosen != nullptr) chosen[index] = static_cast<std::int32_t>(where);
+  if (pooling.kind == Pooling::Kind::average) {
+    const float weight = pooling.down.weight_in(place.row) * pooling.across.weight_in(place.column);
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) best.at[k] = total.at[k] * weight;
+  }
+  store_pack(y + index, best);
+  if (chosen != nullptr) store_pack(chosen + index, where);
 }
 
+template <int kWidth>
 __global__ void pool_gradient(float* dx, const float* dy, const std::int32_t* chosen, Places places,
                               Pooling pooling) {
-  const std::int64_t index = thread_index();
+  const std::int64_t index = thread_index() * kWidth;
   if (index >= places.count) return;
   const Place place = places[index];
   const Span rows = pooling.down.outputs_of(place.row);
   const Span columns = pooling.across.outputs_of(place.column);
-  const std::int64_t position = place.row * pooling.across.inputs + place.column;
+  const auto position = static_cast<std::int32_t>(place.row * pooling.across.inputs + place.column);
 
-  float total = 0;
+  Pack<float, kWidth> total{};
   for (std::int64_t i = rows.first; i < rows.first + rows.count; ++i) {
     for (std::int64_t j = columns.first; j < columns.first + columns.count; ++j) {
       const std::int64_t from =
           place.origin + (i * pooling.across.outputs + j) * places.inner.divisor();
+      const Pack<float, kWidth> terms = load_pack<kWidth>(dy + from);
       if (pooling.kind == Pooling::Kind::average) {
-        total += dy[from] * (pooling.down.weight_in(i) * pooling.across.weight_in(j));
-      } else if (chosen[from] == position) {
-        total += dy[from];
+        const float weight = pooling.down.weight_in(i) * pooling.across.weight_in(j);
+#pragma unroll
+        for (int k = 0; k < kWidth; ++k) total.at[k] += terms.at[k] * weight;
+      } else {
+        const Pack<std::int32_t, kWidth> where = load_pack<kWidth>(chosen + from);
+#pragma unroll
+        for (int k = 0; k < kWidth; ++k) total.at[k] += where.at[k] == position ? terms.at[k] : 0;
       }
     }
   }
-  dx[index] = total;
+  store_pack(dx + index, total);
+}
+
+/// The elements of a thread.
+int width_for(const View& result, const View& source, const View& chosen) {
+  const bool in_quads = result.shape[3] % kQuad == 0 && is_aligned(result.address) &&
+                        is_aligned(source.address) && is_aligned(chosen.address);
+  return in_quads ? kQuad : 1;
 }
 
 }  // namespace
 }  // namespace cuda
 
 void run(const Pool& kernel, CudaStream& stream) {
-  cuda::enqueue(cuda::pool, cuda::threads(kernel.y.numel()), stream, kernel.y.data(),
+  const int width = cuda::width_for(kernel.y, kernel.x, kernel.chosen);
+  cuda::enqueue(width > 1 ? cuda::pool<cuda::kQuad> : cuda::pool<1>,
+                cuda::threads(kernel.y.numel() / width), stream, kernel.y.data(),
                 kernel.chosen.defined() ? kernel.chosen.data<std::int32_t>() : nullptr,
                 kernel.x.data(), {kernel.y, kernel.x}, kernel.pooling);
 }
 
 void run(const PoolGradient& kernel, CudaStream& stream) {
-  cuda::enqueue(cuda::pool_gradient, cuda::threads(kernel.dx.numel()), stream, kernel.dx.data(),
+  const int width = cuda::width_for(kernel.dx, kernel.dy, kernel.chosen);
+  cuda::enqueue(width > 1 ? cuda::pool_gradient<cuda::kQuad> : cuda::pool_gradient<1>,
+                cuda::threads(kernel.dx.numel() / width), stream, kernel.dx.data(),
                 kernel.dy.data(), kernel.chosen.data<std::int32_t>(), {kernel.dx, kernel.dy},
                 kernel.pooling);
 }

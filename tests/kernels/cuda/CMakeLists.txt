@@ -14,6 +14,7 @@ reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn 
   attention_test.cpp
   availability_test.cpp
   axis_test.cpp
+  batch_norm_test.cpp
   conv_test.cpp
   elementwise_test.cpp
   gemm_test.cpp

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "operands.h"
+#include "reprise/core/detail/op_support.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "support/testing.h"
@@ -32,13 +33,18 @@ struct Layer {
   }
 };
 
+/// On the GPU, in the layout that its kernels take.
+Tensor channels_last(const Tensor& x) {
+  return detail::with_strides("test", on_device(x), detail::channels_last_strides(x.shape()));
+}
+
 /// Operands on the GPU, and the exact results.
 struct Problem {
   Problem(const Layer& layer, const Tensor& filter)
-      : x(on_device(small_integers(layer.input))),
-        weight(on_device(filter)),
+      : x(channels_last(small_integers(layer.input))),
+        weight(channels_last(filter)),
         bias(on_device(small_integers(layer.outputs))),
-        dy(on_device(small_integers(layer.output()))),
+        dy(channels_last(small_integers(layer.output()))),
         y(dy.numel()),
         dx(x.numel()),
         dweight(weight.numel()) {
@@ -91,7 +97,10 @@ std::string replay(const Kernel& kernel) {
   return prepared.variant;
 }
 
-Tensor unset(const Tensor& like) { return full_like(like, kNan); }
+Tensor unset(const Tensor& like) {
+  const Tensor nans = full_like(like, kNan);
+  return like.rank() == 4 ? channels_last(nans) : nans;
+}
 
 /// On a GPU, cuDNN may pick Winograd's algorithm, which rounds.
 testing::AssertionResult matches(const Tensor& actual, const std::vector<double>& expected) {
@@ -205,11 +214,16 @@ class ConvCandidate : public testing::TestWithParam<std::string> {
 class SparseConvCandidate : public ConvCandidate {};
 
 TEST_P(ConvCandidate, MatchesPlainLoopsAtAnyStridePaddingDilationAndGrouping) {
-  const Ran expected{REPRISE_WITH_CUDNN ? GetParam() : "conv_tiled"};
+  const std::string general = REPRISE_WITH_CUDNN ? "cudnn_conv" : "conv_tiled";
+  const Ran expected{GetParam() == "conv_tiled" ? GetParam() : general};
   const Layer grouped{{2, 4, 4, 5}, 6, {{2}, {3, 1, 1}}, 2};
   const Layer depthwise{{2, 3, 12, 13}, 3, {{3, 1, 1}, {3, 1, 1}}, 3};
-  for (const Layer& layer : {kSame, kUneven, kStridedPointwise, kLinear, grouped, depthwise}) {
+  for (const Layer& layer : {kSame, kUneven, kStridedPointwise, grouped, depthwise}) {
     EXPECT_EQ(expect_dense(layer), expected);
+  }
+  for (const Layer& layer : {kPointwise, kLinear}) {
+    const bool is_present = GetParam() != "cudnn_conv" || REPRISE_WITH_CUDNN;
+    EXPECT_EQ(expect_dense(layer), Ran{is_present ? GetParam() : "conv_gemm"});
   }
 }
 
@@ -221,13 +235,13 @@ TEST_P(ConvCandidate, KeepsEveryBitUnlessTf32IsAskedFor) {
   EXPECT_TRUE(holds(y, {8 + 0x1p-12}));
   const std::string ran =
       replay(detail::Conv{.y = y, .x = x, .weight = weight, .precision = Precision::tf32});
-  EXPECT_TRUE(!is_emulated() || (y.item() == 8) == (ran == "cudnn_conv"));
+  EXPECT_TRUE(!is_emulated() || ran == "conv_gemm" || (y.item() == 8) == (ran == "cudnn_conv"));
 }
 
-TEST_P(ConvCandidate, LeavesMisalignedOperandsToOurOwnKernel) {
+TEST_P(ConvCandidate, KeepsMisalignedOperandsFromCudnn) {
   const Tensor x = reshape(slice(counting({3}), 0, 1), {1, 2, 1, 1});
   const Tensor y = filled({1, 1, 1, 1}, 0);
-  EXPECT_EQ(replay(detail::Conv{.y = y, .x = x, .weight = x}), "conv_tiled");
+  EXPECT_NE(replay(detail::Conv{.y = y, .x = x, .weight = x}), "cudnn_conv");
   EXPECT_TRUE(holds(y, {5}));
 }
 

@@ -88,7 +88,8 @@ TEST(Elementwise, FollowsTheMostAxes) {
 }
 
 TEST(Elementwise, CopiesTransposedMatricesAndBatchesOfThem) {
-  for (const Shape& shape : {Shape{8, 9}, Shape{70, 33}, Shape{3, 40, 65}, Shape{3, 50}}) {
+  for (const Shape& shape : {Shape{8, 9}, Shape{70, 33}, Shape{3, 40, 65}, Shape{3, 50},
+                             Shape{2, 9, 300}, Shape{2, 300, 9}, Shape{1100, 2}, Shape{2, 1100}}) {
     const Tensor x = transpose(randn(shape));
     EXPECT_TRUE(agrees_with_cpu(
         Elementwise{.function = fn::id<fn::Cast<float, float>>, .y = zeros(x.shape()), .x = {x}}))

@@ -1,10 +1,12 @@
-// The ways to run a convolution, and the small kernels that they share.
+// The ways to run a convolution, and what they share.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "cuda/epilogue.h"
 #include "cuda/routine.h"
+#include "cuda/views.h"
 #include "reprise/kernels/detail/conv.h"
 
 namespace reprise::detail::cuda {
@@ -14,6 +16,8 @@ Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int r
 Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
                                      int rank);
 
+Offer<Conv> offer_conv_gemm(const Conv& kernel, const CudaStream& stream);
+Offer<ConvGradient> offer_conv_gemm(const ConvGradient& kernel, const CudaStream& stream);
 Offer<Conv> offer_conv_tiled(const Conv& kernel, const CudaStream& stream);
 Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream& stream);
 
@@ -27,18 +31,24 @@ Offer<SparseConv> offer_conv_direct(const SparseConv& kernel, const CudaStream& 
 Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient& kernel,
                                             const CudaStream& stream);
 
+/// The kernels of `conv_direct`. They take contiguous images, and `conv_direct` copies to those.
+void convolve_directly(const SparseConv& kernel, const CudaStream& stream);
+void convolve_directly(const SparseConvGradient& kernel, const CudaStream& stream);
+
 std::vector<std::string> conv_candidate_names();
 std::vector<std::string> sparse_conv_candidate_names();
 
-/// y = activation(y + bias), with the optional bias of each channel. Launches only if need be.
-void finish_channels(const Out& y, const In& bias, Activation activation, const CudaStream& stream);
+/// Channels-last images as a matrix [positions, channels], or a filter of one tap as [out, in].
+inline View by_position(const View& images) {
+  return reshaped(images, {images.shape.product() / images.shape[1], images.shape[1]});
+}
 
-/// Writes the kept entries into a dense filter, and zeros elsewhere.
-void spread_entries(const View& filter, const In& values, const FilterPattern& pattern,
-                    const CudaStream& stream);
-/// Reads the kept entries of a dense filter.
-void pick_entries(const Out& values, const View& filter, const FilterPattern& pattern,
-                  const CudaStream& stream);
+/// y = activation(y + bias) for channels-last images. Launches only if need be.
+inline void finish_channels(const Out& y, const In& bias, Activation activation,
+                            const CudaStream& stream) {
+  if (!bias.defined() && activation == Activation::none) return;
+  finish({by_position(y)}, y.data(), 1, {data_or_null(bias), activation}, stream);
+}
 
 /// The shapes of a pass, whichever gradients it is asked for.
 template <class Gradient>

@@ -14,17 +14,18 @@ constexpr Candidate<Kernel> kCudnn{{.name = "cudnn_conv", .repeats = true, .is_v
 
 template <class Kernel>
 constexpr Candidate<Kernel> kDense[] = {
+    {{.name = "conv_gemm", .repeats = true}, offer_conv_gemm},
     kCudnn<Kernel, 0>,
     kCudnn<Kernel, 1>,
     kCudnn<Kernel, 2>,
     {{.name = "conv_tiled", .repeats = true}, offer_conv_tiled},
 };
 
-// The first two are made of other jobs, which themselves repeat in deterministic mode.
+// The first two, like conv_gemm, are made of other jobs, which themselves repeat in deterministic mode.
 template <class Kernel>
 constexpr Candidate<Kernel> kSparse[] = {
     {{.name = "conv_spmm", .repeats = true}, offer_conv_spmm},
-    {{.name = "conv_masked", .repeats = true}, offer_conv_masked},
+    {{.name = kMaskedConv, .repeats = true}, offer_conv_masked},
     {{.name = "conv_direct", .repeats = true}, offer_conv_direct},
 };
 

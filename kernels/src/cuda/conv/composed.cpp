@@ -1,22 +1,29 @@
-// Sparse convolution by way of other jobs, each of which has the tuner choose its own kernel.
+// Convolution by way of other jobs, each of which has the tuner choose its own kernel.
 #include "cuda/composite.h"
 #include "cuda/conv/candidates.h"
-#include "cuda/views.h"
 #include "reprise/kernels/detail/elementwise.h"
 #include "reprise/kernels/detail/functions.h"
 
 namespace reprise::detail::cuda {
 namespace {
 
+const View& any_operand(const auto& kernel) {
+  if constexpr (requires { kernel.y; }) {
+    return kernel.y;
+  } else {
+    return kernel.dy;
+  }
+}
+
 template <class Kernel>
 Routine<Kernel> compose(const Kernel& shaped_like, const CudaStream& first_stream,
                         void (*steps)(const Kernel&, Composite&)) {
   const Composite::Survey survey =
-      Composite::survey(shaped_like.pattern.columns, first_stream,
+      Composite::survey(any_operand(shaped_like), first_stream,
                         [&](Composite& composite) { steps(shaped_like, composite); });
   return {survey.kernel_bytes + survey.temporary_bytes,
           [=](const Kernel& kernel, CudaStream& stream) {
-            Composite composite(survey, kernel.pattern.columns, stream);
+            Composite composite(survey, any_operand(kernel), stream);
             steps(kernel, composite);
           }};
 }
@@ -28,7 +35,31 @@ bool is_pointwise(const Window& window) {
   return is_plain(window.down) && is_plain(window.across);
 }
 
-// A pointwise filter is a sparse matrix, which multiplies images laid out as [channels, the rest].
+// A dense pointwise filter is a matrix, and so are channels-last images.
+
+In as_operand(const View& images) { return {repeated(by_position(images), 1)}; }
+In as_transposed_operand(const View& images) { return {permuted(as_operand(images), {0, 2, 1})}; }
+Out as_result(const View& images) { return {as_operand(images)}; }
+
+void multiply_dense(const Conv& kernel, Composite& composite) {
+  composite.launch(Gemm{as_result(kernel.y), as_operand(kernel.x),
+                        as_transposed_operand(kernel.weight), kernel.bias, kernel.activation,
+                        kernel.precision});
+}
+
+void multiply_dense(const ConvGradient& kernel, Composite& composite) {
+  const auto multiply = [&](const Out& c, const In& a, const In& b) {
+    composite.launch(Gemm{.c = c, .a = a, .b = b, .precision = kernel.precision});
+  };
+  if (kernel.dx.defined()) {
+    multiply(as_result(kernel.dx), as_operand(kernel.dy), as_operand(kernel.weight));
+  }
+  if (kernel.dweight.defined()) {
+    multiply(as_result(kernel.dweight), as_transposed_operand(kernel.dy), as_operand(kernel.x));
+  }
+}
+
+// A pruned pointwise filter is a sparse matrix, which multiplies images laid out as [channels, the rest].
 
 Shape by_channel(const Shape& images) { return {images[1], images.product() / images[1]}; }
 
@@ -92,67 +123,77 @@ void multiply_sparse(const SparseConvGradient& kernel, Composite& composite) {
   }
 }
 
-// The dense routine, on a filter with zeros. That of a linear layer is a matrix product.
+// The dense routine, on a filter with zeros.
 
-bool is_linear(const Window& window, const Shape& input) {
-  return is_pointwise(window) && input[2] * input[3] == 1;
+View temporary_filter(const Shape& input, const Shape& output, const Window& window,
+                      Composite& composite) {
+  View filter = composite.temporary(filter_shape(input, output, window));
+  filter.strides = channels_last_strides(filter.shape);
+  return filter;
 }
 
-/// The first two axes, as an operand of `Gemm`.
-View flat(const View& view) { return reshaped(view, {1, view.shape[0], view.shape[1]}); }
-View flipped(const View& view) { return permuted(flat(view), {0, 2, 1}); }
-
 void convolve_masked(const SparseConv& kernel, Composite& composite) {
-  const View filter =
-      composite.temporary(filter_shape(kernel.x.shape, kernel.y.shape, kernel.window));
-  composite.enqueue([&](const CudaStream& stream) {
-    spread_entries(filter, kernel.values, kernel.pattern, stream);
-  });
-  if (is_linear(kernel.window, kernel.x.shape)) {
-    composite.launch(Gemm{{flat(kernel.y)},
-                          {flat(kernel.x)},
-                          {flipped(filter)},
-                          kernel.bias,
-                          kernel.activation,
-                          kernel.precision});
-  } else {
-    composite.launch(Conv{kernel.y,
-                          kernel.x,
-                          {filter},
-                          kernel.bias,
-                          kernel.window,
-                          1,
-                          kernel.activation,
-                          kernel.precision});
-  }
+  const View filter = temporary_filter(kernel.x.shape, kernel.y.shape, kernel.window, composite);
+  composite.enqueue(
+      [&](CudaStream stream) { run(SpreadEntries{{filter}, kernel.values, kernel.pattern}, stream); });
+  composite.launch(Conv{.y = kernel.y,
+                        .x = kernel.x,
+                        .weight = {filter},
+                        .bias = kernel.bias,
+                        .window = kernel.window,
+                        .activation = kernel.activation,
+                        .precision = kernel.precision});
 }
 
 void convolve_masked(const SparseConvGradient& kernel, Composite& composite) {
-  const Shape& input = input_shape(kernel);
   // It holds the weights for the one gradient, and then their own.
-  const View filter = composite.temporary(filter_shape(input, kernel.dy.shape, kernel.window));
-  const auto multiply = [&](const View& c, const View& a, const View& b) {
-    composite.launch(Gemm{.c = {c}, .a = {a}, .b = {b}, .precision = kernel.precision});
-  };
-  const auto differentiate = [&](const View& dx, const View& dweight, const View& x,
-                                 const View& weight) {
-    composite.launch(ConvGradient{
-        {dx}, {dweight}, kernel.dy, {x}, {weight}, kernel.window, 1, kernel.precision});
-  };
+  const View filter =
+      temporary_filter(input_shape(kernel), kernel.dy.shape, kernel.window, composite);
+  const ConvGradient pass{.dy = kernel.dy, .window = kernel.window, .precision = kernel.precision};
   if (kernel.dx.defined()) {
-    composite.enqueue([&](const CudaStream& stream) {
-      spread_entries(filter, kernel.values, kernel.pattern, stream);
+    composite.enqueue([&](CudaStream stream) {
+      run(SpreadEntries{{filter}, kernel.values, kernel.pattern}, stream);
     });
-    is_linear(kernel.window, input) ? multiply(flat(kernel.dx), flat(kernel.dy), flat(filter))
-                                    : differentiate(kernel.dx, {}, {}, filter);
+    ConvGradient of_input = pass;
+    of_input.dx = kernel.dx;
+    of_input.weight = {filter};
+    composite.launch(of_input);
   }
   if (kernel.dvalues.defined()) {
-    is_linear(kernel.window, input) ? multiply(flat(filter), flipped(kernel.dy), flat(kernel.x))
-                                    : differentiate({}, filter, kernel.x, {});
-    composite.enqueue([&](const CudaStream& stream) {
-      pick_entries(kernel.dvalues, filter, kernel.pattern, stream);
+    ConvGradient of_filter = pass;
+    of_filter.dweight = {filter};
+    of_filter.x = kernel.x;
+    composite.launch(of_filter);
+    composite.enqueue([&](CudaStream stream) {
+      run(PickEntries{kernel.dvalues, {filter}, kernel.pattern}, stream);
     });
   }
+}
+
+// The direct kernels, on contiguous copies of the images.
+
+View contiguous_copy(const View& images, Composite& composite) {
+  if (!images.defined()) return images;
+  const View planes = composite.temporary(images.shape);
+  copy(planes, images, composite);
+  return planes;
+}
+
+void convolve_copies(const SparseConv& kernel, Composite& composite) {
+  SparseConv direct = kernel;
+  direct.x = {contiguous_copy(kernel.x, composite)};
+  direct.y = {composite.temporary(kernel.y.shape)};
+  composite.enqueue([&](const CudaStream& stream) { convolve_directly(direct, stream); });
+  copy(kernel.y, direct.y, composite);
+}
+
+void convolve_copies(const SparseConvGradient& kernel, Composite& composite) {
+  SparseConvGradient direct = kernel;
+  direct.dy = {contiguous_copy(kernel.dy, composite)};
+  direct.x = {contiguous_copy(kernel.x, composite)};
+  if (kernel.dx.defined()) direct.dx = {composite.temporary(kernel.dx.shape)};
+  composite.enqueue([&](const CudaStream& stream) { convolve_directly(direct, stream); });
+  if (kernel.dx.defined()) copy(kernel.dx, direct.dx, composite);
 }
 
 /// The dense routine counts a filter's entries in 32 bits.
@@ -161,6 +202,16 @@ bool fits_dense(const Shape& input, const Shape& output, const Window& window) {
 }
 
 }  // namespace
+
+Offer<Conv> offer_conv_gemm(const Conv& kernel, const CudaStream& stream) {
+  if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
+  return compose(kernel, stream, multiply_dense);
+}
+
+Offer<ConvGradient> offer_conv_gemm(const ConvGradient& kernel, const CudaStream& stream) {
+  if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
+  return compose(kernel, stream, multiply_dense);
+}
 
 Offer<SparseConv> offer_conv_spmm(const SparseConv& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window)) return std::nullopt;
@@ -182,6 +233,15 @@ Offer<SparseConvGradient> offer_conv_masked(const SparseConvGradient& kernel,
                                             const CudaStream& stream) {
   if (!fits_dense(input_shape(kernel), kernel.dy.shape, kernel.window)) return std::nullopt;
   return compose(kernel, stream, convolve_masked);
+}
+
+Offer<SparseConv> offer_conv_direct(const SparseConv& kernel, const CudaStream& stream) {
+  return compose(kernel, stream, convolve_copies);
+}
+
+Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient& kernel,
+                                            const CudaStream& stream) {
+  return compose(kernel, stream, convolve_copies);
 }
 
 }  // namespace reprise::detail::cuda

@@ -65,12 +65,12 @@ struct Layer {
         window(kernel.window),
         groups(kernel.groups),
         allows_tf32(kernel.precision == Precision::tf32),
-        x(cudnn::describe_tensor(input, op)),
-        y(cudnn::describe_tensor(output, op)),
+        x(cudnn::describe_tensor(input, channels_last_strides(input), op)),
+        y(cudnn::describe_tensor(output, channels_last_strides(output), op)),
         filter(cudnn::create(api().cudnnCreateFilterDescriptor, api().cudnnDestroyFilterDescriptor,
                              op)) {
     const Shape shape = filter_shape(input, output, window, groups);
-    cudnn::check(api().cudnnSetFilter4dDescriptor(filter.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW,
+    cudnn::check(api().cudnnSetFilter4dDescriptor(filter.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC,
                                                   narrow(shape[0]), narrow(shape[1]),
                                                   narrow(shape[2]), narrow(shape[3])),
                  op, "cudnnSetFilter4dDescriptor");

@@ -177,7 +177,9 @@ __global__ void sparse_conv_value_gradient(float* dvalues, const float* __restri
   if (entry < entries.count && first_position == 0 && first_sample == 0) dvalues[entry] = total;
 }
 
-void convolve(const SparseConv& kernel, CudaStream& stream) {
+}  // namespace
+
+void convolve_directly(const SparseConv& kernel, const CudaStream& stream) {
   const Geometry geometry(kernel.x.shape, kernel.y.shape, kernel.window);
   const Runs runs(geometry.output);
   enqueue(sparse_conv, runs.grid(), stream, kernel.y.data(), kernel.x.data(),
@@ -185,7 +187,7 @@ void convolve(const SparseConv& kernel, CudaStream& stream) {
           {data_or_null(kernel.bias), kernel.activation});
 }
 
-void differentiate(const SparseConvGradient& kernel, CudaStream& stream) {
+void convolve_directly(const SparseConvGradient& kernel, const CudaStream& stream) {
   const Geometry geometry(input_shape(kernel), kernel.dy.shape, kernel.window);
   const Entries entries(kernel.pattern, kernel.values);
   if (kernel.dx.defined()) {
@@ -198,16 +200,6 @@ void differentiate(const SparseConvGradient& kernel, CudaStream& stream) {
     enqueue(sparse_conv_value_gradient, threads(entries.count * team.size), stream,
             kernel.dvalues.data(), kernel.dy.data(), kernel.x.data(), entries, geometry, team);
   }
-}
-
-}  // namespace
-
-Offer<SparseConv> offer_conv_direct(const SparseConv&, const CudaStream&) {
-  return Routine<SparseConv>{0, convolve};
-}
-
-Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient&, const CudaStream&) {
-  return Routine<SparseConvGradient>{0, differentiate};
 }
 
 }  // namespace reprise::detail::cuda

@@ -1,4 +1,4 @@
-// Where a convolution's taps fall, in contiguous images.
+// Where a convolution's taps fall.
 #pragma once
 
 #include <cstdint>
@@ -42,6 +42,11 @@ struct Images : Planes {
 
   /// In a channel, over the whole batch.
   __host__ __device__ std::int64_t positions() const { return batch * area(); }
+  /// Of a position within a plane, in channels-last images.
+  __device__ std::int64_t pixel(std::int64_t sample, std::int64_t offset) const {
+    return (sample * area() + offset) * channels;
+  }
+  // These two are for contiguous images.
   __device__ std::int64_t start(std::int64_t sample, std::int64_t channel) const {
     return (sample * channels + channel) * area();
   }

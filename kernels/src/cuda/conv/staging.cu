@@ -1,62 +1,68 @@
-// What comes before and after a routine that knows nothing of biases or of kept entries. A thread
-// owns one element.
-#include "cuda/conv/candidates.h"
+// Between a pruned filter's kept entries and its dense form, which is channels-last.
 #include "cuda/divider.cuh"
-#include "cuda/epilogue.cuh"
 #include "cuda/launch.cuh"
-#include "cuda/strided_copy.h"
-#include "cuda/views.h"
+#include "cuda/pack.cuh"
+#include "reprise/kernels/detail/conv.h"
 
-namespace reprise::detail::cuda {
+namespace reprise::detail {
+namespace cuda {
 namespace {
 
-__global__ void add_channel_bias(float* y, std::int64_t count, Divider area, Divider channels,
-                                 Epilogue epilogue) {
-  const std::int64_t index = thread_index();
-  if (index >= count) return;
-  std::int64_t plane = index;
-  area.peel(plane);
-  y[index] = activate(y[index] + bias_at(epilogue, channels.peel(plane)), epilogue.activation);
-}
+/// A row holds the weights of one output channel.
+struct Rows {
+  explicit Rows(const View& filter)
+      : channels(filter.shape[1]),
+        width(filter.numel() / filter.shape[0]),
+        taps(filter.shape[2] * filter.shape[3]) {}
 
-__global__ void move_entries(float* filter, float* values, const std::int32_t* rows,
-                             const std::int32_t* columns, std::int64_t count, std::int64_t width,
-                             bool spreads) {
-  const std::int64_t entry = thread_index();
-  if (entry >= count) return;
-  float& dense = filter[rows[entry] * width + columns[entry]];
-  if (spreads) {
-    dense = values[entry];
-  } else {
-    values[entry] = dense;
+  /// A pattern's columns run through the taps first, and the memory through the channels.
+  __device__ std::int64_t place_of(std::int64_t column) const {
+    const std::int64_t tap = taps.peel(column);
+    return tap * channels + column;
+  }
+
+  std::int64_t channels, width;
+  Divider taps;
+};
+
+/// A block clears a row and then writes its entries. The cache merges the two writes.
+__global__ void spread_entries(float* filter, const float* values, const std::int32_t* offsets,
+                               const std::int32_t* columns, Rows rows) {
+  float* row = filter + blockIdx.x * rows.width;
+  const std::int64_t end = offsets[blockIdx.x + 1];
+  for (std::int64_t i = std::int64_t{threadIdx.x} * kQuad; i < rows.width;
+       i += std::int64_t{kBlockThreads} * kQuad) {
+    store_up_to(row + i, rows.width - i, Quad<>{});
+  }
+  __syncthreads();
+#pragma unroll 4
+  for (std::int64_t entry = offsets[blockIdx.x] + threadIdx.x; entry < end; entry += kBlockThreads) {
+    row[rows.place_of(columns[entry])] = values[entry];
   }
 }
 
-void move(const View& filter, const View& values, const FilterPattern& pattern, bool spreads,
-          const CudaStream& stream) {
-  enqueue(move_entries, threads(values.numel()), stream, floats_of(filter), floats_of(values),
-          pattern.rows.data<std::int32_t>(), pattern.columns.data<std::int32_t>(), values.numel(),
-          filter.numel() / filter.shape[0], spreads);
+__global__ void pick_entries(float* values, const float* filter, const std::int32_t* row_of,
+                             const std::int32_t* columns, std::int64_t count, Rows rows) {
+  const std::int64_t entry = thread_index();
+  if (entry >= count) return;
+  values[entry] = filter[row_of[entry] * rows.width + rows.place_of(columns[entry])];
 }
 
 }  // namespace
+}  // namespace cuda
 
-void finish_channels(const Out& y, const In& bias, Activation activation,
-                     const CudaStream& stream) {
-  if (!bias.defined() && activation == Activation::none) return;
-  enqueue(add_channel_bias, threads(y.numel()), stream, y.data(), y.numel(),
-          Divider(y.shape[2] * y.shape[3]), Divider(y.shape[1]), {data_or_null(bias), activation});
+void run(const SpreadEntries& kernel, CudaStream& stream) {
+  cuda::enqueue(cuda::spread_entries, {.blocks = kernel.filter.shape[0]}, stream,
+                kernel.filter.data(), kernel.values.data(),
+                kernel.pattern.offsets.data<std::int32_t>(),
+                kernel.pattern.columns.data<std::int32_t>(), cuda::Rows(kernel.filter));
 }
 
-void spread_entries(const View& filter, const In& values, const FilterPattern& pattern,
-                    const CudaStream& stream) {
-  clear(filter, stream);
-  move(filter, values, pattern, true, stream);
+void run(const PickEntries& kernel, CudaStream& stream) {
+  cuda::enqueue(cuda::pick_entries, cuda::threads(kernel.values.numel()), stream,
+                kernel.values.data(), kernel.filter.data(), kernel.pattern.rows.data<std::int32_t>(),
+                kernel.pattern.columns.data<std::int32_t>(), kernel.values.numel(),
+                cuda::Rows(kernel.filter));
 }
 
-void pick_entries(const Out& values, const View& filter, const FilterPattern& pattern,
-                  const CudaStream& stream) {
-  move(filter, values, pattern, false, stream);
-}
-
-}  // namespace reprise::detail::cuda
+}  // namespace reprise::detail

@@ -1,4 +1,5 @@
-// Dense convolution as a matrix product whose operands are gathered as they are loaded, in float32.
+// Dense convolution by implicit GEMM: a product whose operands are gathered as they are loaded. It
+// is always float32.
 //
 // A block owns 64 x 64 results of one group, and a thread 4 x 4 of them in registers. The sums pass
 // through shared memory 16 terms at a time. The weights' gradient has few results and long sums, so
@@ -53,97 +54,99 @@ struct Layer : Geometry {
         outputs(y[1] / groups) {}
 
   /// Of one output channel.
-  __host__ __device__ std::int64_t weights() const { return inputs * taps.area(); }
+  __host__ __device__ std::int64_t weights() const { return inputs.divisor() * taps.area(); }
 
   /// What weight `weight` of a channel in `group` multiplies at an output's position.
   __device__ float patch(const float* x, std::int64_t group, std::int64_t weight,
                          std::int64_t position) const {
+    const std::int64_t channel = group * inputs.divisor() + inputs.peel(weight);
     const Point point = output[position];
-    const Point tap = taps[weight];
-    const std::int64_t offset = input_offset(point, tap);
-    return offset < 0 ? 0 : x[input.start(point.plane, group * inputs + tap.plane) + offset];
+    const std::int64_t offset = input_offset(point, taps[weight]);
+    return offset < 0 ? 0 : x[input.pixel(point.plane, offset) + channel];
+  }
+
+  __device__ std::int64_t output_channel(std::int64_t group, std::int64_t channel) const {
+    return group * outputs.divisor() + channel;
   }
 
   std::int64_t groups;
-  std::int64_t inputs, outputs;  ///< The channels of a group.
+  Divider inputs, outputs;  ///< The channels of a group.
 };
 
-// In each pass, `kLoadsAlongTerms` says which way neighbouring elements of b lie in memory.
+// In each pass, `kAAlongTerms` and `kBAlongTerms` say which way neighbours lie in memory.
 
-/// Output channels by output positions, summed over weights.
+/// Output positions by output channels, summed over weights.
 struct Forward {
-  static constexpr bool kLoadsAlongTerms = false;
+  static constexpr bool kAAlongTerms = true, kBAlongTerms = true;
   Layer layer;
   float* y;
   const float *x, *weight;
   Epilogue epilogue;
 
   Product product() const {
-    return {layer.outputs, layer.output.positions(), layer.weights(), layer.groups, false};
+    return {layer.output.positions(), layer.outputs.divisor(), layer.weights(), layer.groups, false};
   }
   __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
-    return weight[(group * layer.outputs + m) * layer.weights() + k];
+    return layer.patch(x, group, k, m);
   }
   __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
-    return layer.patch(x, group, k, n);
+    return weight[layer.output_channel(group, n) * layer.weights() + k];
   }
   __device__ void store(std::int64_t, std::int64_t group, std::int64_t m, std::int64_t n,
                         float sum) const {
-    const std::int64_t channel = group * layer.outputs + m;
-    y[layer.output.at(layer.output[n], channel)] =
+    const std::int64_t channel = layer.output_channel(group, n);
+    y[m * layer.output.channels + channel] =
         activate(sum + bias_at(epilogue, channel), epilogue.activation);
   }
 };
 
-/// Input channels by input positions, summed over output channels and taps.
+/// Input positions by input channels, summed over taps and output channels.
 struct InputGradient {
-  static constexpr bool kLoadsAlongTerms = false;
+  static constexpr bool kAAlongTerms = true, kBAlongTerms = false;
   Layer layer;
   float* dx;
   const float *dy, *weight;
 
   Product product() const {
-    return {layer.inputs, layer.input.positions(), layer.outputs * layer.taps.area(), layer.groups,
-            false};
+    return {layer.input.positions(), layer.inputs.divisor(),
+            layer.outputs.divisor() * layer.taps.area(), layer.groups, false};
   }
   __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
-    const std::int64_t channel = layer.taps[k].plane;
-    return weight[(group * layer.outputs + channel) * layer.weights() +
-                  (m - channel) * layer.taps.area() + k];
+    const std::int64_t channel = layer.output_channel(group, layer.outputs.peel(k));
+    const Point point = layer.input[m];
+    const std::int64_t offset = layer.output_offset(point, layer.taps[k]);
+    return offset < 0 ? 0 : dy[layer.output.pixel(point.plane, offset) + channel];
   }
   __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
-    const Point point = layer.input[n];
-    const Point tap = layer.taps[k];
-    const std::int64_t offset = layer.output_offset(point, tap);
-    return offset < 0
-               ? 0
-               : dy[layer.output.start(point.plane, group * layer.outputs + tap.plane) + offset];
+    const std::int64_t channel = layer.output_channel(group, layer.outputs.peel(k));
+    return weight[channel * layer.weights() + k * layer.inputs.divisor() + n];
   }
   __device__ void store(std::int64_t, std::int64_t group, std::int64_t m, std::int64_t n,
                         float sum) const {
-    dx[layer.input.at(layer.input[n], group * layer.inputs + m)] = sum;
+    dx[m * layer.input.channels + group * layer.inputs.divisor() + n] = sum;
   }
 };
 
 /// Output channels by weights, summed over output positions.
 struct WeightGradient {
-  static constexpr bool kLoadsAlongTerms = true;
+  static constexpr bool kAAlongTerms = false, kBAlongTerms = false;
   Layer layer;
   float* parts;
   const float *dy, *x;
 
   Product product() const {
-    return {layer.outputs, layer.weights(), layer.output.positions(), layer.groups, true};
+    return {layer.outputs.divisor(), layer.weights(), layer.output.positions(), layer.groups, true};
   }
   __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
-    return dy[layer.output.at(layer.output[k], group * layer.outputs + m)];
+    return dy[k * layer.output.channels + layer.output_channel(group, m)];
   }
   __device__ float b(std::int64_t group, std::int64_t k, std::int64_t n) const {
     return layer.patch(x, group, n, k);
   }
   __device__ void store(std::int64_t part, std::int64_t group, std::int64_t m, std::int64_t n,
                         float sum) const {
-    parts[((part * layer.groups + group) * layer.outputs + m) * layer.weights() + n] = sum;
+    parts[(part * layer.output.channels + layer.output_channel(group, m)) * layer.weights() + n] =
+        sum;
   }
 };
 
@@ -165,13 +168,13 @@ __global__ void __launch_bounds__(kBlockThreads) conv_tiles(Pass pass, Product p
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
       const unsigned place = load * kBlockThreads + threadIdx.x;
-      const unsigned a_k = threadIdx.x % kDepth;
-      const unsigned m = place / kDepth;
+      const unsigned a_k = Pass::kAAlongTerms ? threadIdx.x % kDepth : place / kTile;
+      const unsigned m = Pass::kAAlongTerms ? place / kDepth : threadIdx.x % kTile;
       a_tile[a_k][m] = first_k + a_k < end && first_m + m < product.m
                            ? pass.a(group, first_m + m, first_k + a_k)
                            : 0;
-      const unsigned b_k = Pass::kLoadsAlongTerms ? a_k : place / kTile;
-      const unsigned n = Pass::kLoadsAlongTerms ? m : threadIdx.x % kTile;
+      const unsigned b_k = Pass::kBAlongTerms ? threadIdx.x % kDepth : place / kTile;
+      const unsigned n = Pass::kBAlongTerms ? place / kDepth : threadIdx.x % kTile;
       b_tile[b_k][n] = first_k + b_k < end && first_n + n < product.n
                            ? pass.b(group, first_k + b_k, first_n + n)
                            : 0;

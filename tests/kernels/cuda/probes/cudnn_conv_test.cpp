@@ -28,7 +28,7 @@ constexpr int kPlainAlgorithm = 1;
 /// A 3 x 3 layer that keeps the size of its square images and the number of their channels.
 struct Shape {
   int batch, channels, side;
-  cudnnTensorFormat_t format = CUDNN_TENSOR_NCHW;
+  cudnnTensorFormat_t format = CUDNN_TENSOR_NHWC;
 };
 
 Shape small_shape() { return is_emulated() ? Shape{1, 4, 6} : Shape{8, 64, 16}; }
@@ -233,7 +233,7 @@ TEST_F(CudnnConvProbe, AFirstConvolutionInACapture) {
 
 TEST_F(CudnnConvProbe, Rankings) {
   for (const cudnnTensorFormat_t format : {CUDNN_TENSOR_NCHW, CUDNN_TENSOR_NHWC}) {
-    if (is_emulated() && format == CUDNN_TENSOR_NHWC) continue;
+    if (is_emulated() && format == CUDNN_TENSOR_NCHW) continue;
     for (const cudnnMathType_t math : {CUDNN_FMA_MATH, CUDNN_DEFAULT_MATH}) {
       const Layer layer(handle.get(), {128, 64, 32, format}, math);
       for (const Pass pass : kPasses) {
@@ -251,10 +251,10 @@ TEST_F(CudnnConvProbe, ErrorOfEveryAlgorithm) {
   EXPECT_LT(record_errors(small_shape(), reference, CUDNN_DEFAULT_MATH), 1e-2);
 }
 
-TEST_F(CudnnConvProbe, ErrorOfEveryAlgorithmWithChannelsLast) {
-  REPRISE_SKIP_ON_EMULATOR("the double has only NCHW");
+TEST_F(CudnnConvProbe, ErrorOfEveryAlgorithmWithChannelsFirst) {
+  REPRISE_SKIP_ON_EMULATOR("the double has only NHWC");
   Shape shape = small_shape();
-  shape.format = CUDNN_TENSOR_NHWC;
+  shape.format = CUDNN_TENSOR_NCHW;
   const Reference reference(shape);
   for (const cudnnMathType_t math : {CUDNN_FMA_MATH, CUDNN_DEFAULT_MATH}) {
     EXPECT_LT(record_errors(shape, reference, math), 1e-2);

@@ -1,7 +1,8 @@
 // Convolution (as cross-correlation) in float32, with a dense or a pruned filter.
 //
-// Images have the shape [batch, channels, height, width] and leave no gaps. On a GPU they are
-// contiguous; on the CPU the batch is innermost: [channels][height][width][batch]. All else is
+// Images have the shape [batch, channels, height, width] and leave no gaps. On the CPU the batch is
+// innermost: [channels][height][width][batch]. On a GPU the channels are, as tensor cores need:
+// [batch][height][width][channels], and dense filters are laid out likewise. All else is
 // contiguous. No image is empty, and no operand has 2^31 elements.
 #pragma once
 
@@ -15,6 +16,12 @@ namespace reprise::detail {
 /// The arithmetic of one pass, in which each of `weights` meets each position of the output.
 inline std::int64_t conv_flops(const View& output, std::int64_t weights) {
   return 2 * weights * (output.numel() / output.shape[1]);
+}
+
+/// The strides of a GPU's images and filters.
+inline Strides channels_last_strides(const Shape& shape) {
+  const Strides s = contiguous_strides({shape[0], shape[2], shape[3], shape[1]});
+  return {s[0], s[3], s[1], s[2]};
 }
 
 /// y = activation(conv(x, weight) + bias)
@@ -60,6 +67,31 @@ struct FilterPattern {
   In column_order;    ///< [entries]: where in `values` each entry of the transpose is.
   REPRISE_FIELDS(offsets, rows, columns, column_offsets, column_rows, column_order)
 };
+
+/// A GPU's dense filter, with the kept entries and zeros elsewhere.
+struct SpreadEntries {
+  static constexpr const char* kName = "spread_entries";
+  Out filter;
+  In values;
+  FilterPattern pattern;
+  REPRISE_FIELDS(filter, values, pattern)
+
+  Cost cost() const { return {.bytes = bytes_of(filter, values, pattern.columns)}; }
+};
+
+/// The kept entries of a GPU's dense filter.
+struct PickEntries {
+  static constexpr const char* kName = "pick_entries";
+  Out values;
+  In filter;
+  FilterPattern pattern;
+  REPRISE_FIELDS(values, filter, pattern)
+
+  Cost cost() const { return {.bytes = bytes_of(values, values, pattern.rows, pattern.columns)}; }
+};
+
+/// The candidate for `SparseConv` that is `SpreadEntries` and then `Conv`.
+inline constexpr const char* kMaskedConv = "conv_masked";
 
 /// How the CPU divides a sparse pass: see cpu/conv/sparse_layout.h.
 struct SparseTiling {
@@ -133,5 +165,7 @@ Prepared prepare(const SparseConv& kernel, CudaStream& stream);
 void run(const SparseConv& kernel, CudaStream& stream);
 Prepared prepare(const SparseConvGradient& kernel, CudaStream& stream);
 void run(const SparseConvGradient& kernel, CudaStream& stream);
+void run(const SpreadEntries& kernel, CudaStream& stream);
+void run(const PickEntries& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

@@ -1,5 +1,5 @@
 // Pooling of a contiguous float32 [outer, height, width, inner]. The planes are `outer` in a
-// contiguous image, and the batch is `inner` where that is innermost.
+// contiguous image, and the batch or the channels are `inner` where they are innermost.
 #pragma once
 
 #include "reprise/kernels/detail/kernel_support.h"
