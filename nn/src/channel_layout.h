@@ -8,8 +8,8 @@ namespace reprise::detail {
 
 inline constexpr int kNoAxis = -1;
 
-/// The strides of a contiguous tensor but for `axis`, which is innermost: [C][...][N] for the batch,
-/// and [N][...][C] for the channels.
+/// The strides of a contiguous tensor but for `axis`, which is innermost: [C][...][N] for the
+/// batch, and [N][...][C] for the channels.
 inline Strides strides_with_innermost(const Shape& shape, int axis) {
   if (axis == kNoAxis) return contiguous_strides(shape);
   Shape others = shape;

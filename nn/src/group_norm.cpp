@@ -26,9 +26,9 @@ Tensor fold_positions(const Tensor& x) {
   if (!x.defined()) return x;
   Shape shape{x.shape()[0], x.shape()[1], 1};
   for (int axis = 2; axis < x.rank(); ++axis) shape[2] *= x.shape()[axis];
-  return detail::restride(
-      x, shape,
-      x.is_contiguous() ? detail::contiguous_strides(shape) : detail::strides_with_innermost(shape, 0));
+  return detail::restride(x, shape,
+                          x.is_contiguous() ? detail::contiguous_strides(shape)
+                                            : detail::strides_with_innermost(shape, 0));
 }
 
 }  // namespace

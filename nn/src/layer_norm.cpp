@@ -50,7 +50,8 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
       if (dx.wanted(i)) dx[i] = empty(x.size(1), {.device = x.device()});
     }
     const Tensor addend = detail::plain(dy[1]);
-    detail::LayerNormGradient kernel{dx[0], dx[1], dx[2], dnormalized, x, mean, rstd, scale, addend, centres};
+    detail::LayerNormGradient kernel{dx[0], dx[1], dx[2], dnormalized, x,
+                                     mean,  rstd,  scale, addend,      centres};
     // On a GPU the parameters' gradients, which only the update reads, can run on another branch.
     if (x.device().is_cuda() && (dx.wanted(1) || dx.wanted(2))) {
       launch(op, detail::LayerNormGradient{.dweight = std::exchange(kernel.dweight, {}),

@@ -155,7 +155,8 @@ Tensor adaptive_max_pool2d(const Tensor& x, Size2d output_size) {
                    call.shares(-1, output_size.width));
 }
 
-// The mean of a whole plane, contiguous or channels-last, is a reduction, whose kernels share it among lanes.
+// The mean of a whole plane, contiguous or channels-last, is a reduction, whose kernels share it
+// among lanes.
 
 Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
   const Call call("adaptive_avg_pool1d", x, 1);

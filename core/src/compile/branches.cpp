@@ -162,7 +162,7 @@ class Scheduler {
   std::vector<std::size_t> node_of_;
 
   std::vector<Branch> branches_;
-  std::priority_queue<Timed> ready_;                                         // By the path ahead.
+  std::priority_queue<Timed> ready_;                                        // By the path ahead.
   std::priority_queue<Timed, std::vector<Timed>, std::greater<>> running_;  // By the end.
   double now_ = 0;
   std::vector<Node> nodes_;
@@ -182,7 +182,8 @@ std::vector<int> last_concurrent(std::span<const Footprint> launches, int horizo
   std::vector<int> last(launches.size());
   for (int i = 0; i < std::ssize(launches); ++i) {
     last[i] = i;
-    for (const std::size_t earlier : dependencies[i]) ancestors[i] |= ancestors[earlier] << (i - earlier);
+    for (const std::size_t earlier : dependencies[i])
+      ancestors[i] |= ancestors[earlier] << (i - earlier);
     for (int distance = 1; distance <= std::min(i, horizon); ++distance) {
       if (!ancestors[i][distance]) last[i - distance] = i;
     }

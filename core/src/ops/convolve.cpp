@@ -129,7 +129,8 @@ struct Backward {
       launch_dense(dx, dfilter, dz);
       if (dvalues.defined()) launch(op, PickEntries{dvalues, dfilter, packing->pattern(device)});
     }
-    if (dfilter.defined() && !keeps_packed) gradients[1] = reshape(contiguous(dfilter), weight_shape);
+    if (dfilter.defined() && !keeps_packed)
+      gradients[1] = reshape(contiguous(dfilter), weight_shape);
   }
 
   /// A GPU gets a launch for each gradient: they are tuned apart, and may run side by side.
@@ -178,9 +179,10 @@ Tensor convolve(const char* op, const Tensor& input, const Filter& filter, const
   const bool is_empty = x.numel() == 0 || y.numel() == 0;
   Tensor weight = filter.values.detach();
   // Where a GPU's dense routine wins, the filter is filled in once for all passes.
-  const bool is_sparse = packing != nullptr &&
-                         (is_empty || x.device().is_cpu() || weight.device() != x.device() ||
-                          tuned_kernel(op, x, y, weight, *packing, g) != std::string_view(kMaskedConv));
+  const bool is_sparse =
+      packing != nullptr &&
+      (is_empty || x.device().is_cpu() || weight.device() != x.device() ||
+       tuned_kernel(op, x, y, weight, *packing, g) != std::string_view(kMaskedConv));
   if (packing == nullptr) {
     weight = as_filter(op, filter.packing ? filter.packing->masked(weight) : weight, g);
   } else if (!is_sparse) {

@@ -62,7 +62,8 @@ struct Multiplier {
   /// a b^T at the stored entries.
   Tensor sample(const Tensor& a, const Tensor& b) const {
     Tensor y = detail::allocate(op, values.shape(), DType::float32, a.device());
-    launch(op, detail::Sddmm{y, pattern.offsets, pattern.rows, pattern.columns, a, b, pattern.may_repeat});
+    launch(op, detail::Sddmm{y, pattern.offsets, pattern.rows, pattern.columns, a, b,
+                             pattern.may_repeat});
     return y;
   }
 };

@@ -83,10 +83,9 @@ MaybeFinding too_many_threads(const Machine& machine) {
 }
 
 Finding dropped_kernel(const DroppedKernel& dropped) {
-  const std::string extent =
-      dropped.everywhere
-          ? "every shape"
-          : fmt::format("{} kind{} of shape", dropped.times, dropped.times == 1 ? "" : "s");
+  const std::string extent = dropped.everywhere ? "every shape"
+                                                : fmt::format("{} kind{} of shape", dropped.times,
+                                                              dropped.times == 1 ? "" : "s");
   return {Cause::dropped_kernel,
           fmt::format("the GPU kernel {} was dropped for {}", printable(dropped.kernel), extent),
           printable(dropped.reason),

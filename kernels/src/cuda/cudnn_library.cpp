@@ -59,7 +59,8 @@ std::shared_ptr<cudnnTensorStruct> create_tensor(const char* op) {
   return create(api().cudnnCreateTensorDescriptor, api().cudnnDestroyTensorDescriptor, op);
 }
 
-std::shared_ptr<cudnnTensorStruct> describe_tensor(const Shape& shape, const Strides& wide_strides, const char* op) {
+std::shared_ptr<cudnnTensorStruct> describe_tensor(const Shape& shape, const Strides& wide_strides,
+                                                   const char* op) {
   auto tensor = create_tensor(op);
   const std::vector<int> sizes(shape.begin(), shape.end());
   const std::vector<int> strides(wide_strides.begin(), wide_strides.end());

@@ -54,6 +54,7 @@ std::shared_ptr<Object> create(cudnnStatus_t (*make)(Object**), cudnnStatus_t (*
 
 std::shared_ptr<cudnnTensorStruct> create_tensor(const char* op);
 /// Of floats.
-std::shared_ptr<cudnnTensorStruct> describe_tensor(const Shape& shape, const Strides& wide_strides, const char* op);
+std::shared_ptr<cudnnTensorStruct> describe_tensor(const Shape& shape, const Strides& wide_strides,
+                                                   const char* op);
 
 }  // namespace reprise::detail::cuda::cudnn

@@ -1,6 +1,6 @@
-// A warp owns 128 columns of a row of the table, and a lane four of them. It finds that row's ids by
-// bisection and adds their terms in order, so there are no atomics and the result always repeats.
-// A frequent id has hundreds of terms, so many are loaded before the first is added.
+// A warp owns 128 columns of a row of the table, and a lane four of them. It finds that row's ids
+// by bisection and adds their terms in order, so there are no atomics and the result always
+// repeats. A frequent id has hundreds of terms, so many are loaded before the first is added.
 #include "reprise/kernels/detail/embedding.h"
 
 #include "cuda/divider.cuh"

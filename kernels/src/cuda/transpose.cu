@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   std::int64_t batch = blockIdx.x;
   const std::int64_t first_column = job.tiles_across.peel(batch) * job.width.length;
   const std::int64_t first_row = job.tiles_down.peel(batch) * job.height.length;
-  const auto rows = static_cast<unsigned>(min(job.rows - first_row, std::int64_t{job.height.length}));
+  const auto rows =
+      static_cast<unsigned>(min(job.rows - first_row, std::int64_t{job.height.length}));
   const auto columns =
       static_cast<unsigned>(min(job.columns - first_column, std::int64_t{job.width.length}));
   const unsigned pitch = job.height.length | 1;
@@ -58,14 +59,16 @@ __global__ void __launch_bounds__(kBlockThreads)
   for (int load = 0; load < kLoads; ++load) {
     unsigned column = load * kBlockThreads + threadIdx.x;
     const unsigned row = job.height.peel(column);
-    if (row < rows && column < columns) tile[column * pitch + row] = x[column * job.x_column_stride + row];
+    if (row < rows && column < columns)
+      tile[column * pitch + row] = x[column * job.x_column_stride + row];
   }
   __syncthreads();
 #pragma unroll
   for (int load = 0; load < kLoads; ++load) {
     unsigned row = load * kBlockThreads + threadIdx.x;
     const unsigned column = job.width.peel(row);
-    if (row < rows && column < columns) y[row * job.y_row_stride + column] = tile[column * pitch + row];
+    if (row < rows && column < columns)
+      y[row * job.y_row_stride + column] = tile[column * pitch + row];
   }
 }
 

@@ -114,9 +114,7 @@ TEST_F(Cudnn, ItsAccessesAreChecked) {
   EXPECT_THAT(findings, ElementsAre(is_finding(FindingKind::missing_synchronization, "", "")));
   EXPECT_OK(cudaDeviceSynchronize());
   mark_uninitialized(d_weights.data(), d_weights.bytes());
-  EXPECT_THAT(findings_of([&] {
-                run({backward_data, backward_weights});
-              }),
+  EXPECT_THAT(findings_of([&] { run({backward_data, backward_weights}); }),
               ElementsAre(is_finding(FindingKind::uninitialized, "BackwardWeights", "")));
 }
 
@@ -144,9 +142,7 @@ TEST_F(Cudnn, FindsDataThatChangedAfterTheForwardPass) {
   const auto expect_noticed = [&](float* changed, const std::string& message) {
     run({forward});
     EXPECT_OK(cudaMemsetAsync(changed, 0, sizeof(float), stream));
-    EXPECT_THAT(findings_of([&] {
-                  run({backward_data, backward_weights});
-                }),
+    EXPECT_THAT(findings_of([&] { run({backward_data, backward_weights}); }),
                 Contains(is_finding(FindingKind::vendor_misuse, "cudnnRNNBackward", message)));
   };
   expect_noticed(x.data(), "x does not hold");

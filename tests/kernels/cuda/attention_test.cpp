@@ -45,8 +45,10 @@ struct Packed {
 };
 
 TEST(AttentionKernels, AgreeWithTheCpuOnPackedRowsWithDropout) {
-  for (const auto& [precision, head_size, error] :
-       {std::tuple{Precision::fp32, 67, 1e-4}, {Precision::fp32, 13, 1e-4}, {Precision::tf32, 40, 2e-2}, {Precision::tf32, 32, 2e-2}}) {
+  for (const auto& [precision, head_size, error] : {std::tuple{Precision::fp32, 67, 1e-4},
+                                                    {Precision::fp32, 13, 1e-4},
+                                                    {Precision::tf32, 40, 2e-2},
+                                                    {Precision::tf32, 32, 2e-2}}) {
     const Packed batch(head_size);
     EXPECT_TRUE(agrees_with_cpu(batch.forward(precision), {error, error}));
     launch("attention", batch.forward(precision));

@@ -90,8 +90,16 @@ GpuLaunch spmm_launch(const Pattern& pattern, const SparseCase& problem) {
   const Tensor x =
       shifted_if(problem.misaligned, problem.values({pattern.column_count, problem.width}));
   const Tensor bias = problem.bias ? problem.values({problem.width}) : Tensor();
-  return GpuLaunch(detail::Spmm{y, pattern.offsets, pattern.columns, values, order, x, bias,
-                                problem.activation, {}, pattern.repeats});
+  return GpuLaunch(detail::Spmm{y,
+                                pattern.offsets,
+                                pattern.columns,
+                                values,
+                                order,
+                                x,
+                                bias,
+                                problem.activation,
+                                {},
+                                pattern.repeats});
 }
 
 GpuLaunch scatter_spmm_launch(const Pattern& pattern, const SparseCase& problem) {

@@ -21,7 +21,8 @@ constexpr Candidate<Kernel> kDense[] = {
     {{.name = "conv_tiled", .repeats = true}, offer_conv_tiled},
 };
 
-// The first two, like conv_gemm, are made of other jobs, which themselves repeat in deterministic mode.
+// The first two, like conv_gemm, are made of other jobs, which themselves repeat in deterministic
+// mode.
 template <class Kernel>
 constexpr Candidate<Kernel> kSparse[] = {
     {{.name = "conv_spmm", .repeats = true}, offer_conv_spmm},

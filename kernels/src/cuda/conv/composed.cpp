@@ -59,7 +59,8 @@ void multiply_dense(const ConvGradient& kernel, Composite& composite) {
   }
 }
 
-// A pruned pointwise filter is a sparse matrix, which multiplies images laid out as [channels, the rest].
+// A pruned pointwise filter is a sparse matrix, which multiplies images laid out as [channels, the
+// rest].
 
 Shape by_channel(const Shape& images) { return {images[1], images.product() / images[1]}; }
 
@@ -134,8 +135,9 @@ View temporary_filter(const Shape& input, const Shape& output, const Window& win
 
 void convolve_masked(const SparseConv& kernel, Composite& composite) {
   const View filter = temporary_filter(kernel.x.shape, kernel.y.shape, kernel.window, composite);
-  composite.enqueue(
-      [&](CudaStream stream) { run(SpreadEntries{{filter}, kernel.values, kernel.pattern}, stream); });
+  composite.enqueue([&](CudaStream stream) {
+    run(SpreadEntries{{filter}, kernel.values, kernel.pattern}, stream);
+  });
   composite.launch(Conv{.y = kernel.y,
                         .x = kernel.x,
                         .weight = {filter},

@@ -36,7 +36,8 @@ __global__ void spread_entries(float* filter, const float* values, const std::in
   }
   __syncthreads();
 #pragma unroll 4
-  for (std::int64_t entry = offsets[blockIdx.x] + threadIdx.x; entry < end; entry += kBlockThreads) {
+  for (std::int64_t entry = offsets[blockIdx.x] + threadIdx.x; entry < end;
+       entry += kBlockThreads) {
     row[rows.place_of(columns[entry])] = values[entry];
   }
 }
@@ -60,7 +61,8 @@ void run(const SpreadEntries& kernel, CudaStream& stream) {
 
 void run(const PickEntries& kernel, CudaStream& stream) {
   cuda::enqueue(cuda::pick_entries, cuda::threads(kernel.values.numel()), stream,
-                kernel.values.data(), kernel.filter.data(), kernel.pattern.rows.data<std::int32_t>(),
+                kernel.values.data(), kernel.filter.data(),
+                kernel.pattern.rows.data<std::int32_t>(),
                 kernel.pattern.columns.data<std::int32_t>(), kernel.values.numel(),
                 cuda::Rows(kernel.filter));
 }

@@ -84,7 +84,8 @@ struct Forward {
   Epilogue epilogue;
 
   Product product() const {
-    return {layer.output.positions(), layer.outputs.divisor(), layer.weights(), layer.groups, false};
+    return {layer.output.positions(), layer.outputs.divisor(), layer.weights(), layer.groups,
+            false};
   }
   __device__ float a(std::int64_t group, std::int64_t m, std::int64_t k) const {
     return layer.patch(x, group, k, m);

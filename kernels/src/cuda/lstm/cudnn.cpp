@@ -77,7 +77,9 @@ struct Network {
         rnn(create(api().cudnnCreateRNNDescriptor, api().cudnnDestroyRNNDescriptor, stream.op)),
         x(describe_sequences(layer, layer.weight_ih.shape[1], stream.op)),
         y(describe_sequences(layer, layer.hidden(), stream.op)),
-        state(cudnn::describe_tensor({1, layer.batch(), layer.hidden()}, {layer.batch() * layer.hidden(), layer.hidden(), 1}, stream.op)) {
+        state(cudnn::describe_tensor({1, layer.batch(), layer.hidden()},
+                                     {layer.batch() * layer.hidden(), layer.hidden(), 1},
+                                     stream.op)) {
     handle->call(stream, "cudnnSetDropoutDescriptor", [&](cudnnHandle_t raw) {
       return api().cudnnSetDropoutDescriptor(no_dropout.get(), raw, 0, nullptr, 0, 0);
     });
