@@ -24,6 +24,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/compile/replayer.cpp
   src/compile/trace.cpp
   src/files/binary_file.cpp
+  src/files/float64_spread.cpp
   src/files/numpy_file.cpp
   src/files/pickle.cpp
   src/files/replacement.cpp

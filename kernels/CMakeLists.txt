@@ -1,6 +1,7 @@
 reprise_add_layer(kernels SOURCES
   src/device.cpp
   src/elementwise_layout.cpp
+  src/fork.cpp
   src/settings.cpp
   src/system.cpp
   src/vocabulary.cpp
@@ -9,6 +10,7 @@ reprise_add_layer(kernels SOURCES
   src/cpu/conv/dense.cpp
   src/cpu/conv/direct.cpp
   src/cpu/conv/lane_map.cpp
+  src/cpu/conv/outliers.cpp
   src/cpu/conv/sparse.cpp
   src/cpu/conv/sparse_costs.cpp
   src/cpu/conv/sparse_layout.cpp

@@ -21,6 +21,7 @@
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/fork.h"
 #include "transfer.h"
 
 namespace reprise {
@@ -164,7 +165,7 @@ class Cache {
   Device device_;
   bool pinned_;
   bool is_exact_ = allocates_exactly();
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::array<Storage*, kClasses> free_ = {};
   MemoryStats stats_;
   bool ran_out_ = false;

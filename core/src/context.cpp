@@ -1,5 +1,7 @@
 #include "context.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "reprise/core/detail/access.h"
@@ -11,15 +13,39 @@ namespace reprise {
 constinit thread_local detail::Context detail::context;
 
 using detail::context;
+using detail::Mode;
+
+namespace {
+
+/// It runs before the program's static objects are made, which may already train.
+[[gnu::constructor(101)]] void let_main_thread_train() {
+  if (gettid() == getpid()) context.mode = Mode::training;
+}
+
+}  // namespace
 
 NoGrad::NoGrad(bool active) : previous_(std::exchange(context.grad_enabled, !active)) {}
 NoGrad::~NoGrad() { context.grad_enabled = previous_; }
 
-EvalMode::EvalMode(bool active) : previous_(std::exchange(context.training, !active)) {}
-EvalMode::~EvalMode() { context.training = previous_; }
+detail::UseMode::UseMode(Mode mode) : previous_(std::exchange(context.mode, mode)) {}
+detail::UseMode::~UseMode() { context.mode = previous_; }
+
+EvalMode::EvalMode(bool active) : scope_(active ? Mode::evaluation : Mode::training) {}
+TrainMode::TrainMode() : scope_(Mode::training) {}
 
 bool is_grad_enabled() { return context.grad_enabled; }
-bool is_training() { return context.training; }
+bool is_training() { return detail::trains("is_training"); }
+
+Mode detail::current_mode() { return context.mode; }
+
+bool detail::trains(const char* op) {
+  if (context.mode != Mode::unstated) return context.mode == Mode::training;
+  fail(
+      "{}: it is not known whether to train or to evaluate, since a new thread and a loader's "
+      "dataset start without a mode. State it there, before the call: `const EvalMode evaluation;` "
+      "to serve or evaluate, or `const TrainMode training;` to train or augment.",
+      op);
+}
 
 detail::Unrecorded::Unrecorded() : recorder_(std::exchange(context.recorder, nullptr)) {}
 detail::Unrecorded::~Unrecorded() { context.recorder = recorder_; }

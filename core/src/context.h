@@ -1,5 +1,7 @@
 #pragma once
 
+#include "reprise/core/modes.h"
+
 namespace reprise::detail {
 
 class Collector;
@@ -9,7 +11,7 @@ struct Node;
 /// Everything that changes what an op does on this thread.
 struct Context {
   bool grad_enabled = true;
-  bool training = true;
+  Mode mode = Mode::unstated;
   const Node* backward_node = nullptr;  ///< The op whose gradient is being computed.
   bool retains_graph = false;           ///< Whether that may happen again.
   bool wants_dense_gradients = false;

@@ -116,18 +116,28 @@ SparseSchedule Pruning::schedule(const ConvGeometry& geometry, ConvPass pass) co
           })};
 }
 
+namespace {
+
+/// One for all parameters, since a fork takes every such mutex.
+ForkSafeMutex& usage_mutex() {
+  static auto& mutex = *new ForkSafeMutex;
+  return mutex;
+}
+
+}  // namespace
+
 Usage::Seen Usage::seen() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(usage_mutex());
   return seen_;
 }
 
 void Usage::note(const ConvGeometry& geometry) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(usage_mutex());
   if (is_grad_enabled() || !seen_.geometry) seen_.geometry = geometry;
 }
 
 void Usage::note_as_tensor() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(usage_mutex());
   seen_.as_tensor = true;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "reprise/core/creation.h"
@@ -26,6 +27,10 @@ using detail::fail;
 using detail::TensorAccess;
 
 thread_local Generator* stand_in = nullptr;
+
+// What `manual_seed` was last given, by this thread and by any.
+thread_local std::optional<std::uint64_t> seed_of_thread;
+std::atomic<std::uint64_t> seed_of_process = 0;
 
 Generator::State& state_of(const Generator& generator) {
   if (TensorAccess::state(generator) == nullptr) fail("Generator: this one has been moved from.");
@@ -78,7 +83,12 @@ Generator& default_generator() {
 void manual_seed(std::uint64_t seed) {
   detail::refuse_in_compiled_step("manual_seed");
   default_generator().set_state({.seed = seed});
+  if (stand_in != nullptr) return;  // A dataset seeds only its own sample.
+  seed_of_thread = seed;
+  seed_of_process = seed;
 }
+
+std::uint64_t detail::last_manual_seed() { return seed_of_thread.value_or(seed_of_process.load()); }
 
 Tensor rand(const Shape& shape, const RandomOptions& options) {
   return sample("rand", shape, Distribution::uniform, 0., 1., options);
@@ -131,7 +141,7 @@ detail::DropoutMask::DropoutMask(const char* op, double p, const Generator* gene
                                  Device device)
     : op_(op) {
   require_probability(op, p);
-  if (p == 0 || !is_training()) return;
+  if (p == 0 || !trains(op)) return;
   draw_ = next_draw(generator, device);
   threshold_ = static_cast<std::int32_t>(std::lround(p * 65536));
   scale_ = p < 1 ? static_cast<float>(1 / (1 - p)) : 0;

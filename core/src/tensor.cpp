@@ -35,7 +35,6 @@ Tensor copy_to_device(const Tensor& x, Device device) {
     const detail::StallTimer timer(Stall::Kind::host_read, "to", from);
     detail::read_to_host(from.device(), target.address, source.address, bytes);
   } else if (from.device().is_cpu()) {
-    detail::cpu::check_index_fault();
     const detail::StallTimer timer(Stall::Kind::copy, "to", from);
     detail::write_from_host(device, target.address, source.address, bytes);
   } else {
@@ -121,7 +120,6 @@ void* Tensor::host_address(DType dtype, bool for_writing) const {
     fail("span: shape {} with strides {} is not contiguous. Use contiguous() first.", shape_,
          strides_);
   }
-  detail::cpu::check_index_fault();
   if (for_writing) detail::require_writable("span", *this);
   if (for_writing) storage_->written = detail::current_tick();
   return view().address;

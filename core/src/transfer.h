@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
 namespace reprise::detail {
@@ -14,11 +13,10 @@ inline void write_from_host(Device device, void* to, const void* from, std::size
   std::memcpy(to, from, bytes);
 }
 
-/// Throws if a kernel on the device has met a bad index.
+/// Throws if a kernel on a GPU has met a bad index.
 inline void read_to_host(Device device, void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return synchronize(device);
   if (device.is_cuda()) return cuda::download(device.index(), to, from, bytes);
-  cpu::check_index_fault();
   std::memcpy(to, from, bytes);
 }
 

@@ -41,7 +41,7 @@ void GinSum::visit_fields(FieldVisitor& visit) {
 }
 
 void require_no_statistics(const graph::Graph& graph, ConstModelRef network) {
-  if (!graph.valid_nodes().defined() || !is_training()) return;
+  if (!graph.valid_nodes().defined() || current_mode() == Mode::evaluation) return;
   BufferRefuser refuser;
   network.accept(refuser);
 }

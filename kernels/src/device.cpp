@@ -64,7 +64,7 @@ void synchronize(Device device) {
   if (device.is_cuda() && detail::synchronize_hook != nullptr) {
     return detail::synchronize_hook(device);
   }
-  device.is_cpu() ? detail::cpu::check_index_fault() : detail::cuda::synchronize(device.index());
+  if (device.is_cuda()) detail::cuda::synchronize(device.index());
 }
 
 detail::Environment detail::environment(Device device) {

@@ -86,7 +86,8 @@ std::string_view detail::FieldName::text() const {
 void detail::throw_index_fault(const IndexFault& fault) {
   fail(
       "{}: the index {} is out of range: it must be at least 0 and less than {}. The op skipped "
-      "it, so results computed since are incomplete.",
+      "it, so results computed since are incomplete, and no optimizer or batch norm has updated "
+      "anything since.",
       fault.op, fault.index, fault.limit);
 }
 

@@ -120,7 +120,7 @@ Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
   check(x, operands);
   const Tensor mean = detail::per_channel(kOp, operands.running_mean, x, "the running mean");
   const Tensor variance = detail::per_channel(kOp, operands.running_var, x, "the running variance");
-  const bool given = mean.defined() && !is_training();
+  const bool given = mean.defined() && !detail::trains(kOp);
   const bool updates = mean.defined() && !given;
   if (!given && x.numel() == x.shape()[1]) {
     fail(
@@ -195,7 +195,7 @@ Tensor BatchNormBase::normalize(const Tensor& x, const nn::BatchNormInputs& inpu
     fail("{}: the input {} has {} channels, but the layer has {}.", kOp, x.shape(), x.shape()[1],
          num_features_);
   }
-  const EvalMode frozen(frozen_statistics_ || !is_training());
+  const UseMode mode(frozen_statistics_ ? Mode::evaluation : current_mode());
   return batch_norm(x, {.weight = weight,
                         .bias = bias,
                         .running_mean = running_mean,

@@ -165,14 +165,17 @@ void Checkpoint::add_generator(const std::string& name,
 void Checkpoint::add_position(const std::string& name, const std::function<Position()>& get,
                               const std::function<void(const Position&)>& seek) {
   const auto prepare = [get, seek](const TensorMap& saved) -> Restore {
-    const auto values = values_in<std::int64_t>(saved, std::tuple_size_v<Position>);
+    // A file may lack the seed, which was then 0.
+    auto values =
+        values_in<std::int64_t>(saved, [](std::size_t count) { return count == 3 || count == 4; });
+    values.resize(std::tuple_size_v<Position>);
     if (values[2] != get()[2]) {
       fail(
           "an epoch had {} batches, and now has {}. Use the same data, batch size and number of "
           "ranks",
           values[2], get()[2]);
     }
-    return [seek, values] { seek({values[0], values[1], values[2]}); };
+    return [seek, values] { seek({values[0], values[1], values[2], values[3]}); };
   };
   add_part(name, {[get] { return TensorMap{{kValue, tensor(get())}}; }, prepare});
 }

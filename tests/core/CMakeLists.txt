@@ -6,6 +6,7 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   compile_hazards_test.cpp
   compile_test.cpp
   custom_op_test.cpp
+  float64_files_test.cpp
   fusion_test.cpp
   gradient_convention_test.cpp
   limits_test.cpp

@@ -179,7 +179,11 @@ TEST_F(Autograd, StillRecordsInEvaluationMode) {
 TEST(Modes, AreLocalToTheThread) {
   const NoGrad no_grad;
   const EvalMode evaluation;
-  std::thread([] { EXPECT_TRUE(is_grad_enabled() && is_training()); }).join();
+  std::thread([] {
+    const TrainMode training;
+    EXPECT_TRUE(is_grad_enabled() && is_training());
+  }).join();
+  EXPECT_FALSE(is_grad_enabled() || is_training());
 }
 
 }  // namespace

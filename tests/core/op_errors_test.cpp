@@ -91,7 +91,14 @@ TEST_F(OpError, NamesAnImpossibleDistribution) {
   EXPECT_TRUE(throws([] { normal({2}, 0, -1); }, {"normal", "-1"}));
 }
 
+TEST(BadIndex, ThrowsFromItsOpOnTheCpu) {
+  EXPECT_TRUE(
+      throws([] { index_select(ones({3}), 0, tensor({3})); }, {"index_select: the index 3"}));
+  EXPECT_TRUE(holds(ones({1}), {1}));
+}
+
 TEST(BadIndex, ThrowsOnceAtTheNextHostRead) {
+  if (test_device().is_cpu()) GTEST_SKIP() << "On the CPU the op itself throws.";
   const Tensor y = index_select(floats({5, 6, 7}), 0, int64s({2, 3, 0}));
   EXPECT_TRUE(
       throws([&] { y.to_vector(); }, {"index_select: the index 3 is out of range", "less than 3"}));
@@ -99,19 +106,22 @@ TEST(BadIndex, ThrowsOnceAtTheNextHostRead) {
 }
 
 TEST(BadIndex, ThrowsWhenTheDeviceIsAwaited) {
-  const Tensor y = gather(floats({5, 6}), 0, int64s({-1}));
-  EXPECT_TRUE(throws([] { synchronize(test_device()); }, {"gather: the index -1"}));
+  const auto await = [] {
+    gather(floats({5, 6}), 0, int64s({-1}));
+    synchronize(test_device());
+  };
+  EXPECT_TRUE(throws(await, {"gather: the index -1"}));
 }
 
 TEST(BadIndex, IsNotTruncatedToThirtyTwoBits) {
-  const Tensor y = index_select(floats({5, 6}), 0, int64s({1LL << 32}));
-  EXPECT_TRUE(throws([&] { y.item(); }, {"4294967296"}));
+  EXPECT_TRUE(
+      throws([] { index_select(floats({5, 6}), 0, int64s({1LL << 32})).item(); }, {"4294967296"}));
 }
 
-TEST(BadIndex, IsSkippedByScatter) {
-  const Tensor y = scatter(floats({1, 2, 4}), 0, int64s({0, 1'000'000, 0}), 2);
-  EXPECT_TRUE(throws([&] { y.to_vector(); }, {"scatter: the index 1000000"}));
-  EXPECT_TRUE(holds(y, {5, 0}));
+TEST(BadIndex, IsReportedByScatter) {
+  const Tensor index = int64s({0, 1'000'000, 0});
+  EXPECT_TRUE(throws([&] { scatter(floats({1, 2, 4}), 0, index, 2).to_vector(); },
+                     {"scatter: the index 1000000"}));
 }
 
 TEST(BadIndex, IsReportedByOneHot) {

@@ -2,6 +2,7 @@ reprise_add_test(data
   SOURCES
     csv_layout_test.cpp
     csv_reader_test.cpp
+    fork_test.cpp
     graph_csv_test.cpp
     image_dataset_test.cpp
     image_files_test.cpp

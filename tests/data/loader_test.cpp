@@ -64,6 +64,7 @@ TEST(Loader, DrawsTheSameForAWholeBatchWithAnyWorkerCount) {
 TEST(Loader, KeepsTheLoopsModesGeneratorAndProfileApartFromTheDataset) {
   const auto sample = [](std::int64_t) {
     rand(1);
+    const TrainMode training;
     return tensor(is_training() && !is_grad_enabled());
   };
   Loader loader(generated(1, sample), {.workers = 0});
@@ -74,6 +75,49 @@ TEST(Loader, KeepsTheLoopsModesGeneratorAndProfileApartFromTheDataset) {
   EXPECT_TRUE(batch.item<bool>());
   EXPECT_TRUE(!is_training() && is_grad_enabled());
   EXPECT_EQ(default_generator().state().draws, 0);
+}
+
+TEST(Loader, StatesNoModeForItsDataset) {
+  const auto sample = [](std::int64_t) { return dropout(ones({4}), 0.5); };
+  for (const std::optional<int> workers : kWorkerCounts) {
+    Loader loader(slow(6, sample), {.workers = workers});
+    EXPECT_TRUE(throws([&] { loader.begin(); }, {"dropout", "dataset", "EvalMode", "TrainMode"}));
+  }
+}
+
+Batches shuffled(LoaderOptions options = {}) {
+  options.batch_size = 8;
+  options.shuffle = true;
+  Loader loader(generated(49, itself), options);
+  return read_epoch(loader);
+}
+
+TEST(Loader, WithoutASeedTakesTheLastManualSeedAndDrawsNothing) {
+  manual_seed(7);
+  rand({1});
+  const Batches order = shuffled();
+  EXPECT_EQ(default_generator().state().draws, 1);
+  EXPECT_EQ(order, shuffled({.seed = 7}));
+  std::thread([&] {
+    EXPECT_EQ(shuffled(), order);
+    manual_seed(8);
+    EXPECT_NE(shuffled(), order);
+    EXPECT_EQ(shuffled({.seed = 7}), order);
+  }).join();
+  EXPECT_EQ(shuffled(), order);
+}
+
+TEST(Loader, ShardsCoverTheDatasetOnceThoughEachRankHasItsOwnManualSeed) {
+  Numbers read;
+  for (int rank = 0; rank < 3; ++rank) {
+    manual_seed(1 + rank);
+    const Batches order = shuffled({.shard = {rank, 3}});
+    for (const Numbers& batch : order) read.insert(read.end(), batch.begin(), batch.end());
+    manual_seed(100 + rank);
+    EXPECT_NE(shuffled({.shard = {rank, 3}}), order);
+  }
+  std::ranges::sort(read);
+  EXPECT_EQ(read, arange(49).to_vector<std::int64_t>());
 }
 
 TEST(Loader, GivesTheBatchesBeforeAnErrorAndThenTheError) {

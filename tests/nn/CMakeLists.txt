@@ -1,8 +1,10 @@
 reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
+  bad_index_test.cpp
   channel_norm_test.cpp
   compiled_training_test.cpp
   layers_test.cpp
   losses_test.cpp
+  modes_test.cpp
   optimizer_test.cpp
   parameters_test.cpp
   pooling_test.cpp
@@ -11,7 +13,7 @@ reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES lstm_test.cpp)
 reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
-                 SOURCES conv_test.cpp prune_test.cpp)
+                 SOURCES conv_test.cpp numerics_test.cpp prune_test.cpp)
 reprise_add_test(checkpoint EVERY_DEVICE LIBRARIES reprise::nn reprise::data
                  SOURCES checkpoint_test.cpp metric_log_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)

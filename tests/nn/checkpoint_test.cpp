@@ -65,6 +65,7 @@ class Checkpoint : public testing::Test {
     run.train(5);
     const TensorMap expected = run.outcome();
 
+    manual_seed(99);  // Which its loader takes, and must give up for the saved one.
     Training fresh;
     fresh.checkpoint.load(file);
     fresh.train(5);

@@ -32,6 +32,7 @@ struct Classifier {
 
 /// Trains a new Classifier on fresh batches. Returns its final weights and its "losses".
 inline TensorMap train_classifier(std::uint64_t seed, int steps, const CompileOptions& options) {
+  const TrainMode training;
   manual_seed(seed);
   Classifier run;
   auto step = compile([&](const Tensor& x) { return run.step(x); }, options);

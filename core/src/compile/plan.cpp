@@ -5,6 +5,7 @@
 
 #include "allocator.h"
 #include "compile/arena_layout.h"
+#include "compile/fault_order.h"
 #include "compile/fusion.h"
 #include "compile/tensor_visitor.h"
 #include "context.h"
@@ -236,6 +237,7 @@ Footprint Plan::footprint_of(const Step& step) {
         {static_cast<const std::byte*>(view.address),
          extent_of(view.shape, view.strides).value_or(0) * size_of(view.dtype), is_written});
     if (is_written) footprint.is_barrier = false;
+    add_fault_record(footprint, step.launch->kernel->name(), view, operand.access);
   }
   return footprint;
 }

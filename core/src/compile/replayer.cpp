@@ -126,7 +126,7 @@ class Replayer::Impl {
     previous_shapes_.clear();
     for (const kernels::In& argument : arguments_) previous_shapes_.push_back(argument.shape);
     arguments_.clear();
-    append_bytes(key_, call.signature(), context.grad_enabled, context.training, precision(),
+    append_bytes(key_, call.signature(), context.grad_enabled, context.mode, precision(),
                  deterministic(), instruction_set(), num_threads());
     const auto add_tensor = [&](const Tensor& x) {
       append_bytes(key_, x.defined(), x.dtype(), x.device(), x.rank());

@@ -46,7 +46,8 @@ class ArrayReader {
       }
     };
     const bool is_column_major = is_true(value_of("fortran_order"));
-    Tensor x = type.read(elements, shape, name_ + ": the array");
+    Tensor x =
+        type.read(elements, is_column_major ? reversed(shape) : shape, name_ + ": the array");
     if (!is_column_major) return x;
     return contiguous(restride(x, shape, reversed(contiguous_strides(reversed(shape)))));
   }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "files/float64_spread.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/kernels/detail/fail.h"
@@ -117,9 +118,14 @@ const StoredType& StoredType::of(DType dtype) {
 Tensor StoredType::read(const ByteSource& source, const Shape& shape,
                         const std::string& what) const {
   Tensor tensor = empty(shape, {.dtype = loaded_as});
-  if (!fill(source, tensor)) {
+  std::vector<double> exact(name == "F64" ? tensor.numel() : 0);
+  read_values(source, std::span(exact));
+  const std::string_view bytes(reinterpret_cast<const char*>(exact.data()),
+                               exact.size() * sizeof(double));
+  if (!fill(exact.empty() ? source : source_over(bytes), tensor)) {
     fail("{} holds a {} value that is out of range for {}.", what, name, loaded_as);
   }
+  require_spread_survives_float32(exact, shape, what);
   return tensor;
 }
 

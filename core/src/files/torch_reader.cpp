@@ -154,7 +154,8 @@ class TensorFinder {
     const std::optional<std::int64_t> extent = extent_of(shape, strides);
     if (!extent || offset < 0) pickle_.fail("{} is missing or damaged.", what);
     if (*extent == 0) return allocate("load", shape, type->loaded_as, Device::cpu());
-    const Tensor& elements = storage(std::string(fields[2]->text), *type, what);
+    const Tensor& elements =
+        storage(std::string(fields[2]->text), *type, in_memory_order(shape, strides), what);
     if (offset > elements.numel() - *extent) {
       pickle_.fail("{} is damaged: {} with strides {} from element {} on does not fit in {}.", what,
                    shape, strides, offset, elements.numel());
@@ -178,12 +179,23 @@ class TensorFinder {
     return dims;
   }
 
-  /// Read once, so that views and tied weights share memory as they did in PyTorch.
-  const Tensor& storage(const std::string& key, const StoredType& type, const std::string& what) {
+  static Shape in_memory_order(const Shape& shape, const Strides& strides) {
+    Shape ordered = shape;
+    if (strides.size() > 1 && strides[0] < strides[strides.size() - 1])
+      std::ranges::reverse(ordered);
+    return ordered;
+  }
+
+  /// Read once, so that views and tied weights share memory as they did in PyTorch. If `shape`
+  /// covers the storage, it tells the checks of the values where the rows and columns are.
+  const Tensor& storage(const std::string& key, const StoredType& type, const Shape& shape,
+                        const std::string& what) {
     Tensor& elements = storages_[{key, type.name}];
     if (!elements.defined()) {
       const std::string bytes = read_storage_(key);
-      elements = type.read(source_over(bytes), {bytes.size() / type.size}, file_ + ": " + what);
+      const Shape flat{bytes.size() / type.size};
+      elements = type.read(source_over(bytes), shape.product() == flat[0] ? shape : flat,
+                           file_ + ": " + what);
     }
     return elements;
   }

@@ -12,6 +12,7 @@
 #include "reprise/core/machine.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/core/profiler.h"
+#include "reprise/kernels/detail/fork.h"
 #include "reprise/kernels/settings.h"
 
 namespace reprise {
@@ -101,7 +102,7 @@ double Ceilings::memory_seconds(double bytes) const {
 Ceilings measure_ceilings(Device device) {
   detail::refuse_in_compiled_step("measure_ceilings");
   using Key = std::tuple<std::string, int, InstructionSet, Precision>;
-  static std::mutex mutex;
+  static detail::ForkSafeMutex mutex;
   static std::map<Key, Ceilings> known;
   const Key key{to_string(device), num_threads(), instruction_set(), precision()};
   const std::scoped_lock lock(mutex);

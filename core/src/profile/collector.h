@@ -19,6 +19,7 @@
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/profiler.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/fork.h"
 
 namespace reprise::detail {
 
@@ -142,7 +143,7 @@ class Collector : public std::enable_shared_from_this<Collector> {
   std::vector<Span> spans_;
   std::atomic<bool> timeline_is_full_ = false;
 
-  std::mutex batches_mutex_;
+  ForkSafeMutex batches_mutex_;
   std::vector<BatchSpan> batch_spans_;
   std::int64_t costed_batches_ = 0;
   double batches_computing_ = 0, batches_asleep_ = 0;

@@ -8,6 +8,7 @@
 #include "context.h"
 #include "profile/collector.h"
 #include "reprise/core/detail/profiling.h"
+#include "reprise/kernels/detail/fork.h"
 
 namespace reprise::detail {
 namespace {
@@ -33,7 +34,7 @@ const char* module_of(const Storage* storage) {
 }  // namespace
 
 const char* intern(std::string_view name) {
-  static std::mutex mutex;
+  static auto& mutex = *new ForkSafeMutex;
   // Never destroyed: plans with static storage point into it.
   static auto& names = *new std::set<std::string, std::less<>>;
   const std::scoped_lock lock(mutex);

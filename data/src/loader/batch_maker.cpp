@@ -9,7 +9,6 @@
 #include "reprise/core/modes.h"
 #include "reprise/core/profiler.h"
 #include "reprise/core/random.h"
-#include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/system.h"
 
 namespace reprise::detail {
@@ -41,7 +40,7 @@ class Job final : public BatchJob {
   Generator generator_{0};
   UseGenerator use_generator_{generator_};
   NoGrad no_grad_;
-  EvalMode training_{false};
+  UseMode mode_{Mode::unstated};  // The loop's may change while batches are made ahead.
   Profiler::Pause unprofiled_;
   std::optional<PinNewTensors> pinning_;
 };
@@ -139,14 +138,7 @@ MadeBatch BatchMaker::make(const data::LoaderPosition& position,
 MadeBatch BatchMaker::make(const BatchRecipe& recipe, const std::atomic<bool>& called_off) const {
   Job job(recipe, device_, called_off);
   MadeBatch made;
-  // A bad index in the dataset's ops is this batch's error, and must not wait for the next.
-  try {
-    made.batch = source_->make(job);
-  } catch (...) {
-    cpu::check_index_fault();
-    throw;
-  }
-  cpu::check_index_fault();
+  made.batch = source_->make(job);
   if (made.batch == nullptr) return made;
 
   Mover mover(device_);

@@ -33,6 +33,7 @@ class BatchMaker {
   BatchMaker(std::unique_ptr<const BatchSource> source, const data::LoaderOptions& options);
 
   const Sampler& sampler() const { return sampler_; }
+  Sampler& sampler() { return sampler_; }
   /// Throws if the dataset's size is not what it was.
   void check_size() const;
 

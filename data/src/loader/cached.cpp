@@ -10,6 +10,7 @@
 #include "reprise/core/detail/access.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/fork.h"
 
 namespace reprise::detail {
 namespace {
@@ -36,7 +37,7 @@ class Scales final : public FieldVisitor {
 
 struct SampleCache::State {
   std::size_t max_bytes = 0;
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<std::shared_ptr<const void>> samples;
   data::CacheStats stats;
 };

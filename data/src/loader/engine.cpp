@@ -8,8 +8,8 @@
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/profiling.h"
 #include "reprise/data/loader.h"
-#include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/fork.h"
 
 namespace reprise::detail {
 
@@ -19,7 +19,12 @@ using data::LoaderStats;
 class LoaderEngine::Impl {
  public:
   Impl(std::unique_ptr<const BatchSource> source, const data::LoaderOptions& options)
-      : maker_(std::move(source), options), prefetcher_(maker_, options) {}
+      : maker_(std::move(source), options),
+        queue_options_{.workers = options.workers, .prefetch = options.prefetch},
+        prefetcher_(std::make_unique<Prefetcher>(maker_, queue_options_)) {}
+  ~Impl() { abandon_inherited_prefetcher(); }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
 
   std::int64_t size() const { return maker_.sampler().batches(); }
   LoaderPosition position() const { return position_; }
@@ -76,9 +81,15 @@ class LoaderEngine::Impl {
     has_looped_ = false;
   }
 
-  LoaderStats stats() const {
+  std::uint64_t seed() const { return maker_.sampler().seed(); }
+  void restore_seed(std::uint64_t seed) {
+    restart_at(position_);  // No worker reads the sampler now.
+    maker_.sampler().restore_seed(seed);
+  }
+
+  LoaderStats stats() {
     LoaderStats stats = stats_;
-    stats.workers = prefetcher_.workers();
+    stats.workers = prefetcher().workers();
     return stats;
   }
   void reset_stats() { stats_ = {}; }
@@ -90,13 +101,28 @@ class LoaderEngine::Impl {
     return std::chrono::duration<double>(time).count();
   }
 
+  /// In a forked child its workers are gone, and may have left its queue locked or half written. So
+  /// it can be neither used nor destroyed.
+  void abandon_inherited_prefetcher() {
+    if (std::exchange(fork_depth_, fork_depth()) == fork_depth()) return;
+    [[maybe_unused]] const Prefetcher* abandoned = prefetcher_.release();
+  }
+
+  Prefetcher& prefetcher() {
+    abandon_inherited_prefetcher();
+    if (prefetcher_ == nullptr) {
+      prefetcher_ = std::make_unique<Prefetcher>(maker_, queue_options_);
+      prefetcher_->restart_at(position_);
+    }
+    return *prefetcher_;
+  }
+
   /// After an error the position is still that of the batch, so a seek can retry or skip it.
   MadeBatch take(std::optional<double> step_seconds) {
     try {
-      cpu::check_index_fault();  // The step's, which a batch made here would take for its own.
       LoaderWait wait;
-      MadeBatch made = prefetcher_.take(step_seconds, wait.watch());
-      if (wait.watch()) wait.set_workers(prefetcher_.workers());
+      MadeBatch made = prefetcher().take(step_seconds, wait.watch());
+      if (wait.watch()) wait.set_workers(prefetcher().workers());
       if (made.error) std::rethrow_exception(made.error);
       if (made.upload != nullptr) made.upload->transfer->join_compute_stream();
       return made;
@@ -107,13 +133,15 @@ class LoaderEngine::Impl {
   }
 
   void restart_at(const LoaderPosition& position) {
-    prefetcher_.restart_at(position);
+    prefetcher().restart_at(position);
     position_ = position;
     ++loop_;
   }
 
   BatchMaker maker_;
-  Prefetcher prefetcher_;
+  data::LoaderOptions queue_options_;
+  std::unique_ptr<Prefetcher> prefetcher_;
+  std::uint64_t fork_depth_ = fork_depth();
   LoaderPosition position_;
   bool has_looped_ = false;  // Since the last seek.
   std::uint64_t loop_ = 0;
@@ -141,6 +169,8 @@ std::shared_ptr<AnyBatch> LoaderEngine::next(std::uint64_t loop) { return impl()
 std::int64_t LoaderEngine::size() const { return impl().size(); }
 LoaderPosition LoaderEngine::position() const { return impl().position(); }
 void LoaderEngine::seek(const LoaderPosition& position) { impl().seek(position); }
+std::uint64_t LoaderEngine::seed() const { return impl().seed(); }
+void LoaderEngine::restore_seed(std::uint64_t seed) { impl().restore_seed(seed); }
 LoaderStats LoaderEngine::stats() const { return impl().stats(); }
 void LoaderEngine::reset_stats() { impl().reset_stats(); }
 

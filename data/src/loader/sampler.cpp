@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "reprise/core/detail/thread_scopes.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail {
@@ -98,11 +99,22 @@ void check(const data::LoaderOptions& options, std::int64_t dataset_size) {
 }  // namespace
 
 Sampler::Sampler(std::int64_t dataset_size, const data::LoaderOptions& options)
-    : options_(options), candidates_(options.subset ? std::ssize(*options.subset) : dataset_size) {
+    : options_(options),
+      seed_(options.seed.value_or(last_manual_seed())),
+      // Processes often give manual_seed their rank, so shards cannot count on it to agree.
+      shared_seed_(options.shard.size > 1 && !options.replacement ? options.seed.value_or(0)
+                                                                  : seed_),
+      candidates_(options.subset ? std::ssize(*options.subset) : dataset_size) {
   check(options, dataset_size);
   if (candidates_ == 0) return;
   count_batches();
   accumulate_weights();
+}
+
+void Sampler::restore_seed(std::uint64_t seed) {
+  if (options_.seed || options_.shard.size > 1) return;
+  seed_ = shared_seed_ = seed;
+  recent_ = {};
 }
 
 void Sampler::count_batches() {
@@ -158,7 +170,7 @@ BatchRecipe Sampler::recipe(const data::LoaderPosition& position) const {
   const std::int64_t round = order->rounds[position.batch];
   const std::int64_t first = start_of(round) + options_.shard.rank;
   const std::int64_t count = ceil_div(start_of(round + 1) - first, options_.shard.size);
-  const std::uint64_t seed = seed_for(Purpose::sample, options_.seed, position.epoch);
+  const std::uint64_t seed = seed_for(Purpose::sample, seed_, position.epoch);
 
   BatchRecipe recipe{std::vector<std::int64_t>(count), std::vector<std::uint64_t>(count)};
   for (std::int64_t i = 0; i < count; ++i) {
@@ -179,16 +191,32 @@ std::shared_ptr<const Sampler::Epoch> Sampler::epoch(std::int64_t number) const 
   held = nullptr;
 
   Epoch order{.number = number,
-              .samples = choose_samples(seed_for(Purpose::sample_order, options_.seed, number)),
+              .samples = choose_samples(seed_for(Purpose::sample_order, shared_seed_, number)),
               .rounds = count_up_to(batches_)};
   if (!options_.lengths.empty()) {
     sort_buckets(order.samples);
     if (options_.shuffle || options_.replacement) {
-      shuffle_front(order.rounds, batches_, seed_for(Purpose::batch_order, options_.seed, number));
+      shuffle_front(order.rounds, batches_, seed_for(Purpose::batch_order, seed_, number));
     }
+  } else if (options_.shuffle && seed_ != shared_seed_) {
+    shuffle_own_share(order.samples, seed_for(Purpose::sample_order, seed_, number));
   }
   held = std::make_shared<const Epoch>(std::move(order));
   return held;
+}
+
+void Sampler::shuffle_own_share(std::vector<std::int64_t>& samples, std::uint64_t seed) const {
+  std::vector<std::int64_t> places;
+  for (std::int64_t round = 0; round < batches_; ++round) {
+    for (std::int64_t place = start_of(round) + options_.shard.rank; place < start_of(round + 1);
+         place += options_.shard.size) {
+      places.push_back(place);
+    }
+  }
+  std::vector<std::int64_t> share(places.size());
+  for (std::size_t i = 0; i < places.size(); ++i) share[i] = samples[places[i]];
+  shuffle_front(share, std::ssize(share), seed);
+  for (std::size_t i = 0; i < places.size(); ++i) samples[places[i]] = share[i];
 }
 
 std::vector<std::int64_t> Sampler::choose_samples(std::uint64_t seed) const {

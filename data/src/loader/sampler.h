@@ -3,10 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "reprise/data/loader.h"
+#include "reprise/kernels/detail/fork.h"
 
 namespace reprise::detail {
 
@@ -25,6 +25,9 @@ class Sampler {
   Sampler(std::int64_t dataset_size, const data::LoaderOptions& options);
 
   std::int64_t batches() const { return batches_; }
+  std::uint64_t seed() const { return seed_; }
+  /// See `Loader::restore_seed`. No other thread may use the sampler meanwhile.
+  void restore_seed(std::uint64_t seed);
   data::LoaderPosition after(const data::LoaderPosition& position) const;
   BatchRecipe recipe(const data::LoaderPosition& position) const;
 
@@ -46,15 +49,19 @@ class Sampler {
   std::shared_ptr<const Epoch> epoch(std::int64_t number) const;
   std::vector<std::int64_t> choose_samples(std::uint64_t seed) const;
   void sort_buckets(std::vector<std::int64_t>& samples) const;
+  void shuffle_own_share(std::vector<std::int64_t>& samples, std::uint64_t seed) const;
 
   data::LoaderOptions options_;
+  std::uint64_t seed_;
+  /// Decides which samples go to which shard, and so must be the same in all of them.
+  std::uint64_t shared_seed_;
   std::int64_t candidates_ = 0;
   std::vector<double> cumulative_weights_;
   std::int64_t samples_ = 0;  // In an epoch, over all shards.
   std::int64_t round_size_ = 0;
   std::int64_t batches_ = 0;
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::array<std::shared_ptr<const Epoch>, 2> recent_;  // An even and an odd one.
 };
 

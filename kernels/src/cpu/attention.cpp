@@ -376,14 +376,14 @@ HWY_AFTER_NAMESPACE();
 namespace reprise::detail {
 namespace {
 
-/// How many rows of x are in a sequence, or -1 after reporting a bad offset.
+/// How many rows of x are in a sequence. Throws at a bad offset.
 std::int64_t rows_in_use(const In& x, const In& offsets, std::int64_t sequences,
                          const CpuStream& stream) {
   if (!offsets.defined()) return x.shape[0];
   const auto at = [&](std::int64_t i) { return HWY_STATIC_DISPATCH(offset_at)(offsets, i); };
   for (std::int64_t i = sequences; i >= 0; --i) {
     const std::int64_t most = i == 0 ? 0 : i == sequences ? x.shape[0] : at(i + 1);
-    if (!cpu::check_index(at(i), most + 1, stream)) return -1;
+    cpu::check_index(at(i), most + 1, stream);
   }
   return at(sequences);
 }
@@ -393,9 +393,8 @@ struct Extent {
 };
 
 Extent checked_extent(const AttentionOperands& in, const CpuStream& stream) {
-  const Extent extent{in.sequences, rows_in_use(in.q, in.query_offsets, in.sequences, stream),
-                      rows_in_use(in.k, in.key_offsets, in.sequences, stream)};
-  return extent.queries < 0 || extent.keys < 0 ? Extent{} : extent;
+  return {in.sequences, rows_in_use(in.q, in.query_offsets, in.sequences, stream),
+          rows_in_use(in.k, in.key_offsets, in.sequences, stream)};
 }
 
 void clear_rows_from(std::int64_t first, const Out& x) {

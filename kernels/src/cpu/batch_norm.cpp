@@ -270,7 +270,8 @@ std::int64_t valid_rows(const BatchNormLayer& layer, const CpuStream& stream) {
   if (!count.defined()) return layer.outer();
   const std::int64_t rows =
       count.dtype == DType::int32 ? *count.data<std::int32_t>() : *count.data<std::int64_t>();
-  return cpu::check_index(rows, layer.outer() + 1, stream) ? rows : 0;
+  cpu::check_index(rows, layer.outer() + 1, stream);
+  return rows;
 }
 
 void clear_padding(const Out& result, std::int64_t rows) {

@@ -64,6 +64,10 @@ struct Group {
   }
   HWY_INLINE Strip whole() const { return strip(index * of.members, of.members); }
 
+  HWY_INLINE Vector first_element(const float* x) const {
+    return of.group_size() > 0 ? Entries{whole().start, samples()}.load(x) : splat(0);
+  }
+
   HWY_INLINE TwoSums over_group(const TwoSums& sums) const {
     return of.lanes == Lanes::samples ? sums : sums.over_lanes();
   }
@@ -103,7 +107,10 @@ HWY_INLINE void normalize(const GroupNorm& kernel, const Group& group) {
   const float* x = kernel.x.data();
   float* y = kernel.y.data();
   const Strip whole = group.whole();
-  const Vector centre = hn::Mul(group.over_group(TwoSums(whole.total(x))).first, share_of(group));
+  const Vector origin =
+      group.first_element(x);  // From there, a large mean costs the sum no digits.
+  const Vector centre = hn::MulAdd(
+      group.over_group(TwoSums(whole.deviations(x, origin).first)).first, share_of(group), origin);
   const Moments moments =
       Moments::of(group.over_group(whole.deviations(x, centre)), centre, group.of.group_size());
   const Vector scale = moments.scale(kernel.eps);

@@ -30,9 +30,8 @@ void gather(const Gather& kernel, const CpuStream& stream) {
       T* y = kernel.y.data<T>() + row * inner;
       for (std::int64_t i = 0; i < inner; i += run) {
         const std::int64_t n = index[i * strides[2]];
-        if (!cpu::check_index(n, length, stream)) {
-          std::fill_n(y + i, run, T{});
-        } else if (run == 1) {
+        cpu::check_index(n, length, stream);
+        if (run == 1) {
           y[i] = x[n * inner + i];
         } else {
           std::copy_n(x + n * inner, run, y);
@@ -65,7 +64,8 @@ void scatter(const Scatter& kernel, const CpuStream& stream, T identity) {
       const T* x = kernel.x.data<T>() + (outer * count + m) * inner;
       for (std::int64_t i = 0; i < inner; i += run) {
         const std::int64_t n = index[i * strides[2]];
-        if (!cpu::check_index(n, length, stream) || n < first || n >= last) continue;
+        cpu::check_index(n, length, stream);
+        if (n < first || n >= last) continue;
         T* target = y + n * inner;
         for (std::int64_t j = i; j < i + run; ++j) target[j] = Function::apply(target[j], x[j]);
       }

@@ -1,6 +1,8 @@
 // A task owns whole rows and passes over each while it is in L1. In the gradient it also sums the
 // weight's and the bias's terms over its rows; the number of tasks follows from the shape alone,
 // and their sums are added in order.
+//
+// A row is measured from its first element, so that a large mean costs its sums no digits.
 #include "reprise/kernels/detail/layer_norm.h"
 
 #include <cmath>
@@ -12,7 +14,7 @@
 #define HWY_TARGET_INCLUDE "cpu/layer_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -38,24 +40,25 @@ void normalize_rows(const LayerNorm& kernel, std::int64_t begin, std::int64_t en
   for (std::int64_t row = begin; row < end; ++row) {
     const float* x = kernel.x.data() + row * width;
     float* y = kernel.y.data() + row * width;
-    Vector sum = hn::Zero(kFloats);
-    for_vectors(kernel.centres ? width : 0, [&](std::int64_t i, std::int64_t lanes) HWY_ATTR {
-      sum = hn::Add(sum, load_first(x + i, lanes));
-    });
-    const Vector mean = hn::Set(kFloats, sum_of_lanes(sum) / count);
-    Vector squares = hn::Zero(kFloats);
-    for_vectors(width, [&](std::int64_t i, std::int64_t lanes) HWY_ATTR {
-      const Vector centred =
-          hn::IfThenElseZero(hn::FirstN(kFloats, lanes), hn::Sub(load_first(x + i, lanes), mean));
-      squares = hn::MulAdd(centred, centred, squares);
-    });
+    const Strip strip = Strip::along(0, width);
+    const Vector origin = splat(kernel.centres ? x[0] : 0);
+    const Vector mean =
+        splat(kernel.centres ? sum_of_lanes(strip.deviations(x, origin).first) / count : 0);
+    const auto centred = [=](std::int64_t i, std::int64_t lanes) REPRISE_INLINED {
+      return hn::Sub(hn::Sub(load_up_to(x + i, lanes), origin), mean);
+    };
+    const auto square = [=](std::int64_t i, std::int64_t lanes) REPRISE_INLINED {
+      const Vector distance = centred(i, lanes);
+      return TwoSums{hn::Mul(distance, distance)};
+    };
+    const Vector squares = strip.sum(square).first;
     const float rstd = 1 / std::sqrt(sum_of_lanes(squares) / count + kernel.eps);
     for_vectors(width, [&](std::int64_t i, std::int64_t lanes) HWY_ATTR {
-      const Vector unit = hn::Mul(hn::Sub(load_first(x + i, lanes), mean), hn::Set(kFloats, rstd));
+      const Vector unit = hn::Mul(centred(i, lanes), splat(rstd));
       store_first(hn::MulAdd(unit, load_or(weight, i, lanes, 1), load_or(bias, i, lanes, 0)), y + i,
                   lanes);
     });
-    kernel.mean.data()[row] = hn::GetLane(mean);
+    kernel.mean.data()[row] = hn::GetLane(hn::Add(origin, mean));
     kernel.rstd.data()[row] = rstd;
   }
 }

@@ -126,8 +126,7 @@ class Lengths {
   Lengths(const LstmLayer& layer, const Group& group, const CpuStream& stream);
 
   std::int64_t operator[](std::int64_t row) const {
-    if (given_ == nullptr) return steps_;
-    return given_[row] >= 0 && given_[row] <= steps_ ? given_[row] : 0;
+    return given_ != nullptr ? given_[row] : steps_;
   }
   /// From here on every row is padding, and no work is done.
   std::int64_t longest() const { return longest_; }

@@ -1,9 +1,9 @@
 #include <cstdlib>
 #include <memory>
-#include <utility>
 
 #include "cpu/support.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
+#include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/system.h"
 
 #if defined(__x86_64__)
@@ -16,8 +16,6 @@ namespace {
 constexpr std::size_t kAlignment = 256;
 // From here on memory is mapped, so that releasing it really returns it to the system.
 constexpr std::size_t kMappedBytes = std::size_t{128} << 10;
-
-thread_local IndexFault index_fault;
 
 #if defined(__x86_64__)
 constexpr std::uint64_t kFlushBits = 0x8040;  // MXCSR: flush to zero, denormals are zero.
@@ -39,10 +37,11 @@ void set_float_control(std::uint64_t) {}
 
 }  // namespace
 
-kernels::CpuStream stream() { return {{.fault = &index_fault}}; }
+kernels::CpuStream stream() { return {}; }
 
-void check_index_fault() {
-  if (index_fault.raised != 0) throw_index_fault(std::exchange(index_fault, {}));
+void fail_index(const char* op, std::int64_t index, std::int64_t limit) {
+  fail("{}: the index {} is out of range: it must be at least 0 and less than {}.", op, index,
+       limit);
 }
 
 void* allocate(std::size_t bytes) {

@@ -88,9 +88,9 @@ HWY_INLINE std::int64_t label_of(const Kernel& kernel, std::int64_t row, const C
   const In& labels = kernel.labels;
   const std::int64_t label = labels.dtype == DType::int32 ? labels.data<std::int32_t>()[row]
                                                           : labels.data<std::int64_t>()[row];
-  const bool counts =
-      label != kernel.ignore_index && cpu::check_index(label, kernel.logits.shape[1], stream);
-  return counts ? label : -1;
+  if (label == kernel.ignore_index) return -1;
+  cpu::check_index(label, kernel.logits.shape[1], stream);
+  return label;
 }
 
 void cross_entropy_rows(const CrossEntropy& kernel, const CpuStream& stream, std::int64_t begin,

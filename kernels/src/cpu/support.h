@@ -1,12 +1,10 @@
 // What CPU kernels share besides vectors.
 #pragma once
 
-#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
-#include "reprise/kernels/detail/index_fault.h"
 #include "reprise/kernels/kernel.h"
 #include "reprise/kernels/parallel.h"
 
@@ -36,18 +34,13 @@ inline constexpr std::int64_t kThreadBufferFloats = std::int64_t{1} << 18;
 /// This thread's own 64-byte-aligned buffer, for data that should stay in its core's cache.
 float* thread_buffer();
 
-/// Whether `index` is in [0, limit). If not, the stream's next host read will say so.
-inline bool check_index(std::int64_t index, std::int64_t limit, const kernels::CpuStream& stream) {
-  if (index >= 0 && index < limit) [[likely]] {
-    return true;
+[[noreturn]] void fail_index(const char* op, std::int64_t index, std::int64_t limit);
+
+/// Throws unless `index` is in [0, limit). The pool hands the error to the thread that launched.
+inline void check_index(std::int64_t index, std::int64_t limit, const kernels::CpuStream& stream) {
+  if (index < 0 || index >= limit) [[unlikely]] {
+    fail_index(stream.op, index, limit);
   }
-  IndexFault& fault = *stream.fault;
-  if (std::atomic_ref(fault.raised).exchange(1) == 0) {
-    fault.index = index;
-    fault.limit = limit;
-    fault.op = stream.op;
-  }
-  return false;
 }
 
 }  // namespace reprise::detail::cpu

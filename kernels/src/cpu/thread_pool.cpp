@@ -7,6 +7,8 @@
 //
 // While cores are on loan to other threads, as many workers stand aside. One that competed for a
 // core could lose it in the middle of a task, and hold up the job for a whole time slice.
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -197,6 +199,18 @@ class ThreadPool {
 // child has no workers to join.
 ThreadPool* pool = nullptr;
 std::atomic_flag pool_is_taken;
+
+/// A forked child has neither the workers nor the threads that held the pool or borrowed its cores.
+/// It starts a pool of its own.
+void abandon_pool() {
+  // Still reachable, so that a leak checker does not report it.
+  [[maybe_unused]] static ThreadPool* volatile abandoned = nullptr;
+  abandoned = std::exchange(pool, nullptr);
+  pool_is_taken.clear();
+  cores_on_loan = 0;
+}
+
+[[gnu::constructor]] void watch_for_forks() { pthread_atfork(nullptr, nullptr, abandon_pool); }
 
 }  // namespace
 

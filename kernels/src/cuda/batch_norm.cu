@@ -216,11 +216,12 @@ struct Forward {
   float *running_mean, *running_variance;
   std::int64_t* batches;
   float momentum, eps;
+  const IndexFault* fault;  ///< After a bad index the running statistics stay as they are.
 
   __device__ void record(std::int64_t channel, Moments moments, std::int64_t count) const {
     mean[channel] = moments.mean;
     scale[channel] = moments.scale(eps);
-    if (running_mean == nullptr || count < 2) return;
+    if (running_mean == nullptr || count < 2 || fault->raised != 0) return;
     const auto blend = [&](float& old, float value) {
       old = fmaf(value, momentum, old * (1 - momentum));
     };
@@ -426,7 +427,8 @@ void run(const BatchNorm& kernel, CudaStream& stream) {
       .running_variance = floats_of(kernel.running_variance),
       .batches = kernel.batches.defined() ? kernel.batches.data<std::int64_t>() : nullptr,
       .momentum = kernel.momentum,
-      .eps = kernel.eps};
+      .eps = kernel.eps,
+      .fault = stream.fault};
   enqueue(in_quads ? batch_norm<kQuad> : batch_norm<1>, layer.grid(), stream, pass, partial, layer);
 }
 

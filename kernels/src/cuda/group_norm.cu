@@ -42,6 +42,11 @@ struct Member {
   __device__ bool exists() const { return sample < teams.batch; }
   __device__ bool leads() const { return exists() && lane == 0; }
 
+  __device__ float first_element(const float* x) const {
+    if (!exists() || teams.size == 0) return 0;
+    return x[sample * teams.sample_stride + run * teams.members * teams.channel_stride];
+  }
+
   /// Calls `visit(offset, channel)` for this thread's share.
   template <class Visit>
   __device__ void for_each(Visit visit) const {
@@ -73,8 +78,11 @@ struct Member {
 __global__ void group_norm(float* y, float* mean, float* scale, const float* x, const float* weight,
                            const float* bias, Teams groups, float eps) {
   const Member member(groups);
+  const float origin =
+      member.first_element(x);  // From there, a large mean costs the sum no digits.
   const float centre =
-      member.sum([&](std::int64_t at) { return TwoSums{x[at], 0}; }).first * share_of(groups.size);
+      fmaf(member.sum([&](std::int64_t at) { return TwoSums{x[at] - origin, 0}; }).first,
+           share_of(groups.size), origin);
   const Moments moments = Moments::of(
       member.sum([&](std::int64_t at) { return deviation(x[at], centre); }), centre, groups.size);
   const float factor = moments.scale(eps);

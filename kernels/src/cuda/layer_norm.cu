@@ -16,15 +16,18 @@ __global__ void layer_norm(float* y, float* means, float* rstds, const float* x,
   const auto load = [=](std::int64_t offset) { return x[offset]; };
   const Row<float, decltype(load)> row(map, load);
   const auto count = static_cast<float>(map.columns);
-  const float mean = centres ? row.fold(0, Plus{}, [](float v) { return v; }) / count : 0;
-  const float squares = row.fold(0, Plus{}, [=](float v) { return (v - mean) * (v - mean); });
+  // Measured from the row's first element, a large mean costs the sums no digits.
+  const float origin = centres && row.exists() ? x[row.offset(0)] : 0;
+  const float mean = centres ? row.fold(0, Plus{}, [=](float v) { return v - origin; }) / count : 0;
+  const auto centred = [=](float v) { return (v - origin) - mean; };
+  const float squares = row.fold(0, Plus{}, [=](float v) { return centred(v) * centred(v); });
   const float rstd = 1 / sqrtf(squares / count + eps);
   row.for_each([&](float value, std::int64_t column) {
-    y[row.offset(column)] = fmaf((value - mean) * rstd, weight != nullptr ? weight[column] : 1,
+    y[row.offset(column)] = fmaf(centred(value) * rstd, weight != nullptr ? weight[column] : 1,
                                  bias != nullptr ? bias[column] : 0);
   });
   if (!row.leads()) return;
-  means[row.index()] = mean;
+  means[row.index()] = origin + mean;
   rstds[row.index()] = rstd;
 }
 

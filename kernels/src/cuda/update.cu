@@ -2,11 +2,13 @@
 //
 // The tensors' addresses travel as kernel arguments, so a captured step needs no table in memory.
 // Each tensor has whole blocks, a block finds its tensor by binary search, and a thread updates
-// four neighbouring elements.
+// four neighbouring elements. After a bad index the gradients are incomplete, so nothing is
+// updated.
 #include "reprise/kernels/detail/update.h"
 
 #include "cuda/launch.cuh"
 #include "cuda/pack.cuh"
+#include "reprise/kernels/detail/index_fault.h"
 
 namespace reprise::detail {
 namespace cuda {
@@ -31,7 +33,8 @@ struct Slots {
 };
 
 template <UpdateRule rule>
-__global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstants constants) {
+__global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstants constants,
+                       const IndexFault* fault) {
   // The last slot that starts at or before this block; an empty one shares its successor's start.
   const std::int64_t block = blockIdx.x;
   int index = 0;
@@ -46,6 +49,7 @@ __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstant
 
   constexpr bool kHasFirst = rule != UpdateRule::sgd;
   constexpr bool kHasSecond = rule == UpdateRule::adam;
+  const bool is_called_off = fault->raised != 0;  // Tested last, so that no load waits for it.
   const UpdateRates rates = all_rates[index];
   const Quad<> gradient = load_up_to<kQuad>(slot.gradient + start, left);
   Quad<> weight = load_up_to<kQuad>(slot.weight + start, left);
@@ -57,6 +61,7 @@ __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstant
     update_element<rule>(weight.at[i], gradient.at[i], first.at[i], second.at[i], rates, constants);
     if ((kept >> i & 1) == 0) weight.at[i] = first.at[i] = second.at[i] = 0;
   }
+  if (is_called_off) return;
   store_up_to(slot.weight + start, left, weight);
   if (kHasFirst) store_up_to(slot.first + start, left, first);
   if (kHasSecond) store_up_to(slot.second + start, left, second);
@@ -88,7 +93,7 @@ void run(const Update& kernel, CudaStream& stream) {
       grid.blocks += cuda::threads(ceil_div(slot.weight.numel(), cuda::kQuad)).blocks;
     }
     cuda::enqueue(cuda::kernel_for(kernel.rule), grid, stream, slots,
-                  kernel.rates.data<UpdateRates>() + done, kernel.constants);
+                  kernel.rates.data<UpdateRates>() + done, kernel.constants, stream.fault);
   }
 }
 

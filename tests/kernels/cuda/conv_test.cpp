@@ -102,7 +102,7 @@ Tensor unset(const Tensor& like) {
   return like.rank() == 4 ? channels_last(nans) : nans;
 }
 
-/// On a GPU, cuDNN may pick Winograd's algorithm, which rounds.
+/// On a GPU, cuDNN's algorithms may round.
 testing::AssertionResult matches(const Tensor& actual, const std::vector<double>& expected) {
   return is_close(actual, expected, is_emulated() ? kExact : Tolerance{1e-5, 1e-4});
 }

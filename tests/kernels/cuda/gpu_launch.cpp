@@ -3,7 +3,6 @@
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
-#include "reprise/kernels/detail/index_fault.h"
 #include "support/device.h"
 
 namespace reprise::test {
@@ -49,15 +48,17 @@ std::vector<std::pair<View*, Access>> views_of(detail::AnyKernel& kernel) {
   return collector.views;
 }
 
-void run_on_cpu(const detail::AnyKernel& kernel) {
+/// False if the kernel throws, as the CPU's do at a bad index.
+bool run_on_cpu(const detail::AnyKernel& kernel) try {
   kernels::CpuStream stream = detail::cpu::stream();
   const kernels::Prepared prepared = kernel.prepare_on(stream);
   const Tensor scratch = empty({prepared.scratch_bytes}, {.dtype = DType::uint8});
-  detail::IndexFault ignored;
   stream.scratch = scratch.span<std::uint8_t>().data();
   stream.state = prepared.state.get();
-  stream.fault = &ignored;
   kernel.run_on(stream);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ void GpuLaunch::move_to_gpu() {
     }
   }
 
-  run_on_cpu(*on_cpu);
+  if (!run_on_cpu(*on_cpu)) return;
   auto result = results_.begin();
   for (const auto& [view, access] : views_of(*on_cpu)) {
     if (access != Access::read) (result++)->expected = flat_copy(*view, view->address);
@@ -134,6 +135,7 @@ Tensor GpuLaunch::result() const { return fetch(results_.at(0).view); }
 
 testing::AssertionResult GpuLaunch::matches_cpu(const Tolerance& tolerance) const {
   for (const Result& result : results_) {
+    if (!result.expected.defined()) return testing::AssertionFailure() << "the CPU's kernel threw";
     testing::AssertionResult verdict = is_close(fetch(result.view), result.expected, tolerance);
     if (!verdict)
       return verdict << "\nin a result " << result.view.shape << " of " << kernel_->name();

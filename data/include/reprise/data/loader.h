@@ -14,8 +14,8 @@
 
 namespace reprise::data {
 
-/// A batch, by the epoch and its number in that, both from 0. With the options, it decides all
-/// that a loader gives from there on.
+/// A batch, by the epoch and its number in that, both from 0. With the options and the seed, it
+/// decides all that a loader gives from there on.
 struct LoaderPosition {
   std::int64_t epoch = 0;
   std::int64_t batch = 0;
@@ -101,6 +101,12 @@ class Loader {
   /// Makes the next loop begin there. What was made ahead is dropped, and until that loop no worker
   /// touches the dataset.
   void seek(const LoaderPosition& position) { engine_.seek(position); }
+
+  /// Its own, or the one that it took from `manual_seed`.
+  std::uint64_t seed() const { return engine_.seed(); }
+  /// Replaces a seed from `manual_seed` with the one that an earlier run had, as a checkpoint does.
+  /// A loader keeps a seed of its own, and so does a shard, since the saved one may be another's.
+  void restore_seed(std::uint64_t seed) { engine_.restore_seed(seed); }
 
   LoaderStats stats() const { return engine_.stats(); }
   void reset_stats() { engine_.reset_stats(); }

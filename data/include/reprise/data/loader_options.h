@@ -18,8 +18,9 @@ struct LoaderOptions {
   std::int64_t batch_size = 1;  ///< For each shard.
   /// Another order in each epoch.
   bool shuffle = false;
-  /// Decides the orders, and the random numbers that the dataset draws.
-  std::uint64_t seed = 0;
+  /// Decides the orders, and the random numbers that the dataset draws. Left out, it is the last
+  /// `manual_seed` before the loader is made.
+  std::optional<std::uint64_t> seed = std::nullopt;
   /// Leaves out a last batch that would be short.
   bool drop_last = false;
   /// Where the tensors of a batch arrive.

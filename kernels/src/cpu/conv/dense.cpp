@@ -1,18 +1,32 @@
 // Chooses among the dense methods.
+#include <algorithm>
+
 #include "cpu/conv/dense_methods.h"
 #include "cpu/conv/lane_map.h"
+#include "cpu/conv/outliers.h"
 
 namespace reprise::detail {
 namespace {
 
 using cpu::DenseMethod;
 
-const DenseMethod& method_for(const ConvGeometry& geometry) {
+const DenseMethod& method_for_shape(const ConvGeometry& geometry) {
   const DenseMethod* best = &cpu::direct_method();
   for (const DenseMethod& method : cpu::winograd_methods()) {
     if (method.serves(geometry) && method.cycles(geometry) < best->cycles(geometry)) best = &method;
   }
   return *best;
+}
+
+/// Winograd's transforms add up the pixels of a tile, and count on them to cancel in the outputs
+/// that do not see them. An outlier does not cancel, so its images take the direct method.
+const DenseMethod& method_for(const ConvGeometry& geometry, const In& x, const In& dy = {}) {
+  const DenseMethod& fastest = method_for_shape(geometry);
+  const DenseMethod& direct = cpu::direct_method();
+  const auto is_unfit = [](const In& image) {
+    return image.defined() && cpu::has_outliers(image.data(), image.numel());
+  };
+  return &fastest == &direct || is_unfit(x) || is_unfit(dy) ? direct : fastest;
 }
 
 ConvGeometry geometry_of(const Conv& kernel) {
@@ -25,9 +39,10 @@ ConvGeometry geometry_of(const ConvGradient& kernel) {
 }
 
 Prepared prepare_pass(const ConvGeometry& geometry, ConvPass pass) {
-  const DenseMethod& method = method_for(geometry);
-  return {.scratch_bytes = method.scratch_floats(geometry, pass) * sizeof(float),
-          .variant = method.name};
+  const DenseMethod& method = method_for_shape(geometry);
+  const std::int64_t floats = std::max(method.scratch_floats(geometry, pass),
+                                       cpu::direct_method().scratch_floats(geometry, pass));
+  return {.scratch_bytes = floats * sizeof(float), .variant = method.name};
 }
 
 }  // namespace
@@ -35,7 +50,7 @@ Prepared prepare_pass(const ConvGeometry& geometry, ConvPass pass) {
 double cpu::dense_step_cycles(const ConvGeometry& geometry) {
   // The update reads a weight and its gradient from beyond L2, and writes the weight.
   constexpr double kUpdateCycles = 0.6;
-  return 3 * method_for(geometry).cycles(geometry) +
+  return 3 * method_for_shape(geometry).cycles(geometry) +
          kUpdateCycles * static_cast<double>(geometry.weights());
 }
 
@@ -45,7 +60,7 @@ Prepared prepare(const Conv& kernel, CpuStream&) {
 
 void run(const Conv& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel);
-  method_for(geometry).forward(geometry, kernel, static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.x).forward(geometry, kernel, static_cast<float*>(stream.scratch));
 }
 
 Prepared prepare(const ConvGradient& kernel, CpuStream&) {
@@ -54,7 +69,8 @@ Prepared prepare(const ConvGradient& kernel, CpuStream&) {
 
 void run(const ConvGradient& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel);
-  method_for(geometry).backward(geometry, kernel, static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.x, kernel.dy)
+      .backward(geometry, kernel, static_cast<float*>(stream.scratch));
 }
 
 }  // namespace reprise::detail

@@ -110,20 +110,24 @@ struct Call {
   std::function<void(const View& a, const View& b, const View& result, const CudaStream&)> run;
 };
 
-// FFTs and the large Winograd tiles of the "nonfused" algorithm lose about as many bits as TF32.
-bool rounds_coarsely(cudnnConvolutionFwdAlgo_t algorithm) {
+// FFTs and Winograd's transforms carry a NaN or a huge value to outputs that do not see it. All but
+// the fused Winograd also lose about as many bits as TF32.
+bool mixes_neighbours(cudnnConvolutionFwdAlgo_t algorithm) {
   return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_FFT ||
          algorithm == CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD ||
          algorithm == CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED;
 }
-bool rounds_coarsely(cudnnConvolutionBwdDataAlgo_t algorithm) {
+bool mixes_neighbours(cudnnConvolutionBwdDataAlgo_t algorithm) {
   return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT ||
          algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD ||
          algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED;
 }
-bool rounds_coarsely(cudnnConvolutionBwdFilterAlgo_t algorithm) {
+bool mixes_neighbours(cudnnConvolutionBwdFilterAlgo_t algorithm) {
   return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT ||
          algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING ||
+         algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD ||
          algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED;
 }
 
@@ -131,7 +135,7 @@ template <class Ranked>
 bool may_use(const Ranked& entry, bool allows_tf32) {
   return entry.status == CUDNN_STATUS_SUCCESS && entry.determinism == CUDNN_DETERMINISTIC &&
          entry.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
-         (allows_tf32 || (entry.mathType != CUDNN_TENSOR_OP_MATH && !rounds_coarsely(entry.algo)));
+         (allows_tf32 || (entry.mathType != CUDNN_TENSOR_OP_MATH && !mixes_neighbours(entry.algo)));
 }
 
 template <class Ranked>

@@ -19,8 +19,8 @@ namespace reprise {
 struct AttentionMask {
   /// Packed: integers [batch + 1], from 0 upwards. Sequence b has the rows from offsets[b] up to
   /// offsets[b + 1], and may be empty. Rows beyond the last offset fill the batch up to a common
-  /// size: attention does not read them, and gives 0 there. A bad offset throws at the next host
-  /// read, as a bad index does.
+  /// size: attention does not read them, and gives 0 there. A bad offset throws as a bad index
+  /// does.
   Tensor offsets = {};
   /// Packed: likewise for the keys and values. Left out, they have the queries' offsets.
   Tensor key_offsets = {};

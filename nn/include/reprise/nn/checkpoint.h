@@ -23,6 +23,9 @@ template <class T>
 concept Seekable = requires(T& loader) { loader.seek({loader.position().epoch, loader.size()}); };
 
 template <class T>
+concept Seeded = requires(T& loader) { loader.restore_seed(loader.seed()); };
+
+template <class T>
 concept ListOfNumbers = std::is_arithmetic_v<typename T::value_type> && requires(T& list) {
   list.data();
   list.resize(0);
@@ -53,8 +56,8 @@ class Checkpoint {
   /// Loading replaces the whole map, with tensors on the CPU.
   Checkpoint& add(const std::string& name, TensorMap& tensors);
 
-  /// A loader's position; a number, a string or a vector of numbers; or a struct that lists any of
-  /// the things that `add` takes in REPRISE_FIELDS.
+  /// A loader's position and seed; a number, a string or a vector of numbers; or a struct that
+  /// lists any of the things that `add` takes in REPRISE_FIELDS.
   template <class T>
     requires(!std::is_base_of_v<Optimizer, T>)
   Checkpoint& add(const std::string& name, T& value) {
@@ -62,9 +65,15 @@ class Checkpoint {
       add_position(
           name,
           [&value] {
-            return Position{value.position().epoch, value.position().batch, value.size()};
+            Position position{value.position().epoch, value.position().batch, value.size()};
+            if constexpr (detail::Seeded<T>) position[3] = static_cast<std::int64_t>(value.seed());
+            return position;
           },
-          [&value](const Position& position) { value.seek({position[0], position[1]}); });
+          [&value](const Position& position) {
+            value.seek({position[0], position[1]});
+            if constexpr (detail::Seeded<T>)
+              value.restore_seed(static_cast<std::uint64_t>(position[3]));
+          });
     } else if constexpr (detail::HasFields<T>) {
       detail::for_each_field(value, [&](detail::FieldName field, auto& member) {
         add(name + "." + std::string(field.text()), member);
@@ -91,7 +100,8 @@ class Checkpoint {
   void load(const std::filesystem::path& path);
 
  private:
-  using Position = std::array<std::int64_t, 3>;  // The epoch, the batch, and the batches in all.
+  using Position =
+      std::array<std::int64_t, 4>;  // The epoch, the batch, the batches in all, the seed.
 
   struct Part {
     std::function<TensorMap()> save;

@@ -14,7 +14,7 @@ struct EmbeddingOptions {
 };
 
 /// The rows of weight [rows, width] that the integers `ids` name, as a new last axis. The gradient
-/// repeats bit for bit on every device. An id out of range throws at the next host read.
+/// repeats bit for bit on every device. An id out of range throws, as any bad index does.
 Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions& options = {});
 
 namespace nn {

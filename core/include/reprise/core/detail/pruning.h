@@ -7,7 +7,6 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -15,6 +14,7 @@
 
 #include "reprise/core/detail/access.h"
 #include "reprise/kernels/detail/conv_planning.h"
+#include "reprise/kernels/detail/fork.h"
 #include "reprise/kernels/settings.h"
 
 namespace reprise::detail {
@@ -52,7 +52,7 @@ class Pruning {
   std::vector<std::int32_t> kept_;
 
   // A device is known by its name.
-  mutable std::recursive_mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<std::string, Tensor> positions_, masks_;
   mutable std::map<std::pair<std::string, std::string>, Tensor> bits_;
   mutable std::map<std::string, std::vector<Tensor>> patterns_;
@@ -74,7 +74,6 @@ class Usage {
   void note_as_tensor();
 
  private:
-  mutable std::mutex mutex_;
   Seen seen_;
 };
 

@@ -1,6 +1,8 @@
 // Scope guards, local to the thread, under which a loader runs a user's dataset.
 #pragma once
 
+#include <cstdint>
+
 #include "reprise/core/detail/storage.h"
 #include "reprise/kernels/device.h"
 
@@ -21,6 +23,9 @@ class [[nodiscard]] UseGenerator {
  private:
   Generator* previous_;
 };
+
+/// What this thread last gave `manual_seed`, or else what any thread did, or else 0.
+std::uint64_t last_manual_seed();
 
 /// While it lives, new CPU tensors are pinned for `destination`, if that is a GPU.
 class [[nodiscard]] PinNewTensors {

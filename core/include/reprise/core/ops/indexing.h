@@ -1,5 +1,5 @@
-// Indices are int32 or int64 tensors, and never negative. One that is out of range is skipped, and
-// throws at the next host read, because a GPU cannot report it sooner.
+// Indices are int32 or int64 tensors, and never negative. One that is out of range throws: from its
+// op on the CPU, and at the next host read on a GPU, which cannot report it sooner.
 #pragma once
 
 #include <cstdint>

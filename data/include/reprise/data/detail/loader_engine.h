@@ -31,6 +31,8 @@ class LoaderEngine {
   std::int64_t size() const;
   data::LoaderPosition position() const;
   void seek(const data::LoaderPosition& position);
+  std::uint64_t seed() const;
+  void restore_seed(std::uint64_t seed);
   data::LoaderStats stats() const;
   void reset_stats();
 

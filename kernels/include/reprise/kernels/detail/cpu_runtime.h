@@ -7,11 +7,8 @@
 
 namespace reprise::detail::cpu {
 
-/// This thread's stream, with its fault record.
+/// It has no fault record: a CPU kernel throws at a bad index.
 kernels::CpuStream stream();
-
-/// Throws, and clears, the index fault of this thread's kernels if there is one.
-void check_index_fault();
 
 /// 256-byte aligned, or null if the system has no room.
 void* allocate(std::size_t bytes);
