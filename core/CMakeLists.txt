@@ -2,11 +2,13 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/allocator.cpp
   src/autograd.cpp
   src/break_even.cpp
+  src/check_fields.cpp
   src/context.cpp
   src/creation.cpp
   src/extension.cpp
   src/gradients.cpp
   src/launch.cpp
+  src/located.cpp
   src/nan_check.cpp
   src/parameter.cpp
   src/print.cpp
@@ -42,6 +44,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/group/group.cpp
   src/ops/arithmetic.cpp
   src/ops/checks.cpp
+  src/ops/compound.cpp
   src/ops/conv.cpp
   src/ops/convolve.cpp
   src/ops/copy.cpp

@@ -23,6 +23,7 @@ reprise_add_layer(nn DEPENDS reprise::core SOURCES
   src/prune.cpp
   src/pruned_state.cpp
   src/schedule.cpp
+  src/shared_memory.cpp
   src/sparsity.cpp
   src/state.cpp
   src/transformer.cpp)

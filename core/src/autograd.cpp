@@ -43,6 +43,30 @@ bool detail::needs_gradient(std::span<const Tensor> inputs) {
          std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Tensor::requires_grad));
 }
 
+namespace {
+
+bool is_view_of(std::span<const Tensor> results, std::span<const Tensor> inputs) {
+  return !results.empty() && !inputs.empty() && inputs[0].defined() &&
+         TensorAccess::storage(results[0]) == TensorAccess::storage(inputs[0]);
+}
+
+}  // namespace
+
+// Dependence on a gradient is a flag and not a node, so that a running sum of gradients builds no
+// graph and keeps nothing alive.
+void detail::derive(std::span<Tensor> results, std::span<const Tensor> inputs) {
+  const bool from_gradient =
+      context.grad_enabled && std::ranges::any_of(inputs, &TensorAccess::from_gradient);
+  const bool is_view = is_view_of(results, inputs);
+  const std::shared_ptr<const void> token = is_view ? std::make_shared<char>() : nullptr;
+  for (Tensor& result : results) {
+    TensorAccess::set_node(result, nullptr);
+    TensorAccess::set_from_gradient(result, from_gradient && result.dtype() == DType::float32);
+    TensorAccess::set_state(result, is_view && TensorAccess::is_state(inputs[0]));
+    TensorAccess::set_view_token(result, token);
+  }
+}
+
 void detail::attach(const char* op, std::span<Tensor> results, std::span<const Tensor> inputs,
                     GradientFunction gradient) {
   const auto node =
@@ -50,6 +74,7 @@ void detail::attach(const char* op, std::span<Tensor> results, std::span<const T
   node->op = op;
   if (context.is_observed()) node->module = module_of(inputs);
   node->outputs = static_cast<int>(results.size());
+  node->is_view = is_view_of(results, inputs);
   node->gradient = std::move(gradient);
   node->inputs.reserve(inputs.size());
   for (const Tensor& input : inputs) {
@@ -67,14 +92,15 @@ Tensor detail::to_use_up(const Tensor& saved) {
 
 Tensor without_gradient(const char* op, const Tensor& result,
                         std::initializer_list<Tensor> inputs) {
-  Tensor attached = result.detach();
+  Tensor attached = result;
+  detail::derive({&attached, 1}, inputs);
   if (detail::needs_gradient(inputs)) detail::attach(op, {&attached, 1}, inputs, nullptr);
   return attached;
 }
 
 Tensor track(const Tensor& x) {
   detail::require_float("track", x, "the tensor");
-  Tensor leaf = x;
+  Tensor leaf = x.detach();
   TensorAccess::set_node(leaf, std::make_shared<Node>(Node::Kind::tracked));
   return leaf;
 }
@@ -110,7 +136,8 @@ void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output,
   arrivals.node = node;
   arrivals.gradients.resize(node->outputs);
   Tensor& total = arrivals.gradients[output];
-  total = total.defined() ? add_gradients(total, gradient, node->pruning.get()) : gradient.detach();
+  total = total.defined() ? add_gradients(total, gradient, node->pruning.get())
+                          : TensorAccess::bare(gradient);
 }
 
 void pass_through(Arrivals arrivals, Frontier& frontier) {
@@ -118,6 +145,12 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
   if (node.kind == Node::Kind::op_without_gradient) {
     fail("backward: {} has no gradient. Give it a detached input, or run it under NoGrad.",
          node.op);
+  }
+  if (node.is_overwritten) {
+    fail(
+        "backward: the result of {} was overwritten by assign, which has no gradient. Build the "
+        "new tensor with where, cat or stack.",
+        node.op);
   }
   if (!node.gradient) {
     fail(
@@ -168,6 +201,12 @@ Tensor initial_gradient(const Tensor& loss, const Tensor& given) {
 
 Gradients backward(const Tensor& loss, const BackwardOptions& options) {
   detail::require_defined("backward", loss, "the loss");
+  if (TensorAccess::from_gradient(loss)) {
+    fail(
+        "backward: the loss was computed from a gradient, and there are no gradients of gradients, "
+        "so a penalty on one would have no effect. If the gradient is meant as a constant, as in "
+        "an adversarial input, write gradients[x].detach().");
+  }
   if (!loss.requires_grad()) {
     fail(
         "backward: the loss depends on no parameter or tracked tensor. It may have been computed "

@@ -12,6 +12,17 @@ using detail::fail;
 using detail::Node;
 using detail::TensorAccess;
 
+namespace {
+
+/// Marks a gradient that leaves for the user's code, so that `backward` can tell it in a loss.
+Tensor handed_out(const Tensor& gradient) {
+  Tensor marked = TensorAccess::bare(gradient);
+  TensorAccess::set_from_gradient(marked, true);
+  return marked;
+}
+
+}  // namespace
+
 std::size_t Gradients::position_of(const Node* leaf) const {
   const auto is_younger = [&](const Entry& entry) { return entry.leaf->tick > leaf->tick; };
   return std::partition_point(entries_.begin(), entries_.end(), is_younger) - entries_.begin();
@@ -41,11 +52,15 @@ const Gradients::Entry& Gradients::entry_of(const Tensor& leaf) const {
                          : "it is an op's result, and only parameters and track() get gradients");
 }
 
-Tensor Gradients::operator[](const Tensor& leaf) const { return entry_of(leaf).masked(); }
+Tensor Gradients::operator[](const Tensor& leaf) const {
+  return handed_out(entry_of(leaf).masked());
+}
 
 Tensor Gradients::unmasked(const Tensor& leaf) const {
   const Entry& entry = entry_of(leaf);
-  if (entry.pruning == nullptr || !entry.pruning->is_packed(entry.gradient)) return entry.gradient;
+  if (entry.pruning == nullptr || !entry.pruning->is_packed(entry.gradient)) {
+    return handed_out(entry.gradient);
+  }
   fail(
       "Gradients::unmasked: the sparse parameter of shape {} has gradients for its kept weights "
       "alone. Call backward(loss, {{.dense_gradients = true}}).",
@@ -57,7 +72,7 @@ std::vector<Tensor> Gradients::values() const {
   gradients.reserve(entries_.size());
   for (const Entry& entry : entries_) {
     const bool is_packed = entry.pruning && entry.pruning->is_packed(entry.gradient);
-    gradients.push_back(is_packed ? entry.gradient : entry.masked());
+    gradients.push_back(handed_out(is_packed ? entry.gradient : entry.masked()));
   }
   return gradients;
 }
@@ -92,7 +107,7 @@ Gradients& Gradients::operator+=(const Gradients& other) {
 Gradients& Gradients::operator*=(const Operand& factor) {
   if (factor.is_tensor()) detail::require_shape("Gradients", factor.tensor(), {}, "the factor");
   const NoGrad no_grad;
-  for (Entry& entry : entries_) entry.gradient *= factor;
+  for (Entry& entry : entries_) entry.gradient = entry.gradient * factor;
   return *this;
 }
 

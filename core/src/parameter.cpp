@@ -5,6 +5,7 @@
 #include "profile/modules.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
+#include "reprise/core/walk.h"
 
 namespace reprise {
 namespace detail {
@@ -38,17 +39,28 @@ Tensor with_leaf(Tensor value, const Cell& cell) {
   return value;
 }
 
+Tensor state_of(const Cell& cell) {
+  Tensor value = whole_value(cell);
+  TensorAccess::set_state(value, true);
+  return value;
+}
+
+template <class Handle>
+void walk_as(const Located& handle, FieldVisitor& visitor) {
+  visitor.walk(static_cast<const Handle&>(handle));
+}
+
 }  // namespace
 
 Shape CellHandle::shape() const { return shape_of(cell_of(*this)); }
 Device CellHandle::device() const { return cell_of(*this).value.device(); }
-Tensor CellHandle::value() const { return whole_value(cell_of(*this)); }
+Tensor CellHandle::value() const { return state_of(cell_of(*this)); }
 
 CellHandle::operator Tensor() const {
   if (!defined()) return {};
   const Cell& cell = cell_of(*this);
   if (cell.usage != nullptr) cell.usage->note_as_tensor();
-  return with_leaf(whole_value(cell), cell);
+  return with_leaf(state_of(cell), cell);
 }
 
 Filter::Filter(const Parameter& weight) {
@@ -66,7 +78,10 @@ void Filter::note(const ConvGeometry& geometry) const {
 
 }  // namespace detail
 
-Parameter::Parameter(const Tensor& initial) : CellHandle(detail::make_cell("Parameter", initial)) {
+Parameter::Parameter() : CellHandle(&detail::walk_as<Parameter>, nullptr) {}
+
+Parameter::Parameter(const Tensor& initial)
+    : CellHandle(&detail::walk_as<Parameter>, detail::make_cell("Parameter", initial)) {
   detail::require_float("Parameter", initial, "the initial value");
   detail::cell_of(*this).leaf = std::make_shared<detail::Node>(detail::Node::Kind::parameter);
   detail::cell_of(*this).usage = std::make_shared<detail::Usage>();
@@ -75,6 +90,9 @@ Parameter::Parameter(const Tensor& initial) : CellHandle(detail::make_cell("Para
 bool Parameter::frozen() const { return detail::cell_of(*this).frozen; }
 void Parameter::set_frozen(bool frozen) { detail::cell_of(*this).frozen = frozen; }
 
-Buffer::Buffer(const Tensor& initial) : CellHandle(detail::make_cell("Buffer", initial)) {}
+Buffer::Buffer() : CellHandle(&detail::walk_as<Buffer>, nullptr) {}
+
+Buffer::Buffer(const Tensor& initial)
+    : CellHandle(&detail::walk_as<Buffer>, detail::make_cell("Buffer", initial)) {}
 
 }  // namespace reprise

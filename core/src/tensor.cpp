@@ -49,7 +49,10 @@ std::int64_t Tensor::size(int dim) const { return shape_[detail::to_axis("size",
 
 Tensor Tensor::detach() const {
   if (!defined()) return {};
-  return detail::TensorAccess::make(storage_, dtype_, shape_, strides_, offset_);
+  Tensor constant = detail::TensorAccess::bare(*this);
+  constant.is_state_ = is_state_;
+  constant.view_token_ = view_token_;
+  return constant;
 }
 
 Tensor Tensor::to(DType dtype) const {

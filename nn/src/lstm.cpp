@@ -84,6 +84,12 @@ Tensor stack_states(const std::vector<Tensor>& states) {
   return states.size() == 1 ? unsqueeze(states[0], 0) : stack(states);
 }
 
+/// A result is no view to the caller, though the layer may have made it as one.
+Tensor as_own(Tensor result) {
+  detail::TensorAccess::set_view_token(result, nullptr);
+  return result;
+}
+
 }  // namespace
 
 Lstm::Lstm(std::int64_t input_size, std::int64_t hidden_size, const LstmOptions& options)
@@ -143,8 +149,8 @@ LstmResult Lstm::operator()(const Tensor& x, const LstmInputs& inputs) const {
     }
     sequence = outputs.size() == 1 ? outputs[0] : cat(outputs, 2);
   }
-  return {options_.batch_first ? transpose(sequence, 0, 1) : sequence,
-          {stack_states(h), stack_states(c)}};
+  return {as_own(options_.batch_first ? transpose(sequence, 0, 1) : sequence),
+          {as_own(stack_states(h)), as_own(stack_states(c))}};
 }
 
 const LstmWeights& Lstm::weights(int layer, bool reverse) const {

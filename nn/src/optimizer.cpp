@@ -64,10 +64,15 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
 
   std::int64_t steps() const { return steps_; }
   double lr(std::size_t group = 0) const {
-    const std::optional<nn::Schedule>& own = groups_[group].lr;
-    return own ? (*own)(steps_) : lr(0);
+    const Group& settings = groups_[group];
+    if (settings.proportion) return (*settings.proportion)(steps_)*lr(0);
+    return settings.lr ? (*settings.lr)(steps_) : lr(0);
   }
-  void set_lr(nn::Schedule schedule) { groups_[0].lr = std::move(schedule); }
+
+  void set_lr(nn::Schedule schedule) {
+    if (!has_proportions_) take_proportions();
+    groups_[0].lr = std::move(schedule);
+  }
 
   void update(const Gradients& gradients, const nn::UpdateOptions& options) {
     Update kernel{.rule = rule_.kind,
@@ -156,6 +161,8 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::optional<nn::Schedule> lr;  ///< Left out, the first group's.
     double weight_decay;
     double current_lr = 0;
+    /// Once `set_lr` has been called, its rate over the first group's.
+    std::optional<nn::Schedule> proportion = std::nullopt;
   };
 
   struct Slot {
@@ -201,6 +208,29 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     require_within(rule_.name, "weight_decay", weight_decay);
     groups_.push_back({std::move(schedule), weight_decay});
     require_within(rule_.name, "the learning rate", lr(groups_.size() - 1));
+  }
+
+  /// They are taken once, so that they survive a rate of 0.
+  void take_proportions() {
+    const nn::Schedule& main = *groups_[0].lr;
+    // A schedule may start or end at 0.
+    const std::int64_t step = main(steps_) > 0 ? steps_ : main(0) > 0 ? 0 : 1;
+    const double base = main(step);
+    for (std::size_t group = 1; group < groups_.size(); ++group) {
+      const std::optional<nn::Schedule>& own = groups_[group].lr;
+      if (!own) continue;
+      if (!(base > 0)) {
+        fail(
+            "set_lr: the optimizer's rate is {}, so that of groups[{}], which is {}, cannot change "
+            "in proportion. Make the optimizer with a rate above 0, or give the group a schedule.",
+            base, group - 1, (*own)(steps_));
+      }
+      groups_[group].proportion =
+          main.is_number()
+              ? nn::Schedule([rate = *own, base](std::int64_t at) { return rate(at) / base; })
+              : nn::Schedule((*own)(step) / base);
+    }
+    has_proportions_ = true;
   }
 
   void join_next_group(const nn::NamedParameter& item) {
@@ -276,6 +306,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   std::vector<Slot> slots_;
   std::unordered_map<const Node*, std::size_t> slot_of_;
   std::int64_t steps_ = 0;
+  bool has_proportions_ = false;
 };
 
 namespace {

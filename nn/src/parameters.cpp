@@ -12,7 +12,8 @@ namespace {
 using detail::TensorAccess;
 
 template <class Function>
-void for_each_parameter(ConstModelRef model, Function function) {
+void for_each_parameter(const char* op, ConstModelRef model, Function function) {
+  detail::check_fields(op, model);
   struct Visitor final : FieldVisitor {
     explicit Visitor(Function& given) : call(given) {}
     void on_parameter(Parameter& parameter) override { call(path(), parameter); }
@@ -22,7 +23,8 @@ void for_each_parameter(ConstModelRef model, Function function) {
 }
 
 void set_frozen(ModelRef model, bool frozen) {
-  for_each_parameter(model, [&](const std::string&, Parameter& p) { p.set_frozen(frozen); });
+  for_each_parameter(frozen ? "freeze" : "unfreeze", model,
+                     [&](const std::string&, Parameter& p) { p.set_frozen(frozen); });
 }
 
 }  // namespace
@@ -37,7 +39,7 @@ ParameterList& ParameterList::operator=(const ParameterList& other) {
 void ParameterList::add(ConstModelRef model) {
   std::unordered_set<const detail::Cell*> known;
   for (const NamedParameter& item : items_) known.insert(TensorAccess::cell(item.parameter).get());
-  for_each_parameter(model, [&](std::string name, const Parameter& parameter) {
+  for_each_parameter("parameters", model, [&](std::string name, const Parameter& parameter) {
     if (!known.insert(TensorAccess::cell(parameter).get()).second) return;
     detail::name_parameter(parameter, name);
     items_.push_back({.name = std::move(name)});
@@ -61,7 +63,10 @@ std::int64_t parameter_count(ConstModelRef model) {
   return count;
 }
 
-void move_to(ModelRef model, Device device) { detail::move_fields(model, device); }
+void move_to(ModelRef model, Device device) {
+  detail::check_fields("move_to", model);
+  detail::move_fields(model, device);
+}
 
 void freeze(ModelRef model) { set_frozen(model, true); }
 void unfreeze(ModelRef model) { set_frozen(model, false); }

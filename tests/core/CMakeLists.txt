@@ -10,6 +10,7 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   fusion_test.cpp
   gradient_convention_test.cpp
   limits_test.cpp
+  lost_gradients_test.cpp
   memory_test.cpp
   nan_check_test.cpp
   op_errors_test.cpp

@@ -127,7 +127,7 @@ TEST(Buffer, IsWrittenThroughAConstHandleAndNeverLearned) {
   EXPECT_TRUE(same_bits(count, int64s({1})));
 
   const Buffer total(floats({0}));
-  assign(total, track(floats({2})) * 2);
+  assign(total, (track(floats({2})) * 2).detach());
   EXPECT_FALSE(Tensor(total).requires_grad());
 }
 

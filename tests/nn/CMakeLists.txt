@@ -2,6 +2,7 @@ reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
   bad_index_test.cpp
   channel_norm_test.cpp
   compiled_training_test.cpp
+  fields_test.cpp
   layers_test.cpp
   losses_test.cpp
   modes_test.cpp

@@ -110,5 +110,30 @@ TEST(Initialisers, NeedTwoAxes) {
   EXPECT_TRUE(throws([] { nn::init::orthogonal({5}); }, {"orthogonal", "[5]"}));
 }
 
+TEST(Layers, GiveResultsThatCompoundAssignmentRebinds) {
+  const nn::Linear linear(4, 4, {.activation = Activation::relu});
+  const nn::Conv1d conv(3, 3, 1, {.activation = Activation::relu});
+  const nn::Lstm lstm(4, 4, {.batch_first = true});
+  const nn::Embedding embedding(2, 4);
+  const nn::LayerNorm norm(4);
+  const nn::MultiheadAttention attention(4, 2);
+  const nn::TransformerEncoder encoder(4, 2, 1);
+  const auto expect_rebinding = [&] {
+    const Tensor x = track(randn({2, 3, 4}));
+    const nn::LstmResult recurrent = lstm(x);
+    for (Tensor y : {linear(x), conv(x), recurrent.output, recurrent.state.h, recurrent.state.c,
+                     embedding(tensor({{0, 1}})), norm(x), attention(x, x, x), encoder(x),
+                     encoder.first_tokens(x), softmax(x, 1), matmul(x, x[0][0]), stddev(x, 1),
+                     max(x, 1).values, max(x), dropout(x, 0)}) {
+      const Tensor expected = y + 1;
+      y += 1;
+      EXPECT_TRUE(same_bits(y, expected));
+    }
+  };
+  expect_rebinding();
+  const NoGrad no_grad;
+  expect_rebinding();
+}
+
 }  // namespace
 }  // namespace reprise::test

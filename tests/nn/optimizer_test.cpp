@@ -74,9 +74,9 @@ class Optimizing : public testing::Test {
   struct {
     Parameter a{floats({1})};
     Parameter b{floats({1})};
-    Parameter forgotten{floats({1, 1, 1})};
     REPRISE_FIELDS(a, b)
   } model;
+  const Parameter outsider{floats({1, 1, 1})};
 
   /// Both are 1.
   Gradients gradients() const { return backward(model.a + model.b); }
@@ -95,7 +95,7 @@ TEST_F(Optimizing, GivesAGroupItsOwnRateOrDecayAndTheRestOfTheDefaults) {
 TEST_F(Optimizing, RefusesGroupsThatOverlapOrLieOutsideTheModel) {
   EXPECT_TRUE(throws([&] { nn::Sgd(model, {.groups = {{model}, {model.b}}}); },
                      {"groups[1] is already in an earlier group"}));
-  EXPECT_TRUE(throws([&] { nn::Adam(model, {.groups = {{model.forgotten}}}); },
+  EXPECT_TRUE(throws([&] { nn::Adam(model, {.groups = {{outsider}}}); },
                      {"groups[0] is not in the model"}));
 }
 
@@ -108,10 +108,10 @@ TEST_F(Optimizing, RefusesImpossibleSettings) {
   EXPECT_TRUE(throws([] { nn::Adam(nn::Relu{}); }, {"no parameters"}));
 }
 
-TEST_F(Optimizing, ThrowsOnAFieldThatWasForgottenAndUpdatesNothing) {
+TEST_F(Optimizing, ThrowsOnAParameterThatItWasNeverGivenAndUpdatesNothing) {
   nn::Sgd sgd(model, {.lr = 1});
-  EXPECT_TRUE(throws([&] { sgd.update(backward(sum(model.a * model.forgotten))); },
-                     {"[3]", "REPRISE_FIELDS"}));
+  EXPECT_TRUE(
+      throws([&] { sgd.update(backward(sum(model.a * outsider))); }, {"[3]", "REPRISE_FIELDS"}));
   EXPECT_TRUE(holds(model.a, {1}));
   EXPECT_EQ(sgd.steps(), 0);
 }
@@ -224,6 +224,51 @@ TEST(Schedule, RefusesWhatWouldLeaveAStepWithoutARate) {
   EXPECT_TRUE(throws([] { nn::step_decay(1, 0); }, {"step_decay: the interval is 0"}));
   EXPECT_TRUE(throws([] { nn::piecewise_constant({}); }, {"piecewise_constant", "step 0"}));
   EXPECT_TRUE(throws([] { nn::piecewise_constant({{5, 1}}); }, {"piecewise_constant", "step 0"}));
+}
+
+class SetLr : public testing::Test {
+ protected:
+  nn::Sgd with_rates(nn::Schedule main, nn::Schedule own) const {
+    return nn::Sgd({plain, grouped}, {.lr = std::move(main),
+                                      .groups = {{.parameters = grouped, .lr = std::move(own)}}});
+  }
+
+  /// How far one update moves each parameter.
+  Tensor steps_of(nn::Sgd& sgd) const {
+    const Tensor before = cat({plain.value(), grouped.value()});
+    sgd.update(backward(plain + grouped));
+    return before - cat({plain.value(), grouped.value()});
+  }
+
+  const Parameter plain{floats({0})}, grouped{floats({0})};
+};
+
+TEST_F(SetLr, ScalesAGroupsRateInProportionEvenAfterZero) {
+  nn::Sgd sgd = with_rates(2, 8);
+  for (const double lr : {1.0, 0.0, 0.5}) {
+    sgd.set_lr(lr);
+    EXPECT_TRUE(is_close(steps_of(sgd), {lr, 4 * lr}));
+  }
+}
+
+TEST_F(SetLr, ScalesAGroupsOwnSchedule) {
+  nn::Sgd sgd = with_rates(2, nn::exponential_decay(8, 0.5));
+  sgd.set_lr(1);
+  EXPECT_TRUE(is_close(steps_of(sgd), {1, 4}));
+  EXPECT_TRUE(is_close(steps_of(sgd), {1, 2}));
+}
+
+TEST_F(SetLr, ReplacesTheSchedulesOfAllGroupsThoughTheyHaveEnded) {
+  nn::Sgd sgd = with_rates(nn::cosine(2, 1), nn::cosine(8, 1));
+  EXPECT_TRUE(is_close(steps_of(sgd), {2, 8}));
+  sgd.set_lr(1);
+  EXPECT_TRUE(is_close(steps_of(sgd), {1, 4}));
+}
+
+TEST_F(SetLr, IsRefusedWhereThereIsNoProportion) {
+  nn::Sgd sgd = with_rates(0, 8);
+  EXPECT_TRUE(throws([&] { sgd.set_lr(1); }, {"set_lr", "groups[0]", "above 0"}));
+  EXPECT_TRUE(is_close(steps_of(sgd), {0, 8}));
 }
 
 }  // namespace

@@ -111,5 +111,108 @@ TEST_F(State, OfTiedParametersLoadsAndLeavesThemTied) {
   EXPECT_EQ(nn::parameters(layers).size(), 3U);
 }
 
+class SharedState : public testing::Test {
+ protected:
+  struct Fields {
+    Parameter a{filled({2, 2}, 0)}, b{filled({2, 2}, 0)};
+    Tensor x, y;
+    REPRISE_FIELDS(a, b, x, y)
+  } model;
+  const Tensor first = counting({2, 2});
+  const Tensor second = first + 10;
+};
+
+TEST_F(SharedState, LoadsATiedWeightFromEitherName) {
+  nn::tie(model.b, model.a);
+  EXPECT_TRUE(nn::load_state_dict(model, {{"a", first}}).missing.empty());
+  EXPECT_TRUE(same_bits(model.b, first));
+  nn::load_state_dict(model, {{"b", second}});
+  EXPECT_TRUE(same_bits(model.a, second));
+  nn::load_state_dict(model, {{"a", first / first}, {"b", first / first}});
+  EXPECT_TRUE(holds(model.a, {kNan, 1, 1, 1}));
+}
+
+TEST_F(SharedState, RefusesTwoValuesForATiedWeight) {
+  nn::tie(model.b, model.a);
+  const TensorMap state = {{"a", first}, {"b", second}};
+  for (const bool strict : {true, false}) {
+    EXPECT_TRUE(throws([&] { nn::load_state_dict(model, state, {.strict = strict}); },
+                       {"a and b share memory", "different values"}));
+  }
+  EXPECT_TRUE(holds(model.a, {0, 0, 0, 0}));
+}
+
+TEST_F(SharedState, TreatsAViewOfAParameterAsTied) {
+  model.x = transpose(model.a.value());
+  nn::load_state_dict(model, {{"a", first}, {"b", first}});
+  EXPECT_TRUE(holds(model.x, {0, 2, 1, 3}));
+  nn::load_state_dict(model, {{"a", second}, {"b", first}, {"x", transpose(second)}});
+  EXPECT_TRUE(same_bits(model.a, second));
+  EXPECT_TRUE(
+      throws([&] { nn::load_state_dict(model, {{"a", first}, {"b", first}, {"x", first}}); },
+             {"a and x share memory"}));
+}
+
+TEST_F(SharedState, MissesAParameterOfWhichOnlyARowIsLoaded) {
+  model.x = model.a.value()[1];
+  EXPECT_TRUE(throws([&] { nn::load_state_dict(model, {{"b", first}, {"x", first[0]}}); },
+                     {"a [2, 2] is missing"}));
+}
+
+TEST_F(SharedState, PartsPlainTensorsThatBeganAsCopies) {
+  model.x = model.y = filled({2, 2}, 0);
+  nn::load_state_dict(model, {{"a", first}, {"b", first}, {"x", first}, {"y", second}});
+  EXPECT_TRUE(same_bits(model.x, first));
+  EXPECT_TRUE(same_bits(model.y, second));
+}
+
+TEST_F(SharedState, MayComeFromTheModelItself) {
+  nn::load_state_dict(model, {{"a", first}, {"b", second}});
+  nn::load_state_dict(model, {{"a", model.b.value()}, {"b", model.a.value()}});
+  EXPECT_TRUE(same_bits(model.a, second));
+  EXPECT_TRUE(same_bits(model.b, first));
+}
+
+TEST(BatchCounter, LoadsInEveryFormThatPyTorchAccepts) {
+  nn::BatchNorm1d norm(2);
+  nn::move_to(norm, test_device());
+  TensorMap state = nn::state_dict(norm);
+  int expected = 0;
+  for (const Tensor& count : {tensor(1), tensor({2}), tensor(3.5f), tensor({4.f})}) {
+    state["num_batches_tracked"] = count;
+    nn::load_state_dict(norm, state);
+    EXPECT_EQ(norm.num_batches_tracked.value().item<int>(), ++expected);
+  }
+  state["num_batches_tracked"] = tensor({1, 2});
+  EXPECT_TRUE(throws([&] { nn::load_state_dict(norm, state); }, {"num_batches_tracked", "[2]"}));
+  state.erase("num_batches_tracked");
+  EXPECT_TRUE(nn::load_state_dict(norm, state).missing.empty());
+  EXPECT_EQ(norm.num_batches_tracked.value().item<int>(), 4);
+}
+
+TEST_F(State, ThatIsPartialTellsWhatWasPassedOver) {
+  using Names = std::vector<std::string>;
+  TensorMap state = nn::state_dict(model);
+  state.erase("count");
+  state["old.head"] = ones({1});
+  save_tensors(state, folder / "model.safetensors");
+  const nn::LoadResult result =
+      nn::load(model, folder / "model.safetensors", {.strict = false, .rename = {{"old.", ""}}});
+  EXPECT_EQ(result.missing, Names{"count"});
+  EXPECT_EQ(result.unused, Names{"head"});
+}
+
+TEST_F(State, ThatIsPartialIsRefusedIfTheNamesLookMistaken) {
+  const TensorMap before = nn::state_dict(model);
+  const auto load = [&](const TensorMap& state) {
+    return [this, state] { nn::load_state_dict(model, state, {.strict = false}); };
+  };
+  EXPECT_TRUE(throws(load({{"layer.bias", ones({2})}, {"p", ones({1})}, {"q", ones({1})}}),
+                     {"3 of the model's 4 fields", "2 of its 3 entries", ".rename"}));
+  EXPECT_TRUE(throws(load({{"layer.bias", ones({2})}, {"bert.layer.weight", ones({2, 3})}}),
+                     {"names like bert.layer.weight, and the model like layer.weight"}));
+  expect_same_bits(nn::state_dict(model), before);
+}
+
 }  // namespace
 }  // namespace reprise::test

@@ -6,7 +6,7 @@ namespace {
 
 void write(Builder& b, int target, int source) {
   b.add({"assign($0, $1)", {target, source}, b.dtype(target), [](const Tensors& t) {
-           assign(t[0], t[1]);
+           assign(t[0].detach(), t[1].detach());
            return t[0].detach();
          }});
   b.note_write();

@@ -71,6 +71,7 @@ class Broadcaster final : public FieldVisitor {
 
 void Group::broadcast_model(ModelRef model, int root) const {
   detail::refuse_in_compiled_step("broadcast_model");
+  detail::check_fields("broadcast_model", model);
   if (!connection_ && root == 0) return;
   Broadcaster broadcaster(*this, root);
   model.accept(broadcaster);

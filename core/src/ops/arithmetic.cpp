@@ -129,11 +129,6 @@ Tensor operator/(const Operand& a, const Operand& b) {
       });
 }
 
-Tensor& operator+=(Tensor& a, const Operand& b) { return a = a + b; }
-Tensor& operator-=(Tensor& a, const Operand& b) { return a = a - b; }
-Tensor& operator*=(Tensor& a, const Operand& b) { return a = a * b; }
-Tensor& operator/=(Tensor& a, const Operand& b) { return a = a / b; }
-
 Tensor pow(const Operand& base, const Operand& exponent) {
   const Pair x("pow", base, exponent, DType::float32);
   if (base.is_tensor() && !exponent.is_tensor() && exponent.number().as<double>() == 2) {

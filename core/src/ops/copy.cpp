@@ -6,6 +6,7 @@
 #include "allocator.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
+#include "reprise/core/modes.h"
 #include "reprise/core/ops/view.h"
 
 namespace reprise {
@@ -26,6 +27,13 @@ bool may_overlap(const Tensor& x, const Tensor& y) {
   const detail::Storage* b = memory_of(y);
   if (!is_adopted(*a) || !is_adopted(*b)) return a == b;
   return std::less()(a->data, b->data + b->bytes) && std::less()(b->data, a->data + a->bytes);
+}
+
+/// If `target` is an op's result, or a view of one, that op's gradient no longer describes it.
+void note_overwritten(const Tensor& target) {
+  detail::Node* node = detail::TensorAccess::node(target).get();
+  while (node != nullptr && node->is_view) node = node->inputs[0].node.get();
+  if (node != nullptr && !node->is_leaf() && is_grad_enabled()) node->is_overwritten = true;
 }
 
 Tensor join(const char* op, const std::vector<Tensor>& parts, int axis) {
@@ -91,13 +99,24 @@ void assign(const Tensor& target, const Operand& source) {
         "Assign to a clone of it.",
         target.shape(), axis);
   }
-  if (!source.is_tensor()) return copy_into("assign", target, source);
+  if (!source.is_tensor()) {
+    copy_into("assign", target, source);
+    return note_overwritten(target);
+  }
   const Tensor& x = source.tensor();
   require_defined("assign", x, "the source");
   if (!detail::broadcasts_to(x.shape(), target.shape())) {
     fail("assign: cannot broadcast the source {} to the target {}.", x.shape(), target.shape());
   }
+  if (detail::needs_gradient({&x, 1})) {
+    fail(
+        "assign: the source of shape {} needs a gradient, which assign would drop. To keep it, "
+        "build the result with stack, cat or where. To store the values alone, as in an update by "
+        "hand, pass source.detach() or assign under NoGrad.",
+        x.shape());
+  }
   copy_into("assign", target, may_overlap(x, target) ? clone(x.detach()) : x);
+  note_overwritten(target);
 }
 
 void assign(const Parameter& target, const Operand& source) {

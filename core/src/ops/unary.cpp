@@ -16,11 +16,14 @@ bool is_float(const char* op, const Tensor& x) {
   return x.dtype() == DType::float32;
 }
 
-/// For a function that is flat wherever it has a gradient.
+/// For a function that is flat wherever it has a gradient. So the sign of a gradient is a constant,
+/// which a loss may use.
 template <class F>
 Tensor staircase(const char* op, const Tensor& x) {
-  return with_gradient(op, detail::map<F>(op, x), {x},
-                       [](const Tensor& dy, InputGradients& dx) { dx[0] = zeros_like(dy); });
+  Tensor y = with_gradient(op, detail::map<F>(op, x), {x},
+                           [](const Tensor& dy, InputGradients& dx) { dx[0] = zeros_like(dy); });
+  detail::TensorAccess::set_from_gradient(y, false);
+  return y;
 }
 
 template <class F>

@@ -192,7 +192,7 @@ std::vector<Row> fills() {
        {{kBatch, 7}, {3}},
        [](T x) {
          Tensor target = zeros_like(x[0]);
-         assign(slice(target, 1, 1, 4), x[1]);
+         assign(slice(target, 1, 1, 4), x[1].detach());
          return target;
        },
        [](A x) { return padded(expanded(x[1], {x[0].shape[0], 3}), 1, 1, 3, 0); }},

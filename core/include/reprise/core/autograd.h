@@ -19,6 +19,9 @@ class Pruning;
 Tensor track(const Tensor& x);
 
 /// What `backward` returns: a gradient for each parameter and tracked tensor that it reached.
+///
+/// Gradients cannot be differentiated: `backward` throws on a loss that was computed from one,
+/// unless `detach()` made it a constant.
 class Gradients {
  public:
   std::size_t size() const { return entries_.size(); }
@@ -99,6 +102,9 @@ namespace detail {
 using GradientFunction = std::function<void(std::span<const Tensor>, InputGradients&)>;
 
 bool needs_gradient(std::span<const Tensor> inputs);
+/// Cuts `results` off from the ops that made them, and marks what they take from `inputs`: being a
+/// view, or depending on a gradient.
+void derive(std::span<Tensor> results, std::span<const Tensor> inputs);
 void attach(const char* op, std::span<Tensor> results, std::span<const Tensor> inputs,
             GradientFunction gradient);
 
@@ -108,7 +114,8 @@ void attach(const char* op, std::span<Tensor> results, std::span<const Tensor> i
 template <class Gradient>
 Tensor with_gradient(const char* op, const Tensor& result, std::span<const Tensor> inputs,
                      Gradient gradient) {
-  Tensor attached = result.detach();
+  Tensor attached = result;
+  detail::derive({&attached, 1}, inputs);
   if (detail::needs_gradient(inputs)) {
     detail::attach(op, {&attached, 1}, inputs,
                    [gradient = std::move(gradient)](std::span<const Tensor> dy,
@@ -128,7 +135,7 @@ Tensor with_gradient(const char* op, const Tensor& result, std::initializer_list
 template <class Gradient>
 std::vector<Tensor> with_gradient(const char* op, std::vector<Tensor> results,
                                   std::initializer_list<Tensor> inputs, Gradient gradient) {
-  for (Tensor& result : results) result = result.detach();
+  detail::derive(results, inputs);
   if (detail::needs_gradient(inputs)) detail::attach(op, results, inputs, std::move(gradient));
   return results;
 }

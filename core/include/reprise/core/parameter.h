@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "reprise/core/detail/located.h"
 #include "reprise/core/tensor.h"
 
 namespace reprise {
@@ -11,7 +12,7 @@ struct Cell;
 
 /// What Parameter and Buffer share: a move-only handle to a cell. The cell is what gradients,
 /// optimizers and plans know, so its contents can move to another device under them.
-class CellHandle {
+class CellHandle : public Located {
  public:
   CellHandle(CellHandle&&) noexcept = default;
   CellHandle& operator=(CellHandle&&) noexcept = default;
@@ -26,8 +27,7 @@ class CellHandle {
   operator Tensor() const;
 
  protected:
-  CellHandle() = default;
-  explicit CellHandle(std::shared_ptr<Cell> cell) : cell_(std::move(cell)) {}
+  CellHandle(Walk walk, std::shared_ptr<Cell> cell) : Located(walk), cell_(std::move(cell)) {}
   ~CellHandle() = default;
 
  private:
@@ -42,7 +42,7 @@ class CellHandle {
 class Parameter : public detail::CellHandle {
  public:
   /// An absent parameter, such as a bias that was turned off.
-  Parameter() = default;
+  Parameter();
   /// Copies `initial`. A transposed tensor keeps its layout in memory.
   Parameter(const Tensor& initial);
   /// Use `assign`, which optimizers and plans see.
@@ -57,7 +57,7 @@ class Parameter : public detail::CellHandle {
 /// `assign(buffer, ...)` works from a const `operator()`.
 class Buffer : public detail::CellHandle {
  public:
-  Buffer() = default;
+  Buffer();
   /// Copies `initial`.
   Buffer(const Tensor& initial);
   Buffer& operator=(const Tensor&) = delete;

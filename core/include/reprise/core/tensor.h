@@ -58,7 +58,7 @@ class Tensor {
   /// Whether `backward` would send a gradient here.
   bool requires_grad() const { return node_ != nullptr; }
 
-  /// The same memory, cut off from autograd.
+  /// The same memory, as a constant to autograd.
   Tensor detach() const;
   /// A converted copy, or this tensor if it is already so.
   Tensor to(DType dtype) const;
@@ -121,8 +121,13 @@ class Tensor {
   Strides strides_;
   DType dtype_ = DType::float32;
   Device device_;
-  int output_ = 0;  // Which of its node's results this is.
+  int output_ = 0;              // Which of its node's results this is.
+  bool from_gradient_ = false;  // A gradient, or a differentiable function of one.
+  bool is_state_ = false;       // The value of a parameter or a buffer, or a view of one.
   std::shared_ptr<detail::Node> node_;
+  // Set in a view, and shared with its copies, whose number tells whether anything else holds the
+  // memory.
+  std::shared_ptr<const void> view_token_;
 };
 
 /// The elements as PyTorch lays them out, with the middle of a large tensor left out.

@@ -18,10 +18,18 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
+#include "reprise/core/detail/located.h"
 #include "reprise/core/parameter.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/fields.h"
+
+/// Names the members of a model that its walk leaves out on purpose, such as a teacher that is
+/// saved elsewhere. Any other parameter or buffer that the walk misses is an error. Write it in the
+/// public part of the struct.
+#define REPRISE_LEAVE_OUT(...) \
+  auto reprise_left_out() { return ::std::tie(__VA_ARGS__); }
 
 namespace reprise {
 
@@ -81,6 +89,24 @@ class FieldVisitor {
     Name name;
   };
 
+  // The memory of a struct that is about to be walked, and of a member that it leaves out.
+  virtual void on_struct(std::span<const std::byte> /*bytes*/) {}
+  virtual void on_left_out(std::span<const std::byte> /*bytes*/) {}
+
+  template <class T>
+  static std::span<const std::byte> bytes_of(const T& object) {
+    return {reinterpret_cast<const std::byte*>(std::addressof(object)), sizeof(T)};
+  }
+
+  template <class T>
+  void begin_struct(T& object) {
+    if constexpr (!std::is_empty_v<T>) on_struct(bytes_of(object));
+    if constexpr (requires { object.reprise_left_out(); }) {
+      std::apply([this](auto&... member) { (this->on_left_out(bytes_of(member)), ...); },
+                 object.reprise_left_out());
+    }
+  }
+
   template <class T>
   void enter(const Name& name, T& field) {
     const Level level{level_, name};
@@ -113,8 +139,10 @@ void FieldVisitor::walk(T& object) {
   } else if constexpr (std::same_as<T, Buffer>) {
     if (object.defined()) on_buffer(object);
   } else if constexpr (detail::VisitsItself<T>) {
+    begin_struct(object);
     object.visit_fields(*this);
   } else if constexpr (detail::HasFields<T>) {
+    begin_struct(object);
     detail::for_each_field(object,
                            [&](detail::FieldName name, auto& field) { enter(name, field); });
   } else if constexpr (detail::HostValue<T>) {
@@ -167,6 +195,24 @@ class ModelRef : public ConstModelRef {
 };
 
 namespace detail {
+
+/// The vector in which a layer keeps its parts. They lie on the heap, so `check_fields` could not
+/// otherwise tell that a forgotten layer holds any.
+template <class T>
+class LayerList : public std::vector<T>, public Located {
+ public:
+  LayerList() : Located(&walk) {}
+  LayerList(std::vector<T> items) : std::vector<T>(std::move(items)), Located(&walk) {}
+
+ private:
+  static void walk(const Located& self, FieldVisitor& visitor) {
+    visitor.walk(static_cast<const LayerList&>(self));
+  }
+};
+
+/// Throws if the walk misses a parameter or a buffer that lies inside `model`, or meets a tracked
+/// tensor, which no optimizer would train.
+void check_fields(const char* op, ConstModelRef model);
 
 /// Moves every parameter, buffer and tensor of `model`; all of them or, on failure, none.
 void move_fields(ModelRef model, Device device);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "reprise/core/walk.h"
 #include "reprise/nn/batch_norm.h"
 #include "reprise/nn/linear.h"
 
@@ -21,8 +22,8 @@ struct Mlp {
     REPRISE_FIELDS(module)
   };
 
-  std::vector<nn::Linear> lins;
-  std::vector<Norm> norms;
+  detail::LayerList<nn::Linear> lins;
+  detail::LayerList<Norm> norms;
   MlpOptions options;
   REPRISE_FIELDS(lins, norms)
 

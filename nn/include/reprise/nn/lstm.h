@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "reprise/core/parameter.h"
 #include "reprise/core/random.h"
@@ -72,7 +71,7 @@ class Lstm {
  private:
   std::int64_t input_size_ = 0, hidden_size_ = 0;
   LstmOptions options_;
-  std::vector<LstmWeights> weights_;  // By layer, then direction.
+  detail::LayerList<LstmWeights> weights_;  // By layer, then direction.
 };
 
 }  // namespace reprise::nn

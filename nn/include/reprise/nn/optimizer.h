@@ -43,7 +43,8 @@ class Optimizer {
   std::int64_t steps() const;
   /// The rate of the next update, outside groups that have their own.
   double lr() const;
-  /// Compiled steps see the change on their next call.
+  /// Groups with a rate of their own change in proportion. If the optimizer was made with a number,
+  /// they keep their schedules, scaled; if with a schedule, the new one replaces theirs too.
   void set_lr(Schedule lr);
 
  protected:

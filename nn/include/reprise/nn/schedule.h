@@ -12,7 +12,8 @@ namespace reprise::nn {
 /// A compiled step evaluates it on every call.
 class Schedule {
  public:
-  Schedule(double constant) : rate_([constant](std::int64_t) { return constant; }) {}
+  Schedule(double constant)
+      : rate_([constant](std::int64_t) { return constant; }), is_number_(true) {}
 
   template <class Function>
     requires(!std::is_same_v<Function, Schedule> &&
@@ -20,9 +21,12 @@ class Schedule {
   Schedule(Function rate) : rate_(std::move(rate)) {}
 
   double operator()(std::int64_t step) const { return rate_(step); }
+  /// Whether it was given as a number, and not as a function.
+  bool is_number() const { return is_number_; }
 
  private:
   std::function<double(std::int64_t)> rate_;
+  bool is_number_ = false;
 };
 
 /// Half a cosine from `lr` down to `final_lr` at `steps`, where it stays.

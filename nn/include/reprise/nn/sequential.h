@@ -5,7 +5,6 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/view.h"
@@ -77,7 +76,7 @@ class Sequential {
   AnyLayer& at(std::size_t position);
   [[noreturn]] static void fail_type(std::size_t position);
 
-  std::vector<std::unique_ptr<AnyLayer>> layers_;
+  detail::LayerList<std::unique_ptr<AnyLayer>> layers_;
 };
 
 // Ops as layers, to take their place in a Sequential.

@@ -19,7 +19,8 @@ struct Rename {
 };
 
 struct LoadOptions {
-  /// False lets names be missing or left over. Shapes must match all the same.
+  /// False lets names be missing or left over, unless that leaves most of the model untouched and
+  /// looks like a mistake in the names. Shapes must match all the same.
   bool strict = true;
   /// Lets a pruned parameter keep its mask and drop what the state holds under it, as in rewinding
   /// to earlier weights. Otherwise anything but zero there is an error.
@@ -28,9 +29,15 @@ struct LoadOptions {
   std::vector<Rename> rename = {};
 };
 
+/// What `strict = false` passed over, in alphabetical order.
+struct LoadResult {
+  std::vector<std::string> missing;  ///< The model's names that were left as they were.
+  std::vector<std::string> unused;   ///< The state's names, after renaming, that the model lacks.
+};
+
 /// Copies the state into the model, on whichever device that is. If anything does not match, one
-/// error lists it all and the model is untouched.
-void load_state_dict(ModelRef model, const TensorMap& state, const LoadOptions& options = {});
+/// error lists it all and the model is untouched. A tied weight needs only one of its names.
+LoadResult load_state_dict(ModelRef model, const TensorMap& state, const LoadOptions& options = {});
 
 struct SaveOptions {
   /// Writes pruned parameters whole and without their masks, as other programs expect them.
@@ -41,6 +48,6 @@ struct SaveOptions {
 /// In the format that `save_tensors` chooses by the name: safetensors, .pt or .npz.
 void save(ConstModelRef model, const std::filesystem::path& path, const SaveOptions& options = {});
 /// From any file that `load_tensors` reads, such as a state_dict or a Lightning checkpoint.
-void load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options = {});
+LoadResult load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace reprise::nn

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "reprise/core/walk.h"
 #include "reprise/nn/attention.h"
 #include "reprise/nn/layer_norm.h"
 #include "reprise/nn/linear.h"
@@ -48,7 +48,7 @@ struct TransformerEncoderLayer {
 
 /// Layers in a row. Each starts from weights of its own, where PyTorch copies one layer's.
 struct TransformerEncoder {
-  std::vector<TransformerEncoderLayer> layers;
+  detail::LayerList<TransformerEncoderLayer> layers;
   REPRISE_FIELDS(layers)
 
   TransformerEncoder() = default;

@@ -39,6 +39,8 @@ struct Node {
   const char* module = "";  ///< For the profiler.
   Tick tick = next_tick();  ///< Later than that of each input, so it orders the backward pass.
   int outputs = 1;
+  bool is_view = false;         ///< Its results share the memory of its first input.
+  bool is_overwritten = false;  ///< By `assign`, so that its gradient no longer applies.
   std::vector<Edge> inputs;
   GradientFunction gradient;               ///< Empty once `backward` has been here.
   std::shared_ptr<const Pruning> pruning;  ///< Of a pruned parameter.
@@ -74,6 +76,19 @@ struct TensorAccess {
   static void set_node(Tensor& x, std::shared_ptr<Node> node, int output = 0) {
     x.node_ = std::move(node);
     x.output_ = output;
+  }
+
+  /// The same elements, as neither a view nor a part of any graph.
+  static Tensor bare(const Tensor& x) {
+    return make(x.storage_, x.dtype_, x.shape_, x.strides_, x.offset_);
+  }
+  static bool from_gradient(const Tensor& x) { return x.from_gradient_; }
+  static void set_from_gradient(Tensor& x, bool value) { x.from_gradient_ = value; }
+  static bool is_state(const Tensor& x) { return x.is_state_; }
+  static void set_state(Tensor& x, bool value) { x.is_state_ = value; }
+  static const std::shared_ptr<const void>& view_token(const Tensor& x) { return x.view_token_; }
+  static void set_view_token(Tensor& x, std::shared_ptr<const void> token) {
+    x.view_token_ = std::move(token);
   }
 
   static const std::shared_ptr<Cell>& cell(const CellHandle& handle) { return handle.cell_; }

@@ -14,8 +14,8 @@ Tensor clone(const Tensor& x);
 Tensor contiguous(const Tensor& x);
 
 /// Writes `source`, broadcast and converted, into the memory of `target`: a tensor, a view of one,
-/// a parameter or a buffer. Autograd does not see it, but `backward` throws if it needs what was
-/// overwritten. It is how a compiled step keeps state.
+/// a parameter or a buffer. It has no gradient, so outside NoGrad it throws if the source needs
+/// one, and `backward` throws if it meets what was overwritten.
 void assign(const Tensor& target, const Operand& source);
 /// Pruned weights stay zero.
 void assign(const Parameter& target, const Operand& source);

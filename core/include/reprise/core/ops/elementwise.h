@@ -13,7 +13,8 @@ Tensor operator*(const Operand& a, const Operand& b);
 Tensor operator/(const Operand& a, const Operand& b);
 Tensor operator-(const Tensor& x);
 
-// These point `a` at a new tensor. Other tensors that shared its memory do not change.
+// These point `a` at a new tensor, and its copies do not change. They throw if `a` is the value of
+// a parameter or a buffer, or a view of a tensor that is still held: write to those with `assign`.
 Tensor& operator+=(Tensor& a, const Operand& b);
 Tensor& operator-=(Tensor& a, const Operand& b);
 Tensor& operator*=(Tensor& a, const Operand& b);
