@@ -58,6 +58,24 @@ TEST(NoData, ReachesOnlyTheGradientsOfAConvolutionThatSeeIt) {
   }
 }
 
+TEST(NoData, ReachesOnlyTheQueriesThatSeeItsToken) {
+  constexpr std::int64_t kTokens = 80;
+  constexpr std::int64_t kSpoiled = 70;
+  const Tensor x = noise({1, kTokens, 10});
+  const Tensor positions = arange(kTokens, {.device = test_device()});
+  const Tensor is_later = unsqueeze(positions, 0) > unsqueeze(positions, 1);
+  for (const AttentionMask& mask : {AttentionMask{.is_causal = true}, {.attn_mask = is_later}}) {
+    const Tensor clean = attention(x, x, x, 2, {.mask = mask});
+    for (const float value : {kNan, kInf}) {
+      const Tensor spoiled = clone(x);
+      assign(spoiled[0][kSpoiled], value);
+      const Tensor y = attention(x, spoiled, spoiled, 2, {.mask = mask});
+      EXPECT_TRUE(is_close(slice(y, 1, 0, kSpoiled), slice(clean, 1, 0, kSpoiled)));
+      EXPECT_FALSE(any(isfinite(slice(y, 1, kSpoiled))).item<bool>());
+    }
+  }
+}
+
 TEST(LargeMean, CostsTheNormsNoAccuracy) {
   const std::int64_t length = is_emulated() ? 20'000 : 2'000'000;
   for (const float offset : {1e4F, -1e5F}) {

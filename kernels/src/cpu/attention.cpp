@@ -207,7 +207,8 @@ class Head {
       const float* bias =
           in_.bias.data() + sequence_ * step[0] + head_ * step[1] + (queries.first + i) * step[2];
       for (std::int64_t j = 0; j < keys.count; ++j) {
-        scores_[j][i] += bias[(keys.first + j) * step[3]];
+        const float term = bias[(keys.first + j) * step[3]];
+        scores_[j][i] = term == -math::kInfinity ? term : scores_[j][i] + term;  // Hides a NaN too.
       }
     }
   }
@@ -236,7 +237,7 @@ class ForwardPass : Head {
       for (std::int64_t i = 0; j > 0 && i < queries.count; ++i) {
         scale_row(sums_[i], sums_[i], size_, shrink_[i]);
       }
-      multiply(sums_, scores_.matrix().transposed(), v_, queries.count, size_, keys.count, j > 0);
+      add_values(queries.count, keys.count, j > 0);
     }
     const Rows y = part_of(kernel_.y, queries_).from(queries.first);
     for (std::int64_t i = 0; i < queries.count; ++i) {
@@ -244,6 +245,23 @@ class ForwardPass : Head {
       per_query(kernel_.peak)[queries.first + i] = peak_[i];
       per_query(kernel_.share)[queries.first + i] = share;
       scale_row(y[i], sums_[i], size_, share * in_.dropout.scale);
+    }
+  }
+
+  void add_values(std::int64_t queries, std::int64_t keys, bool adds) const {
+    bool is_safe = true;
+    for (std::int64_t j = 0; j < keys && (in_.causal || in_.bias.defined()); ++j) {
+      is_safe &= all_finite(v_[j], round_up(size_, kLanes));
+    }
+    if (is_safe)
+      return multiply(sums_, scores_.matrix().transposed(), v_, queries, size_, keys, adds);
+    // A weight of 0 would not cancel the NaN of a value that its query does not see.
+    for (std::int64_t i = 0; i < queries; ++i) {
+      if (!adds) std::fill_n(sums_[i], size_, 0.f);
+      for (std::int64_t j = 0; j < keys; ++j) {
+        if (scores_[j][i] == 0) continue;
+        multiply(sums_.from(i), {scores_[j] + i, 0, 0}, v_.from(j), 1, size_, 1, true);
+      }
     }
   }
 

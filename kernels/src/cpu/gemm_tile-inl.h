@@ -139,6 +139,15 @@ HWY_INLINE void multiply_any_width(const Tile& tile) {
   multiply_tile<kRows, kVectors, kFetchesAhead>(tile);
 }
 
+/// Whether skipping a product by zero changes nothing. `count` is of whole vectors.
+HWY_INLINE bool all_finite(const float* aligned, std::int64_t count) {
+  auto finite = hn::FirstN(kFloats, kLanes);
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    finite = hn::And(finite, hn::IsFinite(hn::Load(kFloats, aligned + i)));
+  }
+  return hn::AllTrue(kFloats, finite);
+}
+
 }  // namespace reprise::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -20,15 +20,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
-/// A zero may be skipped only if what it would have multiplied is finite.
-HWY_INLINE bool all_finite(const float* aligned, std::int64_t count) {
-  auto finite = hn::FirstN(kFloats, kLanes);
-  for (std::int64_t i = 0; i < count; i += kLanes) {
-    finite = hn::And(finite, hn::IsFinite(hn::Load(kFloats, aligned + i)));
-  }
-  return hn::AllTrue(kFloats, finite);
-}
-
 /// For each byte, the positions of its set bits, one in each byte from the lowest on.
 inline constexpr auto kSetBits = [] {
   std::array<std::uint64_t, 256> table{};

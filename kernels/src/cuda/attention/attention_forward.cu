@@ -25,8 +25,9 @@ __global__ void check_attention_offsets(std::int64_t* checked, IndexReader queri
   }
 }
 
+/// Left to itself, ptxas would spill registers to fit a fourth block on a multiprocessor.
 template <class Arithmetic, int kSlice>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 3)
     attention_forward(Operand y, float* peaks, float* shares, const __grid_constant__ Problem p) {
   __shared__ OtherRows<Arithmetic, kSlice> k, v;
   __shared__ Kept kept;

@@ -169,7 +169,9 @@ struct InFloat32 {
         const float left[2] = {Lane::from(t, weights.at[0][j]), Lane::from(t, weights.at[1][j])};
         const float* right = rows.at[j / 2 * kGroup + 2 * t + j % 2];
         sums.for_each(columns, [&](int i, int n) {
-          sums.at[i][n] = fmaf(left[i], right[Lane::column(n)], sums.at[i][n]);
+          // A weight of 0 would not cancel the NaN of a row that is not seen.
+          const float term = right[Lane::column(n)];
+          sums.at[i][n] = left[i] == 0 ? sums.at[i][n] : fmaf(left[i], term, sums.at[i][n]);
         });
       }
     }

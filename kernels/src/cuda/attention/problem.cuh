@@ -143,8 +143,8 @@ struct Meeting {
       // Stepped along, since a table of offsets would take more registers than there are.
       const float* at = bias + Lane::row(0) * down + Lane::column(0) * across;
       patch.for_each(others, [&](int i, int j) {
-        patch.at[i][j] = sees(i, j) ? fmaf(patch.at[i][j], p.scale, at[i * kPatchRows / 2 * down])
-                                    : -math::kInfinity;
+        const float term = sees(i, j) ? at[i * kPatchRows / 2 * down] : -math::kInfinity;
+        patch.at[i][j] = term == -math::kInfinity ? term : fmaf(patch.at[i][j], p.scale, term);
         if (i == 1) at += (j % 2 == 0 ? 1 : kGroup - 1) * across;
       });
     }
