@@ -20,10 +20,15 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/wrap.cpp
   src/compile/arena_layout.cpp
   src/compile/branches.cpp
+  src/compile/catch_up.cpp
   src/compile/fusion.cpp
+  src/compile/live_numbers.cpp
+  src/compile/live_values.cpp
   src/compile/plan.cpp
   src/compile/recorder.cpp
   src/compile/replayer.cpp
+  src/compile/results.cpp
+  src/compile/shortcut.cpp
   src/compile/trace.cpp
   src/files/binary_file.cpp
   src/files/float64_spread.cpp

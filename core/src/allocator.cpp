@@ -57,15 +57,11 @@ void* allocate_exactly_on_cpu(std::size_t bytes) {
 
 class Cache;
 
-/// Every storage whose memory is the allocator's own.
+/// What every storage is. Its memory is a cache's, a user's, another storage's, or none.
 struct Block : Storage {
   Cache* home = nullptr;
-};
-
-/// Every other.
-struct Loan : Storage {
   bool is_adopted = false;
-  std::shared_ptr<const void> keeper;
+  std::shared_ptr<const void> keeper;  ///< Of adopted memory.
 };
 
 class Cache {
@@ -262,34 +258,42 @@ bool Expendable::release_all(Device device) {
   return released;
 }
 
-StorageRef borrow_storage(std::byte* data, std::size_t bytes, Device device, StorageRef owner) {
-  StorageRef storage(new Loan);
-  storage->data = data;
-  storage->bytes = bytes;
-  storage->device = device;
-  storage->created = next_tick();
-  storage->owner = std::move(owner);
+StorageRef make_placeholder() {
+  StorageRef storage(new Block);
+  reset_placeholder(*storage.get());
   return storage;
+}
+
+void reset_placeholder(Storage& storage) noexcept {
+  storage.data = std::bit_cast<std::byte*>(kPlaceholderAddress);
+  storage.owner = {};
+}
+
+void move_memory(Storage& from, Storage& placeholder) noexcept {
+  std::swap(from.data, placeholder.data);
+  std::swap(from.capacity, placeholder.capacity);
+  std::swap(static_cast<Block&>(from).home, static_cast<Block&>(placeholder).home);
 }
 
 StorageRef adopt_storage(std::byte* data, std::size_t bytes, Device device,
                          std::shared_ptr<const void> keeper) {
-  StorageRef storage = borrow_storage(data, bytes, device);
-  Loan& loan = *static_cast<Loan*>(storage.get());
-  loan.is_adopted = true;
-  loan.keeper = std::move(keeper);
-  return storage;
+  auto* const block = new Block;
+  block->data = data;
+  block->bytes = bytes;
+  block->device = device;
+  block->created = next_tick();
+  block->is_adopted = true;
+  block->keeper = std::move(keeper);
+  return StorageRef(block);
 }
 
-bool is_adopted(const Storage& storage) {
-  return storage.capacity == 0 && static_cast<const Loan&>(storage).is_adopted;
-}
+bool is_adopted(const Storage& storage) { return static_cast<const Block&>(storage).is_adopted; }
 
 void recycle(Storage* storage) noexcept {
   if (storage->capacity == 0) {
-    const std::unique_ptr<Loan> loan(static_cast<Loan*>(storage));
+    const std::unique_ptr<Block> block(static_cast<Block*>(storage));
     // The keeper may free memory that queued work still uses, and knows nothing of our stream.
-    if (loan->keeper != nullptr && loan->device.is_cuda()) wait_quietly(loan->device);
+    if (block->keeper != nullptr && block->device.is_cuda()) wait_quietly(block->device);
     return;
   }
   storage->witness.reset();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "reprise/core/detail/storage.h"
@@ -31,9 +32,25 @@ class Expendable {
   Expendable* outer_;
 };
 
-/// A storage with an identity of its own over memory that `owner` holds. With neither data nor an
-/// owner, it stands for a result that is traced but never computed.
-StorageRef borrow_storage(std::byte* data, std::size_t bytes, Device device, StorageRef owner = {});
+/// The address of every placeholder. No memory lies near it, so a view of one can be recognised.
+inline constexpr std::uintptr_t kPlaceholderAddress = std::uintptr_t{1} << 62;
+inline constexpr std::uintptr_t kPlaceholderSpan = std::uintptr_t{1} << 60;
+
+inline std::uintptr_t as_integer(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address);
+}
+inline bool is_in_placeholder(const void* address) {
+  return as_integer(address) - kPlaceholderAddress < kPlaceholderSpan;
+}
+inline bool is_computed(const Storage& storage) { return !is_in_placeholder(storage.data); }
+
+/// A storage without memory, for a tensor that has been traced but not yet computed.
+StorageRef make_placeholder();
+/// Makes a storage that holds none of the allocator's memory a placeholder again.
+void reset_placeholder(Storage& storage) noexcept;
+/// Gives a placeholder the memory of a storage from `allocate_storage`, which becomes a
+/// placeholder.
+void move_memory(Storage& from, Storage& placeholder) noexcept;
 
 /// A storage over a user's memory, which `keeper`, if any, keeps alive.
 StorageRef adopt_storage(std::byte* data, std::size_t bytes, Device device,

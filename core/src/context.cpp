@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "compile/recorder.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/modes.h"
 #include "reprise/kernels/detail/fail.h"
@@ -47,14 +48,29 @@ bool detail::trains(const char* op) {
       op);
 }
 
-detail::Unrecorded::Unrecorded() : recorder_(std::exchange(context.recorder, nullptr)) {}
-detail::Unrecorded::~Unrecorded() { context.recorder = recorder_; }
+detail::Unrecorded::Unrecorded()
+    : recorder_(std::exchange(context.recorder, nullptr)), hidden_(context.hidden_recorder) {
+  if (recorder_ != nullptr) context.hidden_recorder = recorder_;
+}
+
+detail::Unrecorded::~Unrecorded() {
+  context.recorder = recorder_;
+  context.hidden_recorder = hidden_;
+}
 
 void detail::refuse_in_compiled_step(const char* what) {
-  if (context.recorder == nullptr) return;
+  if (context.recorder == nullptr) return catch_up_with_step();
   fail(
-      "{}: cannot be called inside a compiled step, whose replays would not repeat it. Call it "
-      "before or after the step.",
+      "{}: cannot be called inside a compiled step, whose ops have yet to run. Call it before or "
+      "after the step.",
+      what);
+}
+
+void detail::refuse_in_static_step(const char* what) {
+  if (context.recorder == nullptr || !context.recorder->is_static()) return;
+  fail(
+      "{}: cannot be called inside a compiled step with assume_static, whose replays would not "
+      "repeat it. Call it before or after the step, or leave out assume_static.",
       what);
 }
 

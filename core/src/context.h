@@ -17,6 +17,7 @@ struct Context {
   bool wants_dense_gradients = false;
   bool checks_nan = false;
   Recorder* recorder = nullptr;
+  Recorder* hidden_recorder = nullptr;  ///< The one that an Unrecorded has set aside.
   Collector* collector = nullptr;
   int profiler_pauses = 0;
   const char* scope = "";  ///< The innermost Profiler::Scope, with those around it.

@@ -105,7 +105,7 @@ Tensor from_host(const void* values, std::int64_t count, DType dtype, const Shap
     fail("tensor: shape {} has {} elements, but {} values were given.", shape, x.numel(), count);
   }
   Storage& storage = *TensorAccess::storage(x);
-  if (!is_dry_run()) write_from_host(device, storage.data, values, storage.bytes);
+  if (is_computed(storage)) write_from_host(device, storage.data, values, storage.bytes);
   if (context.recorder == nullptr) return x;
   // The plan keeps the values, and each call gets a copy that it may change or return.
   context.recorder->mark_constant(storage, values);
@@ -118,19 +118,16 @@ void check_row_length(std::size_t row, std::size_t length, std::size_t expected)
        length, expected);
 }
 
-Tensor live(const Shape& shape, DType dtype, Device device,
-            const std::shared_ptr<const void>& source, std::function<void(void*)> fill) {
+Tensor live(const Shape& shape, DType dtype, Device device, LiveSource source) {
   Tensor x = allocate("live_value", shape, dtype, device);
   Storage& storage = *TensorAccess::storage(x);
-  if (!is_dry_run()) {
-    const Unrecorded on_the_host;
-    std::vector<std::byte> staged(device.is_cpu() ? 0 : storage.bytes);
-    fill(device.is_cpu() ? storage.data : staged.data());
-    write_from_host(device, storage.data, staged.data(), staged.size());
-  }
   if (context.recorder != nullptr) {
-    context.recorder->mark_live(storage, source, std::move(fill));
+    context.recorder->fill_live(storage, std::move(source));
+    return x;
   }
+  std::vector<std::byte> staged(device.is_cpu() ? 0 : storage.bytes);
+  source.fill(device.is_cpu() ? storage.data : staged.data());
+  write_from_host(device, storage.data, staged.data(), staged.size());
   return x;
 }
 

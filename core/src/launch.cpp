@@ -3,6 +3,7 @@
 #include "allocator.h"
 #include "compile/recorder.h"
 #include "context.h"
+#include "launching.h"
 #include "nan_watch.h"
 #include "profile/collector.h"
 #include "profile/modules.h"
@@ -31,18 +32,12 @@ class Inspector final : public OperandVisitor {
           op_, *device_, view.device);
     }
     device_ = view.device;
-    Storage& storage = *view.storage;
-    if (!is_dry_run()) require_computed(op_, storage);
-    const Node* node = context.backward_node;
-    if (access != Access::write && node != nullptr && storage.created < node->tick &&
-        storage.written.load(std::memory_order_relaxed) > node->tick) {
-      fail(
-          "backward: a tensor of shape {} that {} saved for its gradient has been overwritten "
-          "since, by assign or an optimizer. Call backward before writing to it, or write to a "
-          "clone.",
-          view.shape, node->op);
+    const Storage& storage = *view.storage;
+    require_computed(op_, storage);
+    if (is_in_placeholder(view.address)) {  // The view is older than the tensor's memory.
+      view.address = storage.data + (as_integer(view.address) - kPlaceholderAddress);
     }
-    if (access != Access::read) storage.written.store(current_tick(), std::memory_order_relaxed);
+    note_access(view, access);
   }
 
  private:
@@ -51,8 +46,8 @@ class Inspector final : public OperandVisitor {
 };
 
 template <class Stream>
-kernels::Prepared execute(const LaunchSite& site, const AnyKernel& kernel, Device device,
-                          Stream stream) {
+kernels::Prepared execute_on(const LaunchSite& site, const AnyKernel& kernel, Device device,
+                             Stream stream) {
   stream.op = site.op;
   kernels::Prepared prepared = kernel.prepare_on(stream);
   StorageRef scratch;
@@ -71,10 +66,28 @@ kernels::Prepared execute(const LaunchSite& site, const AnyKernel& kernel, Devic
 
 }  // namespace
 
+void fail_overwritten(const kernels::View& view) {
+  fail(
+      "backward: a tensor of shape {} that {} saved for its gradient has been overwritten "
+      "since, by assign or an optimizer. Call backward before writing to it, or write to a "
+      "clone.",
+      view.shape, context.backward_node->op);
+}
+
+kernels::Prepared execute(const LaunchSite& site, const AnyKernel& kernel, Device device) {
+  if (device.is_cuda()) {
+    return execute_on(site, kernel, device, cuda::compute_stream(device.index()));
+  }
+  const cpu::FlushDenormals flush;
+  return execute_on(site, kernel, device, cpu::stream());
+}
+
 void submit(const char* op, AnyKernel& kernel) {
   // Whatever a gradient launches is put down to the op that it belongs to.
   const Node* node = context.backward_node;
   LaunchSite site{node != nullptr ? node->op : op, node != nullptr};
+  if (context.recorder != nullptr && context.recorder->defers(site, kernel)) return;
+  catch_up_with_step();
   Inspector inspector(site.op);
   kernel.visit(inspector);
   const Device device = inspector.device();
@@ -89,15 +102,7 @@ void submit(const char* op, AnyKernel& kernel) {
 
   std::optional<NanWatch> watch;
   if (context.checks_nan) watch.emplace(site, kernel);
-  kernels::Prepared prepared;
-  if (is_dry_run()) {
-    // Nothing to do but record.
-  } else if (device.is_cpu()) {
-    const cpu::FlushDenormals flush;
-    prepared = execute(site, kernel, device, cpu::stream());
-  } else {
-    prepared = execute(site, kernel, device, cuda::compute_stream(device.index()));
-  }
+  const kernels::Prepared prepared = execute(site, kernel, device);
   if (watch) watch->check_results();
   if (context.recorder != nullptr) context.recorder->add_launch(site, kernel, device, prepared);
 }

@@ -37,15 +37,21 @@ Generator::State& state_of(const Generator& generator) {
   return *TensorAccess::state(generator);
 }
 
-/// The next draw, as a live value: a replay takes a new one each time.
+/// The next draw, as a live value, so that one plan serves all draws.
 Tensor next_draw(const Generator* generator, Device device) {
   Generator::State* own = generator != nullptr ? &state_of(*generator) : nullptr;
-  const auto source = generator != nullptr ? TensorAccess::state(*generator) : nullptr;
-  return detail::live(2, DType::int64, device, source, [own](void* to) {
-    Generator::State& state = own != nullptr ? *own : state_of(default_generator());
-    const detail::philox::Draw draw{state.seed, state.draws++};
+  const auto state = [own]() -> Generator::State& {
+    return own != nullptr ? *own : state_of(default_generator());
+  };
+  const auto fill = [state](void* to) {
+    const detail::philox::Draw draw{state().seed, state().draws++};
     std::memcpy(to, &draw, sizeof draw);
-  });
+  };
+  // The step may since have set a new seed, and with it the count to 0.
+  const auto undo = [state] { state().draws -= state().draws > 0 ? 1 : 0; };
+  return detail::live(
+      2, DType::int64, device,
+      {generator != nullptr ? TensorAccess::state(*generator) : nullptr, fill, undo});
 }
 
 Tensor sample(const char* op, const Shape& shape, Distribution distribution, Scalar a, Scalar b,
@@ -64,7 +70,7 @@ Generator::Generator(std::uint64_t seed) : state_(std::make_shared<State>(State{
 Generator::State Generator::state() const { return state_of(*this); }
 
 void Generator::set_state(const State& state) {
-  detail::refuse_in_compiled_step("Generator::set_state");
+  detail::refuse_in_static_step("Generator::set_state");
   state_of(*this) = state;
 }
 
@@ -81,7 +87,7 @@ Generator& default_generator() {
 }
 
 void manual_seed(std::uint64_t seed) {
-  detail::refuse_in_compiled_step("manual_seed");
+  detail::refuse_in_static_step("manual_seed");
   default_generator().set_state({.seed = seed});
   if (stand_in != nullptr) return;  // A dataset seeds only its own sample.
   seed_of_thread = seed;

@@ -18,10 +18,11 @@ void require_host_access(const char* op, const Tensor& x) {
   detail::require_defined(op, x, "the tensor");
   if (detail::context.recorder != nullptr) {
     fail(
-        "{}: cannot read a tensor on the host inside a compiled step, since a replay runs no host "
-        "code. Return the tensor from the step and read it there, or choose with where().",
+        "{}: cannot read a tensor on the host inside a compiled step, whose ops have yet to "
+        "run. Return the tensor from the step and read it there, or choose with where().",
         op);
   }
+  detail::catch_up_with_step();
   detail::require_computed(op, *detail::TensorAccess::storage(x));
 }
 

@@ -25,7 +25,7 @@ Tensor wrap_memory(const char* op, const void* data, DType dtype, bool is_writab
   if (reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) != 0) {
     fail("{}: the address {} is not aligned for {}. Copy the data with tensor().", op, data, dtype);
   }
-  // A null address would stand for a tensor that was traced but never computed.
+  // Kernels may count on an address that is not null.
   if (*extent == 0) return allocate(op, shape, dtype, options.device);
 
   StorageRef storage = adopt_storage(static_cast<std::byte*>(const_cast<void*>(data)),

@@ -20,7 +20,7 @@ int main() {
   nn::move_to(model, device);
   nn::Adam adam(model, {.lr = nn::cosine(0.05, 500)});
 
-  auto step = compile([&] {  // Forward, backward and update, recorded and then replayed.
+  auto step = compile([&] {  // Forward, backward and update, replayed from a plan.
     Tensor loss = cross_entropy(model(x), labels);
     adam.update(backward(loss));
     return loss;

@@ -57,11 +57,11 @@ void train() {
   nn::move_to(model, device);
   nn::Adam adam(model, {.lr = nn::cosine(1e-2, 30 * loader.size(), 1e-4)});
 
-  const auto ramp = [&adam] { return std::min(1.0, static_cast<double>(adam.steps()) / 500); };
   auto step = compile([&](const Tensor& x) {
     const auto [rebuilt, divergence] = model(x);
     const Tensor misfit = mean(sum(square(rebuilt - x), 1)) / (2 * kNoise * kNoise);
-    adam.update(backward(misfit + live_value(ramp, device) * divergence));
+    const double ramp = std::min(1.0, static_cast<double>(adam.steps()) / 500);
+    adam.update(backward(misfit + ramp * divergence));
   });
 
   const std::filesystem::path folder = "runs/tutorial", file = folder / "checkpoint.safetensors";

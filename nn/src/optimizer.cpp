@@ -83,6 +83,9 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
                                 .eps = static_cast<float>(rule_.eps)}};
     std::vector<std::size_t> updated;
     std::vector<Tensor> aligned_gradients;
+    updated.reserve(gradients.size());
+    aligned_gradients.reserve(gradients.size());
+    kernel.slots.reserve(gradients.size());
     for (const auto& [leaf, gradient, pruning] : TensorAccess::entries(gradients)) {
       const auto found = slot_of_.find(leaf.get());
       if (found == slot_of_.end()) {
@@ -106,8 +109,10 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
 
     const Shape shape{updated.size(), sizeof(UpdateRates) / sizeof(float)};
     const Tensor rates =
-        live(shape, DType::float32, slots_.front().cell->value.device(), shared_from_this(),
-             [this, updated](void* to) { advance(updated, static_cast<std::byte*>(to)); });
+        live(shape, DType::float32, slots_.front().cell->value.device(),
+             {.state = shared_from_this(),
+              .fill = [this, updated](void* to) { advance(updated, static_cast<std::byte*>(to)); },
+              .undo = [this, updated] { retreat(updated); }});
     kernel.rates = rates;
     if (!updated.empty()) launch(rule_.name, std::move(kernel));
   }
@@ -152,7 +157,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     return [this, restored = std::move(restored), total = steps[0]]() mutable {
       slots_.swap(restored);
       steps_ = total;
-      for (const Slot& slot : slots_) ++slot.cell->revision;  // Plans hold the old state.
+      for (const Slot& slot : slots_) ++slot.cell->revision;  // Static steps hold the old state.
     };
   }
 
@@ -254,8 +259,14 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   /// Makes the state on first use, so that a frozen parameter has none, and keeps it on the
   /// weight's device and in its form.
   void follow(Slot& slot) const {
-    const Unrecorded once;
     const Tensor& weight = slot.cell->value;
+    if (const Tensor& state = slot.first;
+        state.defined() && state.device() == weight.device() && state.shape() == weight.shape() &&
+        state.strides() == weight.strides() && slot.pruning == slot.cell->leaf->pruning &&
+        (rule_.kind != UpdateRule::adam || slot.second.strides() == weight.strides())) {
+      return;
+    }
+    const Unrecorded once;
     const auto followed = [&](const Tensor& state) {
       if (state.defined()) {
         return with_strides(rule_.name,
@@ -273,7 +284,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     slot.pruning = slot.cell->leaf->pruning;
   }
 
-  /// The host's part of an update, which also runs before each replay.
+  /// The host's part of an update, which also runs before each replay of a static step.
   void advance(const std::vector<std::size_t>& updated, std::byte* to) {
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       groups_[group].current_lr = lr(group);
@@ -285,6 +296,11 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       std::memcpy(to, &rates, sizeof rates);
       to += sizeof rates;
     }
+  }
+
+  void retreat(const std::vector<std::size_t>& updated) {
+    --steps_;
+    for (const std::size_t index : updated) --slots_[index].steps;
   }
 
   UpdateRates rates_at(const Group& group, std::int64_t step) const {
@@ -364,7 +380,7 @@ std::int64_t Optimizer::steps() const { return checked(state_).steps(); }
 double Optimizer::lr() const { return checked(state_).lr(); }
 
 void Optimizer::set_lr(Schedule lr) {
-  detail::refuse_in_compiled_step("set_lr");
+  detail::refuse_in_static_step("set_lr");
   checked(state_).set_lr(std::move(lr));
 }
 

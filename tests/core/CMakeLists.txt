@@ -4,6 +4,8 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   autograd_test.cpp
   branches_test.cpp
   compile_hazards_test.cpp
+  compile_host_state_test.cpp
+  compile_static_test.cpp
   compile_test.cpp
   custom_op_test.cpp
   float64_files_test.cpp

@@ -62,39 +62,9 @@ TEST_F(Hazard, CopyingBetweenDevicesThrows) {
   EXPECT_TRUE(is_refused([&] { return (x + 1).to(Device::cpu()); }, {"compiled step"}));
 }
 
-TEST_F(Hazard, RebindingACapturedTensorInTheStepThrows) {
-  Tensor h = x;
-  EXPECT_TRUE(is_refused(
-      [&] {
-        h = tanh(h);
-        return x + 1;
-      },
-      {"the result of tanh", "assign(h, f(h))"}));
-}
-
-TEST_F(Hazard, CollectingATensorMadeInTheStepThrows) {
-  std::vector<Tensor> losses;
-  EXPECT_TRUE(is_refused(
-      [&] {
-        losses.push_back(sum(x));
-        return x + 1;
-      },
-      {"the result of sum", "assign"}));
-}
-
-TEST_F(Hazard, KeepingATensorThrowsEvenIfItIsReturnedToo) {
-  Tensor h = x;
-  EXPECT_TRUE(is_refused([&] { return h = tanh(h); }, {"assign"}));
-}
-
 TEST_F(Hazard, WritingToAnArgumentThrows) {
   auto step = compile([](const Tensor& argument) { assign(argument, 0); });
   EXPECT_TRUE(throws([&] { step(x); }, {"assign writes into an argument of shape [1]"}));
-}
-
-TEST_F(Hazard, AnArgumentInsideAutogradThrows) {
-  auto step = compile([](const Tensor& argument) { return argument; });
-  EXPECT_TRUE(throws([&] { step(track(x)); }, {"part of an autograd graph", "track()"}));
 }
 
 TEST_F(Hazard, AnArgumentThatIsAlsoTheStepsStateIsReadAsEagerCodeWould) {
@@ -106,67 +76,93 @@ TEST_F(Hazard, AnArgumentThatIsAlsoTheStepsStateIsReadAsEagerCodeWould) {
   EXPECT_EQ(step(x).item(), 8);
 }
 
-TEST_F(Hazard, AChangedHostNumberIsNamedByTheNextRecheck) {
-  float factor = 2;
-  auto step = compile<Step>([&] { return x * factor; });
-  call(step, 4);
-  factor = 7.5;
-  EXPECT_TRUE(
-      throws([&] { call(step, 8); }, {"(multiply)", "was 2 and is now 7.5", "live_value()"}));
+TEST_F(Hazard, AnArgumentThatIsWhatTheStepWritesRaisesNoAlarm) {
+  auto step = compile([&](const Tensor& argument) { assign(x, argument); });
+  for (int i = 1; i <= 9; ++i) step(i % 4 == 0 ? x : floats({static_cast<float>(i)}));
+  step(x);
+  EXPECT_EQ(x.item(), 9);
 }
 
-TEST_F(Hazard, AChangedBranchIsCaughtByTheNextRecheck) {
-  bool squash = false;
-  auto step = compile<Step>([&] { return squash ? tanh(x + 1) : x + 1; });
-  call(step, 4);
-  squash = true;
-  EXPECT_TRUE(throws([&] { call(step, 8); }, {"launch 2 (tanh) is new"}));
-}
-
-TEST_F(Hazard, AReboundTensorIsCaughtByTheNextRecheck) {
-  Tensor offset = floats({1});
-  const Tensor keeps_the_old_one_alive = offset;
-  auto step = compile<Step>([&] { return x + offset; });
-  call(step, 4);
-  offset = floats({2});
-  EXPECT_TRUE(throws([&] { call(step, 8); }, {"(add)", "is now another tensor"}));
-}
-
-TEST_F(Hazard, ChangedHostValuesOfATensorAreCaughtByTheNextRecheck) {
-  float value = 1;
-  auto step = compile<Step>([&] { return x + floats({value}); });
-  call(step, 4);
-  value = 2;
-  EXPECT_TRUE(throws([&] { call(step, 8); }, {"is now made from other numbers"}));
-}
-
-TEST_F(Hazard, RechecksComeAtCalls4And8And16) {
-  int call_number = 0;
-  std::vector<int> traced;
+TEST_F(Hazard, ALiveValueThatReadsATensorSeesTheOpsBeforeIt) {
+  bool reads = false;
   auto step = compile<Step>([&] {
-    traced.push_back(call_number);
-    return x + 1;
+    assign(x, x + 1);
+    const Tensor doubled = x * 2;
+    return doubled + live_value([&] { return reads ? doubled.item() + x.item() : 0; }, x.device());
   });
-  for (call_number = 1; call_number <= 20; ++call_number) step();
-  EXPECT_EQ(traced, (std::vector{1, 2, 4, 8, 16}));
-}
-
-TEST_F(Hazard, ResetAcceptsAChange) {
-  float factor = 2;
-  auto step = compile<Step>([&] { return x * factor; });
   call(step, 4);
-  factor = 5;
-  step.reset();
-  EXPECT_EQ(step.stats().plans, 0);
-  for (int i = 0; i < 9; ++i) EXPECT_EQ(step().item(), 15);
+  reads = true;
+  EXPECT_EQ(step().item(), 16 + 16 + 8);
 }
 
 TEST_F(Hazard, AStepThatDiffersOnEveryCallStaysEagerAndSaysWhy) {
   int count = 0;
-  auto step = compile<Step>([&] { return x * ++count; });
-  for (int i = 1; i <= 10; ++i) EXPECT_EQ(step().item(), 3 * i);
+  auto step = compile<Step>([&] { return sum(expand(x, {++count}) * 2); });
+  for (int i = 1; i <= 10; ++i) EXPECT_EQ(step().item(), 6 * i);
   EXPECT_EQ(step.stats().replays, 0);
-  EXPECT_TRUE(contains(step.stats().why_eager, {"multiply"}));
+  EXPECT_TRUE(contains(step.stats().why_eager, {"multiply", "[9]", "[10]"}));
+}
+
+TEST_F(Hazard, TheOpsBeforeAnExceptionHaveRun) {
+  bool failing = false;
+  Tensor kept;
+  auto step = compile<Step>([&] {
+    assign(x, x + 1);
+    kept = x * 2;
+    if (failing) throw std::logic_error("Half-way.");
+    assign(x, x + 10);
+    return Tensor();
+  });
+  call(step, 4);
+  failing = true;
+  EXPECT_THROW(step(), std::logic_error);
+  EXPECT_EQ(x.item(), 48);
+  EXPECT_EQ(kept.item(), 96);
+}
+
+TEST_F(Hazard, AStepMayCatchTheErrorOfAnOp) {
+  const Parameter weight(floats({2}));
+  bool overwrites = false;
+  auto step = compile<Step>([&] {
+    const Tensor saved = x + 1;
+    const Tensor loss = weight * saved;
+    assign(overwrites ? saved : x + 1, 0);
+    try {
+      return Tensor(backward(loss)[weight]);
+    } catch (const Error&) {
+      return x * -1;
+    }
+  });
+  for (int i = 0; i < 12; ++i) {
+    overwrites = i > 4 && i % 2 == 0;
+    EXPECT_EQ(step().item(), overwrites ? -3 : 4);
+  }
+}
+
+TEST_F(Hazard, ASettingThatChangesInTheStepAppliesFromThereOn) {
+  const Tensor a = randn({64, 64}, {.device = x.device()});
+  bool switches = false;
+  const auto body = [&] {
+    const Tensor before = matmul(a, a);
+    if (switches) set_precision(Precision::tf32);
+    const Tensor after = matmul(a, a);
+    set_precision(Precision::fp32);
+    return stack({before, after});
+  };
+  auto step = compile<Step>(body);
+  call(step, 4);
+  switches = true;
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(same_bits(step(), body()));
+}
+
+TEST_F(Hazard, AnArgumentOverwrittenBeforeBackwardIsSeen) {
+  const Parameter weight(floats({2}));
+  auto step = compile([&](const Tensor& argument) { return weight * argument; });
+  for (int i = 0; i < 4; ++i) {
+    const Tensor loss = step(x);
+    assign(x, i);
+    EXPECT_TRUE(throws([&] { return backward(loss); }, {"overwritten"}));
+  }
 }
 
 TEST_F(Hazard, AnExceptionFromTheStepLeavesItUsable) {

@@ -15,19 +15,17 @@ void call(Compiled<Function>& step, const Tensor& x, int times) {
   for (int i = 0; i < times; ++i) step(x);
 }
 
-TEST(Compile, RunsTheCodeTwiceAndThenReplays) {
+TEST(Compile, RunsTheCodeOnceACallAndReplaysFromTheThird) {
   int runs = 0;
-  auto step = compile<Function>(
-      [&](const Tensor& x) {
-        ++runs;
-        return twice_plus_one(x);
-      },
-      {.recheck = false});
+  auto step = compile<Function>([&](const Tensor& x) {
+    ++runs;
+    return twice_plus_one(x);
+  });
   for (int i = 0; i < 10; ++i) {
     EXPECT_EQ(step(floats({static_cast<float>(i)})).item(), 2 * i + 1);
     EXPECT_EQ(step.stats().why_eager.empty(), i >= 2);
   }
-  EXPECT_EQ(runs, 2);
+  EXPECT_EQ(runs, 10);
   const CompileStats stats = step.stats();
   EXPECT_EQ(stats.calls, 10);
   EXPECT_EQ(stats.replays, 8);
@@ -63,6 +61,20 @@ TEST(Compile, ReturnsStateAsItWasAtThatCall) {
   EXPECT_TRUE(holds(cat(results), {1, 2, 3, 4, 5}));
 }
 
+TEST(Compile, CopiesReturnedStateThatAnEarlierCallMade) {
+  Tensor state;
+  int count = 0;
+  auto step = compile([&] {
+    if (!state.defined()) state = filled({1}, 0);
+    assign(state, count++);
+    return state;
+  });
+  step();
+  std::vector<Tensor> results(4);
+  for (Tensor& result : results) result = step();
+  EXPECT_TRUE(holds(cat(results), {1, 2, 3, 4}));
+}
+
 TEST(Compile, TakesItsOwnResultAsTheNextArgument) {
   auto step = compile<Function>(twice_plus_one);
   Tensor h = floats({0});
@@ -70,10 +82,33 @@ TEST(Compile, TakesItsOwnResultAsTheNextArgument) {
   EXPECT_EQ(h.item(), 1023);
 }
 
-TEST(Compile, ReturnsResultsOutsideAutograd) {
+TEST(Compile, PassesGradientsToItsParametersAndArguments) {
+  const Parameter weight(floats({2, -1}));
+  const auto backbone = [&](const Tensor& x) { return tanh(weight * x); };
+  auto step = compile<Function>(backbone);
+  for (int i = 0; i < 6; ++i) {
+    const Tensor x = track(floats({0.1f * static_cast<float>(i), 0.3f}));
+    const Gradients expected = backward(sum(square(backbone(backbone(x)))));
+    const Gradients actual = backward(sum(square(step(step(x)))));
+    EXPECT_TRUE(same_bits(actual[weight], expected[weight]));
+    EXPECT_TRUE(same_bits(actual[x], expected[x]));
+  }
+  EXPECT_EQ(step.stats().replays, 10);
+}
+
+TEST(Compile, DetachesResultsWhoseGraphItsBackwardHasUsedUp) {
   const Parameter weight(floats({2}));
-  auto step = compile<Function>([&](const Tensor& x) { return weight * x; });
-  for (int i = 0; i < 4; ++i) EXPECT_FALSE(step(floats({1})).requires_grad());
+  auto step = compile([&](const Tensor& x) {
+    const Tensor loss = weight * x;
+    static_cast<void>(backward(loss));
+    return std::tuple(loss, loss + 1, weight + 1);
+  });
+  for (int i = 0; i < 4; ++i) {
+    const auto [loss, derived, untouched] = step(floats({1}));
+    EXPECT_FALSE(loss.requires_grad());
+    EXPECT_FALSE(derived.requires_grad());
+    EXPECT_TRUE(untouched.requires_grad());
+  }
 }
 
 struct Batch {
@@ -141,10 +176,11 @@ TEST(Compile, KeepsAPlanForEachShapeStrideAndType) {
   EXPECT_EQ(step.stats().replays, 8);
 }
 
-TEST(Compile, KeepsAPlanForEachValueOfANumberArgument) {
+TEST(Compile, NeedsOnePlanForAllValuesOfANumberArgument) {
   auto step = compile([](const Tensor& x, int factor) { return x * factor; });
-  for (int i = 0; i < 8; ++i) EXPECT_EQ(step(floats({5}), i % 2).item(), 5 * (i % 2));
-  EXPECT_EQ(step.stats().plans, 2);
+  for (int i = 0; i < 8; ++i) EXPECT_EQ(step(floats({5}), i).item(), 5 * i);
+  EXPECT_EQ(step.stats().plans, 1);
+  EXPECT_EQ(step.stats().replays, 6);
 }
 
 TEST(Compile, KeepsAPlanForEachModeAndPrecision) {
@@ -160,7 +196,7 @@ TEST(Compile, KeepsAPlanForEachModeAndPrecision) {
     const NoGrad no_grad;
     EXPECT_EQ(step(x).item(), 10);
   }
-  EXPECT_EQ(step.stats().plans, 4);
+  EXPECT_EQ(step.stats().plans, 3);  // The last two differ only in a number.
 }
 
 TEST(Compile, StaysEagerAndSaysWhyIfShapesNeverRepeat) {

@@ -118,7 +118,7 @@ TEST_F(OutOfRoom, ForAPlansArenaLosesNeitherThatPlanNorASmallerOne) {
   expect_to_run(128, 2);
   {
     const MemoryCap cap(192);
-    EXPECT_TRUE(throws([&] { step(filled({128}, 1)); }, {"compile: out of memory", "needs 256.0"}));
+    EXPECT_TRUE(throws([&] { step(filled({128}, 1)); }, {"out of memory", "needs 128.0"}));
     expect_to_run(64);
     EXPECT_EQ(step.stats().replays, 2);
   }

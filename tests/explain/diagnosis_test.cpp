@@ -59,6 +59,16 @@ TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
   EXPECT_TRUE(contains(memory.bound.evidence, {"GB/s of a measured"}));
 }
 
+TEST(Diagnosis, OffersAssumeStaticWithItsRiskOnlyWhereTheTraceIsCostly) {
+  Profile profile =
+      GpuRun{.kernel_seconds = 3e-6, .kernel_flops = 1e4, .step_seconds = 100e-6}.profile();
+  profile.trace_seconds = 0.5 * profile.step_seconds;
+  EXPECT_TRUE(contains(only_problem(profile, Cause::launch_bound).remedy,
+                       {"50 % of the loop", "assume_static", "2.0 times", "with no error"}));
+  profile.trace_seconds = 0.05 * profile.step_seconds;
+  EXPECT_FALSE(contains(only_problem(profile, Cause::launch_bound).remedy, {"assume_static"}));
+}
+
 TEST(Diagnosis, TheShareOfTheCeilingIsTheRateOverTheMeasuredOne) {
   Profile profile = kLargeProducts.profile();
   profile.machine.has_tf32 = false;

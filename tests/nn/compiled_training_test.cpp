@@ -8,6 +8,7 @@ TEST(CompiledTraining, FiftyStepsEqualFiftyEagerOnesBitForBit) {
   set_deterministic(true);
   const TensorMap eager = train_classifier(1, 50, {.enabled = false});
   expect_same_bits(train_classifier(1, 50, {}), eager);
+  expect_same_bits(train_classifier(1, 50, {.assume_static = true}), eager);
 
   const Tensor& losses = eager.at("losses");
   EXPECT_LT(mean(slice(losses, 0, -10)).item(), 0.6 * losses[0].item());
@@ -34,7 +35,7 @@ struct TwoWeights {
 };
 
 /// Two weights whose gradients are always 1, under plain SGD with a rate of 1.
-class BetweenReplays : public testing::Test {
+class BetweenReplays : public testing::TestWithParam<bool> {
  protected:
   BetweenReplays() { take_steps(4); }
 
@@ -44,24 +45,28 @@ class BetweenReplays : public testing::Test {
 
   TwoWeights model;
   nn::Sgd sgd{model, {.lr = 1}};
-  Compiled<std::function<void()>> step{[this] { sgd.update(backward(model.a + model.b)); }, {}};
+  Compiled<std::function<void()>> step{[this] { sgd.update(backward(model.a + model.b)); },
+                                       {.assume_static = GetParam()}};
 };
 
-TEST_F(BetweenReplays, TheOptimizerCountsEachStepOnce) {
+INSTANTIATE_TEST_SUITE_P(, BetweenReplays, testing::Bool(),
+                         [](const auto& named) { return named.param ? "Static" : "Traced"; });
+
+TEST_P(BetweenReplays, TheOptimizerCountsEachStepOnce) {
   take_steps(16);
   EXPECT_EQ(sgd.steps(), 20);
   EXPECT_TRUE(holds(model.a, {-20}));
   EXPECT_EQ(step.stats().replays, 18);
 }
 
-TEST_F(BetweenReplays, ANewRateTakesEffectAtOnce) {
+TEST_P(BetweenReplays, ANewRateTakesEffectAtOnce) {
   sgd.set_lr(10);
   take_steps(1);
   EXPECT_TRUE(holds(model.a, {-14}));
   EXPECT_EQ(step.stats().why_eager, "");
 }
 
-TEST_F(BetweenReplays, FreezingAndThawingTakeEffectAtOnce) {
+TEST_P(BetweenReplays, FreezingAndThawingTakeEffectAtOnce) {
   nn::freeze(model.b);
   take_steps(5);
   EXPECT_TRUE(holds(model.b, {-4}));
@@ -72,7 +77,7 @@ TEST_F(BetweenReplays, FreezingAndThawingTakeEffectAtOnce) {
   EXPECT_EQ(step.stats().why_eager, "");
 }
 
-TEST_F(BetweenReplays, LoadedWeightsAreTheOnesTrained) {
+TEST_P(BetweenReplays, LoadedWeightsAreTheOnesTrained) {
   nn::load_state_dict(model, {{"a", tensor({100.f})}, {"b", tensor({200.f})}});
   take_steps(5);
   EXPECT_TRUE(holds(model.a, {95}));
@@ -80,7 +85,7 @@ TEST_F(BetweenReplays, LoadedWeightsAreTheOnesTrained) {
   EXPECT_EQ(step.stats().why_eager, "");
 }
 
-TEST_F(BetweenReplays, AMovedModelIsTheOneTrained) {
+TEST_P(BetweenReplays, AMovedModelIsTheOneTrained) {
   REPRISE_SKIP_WITHOUT_GPU();
   nn::move_to(model, Device::cpu());
   take_steps(5);
@@ -91,7 +96,7 @@ TEST_F(BetweenReplays, AMovedModelIsTheOneTrained) {
   EXPECT_EQ(step.stats().why_eager, "");
 }
 
-TEST_F(BetweenReplays, EagerStepsCanBeMixedIn) {
+TEST_P(BetweenReplays, EagerStepsCanBeMixedIn) {
   sgd.update(backward(model.a * 10));
   take_steps(1);
   EXPECT_TRUE(holds(model.a, {-15}));
@@ -107,6 +112,33 @@ TEST(CompiledAdam, TakesEachReplaysOwnRate) {
     EXPECT_TRUE(is_close(w, {expected}));
   }
   EXPECT_EQ(step.stats().replays, 3);
+}
+
+TEST(CompiledTraining, SeesTheOptimizersCountAndMaySetItsRate) {
+  const Parameter w(floats({0}));
+  nn::Sgd sgd(w, {.lr = 1});
+  auto step = compile([&] {
+    sgd.update(backward(sum(w)));
+    if (sgd.steps() % 10 == 0) sgd.set_lr(sgd.lr() / 2);
+  });
+  for (int i = 0; i < 30; ++i) step();
+  EXPECT_TRUE(holds(w, {-17.5}));
+  EXPECT_EQ(step.stats().replays, 28);
+}
+
+TEST(CompiledTraining, UsesALayerThatHasReplacedOneThatStillLives) {
+  const NoGrad no_grad;
+  nn::Linear head(4, 3);
+  nn::move_to(head, test_device());
+  const nn::Adam adam(head);
+  const Tensor x = counting({2, 4});
+  auto predict = compile([&] { return head(x); });
+  for (const std::int64_t outputs : {3, 7}) {
+    for (int i = 0; i < 4; ++i) predict();
+    head = nn::Linear(4, outputs);
+    nn::move_to(head, test_device());
+    for (int i = 0; i < 4; ++i) EXPECT_TRUE(same_bits(predict(), head(x)));
+  }
 }
 
 TEST(CompiledTraining, AccumulatesGradientsWithinAStep) {

@@ -31,7 +31,6 @@ namespace {
 
 class ReplayedSteps : public testing::Test {
  protected:
-  /// The calls between the rechecks at 16 and 32.
   static constexpr int kCount = 15;
 
   ReplayedSteps() {
@@ -57,8 +56,20 @@ TEST_F(ReplayedSteps, AskTheSystemForNoTensorMemory) {
   EXPECT_EQ(memory_stats(test_device()).in_use_bytes, before.in_use_bytes);
 }
 
-TEST_F(ReplayedSteps, DoNotTouchTheHeap) {
+TEST_F(ReplayedSteps, TouchTheHeapNoMoreThanTheirOpsDo) {
   if (is_emulated()) GTEST_SKIP() << "The emulator itself uses the heap.";
+  run.step(batches[0]);
+  const std::int64_t start = heap_allocations;
+  for (int i = 0; i < kCount; ++i) run.step(batches[i % 2]);
+  const std::int64_t middle = heap_allocations;
+  take_them();
+  EXPECT_LE(heap_allocations - middle, middle - start);
+}
+
+TEST_F(ReplayedSteps, DoNotTouchTheHeapIfStatic) {
+  if (is_emulated()) GTEST_SKIP() << "The emulator itself uses the heap.";
+  step = {[this](const Tensor& x) { return run.step(x); }, {.assume_static = true}};
+  take_them();
   const std::int64_t before = heap_allocations;
   ASSERT_GT(before, 0);
   take_them();

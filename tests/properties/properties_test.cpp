@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "properties/choices.h"
+#include "properties/host_state.h"
 #include "properties/program.h"
 #include "reprise/kernels/settings.h"
 #include "reprise/nn/optimizer.h"
@@ -25,7 +26,8 @@ using testing::AssertionResult;
 using testing::AssertionSuccess;
 using Role = Input::Role;
 
-constexpr int kCalls = 5;  // Two recordings, a replay, one with a recheck, and one after it.
+constexpr int kCalls = 5;  // Two recordings and three replays.
+constexpr int kCallsWithHostState = 16;
 
 /// On the CPU, enough elements for several tiles and threads.
 std::int64_t large() { return is_emulated() ? 1000 : 50000; }
@@ -164,6 +166,12 @@ class Instance {
     }
   }
 
+  /// Makes the step's C++ differ from call to call.
+  Instance& with_host_state() {
+    host_.emplace();
+    return *this;
+  }
+
   History eager() {
     return observe([&](const Tensors& arguments) {
       Tensors results = step(arguments);
@@ -172,8 +180,8 @@ class Instance {
     });
   }
 
-  std::pair<History, CompileStats> compiled() {
-    auto replayed = compile([&](const Tensors& arguments) { return step(arguments); });
+  std::pair<History, CompileStats> compiled(const CompileOptions& options = {}) {
+    auto replayed = compile([&](const Tensors& arguments) { return step(arguments); }, options);
     History history = observe(std::ref(replayed));
     return {std::move(history), replayed.stats()};
   }
@@ -188,10 +196,17 @@ class Instance {
   History observe(const std::function<Tensors(const Tensors&)>& call) {
     manual_seed(0);
     History history;
-    for (int number = 1; number <= kCalls; ++number) {
-      const Tensors results = call(draw_arguments(number));
+    for (int number = 1; number <= (host_ ? kCallsWithHostState : kCalls); ++number) {
+      Tensors results;
+      try {
+        results = call(draw_arguments(number));
+        // State that the step has rebound to a new tensor is returned as it is, as eagerly.
+        for (Tensor& result : results) result = host_ ? clone(result.detach()) : result;
+      } catch (const HostState::Interrupt&) {
+        history.push_back({fmt::format("The interrupt of call {}", number), tensor(number)});
+      }
       auto result = results.begin();
-      for (std::size_t value = 0; value < captured_.size(); ++value) {
+      for (std::size_t value = 0; result != results.end(); ++value) {
         if (!program_.statements[value].is_result) continue;
         history.push_back({fmt::format("v{} of call {}", value, number), *result++});
       }
@@ -199,6 +214,9 @@ class Instance {
         history.push_back(
             {fmt::format("The memory of {} after call {}", name, number), clone(memory.detach())});
       }
+    }
+    for (const Tensor& kept : host_ ? host_->kept() : Tensors()) {
+      history.push_back({fmt::format("Kept tensor {}", history.size()), kept.detach()});
     }
     return history;
   }
@@ -220,6 +238,7 @@ class Instance {
   Tensors step(const Tensors& arguments) {
     Tensors values;
     Tensors results;
+    if (host_) host_->begin_call();
     auto argument = arguments.begin();
     auto parameter = model_.parameters.begin();
     for (const Statement& statement : program_.statements) {
@@ -228,13 +247,18 @@ class Instance {
       if (const std::optional<Input>& input = statement.input) {
         switch (input->role) {
           case Role::argument: values.push_back(*argument++); break;
-          case Role::state: values.push_back(captured_[values.size()]); break;
+          case Role::state:
+            if (host_) host_->maybe_rebind(statement, captured_[values.size()]);
+            values.push_back(captured_[values.size()]);
+            break;
           case Role::parameter: values.push_back(*parameter++); break;
         }
       } else if (statement.is_update) {
-        values.push_back(update(operands[0]));
+        const bool skips = host_ && host_->skips(statement);
+        values.push_back(skips ? zeros({}, {.device = device_}) : update(operands[0]));
       } else {
         values.push_back(jittered(statement.run(operands), statement.roundings));
+        if (host_) values.back() = host_->after(statement, values.back(), operands);
       }
       if (statement.is_result) results.push_back(values.back());
     }
@@ -261,21 +285,34 @@ class Instance {
   Device device_;
   Generator data_{1};
   std::optional<Generator> jitter_;
+  std::optional<HostState> host_;
   Tensors captured_;
   History watched_;
   Model model_;
   std::shared_ptr<nn::Optimizer> optimizer_;
 };
 
-AssertionResult replays_the_eager_bits(const Program& program) {
-  const History expected = Instance(program, test_device()).eager();
-  const auto [actual, stats] = Instance(program, test_device()).compiled();
+AssertionResult same_history(const History& actual, const History& expected) {
+  if (actual.size() != expected.size()) return AssertionFailure() << "An observation is missing.";
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const AssertionResult same = same_bits(actual[i].value, expected[i].value);
     if (!same) return AssertionFailure() << expected[i].name << ": " << same.message();
   }
-  if (stats.replays == kCalls - 2) return AssertionSuccess();
-  return AssertionFailure() << "Only " << stats.replays << " calls replayed. " << stats.why_eager;
+  return AssertionSuccess();
+}
+
+AssertionResult replays_the_eager_bits(const Program& program) {
+  const History expected = Instance(program, test_device()).eager();
+  for (const bool is_static : {false, true}) {
+    const auto [actual, stats] =
+        Instance(program, test_device()).compiled({.assume_static = is_static});
+    if (AssertionResult same = same_history(actual, expected); !same) {
+      return same << (is_static ? " It was assumed static." : "");
+    }
+    if (stats.replays == kCalls - 2) continue;
+    return AssertionFailure() << "Only " << stats.replays << " calls replayed. " << stats.why_eager;
+  }
+  return AssertionSuccess();
 }
 
 /// Whether rounding alone moves an observation: a comparison of near equals, say.
@@ -304,7 +341,8 @@ AssertionResult agrees_with_the_cpu(const Program& program) {
   return AssertionSuccess();
 }
 
-void check_programs(const Trials& trials, AssertionResult (*check)(const Program&)) {
+void check_programs(const Trials& trials,
+                    const std::function<AssertionResult(const Program&)>& check) {
   for_all(trials, [&](const Rows& rows) {
     return check_program([&](Program& program) { program.add_ops(rows, large()); }, check);
   });
@@ -313,6 +351,20 @@ void check_programs(const Trials& trials, AssertionResult (*check)(const Program
 TEST(RandomPrograms, ReplayTheEagerBits) {
   set_deterministic(true);
   check_programs({.cases = 300, .max_rows = 32}, replays_the_eager_bits);
+}
+
+TEST(RandomPrograms, WithHostStateGiveTheEagerBits) {
+  set_deterministic(true);
+  std::int64_t calls = 0;
+  std::int64_t replays = 0;
+  check_programs({.cases = 150, .max_rows = 24}, [&](const Program& program) {
+    const History expected = Instance(program, test_device()).with_host_state().eager();
+    const auto [actual, stats] = Instance(program, test_device()).with_host_state().compiled();
+    calls += stats.calls;
+    replays += stats.replays;
+    return same_history(actual, expected);
+  });
+  EXPECT_GT(3 * replays, calls) << "Too few calls replay for this to test plans.";
 }
 
 TEST(RandomPrograms, AgreeWithTheCpuToRounding) {

@@ -40,19 +40,15 @@ struct Member {
 };
 
 bool is_temporary(const Trace& trace, int buffer) {
-  return trace.buffers[buffer].origin == Trace::Origin::temporary;
+  return trace.buffers[buffer].origin == Origin::temporary;
 }
 
 std::optional<Member> as_member(const Trace& trace, const Launch& launch) {
-  if (dynamic_cast<const KernelOf<Elementwise>*>(launch.kernel.get()) == nullptr) return {};
+  const Elementwise* elementwise = as_elementwise(*launch.kernel);
+  if (elementwise == nullptr) return {};
   // Memory from outside the step may go by two names, as when it is wrapped twice.
   if (!is_temporary(trace, launch.operands[0].buffer)) return {};
-  Elementwise kernel{.function = launch.numbers[0].value.as<int>(),
-                     .y = {*launch.operands[0].view}};
-  for (int i = 0; i < kMaxArguments; ++i) {
-    kernel.x[i] = {*launch.operands[1 + i].view};
-    kernel.constant[i] = launch.numbers[1 + i].value;
-  }
+  const Elementwise& kernel = *elementwise;
   if (kernel.y.numel() == 0) return {};
   const ElementwiseLayout layout = simplify(kernel);
   // A transposing copy has a kernel of its own.
@@ -124,7 +120,7 @@ class Fuser {
     for (const Launch* launch : launches) {
       for (const Operand& operand : launch->operands) count_use(operand.buffer);
     }
-    for (const Trace::Result& result : trace.results) count_use(result.buffer);
+    for (std::size_t i = 0; i < uses_.size(); ++i) uses_[i] += trace.buffers[i].is_kept ? 1 : 0;
   }
 
   std::vector<const Launch*> run(std::deque<Launch>& chains) {
@@ -176,7 +172,7 @@ class Fuser {
     };
 
     Chain chain;
-    std::set<std::pair<int, std::size_t>> in_memory;
+    std::set<std::pair<int, std::ptrdiff_t>> in_memory;
     for (const Member& member : members) {
       const std::vector<Operand>& operands = member.launch->operands;
       const int written = operands[0].buffer;
@@ -208,6 +204,7 @@ class Fuser {
                   .kernel = std::make_unique<KernelOf<Chain>>(Chain(chain))};
     kernels::CpuStream stream = cpu::stream();
     launch.prepared = launch.kernel->prepare_on(stream);
+    launch.position = members[0].launch->position;
 
     struct Views final : OperandVisitor {
       void on_view(FieldName, kernels::View& view, Access) override { all.push_back(&view); }
@@ -227,7 +224,7 @@ class Fuser {
 
   const Trace& trace_;
   std::list<const Launch*> waiting_;
-  std::vector<int> uses_;  // By buffer: as an operand or a result.
+  std::vector<int> uses_;  // By buffer: as an operand, or after the step.
 };
 
 }  // namespace

@@ -2,21 +2,22 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "allocator.h"
 #include "compile/arena_layout.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
-#include "compile/tensor_visitor.h"
 #include "context.h"
 #include "extent.h"
 #include "group/exchange.h"
+#include "launching.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
+#include "reprise/kernels/detail/tuner.h"
+#include "transfer.h"
 
 namespace reprise::detail {
 namespace {
-
-using Origin = Trace::Origin;
 
 constexpr std::size_t kLiveAlignment = 16;
 
@@ -31,36 +32,98 @@ std::size_t aligned(std::size_t bytes, std::size_t alignment = kBufferAlignment)
   return (bytes + alignment - 1) / alignment * alignment;
 }
 
-bool contains(const std::vector<int>& list, int value) {
-  return std::find(list.begin(), list.end(), value) != list.end();
+/// Whether the plan finds a place for it, rather than use it where it lies.
+bool needs_a_place(const Trace::Buffer& buffer) {
+  return buffer.origin == Origin::temporary || buffer.moves;
 }
 
 }  // namespace
 
-Plan::Plan(Trace trace)
-    : trace_(std::move(trace)),
-      offsets_(trace_.buffers.size()),
-      addresses_(trace_.buffers.size()),
-      results_(trace_.buffers.size()) {
-  for (const Trace::Result& result : trace_.results) {
-    if (result.buffer != Trace::kNoBuffer && !contains(result_buffers_, result.buffer)) {
-      result_buffers_.push_back(result.buffer);
-    }
-  }
-  for (const Trace::Buffer& buffer : trace_.buffers) {
-    if (buffer.origin == Origin::captured && buffer.is_written) {
-      written_.push_back(buffer.storage.get());
-    }
-  }
+Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
   std::vector<const Trace::Launch*> launches = live_launches();
   dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
-  if (device().is_cpu()) launches = fuse_elementwise(trace_, launches, chains_);
+  live_numbers_ = make_numbers_live(trace_, launches, rewritten_);
+  if (device().is_cpu()) launches = fuse_elementwise(trace_, launches, rewritten_);
   for (const Trace::Launch* launch : launches) {
     const AnyKernel& kernel = *launch->kernel;
     steps_.push_back(
-        {launch, {launch->site, kernel.name(), launch->prepared.variant, kernel.work()}});
+        {.launch = launch,
+         .info = {launch->site, kernel.name(), launch->prepared.variant, kernel.work()},
+         .is_loose = trace_.has_varying_number(*launch)});
   }
+  sort_buffers(bindings);
   lay_out_buffers();
+}
+
+void Plan::sort_buffers(const Bindings& bindings) {
+  const std::size_t count = trace_.buffers.size();
+  offsets_.resize(count);
+  addresses_.resize(count);
+  held_.resize(count);
+  results_.resize(count);
+  std::vector<bool> is_used(count);
+  for (const Step& step : steps_) {
+    for (const Trace::Operand& operand : step.launch->operands) {
+      if (operand.buffer != Trace::kNoBuffer) is_used[operand.buffer] = true;
+    }
+  }
+  for (int i = 0; std::cmp_less(i, count); ++i) {
+    const Trace::Buffer& buffer = trace_.buffers[i];
+    if (buffer.is_kept) kept_.push_back(i);
+    if (buffer.is_from_outside() && is_used[i]) outside_.push_back(i);
+    if (buffer.moves) {
+      if (is_used[i]) moving_.push_back(i);
+    } else if (buffer.origin == Origin::captured) {
+      fixed_.push_back(i);
+      held_[i] = TraceRef(bindings.buffers[i].storage.get());
+    } else if (buffer.origin == Origin::constant) {
+      constants_.push_back(i);
+      held_[i] = TraceRef(allocate_storage("compile", buffer.bytes, device()));
+      write_from_host(device(), held_[i].get()->data, trace_.host_bytes.data() + buffer.host_offset,
+                      buffer.bytes);
+    } else if (buffer.origin == Origin::live) {
+      lives_.push_back(i);
+    }
+  }
+}
+
+bool Plan::is_obsolete() const {
+  return trace_.bans != cuda::ban_count() ||
+         std::ranges::any_of(fixed_, [&](int i) { return held_[i].is_abandoned(); });
+}
+
+bool Plan::fits(const Bindings& bindings) const {
+  const auto is_in_place = [&](int i) {
+    return bindings.buffers[i].identity == trace_.buffers[i].identity &&
+           bindings.buffers[i].anchor == trace_.buffers[i].anchor;
+  };
+  const auto is_unchanged = [&](int i) { return trace_.has_contents(i, bindings.host_bytes); };
+  Word changes = 0;
+  for (std::size_t i = 0; i < trace_.numbers.size(); ++i) {
+    changes |= trace_.varies[i] != 0 ? 0 : trace_.numbers[i] ^ bindings.numbers[i];
+  }
+  return changes == 0 && std::ranges::all_of(fixed_, is_in_place) &&
+         std::ranges::all_of(constants_, is_unchanged);
+}
+
+bool Plan::needs_memory_in_place(const Bindings& bindings) const {
+  if (device().is_cpu()) return false;
+  const auto overlap = [&](int a, int b) {
+    const std::uintptr_t first = as_integer(address_in(bindings, a));
+    const std::uintptr_t second = as_integer(address_in(bindings, b));
+    return first < second + trace_.buffers[b].bytes && second < first + trace_.buffers[a].bytes;
+  };
+  for (const int copied : moving_) {
+    for (const int other : outside_) {
+      const bool is_written = trace_.buffers[copied].is_written || trace_.buffers[other].is_written;
+      if (is_written && other != copied && overlap(copied, other)) return true;
+    }
+  }
+  return false;
+}
+
+std::byte* Plan::address_in(const Bindings& bindings, int buffer) const {
+  return bindings.buffers[buffer].anchor + trace_.buffers[buffer].start;
 }
 
 /// A launch lives if something later needs what it writes. One that writes nothing at all must be
@@ -68,15 +131,16 @@ Plan::Plan(Trace trace)
 std::vector<const Trace::Launch*> Plan::live_launches() const {
   std::vector<const Trace::Launch*> live;
   std::vector<bool> is_needed(trace_.buffers.size());
-  for (const int buffer : result_buffers_) is_needed[buffer] = true;
+  for (std::size_t i = 0; i < is_needed.size(); ++i) {
+    is_needed[i] = trace_.buffers[i].is_kept || trace_.buffers[i].is_from_outside();
+  }
   for (const Trace::Launch& launch : std::views::reverse(trace_.launches)) {
     bool writes_any = false;
     bool writes_needed = false;
     for (const Trace::Operand& operand : launch.operands) {
       if (operand.buffer == Trace::kNoBuffer || operand.access == Access::read) continue;
       writes_any = true;
-      writes_needed = writes_needed || is_needed[operand.buffer] ||
-                      trace_.buffers[operand.buffer].origin == Origin::captured;
+      writes_needed = writes_needed || is_needed[operand.buffer];
     }
     if (writes_any && !writes_needed && !is_exchange(*launch.kernel)) continue;
     for (const Trace::Operand& operand : launch.operands) {
@@ -107,9 +171,9 @@ std::vector<int> Plan::last_concurrent_steps() const {
 
 void Plan::lay_out_buffers() {
   std::size_t live_bytes = 0;
-  for (const Trace::Live& live : trace_.lives) {
-    offsets_[live.buffer] = live_bytes;
-    live_bytes += aligned(trace_.buffers[live.buffer].bytes, kLiveAlignment);
+  for (const int i : lives_) {
+    offsets_[i] = live_bytes;
+    live_bytes += aligned(trace_.buffers[i].bytes, kLiveAlignment);
   }
   live_values_.resize(live_bytes);
 
@@ -124,19 +188,15 @@ void Plan::lay_out_buffers() {
     for (const Trace::Operand& operand : steps_[step].launch->operands) {
       if (operand.buffer == Trace::kNoBuffer) continue;
       const Trace::Buffer& buffer = trace_.buffers[operand.buffer];
-      const bool is_argument = buffer.origin == Origin::argument;
-      const bool is_result = contains(result_buffers_, operand.buffer);
-      if (is_argument && !contains(argument_buffers_, operand.buffer)) {
-        argument_buffers_.push_back(operand.buffer);
-      }
-      if ((is_argument || is_result) && device().is_cpu()) {
+      if ((buffer.moves || buffer.is_kept) && device().is_cpu()) {
         moving_operands_.push_back(&operand);
-      } else if (is_argument || buffer.origin == Origin::temporary) {
+      } else if (needs_a_place(buffer)) {
+        const bool is_copied_out = buffer.is_kept || (buffer.moves && buffer.is_written);
         Lifetime& block = blocks[operand.buffer];
-        block = {
-            .bytes = aligned(buffer.misalignment + buffer.bytes),
-            .first = is_argument ? 0 : std::min(block.first, step),
-            .last = is_result ? step_count : std::max(block.last, last_use(step, buffer.bytes))};
+        block = {.bytes = aligned(buffer.misalignment + buffer.bytes),
+                 .first = buffer.moves ? 0 : std::min(block.first, step),
+                 .last = is_copied_out ? step_count
+                                       : std::max(block.last, last_use(step, buffer.bytes))};
       }
     }
     const std::size_t scratch_bytes = steps_[step].launch->prepared.scratch_bytes;
@@ -155,17 +215,14 @@ void Plan::lay_out_buffers() {
   arena_bytes_ = start + std::max(allocates_exactly() ? 0 : layout.bytes, kBufferAlignment);
 }
 
-bool Plan::writes(const Storage* storage) const {
-  return std::find(written_.begin(), written_.end(), storage) != written_.end();
-}
-
 void Plan::bind(std::byte* arena) {
   arena_ = nullptr;  // So that a call after one that ran out of memory here binds again.
   segments_.clear();
   for (std::size_t i = 0; i < trace_.buffers.size(); ++i) {
-    const Storage* held = trace_.buffers[i].storage.get();
-    addresses_[i] = held != nullptr ? held->data : arena + offsets_[i];
+    addresses_[i] = arena + offsets_[i];
   }
+  for (const int i : fixed_) addresses_[i] = trace_.buffers[i].anchor + trace_.buffers[i].start;
+  for (const int i : constants_) addresses_[i] = held_[i].get()->data;
   for (Step& step : steps_) step.scratch = arena + step.scratch_offset;
   if (allocates_exactly()) allocate_apart();
   for (const Step& step : steps_) {
@@ -178,7 +235,7 @@ void Plan::bind(std::byte* arena) {
 }
 
 /// In the arena an overrun lands in a neighbour, where no memory checker can see it. Only the live
-/// values stay there: they are read-only, and travel as one block.
+/// values stay there: they travel as one block.
 void Plan::allocate_apart() {
   apart_.clear();
   const auto allocate = [&](std::size_t bytes) {
@@ -186,7 +243,7 @@ void Plan::allocate_apart() {
   };
   for (std::size_t i = 0; i < trace_.buffers.size(); ++i) {
     const Trace::Buffer& buffer = trace_.buffers[i];
-    if (buffer.origin != Origin::temporary && buffer.origin != Origin::argument) continue;
+    if (!needs_a_place(buffer)) continue;
     addresses_[i] = allocate(buffer.misalignment + buffer.bytes) + buffer.misalignment;
   }
   for (Step& step : steps_) {
@@ -196,8 +253,13 @@ void Plan::allocate_apart() {
 }
 
 template <class Stream>
-void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* collector) const {
+void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* collector) {
   for (const Step& step : steps) {
+    running_ = step.launch;
+    if (step.is_loose) {
+      execute(step.info.site, *step.launch->kernel, device());
+      continue;
+    }
     stream.op = step.info.site.op;
     stream.scratch = step.scratch;
     stream.state = step.launch->prepared.state.get();
@@ -206,11 +268,10 @@ void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* coll
   }
 }
 
-void Plan::run_on_cpu(std::span<const kernels::In> arguments) {
-  for (const Trace::Live& live : trace_.lives) live.fill(addresses_[live.buffer]);
-  for (const int i : argument_buffers_)
-    addresses_[i] = static_cast<std::byte*>(arguments[i].address);
-  for (const int i : result_buffers_) addresses_[i] = results_[i]->data;
+void Plan::run_on_cpu(const Bindings& bindings) {
+  for (const int i : moving_) addresses_[i] = address_in(bindings, i);
+  for (const int i : kept_) addresses_[i] = results_[i]->data;
+  for (const int i : lives_) fill_live(bindings, i, addresses_[i]);
   for (const Trace::Operand* operand : moving_operands_) {
     operand->view->address = addresses_[operand->buffer] + operand->offset;
   }
@@ -243,10 +304,12 @@ Footprint Plan::footprint_of(const Step& step) {
 }
 
 bool Plan::capture_segments() try {
-  const auto exchanges = [](const Step& step) { return is_exchange(*step.launch->kernel); };
+  const auto runs_alone = [](const Step& step) {
+    return step.is_loose || is_exchange(*step.launch->kernel);
+  };
   std::vector<Segment> segments;
   for (std::span<const Step> rest = steps_; !rest.empty();) {
-    const std::size_t before = std::ranges::find_if(rest, exchanges) - rest.begin();
+    const std::size_t before = std::ranges::find_if(rest, runs_alone) - rest.begin();
     Segment segment{.steps = rest.first(std::max<std::size_t>(before, 1))};
     if (before > 0) {
       std::vector<Footprint> footprints;
@@ -265,16 +328,16 @@ bool Plan::capture_segments() try {
   return false;
 }
 
-void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
+void Plan::run_on_gpu(const Bindings& bindings) {
   const int gpu = device().index();
   const auto copy = [&](int buffer, void* to, const void* from) {
     if (const std::size_t bytes = trace_.buffers[buffer].bytes) cuda::copy(gpu, to, from, bytes);
   };
   const bool is_captured = !segments_.empty() || capture_segments();
 
-  for (const Trace::Live& live : trace_.lives) live.fill(&live_values_[offsets_[live.buffer]]);
+  for (const int i : lives_) fill_live(bindings, i, live_values_.data() + offsets_[i]);
   if (!live_values_.empty()) cuda::upload(gpu, arena_, live_values_.data(), live_values_.size());
-  for (const int i : argument_buffers_) copy(i, addresses_[i], arguments[i].address);
+  for (const int i : moving_) copy(i, addresses_[i], address_in(bindings, i));
   Collector* collector = context.active_collector();
   if (!is_captured || (collector != nullptr && collector->samples_this_step())) {
     run_steps(steps_, cuda::compute_stream(gpu), collector);
@@ -283,34 +346,45 @@ void Plan::run_on_gpu(std::span<const kernels::In> arguments) {
       graph ? graph->launch() : run_steps(steps, cuda::compute_stream(gpu), nullptr);
     }
     for (std::size_t i = 0; collector != nullptr && i < steps_.size(); ++i) {
-      collector->count(steps_[i].info, device());
+      if (!steps_[i].is_loose) collector->count(steps_[i].info, device());
     }
   }
-  for (const int i : result_buffers_) copy(i, results_[i]->data, addresses_[i]);
+  copy_out(bindings);
 }
 
-void Plan::replay(Call& call, std::span<const kernels::In> arguments, std::byte* arena) {
+void Plan::copy_out(const Bindings& bindings) const {
+  const auto copy = [&](int i, void* to) {
+    const Trace::Buffer& buffer = trace_.buffers[i];
+    if (buffer.bytes == 0 || (!buffer.is_written && buffer.origin != Origin::live)) return;
+    cuda::copy(device().index(), to, addresses_[i], buffer.bytes);
+  };
+  for (const int i : kept_) copy(i, results_[i]->data);
+  for (const int i : moving_) copy(i, address_in(bindings, i));
+}
+
+void Plan::fill_live(const Bindings& bindings, int buffer, std::byte* to) const {
+  const auto first_number = static_cast<int>(trace_.buffers.size() - live_numbers_.size());
+  if (buffer >= first_number) return live_numbers_[buffer - first_number].write(bindings, to);
+  const Trace::Buffer& live = trace_.buffers[buffer];
+  std::copy_n(bindings.host_bytes.data() + live.host_offset, live.bytes, to);
+}
+
+void Plan::replay(const Bindings& bindings, const LiveValues& lives, std::byte* arena) try {
+  running_ = nullptr;
   if (arena != arena_) bind(arena);
-  if (Collector* collector = context.active_collector();
-      collector != nullptr && std::exchange(known_to_, collector->id()) != collector->id()) {
-    for (const Trace::Dependency& each : trace_.dependencies) collector->watch(each.cell.lock());
-  }
-  for (const int i : result_buffers_) {
+  for (const int i : kept_) {
     results_[i] = allocate_storage("compile", trace_.buffers[i].bytes, device());
   }
-  for (Storage* storage : written_)
-    storage->written.store(current_tick(), std::memory_order_relaxed);
-  device().is_cpu() ? run_on_cpu(arguments) : run_on_gpu(arguments);
-
-  call.set_result(trace_.result_shell.get());
-  TensorVisitor fill([&, next = trace_.results.begin()](Tensor& x) mutable {
-    const Trace::Result& result = *next++;
-    if (result.buffer == Trace::kNoBuffer) return;
-    x = TensorAccess::make(results_[result.buffer], result.dtype, result.shape, result.strides,
-                           result.offset);
-  });
-  call.visit_result(fill);
-  for (const int i : result_buffers_) results_[i] = {};
+  for (const Step& step : steps_) {
+    if (!step.is_loose) continue;
+    step.launch->numbers_in(bindings, loose_numbers_);
+    step.launch->kernel->set_numbers(loose_numbers_.data());
+  }
+  device().is_cpu() ? run_on_cpu(bindings) : run_on_gpu(bindings);
+} catch (...) {
+  for (const int i : kept_) results_[i] = {};
+  lives.undo_after(running_ != nullptr ? running_->position + 1 : 0);
+  throw;
 }
 
 }  // namespace reprise::detail

@@ -1,64 +1,135 @@
+// Lazy tracing with guards. A call's launches are flattened into a tape as they arrive. While that
+// agrees with a plan's, they are only deferred: tensors are placeholders, and no kernel is copied.
+// At the first difference the recorder catches up, by running copies of the plan's launches on this
+// call's tensors and numbers. The rest of the call then runs eagerly, and is recorded.
 #pragma once
 
 #include <memory>
-#include <unordered_map>
-#include <unordered_set>
+#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "allocator.h"
+#include "compile/shortcut.h"
 #include "compile/trace.h"
 #include "context.h"
 #include "reprise/core/detail/replayer.h"
+#include "reprise/kernels/settings.h"
 
 namespace reprise::detail {
 
-/// Builds the trace of one call. Allocation and `launch` report to it through the thread's context.
-class Recorder {
- public:
-  enum class Mode : std::uint8_t {
-    /// The step runs, and the call is left with its result.
-    eager,
-    /// Only the step's host code runs: tensors get no memory and kernels are not launched. That is
-    /// sound because a step may not read a tensor on the host.
-    dry,
-  };
+/// The settings of the process that a launch depends on.
+struct Settings {
+  static Settings current() {
+    return {reprise::precision(), reprise::deterministic(), reprise::instruction_set(),
+            num_threads()};
+  }
+  friend bool operator==(const Settings&, const Settings&) = default;
 
-  /// Throws if the step breaks a rule of `compile`.
-  static Trace record(Call& call, Mode mode);
-
-  bool is_dry() const { return mode_ == Mode::dry; }
-
-  void add_temporary(Storage& storage);
-  void mark_constant(Storage& storage, const void* contents);
-  void mark_live(Storage& storage, const std::shared_ptr<const void>& source,
-                 std::function<void(void*)> fill);
-  void add_launch(const LaunchSite& site, const AnyKernel& kernel, Device device,
-                  const kernels::Prepared& prepared);
-  void depend_on(const std::shared_ptr<Cell>& cell);
-
- private:
-  explicit Recorder(Mode mode) : mode_(mode) {}
-
-  int add_buffer(Storage& storage, Trace::Origin origin);
-  int buffer_of(Storage& storage);
-  Tensor stand_in_for(const Tensor& argument);
-  void add_results(Call& call);
-  void check_nothing_escapes() const;
-  void keep_result_shell(Call& call);
-
-  Mode mode_;
-  Trace trace_;
-  std::unordered_map<Tick, int> buffers_;           // By the storage's identity.
-  std::vector<std::weak_ptr<Storage*>> witnesses_;  // By buffer.
-  std::unordered_set<const Cell*> cells_;
+  Precision precision;
+  bool deterministic;
+  InstructionSet instruction_set;
+  int threads;
 };
 
-inline bool is_dry_run() { return context.recorder != nullptr && context.recorder->is_dry(); }
+/// Traces the calls of one step, reusing its memory. Allocation and `launch` report to it through
+/// the thread's context.
+class Recorder {
+ public:
+  explicit Recorder(bool is_static) : is_static_(is_static) {}
+
+  bool is_static() const { return is_static_; }
+
+  // For the replayer.
+
+  /// Runs the step's C++, following `plans`, likeliest first. If that throws, the launches before
+  /// have run. Whatever happens, `release` ends the call.
+  void trace(Call& call, std::span<const Trace* const> plans);
+  void release() noexcept;
+
+  const Bindings& bindings() const { return bindings_; }
+  const LiveValues& lives() const { return notes_.lives; }
+  /// Whether nothing has run yet, and the whole call had this plan's tape.
+  bool has_deferred(const Trace& plan) const;
+  /// Gives a kept tensor what a plan computed for it.
+  void deliver(int buffer, StorageRef result);
+  /// Runs the deferred launches, and defers no more in this call.
+  void catch_up();
+  /// After `catch_up`. Nothing if the call cannot be repeated by a plan.
+  std::optional<Trace> take_trace();
+  Shortcut::Notes take_notes() { return std::exchange(notes_, {}); }
+
+  // For ops.
+
+  StorageRef allocate(const char* op, std::size_t bytes, Device device);
+  void mark_constant(Storage& storage, const void* contents);
+  void fill_live(Storage& storage, LiveSource source);
+  void depend_on(const std::shared_ptr<Cell>& cell) {
+    if (is_static_) notes_.depend_on(cell);
+  }
+  /// Puts a launch on the tape. If it is not deferred, the caller runs it and calls `add_launch`.
+  bool defers(const LaunchSite& site, AnyKernel& kernel);
+  void add_launch(const LaunchSite& site, const AnyKernel& kernel, Device device,
+                  const kernels::Prepared& prepared);
+
+ private:
+  class Flattener;
+  class Lister;
+
+  Word* extend_tape(std::size_t words);
+  bool continues(const Trace& plan) const;
+  bool follow();
+  void check_call();
+
+  StorageRef placeholder(std::size_t bytes, Device device);
+  int add_buffer(TraceRef storage, Origin origin, std::byte* anchor = nullptr);
+  bool is_listed(const Storage& storage) const;
+  int captured_buffer(const kernels::View& view);
+  int buffer_of(const kernels::View& view);
+  std::ptrdiff_t offset_of(const kernels::View& view, int buffer) const;
+  std::byte* mark_from_host(Storage& storage, Origin origin);
+  void put_view(const kernels::View& view, Access access);
+  void put_elementwise(const Elementwise& kernel);
+
+  Tensor stand_in_for(const Tensor& argument);
+  void close_tape(Call& call);
+  bool is_kept(std::size_t buffer) const;
+  void stop_holding(std::size_t buffer);
+  void run_deferred(const Trace& plan);
+
+  bool is_static_;
+  std::span<const Trace* const> plans_;
+  const Trace* followed_ = nullptr;  // Null once launches are no longer deferred.
+  std::size_t checked_ = 0;          // The words of its tape that this call has matched.
+  std::size_t deferred_ = 0;         // Launches.
+  Settings settings_ = {};
+  bool is_in_launch_ = false;  // Still set after a launch that threw.
+  bool is_repeatable_ = true;
+
+  std::vector<Word> tape_;  // What follows the checked words. Only `tape_size_` of it counts.
+  std::size_t tape_size_ = 0;
+  Bindings bindings_;
+  std::vector<int> captured_;  // A hash table of buffers, by identity.
+  std::size_t captured_count_ = 0;
+  std::vector<std::pair<const kernels::View*, Access>> accesses_;  // Of the launch under way.
+  std::vector<StorageRef> placeholders_;                           // Unused.
+  Shortcut::Notes notes_;
+
+  // Only for launches that run.
+  Trace trace_;
+  std::vector<std::weak_ptr<Storage*>> witnesses_;  // By buffer.
+};
+
+/// Before anything that an `Unrecorded` lets really happen in the middle of a step.
+inline void catch_up_with_step() {
+  if (context.hidden_recorder != nullptr) context.hidden_recorder->catch_up();
+}
 
 [[noreturn]] void fail_not_computed(const char* op);
 
-/// A tensor of a dry run can outlive it only by breaking a rule, but must not crash if it does.
 inline void require_computed(const char* op, const Storage& storage) {
-  if (storage.data == nullptr) fail_not_computed(op);
+  if (!is_computed(storage)) fail_not_computed(op);
 }
 
 }  // namespace reprise::detail

@@ -1,6 +1,7 @@
 #include "compile/trace.h"
 
-#include <bit>
+#include <algorithm>
+#include <cstring>
 
 #include "reprise/kernels/detail/fail.h"
 
@@ -11,14 +12,6 @@ using Difference = std::optional<std::string>;
 
 std::string name_of(const Trace::Launch& launch) {
   return fmt::format("{}{}", launch.site.op, launch.site.backward ? " backward" : "");
-}
-
-/// By their bits, so that a NaN equals itself.
-bool same_number(Scalar a, Scalar b) {
-  if (a.dtype() != b.dtype()) return false;
-  if (a.dtype() != DType::float32) return a.as<std::int64_t>() == b.as<std::int64_t>();
-  return std::bit_cast<std::uint64_t>(a.as<double>()) ==
-         std::bit_cast<std::uint64_t>(b.as<double>());
 }
 
 Difference compare_operands(const Trace& before, const Trace::Operand& a, const Trace& now,
@@ -34,12 +27,12 @@ Difference compare_operands(const Trace& before, const Trace::Operand& a, const 
   }
   const Trace::Buffer& first = before.buffers[a.buffer];
   const Trace::Buffer& second = now.buffers[b.buffer];
-  const bool is_captured = first.origin == Trace::Origin::captured;
-  if (first.origin != second.origin || first.bytes != second.bytes ||
-      (is_captured && first.storage.get() != second.storage.get())) {
+  const bool is_fixed = first.origin == Origin::captured && !first.moves;
+  if (first.is_from_outside() != second.is_from_outside() ||
+      (is_fixed && first.identity != second.identity)) {
     return "is now another tensor";
   }
-  if (first.contents != second.contents) return "is now made from other numbers";
+  if (is_fixed && first.anchor != second.anchor) return "is now another part of its tensor";
   return std::nullopt;
 }
 
@@ -57,11 +50,6 @@ Difference compare_launches(const Trace& before, const Trace& now, std::size_t p
   if (a.operands.size() != b.operands.size() || a.numbers.size() != b.numbers.size()) {
     return fmt::format("launch {} ({}) now has other operands", position + 1, name_of(a));
   }
-  for (std::size_t i = 0; i < a.numbers.size(); ++i) {
-    if (same_number(a.numbers[i].value, b.numbers[i].value)) continue;
-    return within(a.numbers[i].name,
-                  fmt::format("was {} and is now {}", a.numbers[i].value, b.numbers[i].value));
-  }
   for (std::size_t i = 0; i < a.operands.size(); ++i) {
     if (const Difference change = compare_operands(before, a.operands[i], now, b.operands[i])) {
       return within(a.operands[i].name, *change);
@@ -72,27 +60,69 @@ Difference compare_launches(const Trace& before, const Trace& now, std::size_t p
 
 }  // namespace
 
-Trace::Standing Trace::standing() const {
-  if (bans != cuda::ban_count()) return Standing::obsolete;
-  for (const Buffer& buffer : buffers) {
-    if (buffer.origin == Origin::captured && buffer.storage.is_abandoned())
-      return Standing::obsolete;
-  }
-  for (const Live& live : lives) {
-    if (live.source_address != nullptr && live.source.expired()) return Standing::obsolete;
-  }
-  Standing standing = Standing::applies;
-  for (const Dependency& dependency : dependencies) {
-    const std::shared_ptr<const Cell> cell = dependency.cell.lock();
-    if (cell == nullptr || cell->revision != dependency.revision) return Standing::obsolete;
-    if (cell->frozen != dependency.frozen) standing = Standing::other_freezing;
-  }
-  return standing;
+Scalar from_word(Word word, DType dtype) {
+  if (dtype == DType::float32) return std::bit_cast<double>(word);
+  return dtype == DType::boolean ? Scalar(word != 0) : Scalar(word);
 }
 
-std::optional<std::string> first_difference(const Trace& before, const Trace& now) {
+Trace::Launch Trace::Launch::clone() const {
+  struct Pointer final : OperandVisitor {
+    void on_view(FieldName, kernels::View& view, Access) override { next++->view = &view; }
+    Operand* next = nullptr;
+  } pointer;
+  Launch copy{site, kernel->clone(), prepared, operands, numbers, position};
+  pointer.next = copy.operands.data();
+  copy.kernel->visit(pointer);
+  return copy;
+}
+
+void Trace::Launch::numbers_in(const Bindings& bindings, std::vector<Scalar>& values) const {
+  values.clear();
+  for (const Number& number : numbers) {
+    values.push_back(from_word(bindings.numbers[number.place], number.dtype));
+  }
+}
+
+bool Trace::has_contents(std::size_t buffer, const std::vector<std::byte>& other) const {
+  const Buffer& own = buffers[buffer];
+  return own.bytes == 0 ||
+         std::memcmp(&host_bytes[own.host_offset], &other[own.host_offset], own.bytes) == 0;
+}
+
+bool Trace::has_varying_number(const Launch& launch) const {
+  return std::ranges::any_of(launch.numbers, [&](const Number& n) { return varies[n.place] != 0; });
+}
+
+bool Trace::learn_from(const Trace& earlier, bool has_settled) {
+  constexpr int kChangesToMove = 2;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if (earlier.varies[i] == 0 && earlier.numbers[i] == numbers[i]) continue;
+    varies[i] = 1;
+    has_changed = true;
+  }
+  has_changed = has_changed || earlier.has_changed;
+  bool serves_both = true;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    Buffer& now = buffers[i];
+    const Buffer& before = earlier.buffers[i];
+    if (now.origin == Origin::constant) {
+      if (before.origin == Origin::constant && has_contents(i, earlier.host_bytes)) continue;
+      now.origin = Origin::live;
+      has_changed = true;
+    } else if (now.origin == Origin::captured) {
+      const bool differs = now.identity != before.identity || now.anchor != before.anchor;
+      now.changes = (has_settled ? 0 : before.changes) + (differs ? 1 : 0);
+      now.moves = before.moves || now.changes >= kChangesToMove;
+      has_changed = has_changed || now.moves;
+      serves_both = serves_both && (now.moves || !differs);
+    }
+  }
+  return serves_both;
+}
+
+std::string first_difference(const Trace& before, const Trace& now) {
   for (std::size_t i = 0; i < std::min(before.launches.size(), now.launches.size()); ++i) {
-    if (Difference difference = compare_launches(before, now, i)) return difference;
+    if (Difference difference = compare_launches(before, now, i)) return *std::move(difference);
   }
   if (before.launches.size() != now.launches.size()) {
     const bool grew = now.launches.size() > before.launches.size();
@@ -100,16 +130,7 @@ std::optional<std::string> first_difference(const Trace& before, const Trace& no
     return fmt::format("launch {} ({}) is {}", shared + 1,
                        (grew ? now : before).launches[shared].site.op, grew ? "new" : "gone");
   }
-  const auto same_source = [](const Trace::Live& a, const Trace::Live& b) {
-    return a.buffer == b.buffer && a.source_address == b.source_address;
-  };
-  if (!std::equal(before.lives.begin(), before.lives.end(), now.lives.begin(), now.lives.end(),
-                  same_source)) {
-    return "it now uses another generator, optimizer or live value";
-  }
-  if (before.results != now.results) return "it now returns other tensors";
-  if (before.result_values != now.result_values) return "it now returns other host values";
-  return std::nullopt;
+  return "it now uses other functions, or keeps or returns other values";
 }
 
 }  // namespace reprise::detail

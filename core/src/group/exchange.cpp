@@ -26,11 +26,13 @@ class Exchange final : public AnyKernel {
   std::unique_ptr<AnyKernel> clone() const override { return std::make_unique<Exchange>(*this); }
   const char* name() const override { return kCollectiveKernel; }
   kernels::Cost work() const override { return {.bytes = request_.collective.bytes()}; }
-  void visit(OperandVisitor& visitor) override {
-    visit_operands({}, x_, visitor);
-    visit_operands({}, request_.collective.kind, visitor);
-    visit_operands({}, request_.collective.root, visitor);
+  KernelKind kind() const override {
+    const Collective& collective = request_.collective;
+    return {connection_.get(), request_.layout | static_cast<std::uint64_t>(collective.kind) << 32 |
+                                   static_cast<std::uint64_t>(collective.root) << 40};
   }
+  void visit(OperandVisitor& visitor) override { visit_operands({}, x_, visitor); }
+  void set_numbers(const Scalar* /*numbers*/) override {}
   bool serves(Device /*device*/) const override { return true; }
 
   kernels::Prepared prepare_on(kernels::CpuStream& /*stream*/) const override {

@@ -35,6 +35,7 @@ DType working_type(const Operand& a, const Operand& b) {
 Operand converted(const char* op, const Operand& x, DType dtype) {
   if (!x.is_tensor()) return x;
   detail::require_defined(op, x.tensor());
+  if (x.tensor().dtype() == dtype) return x;
   return x.tensor().to(dtype);
 }
 
@@ -56,7 +57,9 @@ struct Pair {
 
   template <template <class> class F>
   Tensor combine() const {
-    return map(op, for_type<F>(working), working, {a, b}).to(result);
+    Tensor y = map(op, for_type<F>(working), working, {a, b});
+    if (result != working) y = y.to(result);
+    return y;
   }
 
   template <template <class> class F>
@@ -66,9 +69,9 @@ struct Pair {
 
   /// Attaches the gradients `da(dy)` and `db(dy)` to y.
   template <class First, class Second>
-  Tensor differentiate(const Tensor& y, First da, Second db) const {
+  Tensor differentiate(Tensor y, First da, Second db) const {
     return with_gradient(
-        op, y, {a.tensor(), b.tensor()},
+        op, std::move(y), {a.tensor(), b.tensor()},
         [da = std::move(da), db = std::move(db)](const Tensor& dy, InputGradients& dx) {
           if (dx.wanted(0)) dx[0] = da(dy);
           if (dx.wanted(1)) dx[1] = db(dy);

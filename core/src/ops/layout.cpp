@@ -23,10 +23,8 @@ std::size_t checked_bytes(const char* op, const Shape& shape, DType dtype) {
 
 StorageRef storage_for(const char* op, const Shape& shape, DType dtype, Device device) {
   const std::size_t bytes = checked_bytes(op, shape, dtype);
-  StorageRef storage =
-      is_dry_run() ? borrow_storage(nullptr, bytes, device) : allocate_storage(op, bytes, device);
-  if (context.recorder != nullptr) context.recorder->add_temporary(*storage.get());
-  return storage;
+  return context.recorder != nullptr ? context.recorder->allocate(op, bytes, device)
+                                     : allocate_storage(op, bytes, device);
 }
 
 }  // namespace

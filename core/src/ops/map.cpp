@@ -1,13 +1,16 @@
 #include "allocator.h"
+#include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/launch.h"
 #include "reprise/kernels/detail/elementwise.h"
 
 namespace reprise::detail {
 
 void map_into(const char* op, int function, const Tensor& y,
               std::initializer_list<Argument> arguments) {
-  Elementwise kernel{.function = function, .y = y};
+  KernelOf<Elementwise> erased;  // Filled in place, since moving it costs as much as tracing it.
+  Elementwise& kernel = erased.get();
+  kernel.function = function;
+  kernel.y = y;
   std::size_t place = 0;
   for (const Argument& argument : arguments) {
     if (const Tensor* x = argument.tensor) {
@@ -17,7 +20,7 @@ void map_into(const char* op, int function, const Tensor& y,
     }
     kernel.constant[place++] = argument.number;
   }
-  launch(op, kernel);
+  submit(op, erased);
 }
 
 Tensor map(const char* op, int function, DType result, std::initializer_list<Argument> arguments) {
@@ -39,7 +42,9 @@ Tensor map(const char* op, int function, DType result, std::initializer_list<Arg
 
 bool is_expendable(const Tensor& x) {
   const Storage& storage = *TensorAccess::storage(x);
-  return storage.references == 1 && !is_adopted(storage) && dense_strides(x) == x.strides();
+  // A placeholder is also held by its trace.
+  return storage.references == (is_computed(storage) ? 1 : 2) && storage.owner.get() == nullptr &&
+         !is_adopted(storage) && dense_strides(x) == x.strides();
 }
 
 void copy_into(const char* op, const Tensor& target, const Argument& source) {

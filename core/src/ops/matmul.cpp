@@ -54,9 +54,9 @@ Tensor multiply_into_layout(const char* op, const Tensor& a, const Tensor& b, bo
 
 Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& bias = {},
                Activation activation = Activation::none) {
-  const Tensor y = multiply(op, a, b, bias, activation);
+  Tensor y = multiply(op, a, b, bias, activation);
   // For y[m, n] = a[m, k] b[k, n]: da = dy b^T, db = a^T dy, and the bias sums dy over m.
-  const auto gradient =
+  auto gradient =
       [op, left = b.requires_grad() ? a : Tensor(), right = a.requires_grad() ? b : Tensor(),
        a_transposed = is_column_major(a), b_transposed = is_column_major(b),
        fused = detail::FusedActivation(activation, y)](const Tensor& dy, InputGradients& dx) {
@@ -65,7 +65,7 @@ Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& b
         if (dx.wanted(1)) dx[1] = multiply_into_layout(op, transpose(left), dz, b_transposed);
         dx[2] = dz;
       };
-  return with_gradient(op, y, {a, b, bias}, gradient);
+  return with_gradient(op, std::move(y), {a, b, bias}, std::move(gradient));
 }
 
 Shape without_last(Shape shape, int count) {
@@ -81,6 +81,7 @@ Shape extended(Shape shape, const Shape& more) {
 /// With one matrix on the right, all leading axes of x are rows of a single product.
 Tensor product_of_rows(const char* op, const Tensor& x, const Tensor& matrix,
                        const Tensor& bias = {}, Activation activation = Activation::none) {
+  if (x.rank() == 2) return product(op, x, matrix, bias, activation);
   const Shape leading = without_last(x.shape(), 1);
   const Tensor rows = reshape(x, {leading.product(), x.size(-1)});
   return reshape(product(op, rows, matrix, bias, activation), extended(leading, matrix.size(1)));

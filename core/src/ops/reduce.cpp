@@ -60,10 +60,10 @@ struct Axes {
 
 Tensor sum_over(const Axes& axes, const Tensor& x, float divisor) {
   const Tensor folded = axes.fold(x.detach());
-  const Tensor y = detail::allocate(axes.op, axes.result, folded.dtype(), x.device());
+  Tensor y = detail::allocate(axes.op, axes.result, folded.dtype(), x.device());
   launch(axes.op, detail::Sum{.y = y, .x = folded, .divisor = divisor});
   return with_gradient(
-      axes.op, y, {x},
+      axes.op, std::move(y), std::span(&x, 1),
       [divisor, kept = axes.kept, shape = x.shape()](const Tensor& dy, InputGradients& dx) {
         dx[0] = expand(reshape(divisor == 1 ? dy : dy / divisor, kept), shape);
       });

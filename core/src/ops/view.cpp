@@ -76,10 +76,9 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const Shape target = infer_size(x, shape);
   if (target == x.shape()) return x;
   const std::optional<Strides> strides = strides_for_view(x, target);
-  const Tensor y = strides
-                       ? restride(x, target, *strides)
-                       : restride(clone(x.detach()), target, detail::contiguous_strides(target));
-  return with_gradient("reshape", y, {x},
+  Tensor y = strides ? restride(x, target, *strides)
+                     : restride(clone(x.detach()), target, detail::contiguous_strides(target));
+  return with_gradient("reshape", std::move(y), std::span(&x, 1),
                        [original = x.shape()](const Tensor& dy, InputGradients& dx) {
                          dx[0] = reshape(dy, original);
                        });
@@ -116,7 +115,7 @@ Tensor permute(const Tensor& x, const Dims& order) {
     fail("permute: the order {} must name each axis of {} once.", order, x.shape());
   }
   return with_gradient(
-      "permute", restride(x, shape, strides), {x},
+      "permute", restride(x, shape, strides), std::span(&x, 1),
       [inverse](const Tensor& dy, InputGradients& dx) { dx[0] = permute(dy, inverse); });
 }
 

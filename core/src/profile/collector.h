@@ -54,6 +54,7 @@ class Collector : public std::enable_shared_from_this<Collector> {
 
   void begin_step();
   void mark_replayed() { step_was_replayed_ = true; }
+  void add_trace(double seconds) { totals_.trace_seconds += is_warm() ? seconds : 0; }
   void end_step() noexcept;
   void begin_pause();
   void end_pause();

@@ -96,9 +96,11 @@ void fields(Is<Profile> auto& profile, auto& field) {
   field("steps", profile.steps)("warmup_steps", profile.warmup_steps);
   field("replayed_steps", profile.replayed_steps)("all_steps_ms", Ms(profile.step_seconds));
   field("loop_ms", Ms(profile.loop_seconds))("peak_tensor_bytes", profile.peak_memory_bytes);
+  if (field.has("trace_ms")) field("trace_ms", Ms(profile.trace_seconds));
 }
 
 struct Writer {
+  static bool has(const char* /*key*/) { return true; }
   Writer& operator()(const char* key, const auto& value) {
     object[key] = value;
     return *this;
@@ -184,8 +186,10 @@ class Reader {
  public:
   Reader(const Json& object, std::string place) : object_(object), place_(std::move(place)) {}
 
+  bool has(const char* key) const { return object_.is_object() && object_.contains(key); }
+
   const Json& at(const char* key) const {
-    if (!object_.is_object() || !object_.contains(key)) fail("{} has no \"{}\".", place_, key);
+    if (!has(key)) fail("{} has no \"{}\".", place_, key);
     return object_.at(key);
   }
 

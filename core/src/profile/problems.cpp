@@ -19,6 +19,7 @@ constexpr double kStarvingShare = 0.1;
 constexpr double kLoaderCoresShare = 0.2;
 constexpr double kReadShare = 0.1;
 constexpr double kLaunchShare = 0.3;
+constexpr double kTraceShare = 0.2;
 constexpr double kProductShare = 0.25;
 constexpr double kHostShare = 0.3;
 constexpr double kCommunicationShare = 0.2;
@@ -166,12 +167,13 @@ class Rules {
   MaybeFinding plan_misses() const {
     const Stall misses = total_of(Stall::Kind::plan_miss);
     if (misses.calls < kLeastMisses || 2 * misses.calls < profile_.steps) return {};
-    return Finding{Cause::plan_misses, "the compiled step keeps missing its plans",
-                   fmt::format("{} of {} steps ran eagerly. In one, {}.", misses.calls,
-                               profile_.steps, printable(misses.what)),
-                   "Pad batches to a few sizes, pass changing numbers as tensors, or raise "
-                   "CompileOptions::max_plans.",
-                   budget_.speedup_without(budget_.launching)};
+    return Finding{
+        Cause::plan_misses, "the compiled step keeps missing its plans",
+        fmt::format("{} of {} steps ran eagerly. In one, {}.", misses.calls, profile_.steps,
+                    printable(misses.what)),
+        "Pad batches to a few sizes, choose with where() rather than by a branch, or raise "
+        "CompileOptions::max_plans.",
+        budget_.speedup_without(budget_.launching)};
   }
 
   MaybeFinding host_reads() const {
@@ -199,6 +201,15 @@ class Rules {
     std::string remedy = is_compiled ? "The step is already compiled. Train a larger batch or "
                                        "model in about the same time."
                                      : "Compile the step, which replays its launches as one.";
+    if (const double tracing = std::min(profile_.trace_seconds, budget_.launching);
+        is_compiled && budget_.share(tracing) >= kTraceShare) {
+      remedy += fmt::format(
+          " Tracing its C++ takes {:.0f} % of the loop and has found no change so far, so "
+          "{{.assume_static = true}} could make it up to {:.1f} times faster. The risk: that skips "
+          "the C++, so a branch, counter, number or tensor variable that changes later is ignored, "
+          "with no error.",
+          100 * budget_.share(tracing), budget_.speedup_without(tracing));
+    }
     if (!is_on_cpu_) remedy += " TF32 will not help, and the CPU may be faster.";
     return Finding{
         Cause::launch_bound, "launch-bound: the model is too small for its device",

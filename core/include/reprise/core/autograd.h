@@ -112,22 +112,21 @@ void attach(const char* op, std::span<Tensor> results, std::span<const Tensor> i
 
 /// `result`, with `gradient(const Tensor& dy, InputGradients& dx)` attached if any input needs it.
 template <class Gradient>
-Tensor with_gradient(const char* op, const Tensor& result, std::span<const Tensor> inputs,
+Tensor with_gradient(const char* op, Tensor result, std::span<const Tensor> inputs,
                      Gradient gradient) {
-  Tensor attached = result;
-  detail::derive({&attached, 1}, inputs);
+  detail::derive({&result, 1}, inputs);
   if (detail::needs_gradient(inputs)) {
-    detail::attach(op, {&attached, 1}, inputs,
+    detail::attach(op, {&result, 1}, inputs,
                    [gradient = std::move(gradient)](std::span<const Tensor> dy,
                                                     InputGradients& dx) { gradient(dy[0], dx); });
   }
-  return attached;
+  return result;
 }
 
 template <class Gradient>
-Tensor with_gradient(const char* op, const Tensor& result, std::initializer_list<Tensor> inputs,
+Tensor with_gradient(const char* op, Tensor result, std::initializer_list<Tensor> inputs,
                      Gradient gradient) {
-  return with_gradient(op, result, std::span(inputs), std::move(gradient));
+  return with_gradient(op, std::move(result), std::span(inputs), std::move(gradient));
 }
 
 /// For an op with several results. The function takes `std::span<const Tensor> dy`, in which the

@@ -12,9 +12,11 @@ namespace reprise {
 struct CompileOptions {
   /// False runs every call eagerly, as does REPRISE_COMPILE=off in the environment.
   bool enabled = true;
-  /// Traces the step again, without running it, at a plan's calls 4, 8, 16 and so on, and throws if
-  /// it has changed.
-  bool recheck = true;
+  /// Your word that the step does the same on every call with the same arguments' shapes and
+  /// numbers. Its C++ is then skipped once it has a plan, which saves the trace of a tiny step.
+  /// Nothing checks that word: a changed branch, number or tensor variable goes unseen until
+  /// `reset`.
+  bool assume_static = false;
   /// Beyond this many plans, the one unused for longest is dropped.
   int max_plans = 16;
 };
@@ -35,7 +37,8 @@ class Compiled {
  public:
   Compiled(Step step, const CompileOptions& options) : step_(std::move(step)), replayer_(options) {}
 
-  /// Performs exactly one step. The tensors returned are the caller's own, and outside autograd.
+  /// Performs exactly one step. A returned tensor that is older than the call is a copy. Results
+  /// stay in autograd, unless the step has itself called `backward` through them.
   template <class... Args>
   auto operator()(const Args&... args) {
     detail::CallOf<Step, Args...> call(step_, args...);
@@ -43,7 +46,7 @@ class Compiled {
     return call.take_result();
   }
 
-  /// Forgets all plans. Call it after changing a host variable that the step captures.
+  /// Forgets all plans. Only a step with `assume_static` ever needs it.
   void reset() { replayer_.reset(); }
   CompileStats stats() const { return replayer_.stats(); }
 
@@ -52,13 +55,13 @@ class Compiled {
   detail::Replayer replayer_;
 };
 
-/// Makes a step replay. Its first calls run eagerly and are recorded. Once two recordings for the
-/// same argument shapes and modes agree, later calls skip the C++ and run the recorded launches:
-/// on a GPU, as one CUDA Graph.
+/// Makes a step faster, with the results that it has eagerly. Its C++ runs once on every call, as a
+/// trace whose launches are compared with those of earlier calls. If they agree, a plan replays
+/// them: on a GPU, as one CUDA Graph. Otherwise they run one by one, and become a plan when they
+/// repeat.
 ///
 /// Arguments and results are tensors, numbers, and structs with REPRISE_FIELDS, tuples or vectors
-/// of them. The step may not read a tensor on the host, nor keep one that it made other than by
-/// returning it or through `assign`; either throws. One thread calls it at a time.
+/// of them. Reading a tensor on the host inside the step throws. One thread calls it at a time.
 template <class Step>
 Compiled<Step> compile(Step step, const CompileOptions& options = {}) {
   return {std::move(step), options};

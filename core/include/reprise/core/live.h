@@ -10,16 +10,22 @@
 namespace reprise {
 namespace detail {
 
-/// A tensor whose bytes `fill` writes on the host, once per call of the step that makes it.
-/// `source`, if any, is the state that `fill` advances. A plan holds only while that lives, so
-/// `fill` refers to it without owning it.
-Tensor live(const Shape& shape, DType dtype, Device device,
-            const std::shared_ptr<const void>& source, std::function<void(void*)> fill);
+/// How the host makes a live value, once for each call of the step.
+struct LiveSource {
+  /// The state that `fill` advances, if any. The functions are called only while it lives, so they
+  /// refer to it without owning it.
+  std::shared_ptr<const void> state = nullptr;
+  std::function<void(void*)> fill;
+  /// Takes that advance back, if a compiled step fails in a kernel that comes before it.
+  std::function<void()> undo = nullptr;
+};
+
+Tensor live(const Shape& shape, DType dtype, Device device, LiveSource source);
 
 }  // namespace detail
 
-/// A scalar tensor that holds `evaluate()`. A compiled step calls `evaluate` again on each replay,
-/// so this is the way to give it a host number that changes:
+/// A scalar tensor that holds `evaluate()`. A step compiled with `assume_static` skips its C++ but
+/// still calls `evaluate`, so this is the way to give such a step a host number that changes:
 ///
 ///   Tensor loss = error + live_value([&] { return beta; }, device) * penalty;
 ///
@@ -27,11 +33,11 @@ Tensor live(const Shape& shape, DType dtype, Device device,
 template <class Evaluate>
 Tensor live_value(Evaluate evaluate, Device device = Device::cpu()) {
   using Stored = detail::StoredAs<decltype(evaluate())>;
-  return detail::live({}, dtype_of<Stored>, device, nullptr,
-                      [evaluate = std::move(evaluate)](void* to) mutable {
-                        const auto value = static_cast<Stored>(evaluate());
-                        std::memcpy(to, &value, sizeof value);
-                      });
+  auto fill = [evaluate = std::move(evaluate)](void* to) mutable {
+    const auto value = static_cast<Stored>(evaluate());
+    std::memcpy(to, &value, sizeof value);
+  };
+  return detail::live({}, dtype_of<Stored>, device, {.fill = std::move(fill)});
 }
 
 }  // namespace reprise

@@ -110,6 +110,8 @@ struct Profile {
   std::vector<OpProfile> ops;  ///< Costliest first.
   std::int64_t steps = 0;
   std::int64_t replayed_steps = 0;
+  /// Of `step_seconds`, spent tracing compiled steps that did the same on every call.
+  double trace_seconds = 0;
   double median_step_seconds = 0;
   double step_seconds = 0;  ///< Of all `steps` together.
   double loop_seconds = 0;  ///< Those and the time between them, less pauses.

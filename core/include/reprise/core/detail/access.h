@@ -52,7 +52,7 @@ struct Cell {
   std::shared_ptr<Node> leaf;    ///< Null for a buffer.
   std::shared_ptr<Usage> usage;  ///< Likewise.
   bool frozen = false;
-  std::int64_t revision = 0;  ///< Advances whenever plans that use the cell become invalid.
+  std::int64_t revision = 0;             ///< Advances whenever a static step must be traced again.
   std::atomic<const char*> module = "";  ///< For the profiler: see name_parameter.
 };
 
@@ -106,7 +106,8 @@ struct TensorAccess {
 class Recorder;
 
 /// While it lives, ops really run and `compile` does not see them. It is for state that is set up
-/// on first use, which may well be inside a compiled step.
+/// on first use, which may well be inside a compiled step. The step's deferred launches run before
+/// the first such op, which may need their results.
 class [[nodiscard]] Unrecorded {
  public:
   Unrecorded();
@@ -116,9 +117,12 @@ class [[nodiscard]] Unrecorded {
 
  private:
   Recorder* recorder_;
+  Recorder* hidden_;
 };
 
-/// Throws inside a compiled step, whose replays would not repeat `what`.
+/// Throws inside a compiled step, for a `what` that works on tensors other than through `launch`.
 void refuse_in_compiled_step(const char* what);
+/// Throws inside a step compiled with `assume_static`, whose replays would not repeat `what`.
+void refuse_in_static_step(const char* what);
 
 }  // namespace reprise::detail

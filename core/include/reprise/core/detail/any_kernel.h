@@ -5,6 +5,7 @@
 #include <iterator>
 #include <memory>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include "reprise/kernels/kernel.h"
@@ -33,40 +34,60 @@ constexpr bool has_members(std::index_sequence<I...>) {
   return requires { T{(static_cast<void>(I), ConvertsToAnything{})...}; };
 }
 
-template <class T>
-void visit_operands(FieldName name, T& field, OperandVisitor& visitor) {
-  if constexpr (std::is_same_v<T, kernels::In>) {
-    visitor.on_view(name, field, Access::read);
-  } else if constexpr (std::is_same_v<T, kernels::Out>) {
-    visitor.on_view(name, field, Access::write);
-  } else if constexpr (std::is_same_v<T, kernels::InOut>) {
-    visitor.on_view(name, field, Access::update);
-  } else if constexpr (std::is_enum_v<T>) {
-    visitor.on_number(name, static_cast<std::int64_t>(field));
-  } else if constexpr (std::is_convertible_v<T, Scalar>) {
-    visitor.on_number(name, field);
+/// Calls `function(name, member)` for each view and each number, through nested structs and lists.
+template <class T, class Function>
+void for_each_operand(FieldName name, T& field, const Function& function) {
+  if constexpr (std::is_base_of_v<kernels::View, T> || std::is_enum_v<T> ||
+                std::is_convertible_v<T, Scalar>) {
+    function(name, field);
   } else if constexpr (HasFields<T>) {
     constexpr std::size_t kListed = decltype(field.reprise_fields())::kCount;
     static_assert(!has_members<T>(std::make_index_sequence<kListed + 1>{}),
                   "A kernel must name all its members in REPRISE_FIELDS, or a replay would not see "
                   "them change.");
-    for_each_field(field,
-                   [&](FieldName inner, auto& member) { visit_operands(inner, member, visitor); });
+    for_each_field(
+        field, [&](FieldName inner, auto& member) { for_each_operand(inner, member, function); });
   } else {
     static_assert(
         requires { std::begin(field); },
         "A kernel holds views, numbers, enums, and structs or lists of them.");
-    for (auto& item : field) visit_operands(name, item, visitor);
+    for (auto& item : field) for_each_operand(name, item, function);
   }
 }
+
+template <class Field>
+void visit_operands(FieldName outer, Field& field, OperandVisitor& visitor) {
+  for_each_operand(outer, field, [&]<class T>(FieldName name, T& operand) {
+    if constexpr (std::is_same_v<T, kernels::In>) {
+      visitor.on_view(name, operand, Access::read);
+    } else if constexpr (std::is_same_v<T, kernels::Out>) {
+      visitor.on_view(name, operand, Access::write);
+    } else if constexpr (std::is_same_v<T, kernels::InOut>) {
+      visitor.on_view(name, operand, Access::update);
+    } else if constexpr (std::is_enum_v<T>) {
+      visitor.on_number(name, static_cast<std::int64_t>(operand));
+    } else {
+      visitor.on_number(name, operand);
+    }
+  });
+}
+
+/// Two kernels of one kind differ in nothing but their views and numbers.
+struct KernelKind {
+  const void* type;
+  std::uint64_t detail = 0;
+};
 
 class AnyKernel {
  public:
   virtual ~AnyKernel() = default;
   virtual std::unique_ptr<AnyKernel> clone() const = 0;
   virtual const char* name() const = 0;
+  virtual KernelKind kind() const = 0;
   virtual kernels::Cost work() const = 0;
   virtual void visit(OperandVisitor& visitor) = 0;
+  /// Replaces the numbers, in the order in which `visit` sees them.
+  virtual void set_numbers(const Scalar* numbers) = 0;
   virtual bool serves(Device device) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CpuStream& stream) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CudaStream& stream) const = 0;
@@ -88,12 +109,27 @@ concept RunsOn = (kWithCuda || std::is_same_v<Stream, kernels::CpuStream>) &&
 template <class Kernel>
 class KernelOf final : public AnyKernel {
  public:
+  KernelOf() = default;
   explicit KernelOf(Kernel&& kernel) : kernel_(std::move(kernel)) {}
+
+  Kernel& get() { return kernel_; }
 
   std::unique_ptr<AnyKernel> clone() const override { return std::make_unique<KernelOf>(*this); }
   const char* name() const override { return Kernel::kName; }
+  KernelKind kind() const override { return {&typeid(Kernel)}; }
   kernels::Cost work() const override { return kernel_.cost(); }
   void visit(OperandVisitor& visitor) override { visit_operands({}, kernel_, visitor); }
+  void set_numbers(const Scalar* numbers) override {
+    for_each_operand({}, kernel_, [&]<class T>(FieldName, T& operand) {
+      if constexpr (std::is_enum_v<T>) {
+        operand = static_cast<T>(numbers++->as<std::int64_t>());
+      } else if constexpr (std::is_arithmetic_v<T>) {
+        operand = numbers++->as<T>();
+      } else if constexpr (!std::is_base_of_v<kernels::View, T>) {
+        operand = *numbers++;
+      }
+    });
+  }
   bool serves(Device device) const override {
     return device.is_cpu() ? RunsOn<Kernel, kernels::CpuStream>
                            : RunsOn<Kernel, kernels::CudaStream>;

@@ -57,6 +57,7 @@ class Storage {
   std::atomic<Tick> written = 0;
   std::atomic<int> references = 0;
   std::atomic<int> references_from_traces = 0;
+  int buffer = 0;                     ///< Its place in the trace of the step that made it, if any.
   StorageRef owner;                   ///< Of borrowed memory.
   std::shared_ptr<Storage*> witness;  ///< Lets a recording see whether this is still alive.
   Storage* next_free = nullptr;       ///< While the allocator caches it.
