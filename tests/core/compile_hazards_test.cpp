@@ -165,6 +165,31 @@ TEST_F(Hazard, AnArgumentOverwrittenBeforeBackwardIsSeen) {
   }
 }
 
+TEST_F(Hazard, CompoundAssignmentRefusesWhatItRefusesEagerly) {
+  auto of_a_temporary = compile([](const Tensor& argument) {
+    Tensor flat = flatten(argument * 2);
+    return flat += 1;
+  });
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(of_a_temporary(unsqueeze(x, 0)).item(), 7);
+  auto of_an_argument = compile([](Tensor argument) { return argument += 1; });
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(of_an_argument(x).item(), 4);
+  const Tensor rows = counting({2, 1});
+  EXPECT_TRUE(throws([&] { of_an_argument(rows[0]); }, {"is a view of another tensor"}));
+}
+
+TEST_F(Hazard, AGradientIsStillKnownAsOneOnBothSidesOfACall) {
+  const Parameter weight(floats({2}));
+  for (const bool is_static : {false, true}) {
+    auto gradient =
+        compile([&] { return Tensor(backward(weight * x)[weight]); }, {.assume_static = is_static});
+    auto twice = compile([](const Tensor& g) { return g * 2; }, {.assume_static = is_static});
+    for (int i = 0; i < 4; ++i) {
+      twice(x);
+      EXPECT_TRUE(throws([&] { return backward(weight * twice(gradient())); }, {"gradient"}));
+    }
+  }
+}
+
 TEST_F(Hazard, AnExceptionFromTheStepLeavesItUsable) {
   bool failing = true;
   auto step = compile<Step>([&] {

@@ -64,7 +64,7 @@ TEST_F(Profiling, KeepsWarmUpApart) {
   EXPECT_EQ(total_of(profile, "matmul").flops, 5 * kProductFlops);
 }
 
-TEST_F(Profiling, SeesInsideReplaysAndNotRechecks) {
+TEST_F(Profiling, SeesInsideReplaysAndCountsNoLaunchTwice) {
   auto step = compile([&] { return matmul(a, b); });
   const Profiler profiler;
   for (int i = 0; i < 20; ++i) step();

@@ -126,6 +126,47 @@ TEST(CompiledTraining, SeesTheOptimizersCountAndMaySetItsRate) {
   EXPECT_EQ(step.stats().replays, 28);
 }
 
+TEST(CompiledTraining, GoesOnAfterABadLabelAsEagerTrainingDoes) {
+  if (!test_device().is_cpu()) GTEST_SKIP() << "A GPU reports a bad label after the step.";
+  const auto train = [](const CompileOptions& options) {
+    manual_seed(0);
+    const Parameter w(randn({2, 3}));
+    nn::Adam adam(w, {.lr = 0.1});
+    int call = 0;
+    auto step = compile(
+        [&](const Tensor& labels) {
+          const Tensor loss = cross_entropy(dropout(w, 0.2), labels);
+          adam.update(backward(loss + sum(w * rand_like(w))));
+          if (!options.assume_static && call == 8) assign(w, 0);  // So it fails while catching up.
+        },
+        options);
+    for (call = 1; call <= 12; ++call) {
+      if (call % 4 != 0) {
+        step(int64s({0, 1}));
+      } else {
+        EXPECT_TRUE(throws([&] { step(int64s({0, 3})); }, {"the index 3"}));
+      }
+    }
+    EXPECT_EQ(adam.steps(), 9);
+    return w.value();
+  };
+  for (const bool is_static : {false, true}) {
+    EXPECT_TRUE(same_bits(train({.assume_static = is_static}),
+                          train({.enabled = false, .assume_static = is_static})));
+  }
+}
+
+TEST(CompiledTraining, AKeptTensorThatAFailedReplayNeverComputedThrowsWhenUsed) {
+  if (!test_device().is_cpu()) GTEST_SKIP() << "A GPU reports a bad label after the step.";
+  const Tensor logits = counting({1, 3});
+  Tensor loss;
+  auto step = compile([&](const Tensor& label) { loss = cross_entropy(logits, label); });
+  for (int i = 0; i < 3; ++i) step(int64s({0}));
+  EXPECT_TRUE(throws([&] { step(int64s({3})); }, {"the index 3"}));
+  EXPECT_TRUE(throws([&] { loss.item(); }, {"item: this tensor has no values"}));
+  EXPECT_TRUE(throws([&] { return loss + 1; }, {"add: this tensor has no values"}));
+}
+
 TEST(CompiledTraining, UsesALayerThatHasReplacedOneThatStillLives) {
   const NoGrad no_grad;
   nn::Linear head(4, 3);

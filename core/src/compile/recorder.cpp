@@ -270,6 +270,9 @@ Tensor Recorder::stand_in_for(const Tensor& argument) {
   add_buffer(TraceRef(storage), Origin::argument, storage->data);
   Tensor x = TensorAccess::make(std::move(storage), view.dtype, view.shape, view.strides);
   TensorAccess::set_node(x, TensorAccess::node(argument), TensorAccess::output(argument));
+  TensorAccess::set_from_gradient(x, TensorAccess::from_gradient(argument));
+  TensorAccess::set_state(x, TensorAccess::is_state(argument));
+  TensorAccess::set_view_token(x, TensorAccess::view_token(argument));
   return x;
 }
 

@@ -135,6 +135,7 @@ class Replayer::Impl {
       require_computed("compile", *TensorAccess::storage(x));
       arguments_.push_back(x);
       has_argument_in_graph_ = has_argument_in_graph_ || x.requires_grad();
+      append_bytes(key_, TensorAccess::from_gradient(x));
     };
     TensorVisitor visitor(add_tensor, &key_);
     call.visit_arguments(visitor);

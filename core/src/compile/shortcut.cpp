@@ -39,7 +39,8 @@ bool Shortcut::read_results(Call& call, const Trace& trace) {
     Result& result = results_.emplace_back();
     if (!x.defined()) continue;
     const Storage* storage = TensorAccess::storage(x);
-    result = {storage->buffer, TensorAccess::offset(x), x.dtype(), x.shape(), x.strides()};
+    result = {storage->buffer, TensorAccess::offset(x),       x.dtype(), x.shape(),
+              x.strides(),     TensorAccess::from_gradient(x)};
     is_returned[result.buffer] = true;
     is_all_returned =
         is_all_returned && !x.requires_grad() &&
@@ -89,6 +90,7 @@ void Shortcut::replay(Call& call, Plan& plan, std::byte* arena) {
     if (result.buffer == Trace::kNoBuffer) return;
     x = TensorAccess::make(computed_[result.buffer], result.dtype, result.shape, result.strides,
                            result.offset);
+    TensorAccess::set_from_gradient(x, result.from_gradient);
   });
   call.visit_result(fill);
   for (const int i : plan.kept_buffers()) computed_[i] = {};

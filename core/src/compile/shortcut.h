@@ -58,6 +58,7 @@ class Shortcut {
     DType dtype = DType::float32;
     Shape shape;
     Strides strides;
+    bool from_gradient = false;
   };
 
   bool read_results(Call& call, const Trace& trace);

@@ -8,13 +8,18 @@ namespace {
 
 using detail::TensorAccess;
 
+/// In a compiled step an argument has a storage of its own, which holds the original's once.
+int tensors_over(const detail::Storage& storage) {
+  const int own = storage.references - storage.references_from_traces;
+  return storage.owner.get() != nullptr ? own + tensors_over(*storage.owner.get()) - 1 : own;
+}
+
 /// Whether x is a view of a tensor that the program may still read. For one of a temporary, as in
 /// `h = flatten(f(x))`, rebinding is as good as writing.
 bool views_a_held_tensor(const Tensor& x) {
   const auto copies = TensorAccess::view_token(x).use_count();
   if (copies == 0) return false;
-  const detail::Storage& storage = *TensorAccess::storage(x);
-  if (storage.references - storage.references_from_traces <= copies) return false;
+  if (tensors_over(*TensorAccess::storage(x)) <= copies) return false;
   // Ops hold the memory too, for their gradients. Whoever else holds a tensor also holds its node.
   const detail::Node* node = TensorAccess::node(x).get();
   if (node == nullptr || !node->is_view) return true;
