@@ -130,14 +130,13 @@ struct Arrivals {
 /// Youngest first: by a node's turn, every op that used its results has had its own.
 using Frontier = std::map<detail::Tick, Arrivals, std::greater<>>;
 
-void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output,
-          const Tensor& gradient) {
+void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output, Tensor gradient) {
   Arrivals& arrivals = frontier[node->tick];
-  arrivals.node = node;
-  arrivals.gradients.resize(node->outputs);
+  if (arrivals.node == nullptr) arrivals = {node, std::vector<Tensor>(node->outputs)};
   Tensor& total = arrivals.gradients[output];
-  total = total.defined() ? add_gradients(total, gradient, node->pruning.get())
-                          : TensorAccess::bare(gradient);
+  total =
+      total.defined() ? add_gradients(total, gradient, node->pruning.get()) : std::move(gradient);
+  detail::derive({&total, 1}, {});
 }
 
 void pass_through(Arrivals arrivals, Frontier& frontier) {
@@ -168,7 +167,7 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Node::Edge& edge = node.inputs[i];
     if (edge.node == nullptr) continue;
-    const Tensor gradient = std::move(dx[i]);
+    Tensor& gradient = dx[i];
     if (!gradient.defined()) fail("{}: its gradient function did not set dx[{}].", node.op, i);
     // A packed parameter may be given its whole gradient.
     const Shape& shape = edge.node->pruning && gradient.shape() == edge.node->pruning->shape()
@@ -178,7 +177,8 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
       fail("{}: its gradient function set dx[{}] to {} {}, but that input is float32 {}.", node.op,
            i, gradient.dtype(), gradient.shape(), edge.shape);
     }
-    send(frontier, edge.node, edge.output, detail::sum_to(gradient, shape));
+    if (gradient.shape() != shape) gradient = detail::sum_to(gradient, shape);
+    send(frontier, edge.node, edge.output, std::move(gradient));
   }
 }
 
@@ -210,8 +210,8 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
   if (!loss.requires_grad()) {
     fail(
         "backward: the loss depends on no parameter or tracked tensor. It may have been computed "
-        "under NoGrad, from frozen parameters, or returned by a compiled step, inside which "
-        "backward belongs.");
+        "under NoGrad, from frozen parameters, or returned by a compiled step that has "
+        "already called backward.");
   }
   const NoGrad first_order_only;
   const detail::ScopedValue retaining(detail::context.retains_graph, options.retain_graph);
@@ -225,7 +225,7 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
     frontier.erase(frontier.begin());
     if (arrivals.node->is_leaf()) {
       TensorAccess::entries(gradients).push_back(
-          {arrivals.node, arrivals.gradients[0], arrivals.node->pruning});
+          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->pruning});
     } else {
       pass_through(std::move(arrivals), frontier);
     }

@@ -47,9 +47,18 @@ bool is_column_major(const Tensor& x) {
   return x.strides()[x.rank() - 2] == 1 && x.strides().back() > 1;
 }
 
+/// Without the bookkeeping of `transpose`, which a gradient does not need.
+Tensor flipped(const Tensor& x) {
+  Shape shape = x.shape();
+  Strides strides = x.strides();
+  std::swap(shape[x.rank() - 2], shape.back());
+  std::swap(strides[x.rank() - 2], strides.back());
+  return detail::restride(x, shape, strides);
+}
+
 /// a b, laid out as asked. A weight's gradient that lies as the weight does needs no copy later.
 Tensor multiply_into_layout(const char* op, const Tensor& a, const Tensor& b, bool column_major) {
-  return column_major ? transpose(multiply(op, transpose(b), transpose(a))) : multiply(op, a, b);
+  return column_major ? flipped(multiply(op, flipped(b), flipped(a))) : multiply(op, a, b);
 }
 
 Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& bias = {},
@@ -61,8 +70,8 @@ Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& b
        a_transposed = is_column_major(a), b_transposed = is_column_major(b),
        fused = detail::FusedActivation(activation, y)](const Tensor& dy, InputGradients& dx) {
         const Tensor dz = fused.backward(op, dy);
-        if (dx.wanted(0)) dx[0] = multiply_into_layout(op, dz, transpose(right), a_transposed);
-        if (dx.wanted(1)) dx[1] = multiply_into_layout(op, transpose(left), dz, b_transposed);
+        if (dx.wanted(0)) dx[0] = multiply_into_layout(op, dz, flipped(right), a_transposed);
+        if (dx.wanted(1)) dx[1] = multiply_into_layout(op, flipped(left), dz, b_transposed);
         dx[2] = dz;
       };
   return with_gradient(op, std::move(y), {a, b, bias}, std::move(gradient));

@@ -41,14 +41,24 @@ struct Axes {
   /// x as a contiguous [outer, count, inner], through ops that autograd sees. Reduced axes that are
   /// not neighbours are moved to the end.
   Tensor fold(const Tensor& x) const {
-    const int first = reduced.empty() ? 0 : static_cast<int>(reduced[0]);
-    if (reduced.empty() || reduced.back() - first + 1 == reduced.size()) {
+    if (are_neighbours()) {
       const Tensor wide = detail::widened(x);
-      return reshape(wide, detail::fold(wide, first, first + reduced.size()).shape());
+      return reshape(wide, detail::fold(wide, first(), first() + reduced.size()).shape());
     }
     Dims order = others;
     for (const std::int64_t axis : reduced) order.push_back(axis);
     return reshape(detail::widened(permute(x, order)), {kept.product(), count, 1});
+  }
+
+  /// Likewise, outside autograd.
+  Tensor fold_plain(const Tensor& x) const {
+    const bool is_ready = are_neighbours() && x.dtype() == DType::float32 && x.is_contiguous();
+    return is_ready ? detail::fold(x, first(), first() + reduced.size()) : fold(x.detach());
+  }
+
+  int first() const { return reduced.empty() ? 0 : static_cast<int>(reduced[0]); }
+  bool are_neighbours() const {
+    return reduced.empty() || reduced.back() - first() + 1 == reduced.size();
   }
 
   const char* op;
@@ -59,7 +69,7 @@ struct Axes {
 };
 
 Tensor sum_over(const Axes& axes, const Tensor& x, float divisor) {
-  const Tensor folded = axes.fold(x.detach());
+  const Tensor folded = axes.fold_plain(x);
   Tensor y = detail::allocate(axes.op, axes.result, folded.dtype(), x.device());
   launch(axes.op, detail::Sum{.y = y, .x = folded, .divisor = divisor});
   return with_gradient(
@@ -129,7 +139,10 @@ Tensor detail::sum_to(const Tensor& x, const Shape& shape) {
   for (int axis = 0, own = shape.size() - x.rank(); axis < x.rank(); ++axis, ++own) {
     if (own < 0 || shape[own] != x.shape()[axis]) dims.push_back(axis);
   }
-  return reshape(x.numel() == shape.product() && x.numel() > 0 ? x : sum(x, dims), shape);
+  if (x.numel() == shape.product() && x.numel() > 0) return reshape(x, shape);
+  Tensor total = sum(x, dims);
+  if (total.shape() != shape) total = reshape(total, shape);
+  return total;
 }
 
 Tensor sum(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
