@@ -1,6 +1,9 @@
 // Ops on sparse matrices.
 #include "reprise/kernels/detail/sparse.h"
 
+#include <memory>
+#include <utility>
+
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
@@ -16,8 +19,8 @@ using detail::SparsePattern;
 /// A sparse matrix with a way to multiply by it. Nothing here has a gradient.
 struct Multiplier {
   const char* op;
-  SparsePattern pattern;
-  Tensor values;
+  const SparsePattern& pattern;
+  const Tensor& values;
   SparseAlgorithm algorithm;
 
   Tensor result(std::int64_t rows, const Tensor& x) const {
@@ -70,20 +73,24 @@ struct Multiplier {
 
 Tensor product(const char* op, const SparseMatrix& a, const Tensor& input,
                const SparseMatmulOptions& options) {
-  const Multiplier matrix{op, detail::TensorAccess::pattern(a), plain(a.values()),
-                          options.algorithm};
+  const SparsePattern& pattern = detail::TensorAccess::pattern(a);
+  Tensor entries = plain(a.values());
   const Tensor x = plain(input);
-  const Tensor y = matrix.times(x, plain(options.bias), options.activation);
+  Tensor y = Multiplier{op, pattern, entries, options.algorithm}.times(x, plain(options.bias),
+                                                                       options.activation);
   // For y = A x: dA = dy x^T at A's entries, dx = A^T dy, and the bias sums dy over its rows.
-  const auto gradient = [matrix, saved = a.values().requires_grad() ? x : Tensor(),
-                         fused = detail::FusedActivation(options.activation, y)](
-                            const Tensor& dy, InputGradients& dx) {
+  auto gradient = [op, kept = std::make_shared<const SparsePattern>(pattern),
+                   values = std::move(entries), algorithm = options.algorithm,
+                   saved = a.values().requires_grad() ? x : Tensor(),
+                   fused = detail::FusedActivation(options.activation, y)](const Tensor& dy,
+                                                                           InputGradients& dx) {
+    const Multiplier matrix{op, *kept, values, algorithm};
     const Tensor dz = contiguous(fused.backward(matrix.op, dy));
     if (dx.wanted(0)) dx[0] = matrix.sample(dz, saved);
     if (dx.wanted(1)) dx[1] = matrix.transposed_times(dz);
     dx[2] = dz;
   };
-  return with_gradient(op, y, {a.values(), input, options.bias}, gradient);
+  return with_gradient(op, std::move(y), {a.values(), input, options.bias}, std::move(gradient));
 }
 
 }  // namespace

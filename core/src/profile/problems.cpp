@@ -210,6 +210,11 @@ class Rules {
           "with no error.",
           100 * budget_.share(tracing), budget_.speedup_without(tracing));
     }
+    if (!is_compiled && is_on_cpu_) {
+      remedy +=
+          " On the CPU its trace costs about as much: the profile of the compiled step says "
+          "whether to skip that.";
+    }
     if (!is_on_cpu_) remedy += " TF32 will not help, and the CPU may be faster.";
     return Finding{
         Cause::launch_bound, "launch-bound: the model is too small for its device",
