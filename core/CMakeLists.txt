@@ -34,7 +34,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/files/float64_spread.cpp
   src/files/numpy_file.cpp
   src/files/pickle.cpp
-  src/files/replacement.cpp
+  src/files/output_files.cpp
   src/files/safetensors.cpp
   src/files/stored_type.cpp
   src/files/tensor_files.cpp

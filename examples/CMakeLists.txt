@@ -47,8 +47,7 @@ add_library(reprise_example_common STATIC
   common/report.cpp
   common/run_options.cpp
   common/stop_signals.cpp
-  common/training_run.cpp
-  common/write_file.cpp)
+  common/training_run.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
 target_link_libraries(reprise_example_common
   PUBLIC reprise::reprise fmt::fmt

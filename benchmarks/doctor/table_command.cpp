@@ -8,8 +8,8 @@
 #include <cstdio>
 
 #include "common/command_line.h"
+#include "common/output_files.h"
 #include "common/run_options.h"
-#include "common/write_file.h"
 #include "doctor/doctor.h"
 #include "runoff/model.h"
 
@@ -169,7 +169,7 @@ int run_table(int argc, const char* const* argv) {
       std::fflush(stdout);
       // After each row, so that a size that runs out of memory loses none before it.
       csv += fmt::format("{}\n", fmt::join(row, ","));
-      if (!csv_path.empty()) examples::write_file(csv_path, csv);
+      if (!csv_path.empty()) examples::replace_file(csv_path, csv);
     }
   });
 }

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "common/write_file.h"
+#include "common/output_files.h"
 #include "steps/steps.h"
 #include "trajectory/dataset.h"
 #include "trajectory/generate.h"

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "common/commit.h"
+#include "common/output_files.h"
 #include "common/process.h"
-#include "common/write_file.h"
 
 namespace examples {
 namespace {
@@ -81,6 +81,13 @@ std::string percent(double share) {
   return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
 }
 
+void write_json(Report report, const RunOptions& options) {
+  if (options.json.empty()) return;
+  report.config.emplace_back("ranks", std::int64_t{options.group.size()});
+  replace_file(options.json,
+               results_of(report, completed_profile(report), peak_resident_megabytes()));
+}
+
 void finish(Report report, const RunOptions& options) {
   if (!options.leads()) return;
   report.config.emplace_back("ranks", std::int64_t{options.group.size()});
@@ -92,7 +99,8 @@ void finish(Report report, const RunOptions& options) {
     fmt::print("Each rank exchanges {:.0f} bytes in a step.\n", bytes);
   }
   if (profile.warmup_steps > 0) fmt::print("\n{}", to_string(reprise::diagnose(profile)));
-  if (!options.json.empty()) write_file(options.json, results_of(report, profile, peak_megabytes));
+  if (!options.json.empty())
+    replace_file(options.json, results_of(report, profile, peak_megabytes));
   if (!options.profile.empty()) reprise::save_profile(profile, options.profile);
 }
 

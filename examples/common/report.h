@@ -29,6 +29,9 @@ struct Report {
 /// As "12.3 %", or "none" for NaN.
 std::string percent(double share);
 
+/// Writes the file that --json asks for, and prints nothing.
+void write_json(Report report, const RunOptions& options);
+
 /// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
 void finish(Report report, const RunOptions& options);
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/output_files.h"
 #include "reprise/core/machine.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/settings.h"
@@ -63,6 +64,19 @@ void check_output_path(const char* flag, const std::filesystem::path& path) {
     throw reprise::Error(fmt::format("{} {}: there is no folder {}. Create it first.", flag,
                                      path.string(), path.parent_path().string()));
   }
+  try {
+    Replacement::check_possible(path);
+  } catch (const reprise::Error& error) {
+    throw reprise::Error(fmt::format("{} {}", flag, error.what()));
+  }
+}
+
+void check_weights_path(const char* flag, const std::filesystem::path& path) {
+  if (path.extension() == ".npy") {
+    throw reprise::Error(fmt::format("{} {}: an .npy file holds one array. End the name in .npz.",
+                                     flag, path.string()));
+  }
+  check_output_path(flag, path);
 }
 
 void RunOptions::add_to(CommandLine& command_line) {
@@ -92,7 +106,7 @@ void RunOptions::add_to(CommandLine& command_line) {
 }
 
 reprise::Device RunOptions::start() const {
-  check_output_path("--save", save);
+  check_weights_path("--save", save);
   check_output_path("--profile", profile);
   check_output_path("--json", json);
   if (threads > 0) {
@@ -115,6 +129,10 @@ reprise::Device RunOptions::start() const {
                group.size(), group.local_size());
   }
   return chosen;
+}
+
+std::filesystem::path RunOptions::checkpoint() const {
+  return resume.empty() ? "" : std::filesystem::path(resume) / "checkpoint.safetensors";
 }
 
 void RunOptions::refuse_resume() const {

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 
 #include "common/command_line.h"
+#include "common/stop_signals.h"
 #include "reprise/core/group.h"
 #include "reprise/data/loader_options.h"
 #include "reprise/kernels/device.h"
@@ -21,6 +23,7 @@ using reprise::distributed::Group;
 
 /// Throws, naming the flag, if no file can be made there. An empty path passes.
 void check_output_path(const char* flag, const std::filesystem::path& path);
+void check_weights_path(const char* flag, const std::filesystem::path& path);
 
 /// The flags that every example has.
 struct RunOptions {
@@ -39,11 +42,15 @@ struct RunOptions {
   double checkpoint_every = 60;
   bool check_nan = false;
   Group group;  ///< No flag: `run_job` sets it.
+  /// From the start of training until the results are written, so that no signal loses them.
+  mutable std::shared_ptr<StopSignals> held_signals;
 
   void add_to(CommandLine& command_line);
 
   /// Whether this is the rank that prints, and writes files.
   bool leads() const { return group.rank() == 0; }
+  /// Empty without --resume.
+  std::filesystem::path checkpoint() const;
 
   /// Applies the settings and the seed, prints the banner, and returns the device. It also checks
   /// that the results can be written, so that no run is lost for a mistyped folder.

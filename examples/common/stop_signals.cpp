@@ -1,6 +1,7 @@
 #include "common/stop_signals.h"
 
 #include <atomic>
+#include <cstdio>
 
 namespace examples {
 namespace {
@@ -21,7 +22,10 @@ StopSignals::StopSignals() {
 StopSignals::~StopSignals() {
   sigaction(SIGINT, &on_interrupt_, nullptr);
   sigaction(SIGTERM, &on_terminate_, nullptr);
-  if (const int signal = take(); signal != 0) std::raise(signal);
+  const int signal = take();
+  if (signal == 0) return;
+  std::fflush(stdout);
+  std::raise(signal);
 }
 
 int StopSignals::take() { return noted.exchange(0); }

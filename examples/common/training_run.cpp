@@ -7,7 +7,6 @@
 #include <variant>
 #include <vector>
 
-#include "common/write_file.h"
 #include "reprise/core/profiler.h"
 
 namespace examples {
@@ -15,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using reprise::Error;
-
-constexpr std::string_view kFileName = "checkpoint.safetensors";
 
 /// A line for each flag.
 std::string as_text(const Settings& config) {
@@ -42,59 +39,56 @@ void report_changes(const std::string& before, const std::string& now) {
   }
 }
 
-/// What a save that was killed has left.
-void remove_unfinished_files(const fs::path& folder) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with(kFileName) && name.ends_with(".tmp")) fs::remove(entry);
-  }
-}
-
 }  // namespace
 
-TrainingRun::TrainingRun(const RunOptions& options, const Settings& config)
+TrainingRun::TrainingRun(const RunOptions& options, const Report& report)
     : options_(options),
-      file_(options.resume.empty() ? fs::path() : fs::path(options.resume) / kFileName),
-      config_(as_text(config)),
+      report_(report),
+      file_(options.checkpoint()),
+      config_(as_text(report.config)),
       nan_check_(options.check_nan) {
   checkpoint_.add("progress", progress_).add("config", config_);
 }
 
-void TrainingRun::begin() {
-  if (!file_.empty()) resume();
+void TrainingRun::begin(SaveWeights save_weights) {
+  save_weights_ = std::move(save_weights);
+  const bool resumes = !file_.empty() && resume();
+  // Before a new checkpoint, with which a second try would take another run's log for its own.
+  if (!options_.log.empty()) {
+    log_.emplace(options_.log,
+                 reprise::nn::MetricLogOptions{resumes ? std::optional(steps()) : std::nullopt});
+  }
+  if (!file_.empty() && !resumes && options_.leads()) {
+    checkpoint_.save(file_);  // So that a folder that cannot take it fails now.
+    fmt::print("checkpoint: a new one in {}\n", file_.string());
+  }
+  std::fflush(stdout);
+
+  const bool writes = !file_.empty() || !options_.save.empty() || !options_.json.empty();
+  if (options_.group.all_reduce(writes ? 1 : 0) > 0) {
+    options_.held_signals = std::make_shared<StopSignals>();
+  }
   // Rank 0's generator is the one that is saved, and the others' follow from it.
   constexpr std::uint64_t kSeedsApart = 0x9E3779B97F4A7C15;
   reprise::Generator::State state = reprise::default_generator().state();
   state.seed += kSeedsApart * options_.group.rank();
   reprise::default_generator().set_state(state);
-  if (!options_.log.empty()) {
-    log_.emplace(options_.log, reprise::nn::MetricLogOptions{
-                                   file_.empty() ? std::nullopt : std::optional(steps())});
-  }
   saved_at_ = Clock::now();
 }
 
-void TrainingRun::resume() {
-  if (options_.leads()) {
-    make_folder(options_.resume);
-    remove_unfinished_files(options_.resume);
-  }
+bool TrainingRun::resume() {
+  if (options_.leads()) lock_.emplace(file_.parent_path() / ".checkpoint.lock");
   const double ranks_that_see_it = options_.group.all_reduce(fs::exists(file_) ? 1 : 0);
-  if (ranks_that_see_it > 0 && ranks_that_see_it < options_.group.size()) {
+  if (ranks_that_see_it == 0) return false;
+  if (ranks_that_see_it < options_.group.size()) {
     throw Error(fmt::format("only {} of the {} ranks see {}. Use a folder that all hosts share.",
                             ranks_that_see_it, options_.group.size(), file_.string()));
   }
-  if (ranks_that_see_it > 0) {
-    const std::string now = config_;
-    checkpoint_.load(file_);
-    fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
-    report_changes(std::exchange(config_, now), now);
-  } else if (options_.leads()) {
-    checkpoint_.save(file_);  // So that a folder that cannot take it fails now.
-    fmt::print("checkpoint: a new one in {}\n", file_.string());
-  }
-  signals_.emplace();
-  std::fflush(stdout);
+  const std::string now = config_;
+  checkpoint_.load(file_);
+  fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
+  report_changes(std::exchange(config_, now), now);
+  return true;
 }
 
 void TrainingRun::add_step(double loss, double weight) {
@@ -150,20 +144,39 @@ void TrainingRun::save() {
 }
 
 void TrainingRun::save_if(bool is_due) {
-  if (file_.empty()) return;
+  if (!options_.held_signals) return;
   const std::vector<double> of_any_rank = options_.group.all_reduce(
-      {static_cast<double>(StopSignals::take()), is_due ? 1.0 : 0.0}, reprise::Aggregate::max);
+      {static_cast<double>(StopSignals::take()), is_due && !file_.empty() ? 1.0 : 0.0},
+      reprise::Aggregate::max);
   const auto signal = static_cast<int>(of_any_rank[0]);
   if (signal == 0 && of_any_rank[1] == 0) return;
 
   if (log_) log_->flush();  // First, so that no kill leaves the log behind the checkpoint.
   const reprise::Profiler::Pause pause;
-  if (options_.leads()) checkpoint_.save(file_);
+  const char* cause = signal == SIGINT ? "Ctrl-C" : "SIGTERM";
+  if (options_.leads() && !file_.empty()) checkpoint_.save(file_);
+  if (options_.leads() && signal != 0) write_results_so_far(cause);
   options_.group.barrier();  // A rank that left now could have the writer killed.
   saved_at_ = Clock::now();
   if (signal == 0) return;
-  throw Error(fmt::format("stopped by {} after step {}, which {} holds. The same command goes on.",
-                          signal == SIGINT ? "Ctrl-C" : "SIGTERM", steps(), file_.string()));
+
+  std::string message = fmt::format("stopped by {} after step {}.", cause, steps());
+  if (!options_.save.empty())
+    message += fmt::format(" The weights so far are in {}.", options_.save);
+  if (!file_.empty()) message += fmt::format(" The same command goes on from {}.", file_.string());
+  throw Error(message);
+}
+
+// Nothing is scored, since a scheduler's SIGKILL may be seconds away.
+void TrainingRun::write_results_so_far(const std::string& cause) const {
+  if (!options_.save.empty()) save_weights_(options_.save);
+  write_json({.device = report_.device,
+              .config = report_.config,
+              .metrics = {{"stopped_by", cause},
+                          {"steps", steps()},
+                          {"first_loss", first_loss()},
+                          {"last_loss", last_loss()}}},
+             options_);
 }
 
 }  // namespace examples

@@ -4,14 +4,16 @@
 #include <cmath>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "common/output_files.h"
+#include "common/report.h"
 #include "common/run_options.h"
-#include "common/stop_signals.h"
 #include "reprise/core/nan_check.h"
 #include "reprise/nn/checkpoint.h"
 #include "reprise/nn/metric_log.h"
@@ -21,30 +23,33 @@ namespace examples {
 /// What the examples' training loops share: counting steps and epochs, checkpoints, Ctrl-C, the log
 /// of metrics, and the end of a run whose loss is no longer finite.
 ///
-///     TrainingRun run(options, config);
+///     TrainingRun run(options, report);
 ///     run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
-///     run.begin();
+///     run.begin([&](const auto& file) { nn::save(model, file); });
 ///     while (run.has_epochs_left()) {
 ///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch).item()); });
 ///       run.end_epoch({{"validation/accuracy", validate(model)}});
 ///     }
 ///
-/// A stop for a signal is an exception, thrown once the checkpoint is on disk. Under mpirun every
-/// rank makes the same calls with the same numbers, and rank 0 writes the one checkpoint.
+/// A stop for a signal is an exception, thrown once the checkpoint, --save and --json are on disk.
+/// Under mpirun every rank makes the same calls with the same numbers, and rank 0 writes the one
+/// checkpoint.
 class TrainingRun {
  public:
   using Metrics = std::initializer_list<std::pair<std::string_view, double>>;
+  using SaveWeights = std::function<void(const std::filesystem::path&)>;
 
-  /// The options outlive it. `config` is saved too, to tell a user who resumes with other flags.
-  TrainingRun(const RunOptions& options, const Settings& config);
+  /// Both outlive it. The report's config is saved too, to tell a user who resumes with other
+  /// flags.
+  TrainingRun(const RunOptions& options, const Report& report);
   TrainingRun(const TrainingRun&) = delete;
   TrainingRun& operator=(const TrainingRun&) = delete;
 
   /// Before `begin`, add all that the loop changes.
   reprise::nn::Checkpoint& state() { return checkpoint_; }
   /// Loads the checkpoint in the folder of --resume, if there is one yet. From here on each rank
-  /// draws random numbers of its own.
-  void begin();
+  /// draws random numbers of its own. `save_weights` writes --save if a signal stops the run.
+  void begin(SaveWeights save_weights);
 
   /// Under --epochs and --max-steps.
   bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
@@ -94,19 +99,23 @@ class TrainingRun {
 
   /// False if the loop must end before the epoch does.
   bool end_batch(std::int64_t batches);
-  void resume();
+  /// False if there is no checkpoint yet.
+  bool resume();
   /// Writes the checkpoint if any rank finds it due, or has had a signal. Then it throws for that.
   void save_if(bool is_due);
+  void write_results_so_far(const std::string& cause) const;
 
   const RunOptions& options_;
+  const Report& report_;
+  SaveWeights save_weights_;
   std::filesystem::path file_;  // Empty without --resume.
   std::string config_;
   Progress progress_;
   bool is_cut_short_ = false;
   reprise::nn::Checkpoint checkpoint_;
   Clock::time_point saved_at_;
-  std::optional<StopSignals> signals_;
-  std::optional<reprise::nn::MetricLog> log_;  // Closed before a signal is delivered.
+  std::optional<FolderLock> lock_;
+  std::optional<reprise::nn::MetricLog> log_;
   reprise::NanCheck nan_check_;
 };
 

@@ -130,10 +130,10 @@ Outcome train(Gcn& model, const Task& task, const Options& options, Report& repo
   const std::int64_t epochs = limit > 0 ? std::min(limit, options.run.epochs) : options.run.epochs;
   Outcome outcome{Accuracy(score())};
   TensorMap best_state = nn::state_dict(model);
-  TrainingRun run(options.run, report.config);
+  TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("best_model", best_state);
   run.state().add("best_accuracy", outcome.accuracy).add("best_epoch", outcome.best_epoch);
-  run.begin();
+  run.begin([&](const auto& file) { save_tensors(best_state, file); });
 
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;

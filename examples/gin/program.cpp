@@ -99,10 +99,10 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
 
   Outcome outcome{.accuracy = exam.accuracy(model)};
   outcome.best_accuracy = outcome.accuracy;
-  TrainingRun run(options.run, report.config);
+  TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
   run.state().add("outcome", outcome);
-  run.begin();
+  run.begin([&](const auto& file) { nn::save(model, file); });
 
   ProgressBar bar("epoch", options.run.epochs);
   const Profiler profiler;

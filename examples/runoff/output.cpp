@@ -4,13 +4,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <ctime>
-#include <fstream>
 #include <system_error>
 
-#include "common/write_file.h"
+#include "common/output_files.h"
 #include "reprise/kernels/error.h"
 #include "runoff/hydrograph.h"
 
@@ -20,14 +18,15 @@ namespace {
 namespace fs = std::filesystem;
 using reprise::Error;
 
-template <class Write>
-void stream_to_file(const fs::path& path, const Write& write) {
-  std::ofstream file(path, std::ios::binary);
-  write(file);
-  file.close();
-  if (file) return;
-  throw Error(fmt::format("{}: cannot write it: {}.", path.string(),
-                          std::generic_category().message(errno)));
+/// Whether the folder has weights or scores that a run would write over, or mix with its own.
+bool holds_results(const fs::path& folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(fs::directory_iterator(folder, ignored), [](const fs::path& path) {
+    const std::string name = path.filename();
+    return (name.starts_with("model_epoch") && name.ends_with(".safetensors")) ||
+           name == "test_metrics.csv" || name == "validation_metrics.csv" ||
+           name == "test_predictions.csv";
+  });
 }
 
 /// Runs that start in the same second get a folder each.
@@ -51,13 +50,6 @@ fs::path create_run_folder(const Options& options, std::error_code& error) {
 template <class Number>
 std::string field_of(Number value) {
   return std::isnan(value) ? "" : fmt::to_string(value);
-}
-
-std::string field_of(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
 }
 
 }  // namespace
@@ -84,38 +76,50 @@ fs::path make_output_folder(const Options& options) {
   return folder;
 }
 
+std::optional<FolderLock> claim_output_folder(const fs::path& folder, const RunOptions& options) {
+  if (folder.empty()) return std::nullopt;
+  std::error_code ignored;
+  if (!fs::exists(options.checkpoint(), ignored) && holds_results(folder)) {
+    throw Error(
+        fmt::format("--output {}: it holds the results of another run. Move them, or name "
+                    "another folder.",
+                    folder.string()));
+  }
+  Replacement::check_possible(folder / "test_metrics.csv");
+  return std::optional<FolderLock>(std::in_place, folder / ".output.lock");
+}
+
 void write_scores(const fs::path& file, std::span<const Simulation> simulations,
                   std::span<const Metric> metrics) {
-  stream_to_file(file, [&](std::ostream& out) {
-    out << "basin";
-    for (const Metric& metric : metrics) out << ',' << metric.name;
-    for (const Simulation& simulation : simulations) {
-      out << '\n' << field_of(simulation.basin);
-      for (const Metric& metric : metrics) out << ',' << field_of(metric(simulation.agreement));
-    }
-    out << '\n';
-  });
+  std::string text = "basin";
+  for (const Metric& metric : metrics) text += fmt::format(",{}", metric.name);
+  for (const Simulation& simulation : simulations) {
+    text += '\n' + csv_field(simulation.basin);
+    for (const Metric& metric : metrics) text += ',' + field_of(metric(simulation.agreement));
+  }
+  replace_file(file, text + '\n');
 }
 
 void write_predictions(const fs::path& file, std::span<const Simulation> simulations) {
-  stream_to_file(file, [&](std::ostream& out) {
-    out << "basin,date,observed,simulated\n";
-    for (const Simulation& simulation : simulations) {
-      const std::string basin = field_of(simulation.basin);
-      for (std::int64_t day = 0; day < simulation.period.days(); ++day) {
-        out << fmt::format("{},{},{},{}\n", basin, to_string(simulation.period.first + day),
-                           field_of(simulation.observed[day]), field_of(simulation.simulated[day]));
-      }
+  Replacement out(file);
+  out.write("basin,date,observed,simulated\n");
+  for (const Simulation& simulation : simulations) {
+    const std::string basin = csv_field(simulation.basin);
+    for (std::int64_t day = 0; day < simulation.period.days(); ++day) {
+      out.write(fmt::format("{},{},{},{}\n", basin, to_string(simulation.period.first + day),
+                            field_of(simulation.observed[day]),
+                            field_of(simulation.simulated[day])));
     }
-  });
+  }
+  out.commit();
 }
 
 void write_hydrographs(const fs::path& folder, std::span<const Simulation> simulations,
                        const std::string& quantity) {
   make_folder(folder);
   for (const Simulation& simulation : simulations) {
-    stream_to_file(folder / (simulation.basin + ".svg"),
-                   [&](std::ostream& out) { out << draw_hydrograph(simulation, quantity); });
+    replace_file(folder / (simulation.basin + ".svg"), draw_hydrograph(simulation, quantity),
+                 Durability::cached);
   }
 }
 

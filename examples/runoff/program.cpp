@@ -173,6 +173,7 @@ void run_with(Options& options, const CommandLine& flags) {
   options.run.group.broadcast_model(model);
   const Experiment experiment{options, task,          scaler,
                               model,   report.device, make_output_folder(options)};
+  const auto lock = claim_output_folder(experiment.output, options.run);
   const Training training = windows ? train(experiment, *windows, report) : Training();
   if (!options.run.leads()) return;
   if (!options.run.save.empty()) experiment.save(options.run.save);

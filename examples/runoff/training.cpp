@@ -70,13 +70,13 @@ Training train(const Experiment& experiment, const Windows& windows, Report& rep
   Generator basin_sampler(options.run.seed);
 
   Training training;
-  TrainingRun run(options.run, report.config);
+  TrainingRun run(options.run, report);
   run.state()
       .add_model("model", experiment.model)
       .add("optimizer", optimizer)
       .add("loader", loader);
   run.state().add("basin_sampler", basin_sampler).add("validation_nse", training.validation_nse);
-  run.begin();
+  run.begin([&](const auto& file) { experiment.save(file); });
   const auto train_epoch = [&] {
     optimizer.set_lr(options.rate_in(run.epoch()));
     ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());

@@ -47,8 +47,8 @@ class Experiment {
         images_(open_images(options, report_.device)),
         model_(options.architecture().make(images_.channels, options.size, images_.classes)),
         sgd_(model_, {.lr = options.schedule(), .momentum = options.momentum}),
-        run_(options.run, config) {
-    if (options.run.leads()) check_output_path("--export", options.export_path);
+        run_(options.run, report_) {
+    if (options.run.leads()) check_weights_path("--export", options.export_path);
     if (!options.run.load.empty()) nn::load(model_, options.run.load);
     nn::move_to(model_, report_.device);
     group_.broadcast_model(model_);
@@ -62,7 +62,7 @@ class Experiment {
   }
 
   void run() {
-    run_.begin();
+    run_.begin([&](const auto& file) { nn::save(model_, file); });
     if (!stage_.is_pruning) {
       train(options_.run.epochs, plain_step());
     }

@@ -213,7 +213,7 @@ void run_with(Options& options, const CommandLine& flags) {
   report.config = flags.settings();
   report.metrics.emplace_back("training_tokens", corpus.tokens());
   if (corpus.size() > 0 && options.run.epochs > 0) {
-    report_training(train(classifier.model, corpus, test, options, report), start, report);
+    report_training(train(classifier, corpus, test, options, report), start, report);
     empty_cache(report.device);  // Testing needs other sizes.
   } else {
     options.run.refuse_resume();

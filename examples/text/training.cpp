@@ -97,11 +97,12 @@ class Trainer {
 
 }  // namespace
 
-Training train(Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
-               Report& report) {
-  TrainingRun run(options.run, report.config);
+Training train(Classifier& classifier, const Corpus& corpus, const Corpus& test,
+               const Options& options, Report& report) {
+  Model& model = classifier.model;
+  TrainingRun run(options.run, report);
   Trainer trainer(model, corpus, options, report.device, run);
-  run.begin();
+  run.begin([&](const auto& file) { classifier.save(file); });
   const data::LoaderOptions validating = for_validation(options, report.device, test.size());
 
   Training training{.first_step = Clock::now()};

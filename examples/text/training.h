@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/report.h"
+#include "text/classifier.h"
 #include "text/corpus.h"
 #include "text/options.h"
 
@@ -31,8 +32,8 @@ struct Training {
 };
 
 /// `test` is for the score after each epoch, if the options ask for one.
-Training train(Model& model, const Corpus& corpus, const Corpus& test, const Options& options,
-               Report& report);
+Training train(Classifier& classifier, const Corpus& corpus, const Corpus& test,
+               const Options& options, Report& report);
 
 struct Score {
   std::int64_t right = 0, texts = 0;

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "common/write_file.h"
+#include "common/output_files.h"
 
 namespace examples::trajectory {
 namespace {
@@ -88,7 +88,7 @@ void DiskCache::keep(const fs::path& source, const Stamp& stamp, const Scene& sc
   const Header header{kFormat, stamp, static_cast<std::uint64_t>(scene.agents.x.size(0)),
                       hash_of(bytes)};
   bytes.insert(0, reinterpret_cast<const char*>(&header), sizeof header);
-  write_file(entry_for(source), bytes);
+  replace_file(entry_for(source), bytes, Durability::cached);
 }
 
 }  // namespace examples::trajectory

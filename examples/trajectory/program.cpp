@@ -8,9 +8,9 @@
 #include <span>
 
 #include "common/job.h"
+#include "common/output_files.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
-#include "common/write_file.h"
 #include "trajectory/generate.h"
 #include "trajectory/metrics.h"
 #include "trajectory/options.h"
@@ -126,7 +126,7 @@ void draw(const Model& model, const Recording& recording, const Options& options
   const Scene scene = make_scene(recording);
   Batch batch = collate({&scene, 1});
   nn::move_to(batch, device);
-  write_file(options.svg, draw_scene(recording, predict(model, batch, options)[0]));
+  replace_file(options.svg, draw_scene(recording, predict(model, batch, options)[0]));
 }
 
 void write_scenes(const Options& options) {

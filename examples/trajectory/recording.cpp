@@ -9,7 +9,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "common/write_file.h"
+#include "common/output_files.h"
 #include "reprise/data/csv.h"
 #include "reprise/kernels/error.h"
 
@@ -173,7 +173,7 @@ void write_recording(const fs::path& file, const Recording& recording) {
                      double{track.at[step].x}, double{track.at[step].y});
     }
   }
-  write_file(file, text);
+  replace_file(file, text, Durability::cached);
 }
 
 }  // namespace examples::trajectory

@@ -34,13 +34,13 @@ class Trainer {
         report_(report),
         loader_(scenes, collate, options.loader.for_training(report.device, options.run)),
         adam_(make_optimizer(model)),
-        run_(options.run, report.config) {
+        run_(options.run, report) {
     run_.state().add_model("model", model).add("optimizer", adam_).add("loader", loader_);
     run_.state().add("errors", errors_);
   }
 
   void run() {
-    run_.begin();
+    run_.begin([&](const auto& file) { nn::save(model_, file); });
     const Profiler profiler;
     run_phase(Phase::first, 1, options_.phase_epochs);
     run_phase(Phase::second, options_.phase_epochs + 1, options_.run.epochs);

@@ -21,9 +21,12 @@ using detail::fail;
 using detail::kCheckpointHeader;
 using detail::Restore;
 
-constexpr std::int64_t kVersion = 1;
+// Version 1 has no types of numbers, rates from `set_lr` or marks of what is frozen.
+constexpr std::int64_t kVersion = 2;
 constexpr char kSeparator = '/';
 constexpr const char* kValue = "value";  // The one tensor of a part that needs no more.
+constexpr const char* kType = "type";
+constexpr const char* kFrozen = "reprise.frozen";
 
 std::int64_t checksum_of(const TensorMap& tensors) {
   uLong crc = 0;
@@ -50,9 +53,10 @@ std::map<std::string, TensorMap> read_parts(const std::filesystem::path& path) {
     fail("{}: this is not a checkpoint. To load weights alone, use nn::load.", path.string());
   }
   const auto header = entry.mapped().to_vector<std::int64_t>();
-  if (header[0] != kVersion) {
+  if (header[0] < 1 || header[0] > kVersion) {
     fail(
-        "{}: the checkpoint has format version {}, but this release reads version {}. Use a newer "
+        "{}: the checkpoint has format version {}, but this release reads up to version {}. Use a "
+        "newer "
         "one.",
         path.string(), header[0], kVersion);
   }
@@ -69,9 +73,32 @@ std::map<std::string, TensorMap> read_parts(const std::filesystem::path& path) {
   return parts;
 }
 
-TensorMap as_part(std::span<const std::byte> bytes) {
+TensorMap as_part(detail::NumberType type, std::span<const std::byte> bytes) {
   const std::span values(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
-  return {{kValue, tensor(values)}};
+  return {{kValue, tensor(values)}, {kType, tensor(type)}};
+}
+
+std::string name_of(std::span<const std::uint8_t> type) {
+  if (type.size() != std::tuple_size_v<detail::NumberType>) return "another type";
+  if (type[0] == 'b') return "bool";
+  if (type[0] == 'c') return "char";
+  return fmt::format("{}{}",
+                     type[0] == 'f'   ? "float"
+                     : type[0] == 'i' ? "int"
+                                      : "uint",
+                     8 * type[1]);
+}
+
+/// The part without its type, once that has proved to be `type`.
+TensorMap of_type(detail::NumberType type, TensorMap saved) {
+  if (const auto entry = saved.extract(kType)) {
+    const std::string was = name_of(entry.mapped().to_vector<std::uint8_t>());
+    if (was != name_of(type)) {
+      fail("it was saved as {}, and is now {}. Load it as {}, then convert it", was, name_of(type),
+           was);
+    }
+  }
+  return saved;
 }
 
 /// The part's one tensor, if its length passes `is_right`.
@@ -92,6 +119,40 @@ std::vector<T> values_in(const TensorMap& saved, std::size_t count) {
 
 void copy_bytes(const std::vector<std::uint8_t>& from, std::span<std::byte> to) {
   std::ranges::copy(std::as_bytes(std::span(from)), to.begin());
+}
+
+/// By name, so that the order of a model's fields does not matter.
+std::map<std::string, Parameter*> parameters_of(ConstModelRef model) {
+  struct Finder final : FieldVisitor {
+    void on_parameter(Parameter& parameter) override { found[path()] = &parameter; }
+    std::map<std::string, Parameter*> found;
+  } finder;
+  model.accept(finder);
+  return std::move(finder.found);
+}
+
+TensorMap snapshot_with_frozen(ConstModelRef model) {
+  std::vector<std::uint8_t> frozen;
+  for (const auto& [name, parameter] : parameters_of(model)) frozen.push_back(parameter->frozen());
+  TensorMap state = detail::snapshot(model);
+  state[kFrozen] = tensor(frozen);
+  return state;
+}
+
+Restore prepare_with_frozen(ModelRef model, TensorMap saved) {
+  const auto entry = saved.extract(kFrozen);
+  Restore restore = detail::prepare_restore(model, std::move(saved));
+  if (entry.empty()) return restore;
+  const auto frozen = entry.mapped().to_vector<std::uint8_t>();
+  const auto parameters = parameters_of(model);
+  if (frozen.size() != parameters.size()) {
+    fail("it had {} parameters, and now has {}", frozen.size(), parameters.size());
+  }
+  return [restore, frozen, parameters] {
+    restore();
+    auto mark = frozen.begin();
+    for (const auto& [name, parameter] : parameters) parameter->set_frozen(*mark++ != 0);
+  };
 }
 
 /// Each line of `text` as an item of a list, under the name of its part.
@@ -120,8 +181,8 @@ void Checkpoint::add_part(const std::string& name, Part part) {
 
 Checkpoint& Checkpoint::add_model(const std::string& name, ModelRef model) {
   add_part(name,
-           {[model] { return detail::snapshot(model); },
-            [model](TensorMap saved) { return detail::prepare_restore(model, std::move(saved)); }});
+           {[model] { return snapshot_with_frozen(model); },
+            [model](TensorMap saved) { return prepare_with_frozen(model, std::move(saved)); }});
   return *this;
 }
 
@@ -180,25 +241,27 @@ void Checkpoint::add_position(const std::string& name, const std::function<Posit
   add_part(name, {[get] { return TensorMap{{kValue, tensor(get())}}; }, prepare});
 }
 
-void Checkpoint::add_number(const std::string& name, std::span<std::byte> bytes) {
-  const auto prepare = [bytes](const TensorMap& saved) -> Restore {
-    return [bytes, values = values_in<std::uint8_t>(saved, bytes.size())] {
+void Checkpoint::add_number(const std::string& name, detail::NumberType type,
+                            std::span<std::byte> bytes) {
+  const auto prepare = [type, bytes](const TensorMap& saved) -> Restore {
+    return [bytes, values = values_in<std::uint8_t>(of_type(type, saved), bytes.size())] {
       copy_bytes(values, bytes);
     };
   };
-  add_part(name, {[bytes] { return as_part(bytes); }, prepare});
+  add_part(name, {[type, bytes] { return as_part(type, bytes); }, prepare});
 }
 
-void Checkpoint::add_list(const std::string& name, std::size_t item_bytes,
+void Checkpoint::add_list(const std::string& name, detail::NumberType type,
                           const std::function<std::span<const std::byte>()>& get,
                           const std::function<std::span<std::byte>(std::size_t)>& resize) {
-  const auto prepare = [item_bytes, resize](const TensorMap& saved) -> Restore {
+  const auto prepare = [type, resize](const TensorMap& saved) -> Restore {
+    const std::size_t item_bytes = type[1];
     const auto is_whole = [&](std::size_t bytes) { return bytes % item_bytes == 0; };
-    return [item_bytes, resize, values = values_in<std::uint8_t>(saved, is_whole)] {
+    return [item_bytes, resize, values = values_in<std::uint8_t>(of_type(type, saved), is_whole)] {
       copy_bytes(values, resize(values.size() / item_bytes));
     };
   };
-  add_part(name, {[get] { return as_part(get()); }, prepare});
+  add_part(name, {[type, get] { return as_part(type, get()); }, prepare});
 }
 
 void Checkpoint::save(const std::filesystem::path& path) const {

@@ -11,6 +11,7 @@
 
 #include "event_file.h"
 #include "reprise/core/detail/access.h"
+#include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::nn {
@@ -19,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using detail::fail;
 
+constexpr std::string_view kTable = "metrics.csv";
 constexpr std::string_view kHeader = "step,name,value,time";
 constexpr double kSecondsBetweenFlushes = 1;
 
@@ -53,13 +55,18 @@ class AppendedFile {
   std::ofstream out_;
 };
 
-/// The bytes of the header and the rows up to `last_step`. A row that a kill cut short is left out.
-std::uint64_t bytes_to_keep(const fs::path& path, std::int64_t last_step) {
+/// The whole rows of an earlier log. One that a kill cut short is left out.
+struct EarlierRows {
+  std::uint64_t kept_bytes = 0;  ///< The header and the rows up to the step to resume after.
+  std::string later;
+};
+
+EarlierRows read_rows(const fs::path& path, std::int64_t last_step) {
   std::ifstream in(path, std::ios::binary);
   if (!in) {
     fail("{}: cannot open the file: {}.", path.string(), std::generic_category().message(errno));
   }
-  std::uint64_t bytes = 0;
+  EarlierRows rows;
   std::int64_t number = 1;
   for (std::string line; std::getline(in, line); ++number) {
     if (number > 1 && in.eof()) break;
@@ -69,29 +76,42 @@ std::uint64_t bytes_to_keep(const fs::path& path, std::int64_t last_step) {
       fail("{}:{}: this is not a line of a metric log. Move the file, or log to another folder.",
            path.string(), number);
     }
-    if (in.eof() || step > last_step) break;
-    bytes += line.size() + 1;
+    if (in.eof()) break;
+    if (number == 1 || (step <= last_step && rows.later.empty())) {
+      rows.kept_bytes += line.size() + 1;
+    } else {
+      rows.later += line + '\n';
+    }
   }
-  return bytes;
+  return rows;
+}
+
+/// The rows may be another run's, which a wrong folder or a missing checkpoint must not erase.
+void set_aside(const fs::path& folder, const std::string& rows) {
+  std::error_code ignored;
+  fs::path path;
+  for (int number = 1; path.empty() || fs::exists(path, ignored); ++number) {
+    path = folder / fmt::format("metrics.dropped-{}.csv", number);
+  }
+  detail::replace_file(path, fmt::format("{}\n{}", kHeader, rows));
 }
 
 AppendedFile open_table(const fs::path& folder, const MetricLogOptions& options) {
+  const fs::path path = folder / kTable;
   std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) fail("{}: cannot make the folder: {}.", folder.string(), error.message());
-  const fs::path path = folder / "metrics.csv";
-  std::uint64_t kept = 0;
-  if (fs::exists(path, error)) {
-    if (!options.resume_after) {
+  EarlierRows rows;
+  if (fs::is_regular_file(path, error)) {
+    if (!options.resume_after && fs::file_size(path, error) > kHeader.size() + 1) {
       fail("{} holds the metrics of another run. Move it, or log to another folder.",
            path.string());
     }
-    kept = bytes_to_keep(path, *options.resume_after);
-    fs::resize_file(path, kept, error);
+    rows = read_rows(path, options.resume_after.value_or(0));
+    if (!rows.later.empty()) set_aside(folder, rows.later);
+    fs::resize_file(path, rows.kept_bytes, error);
     if (error) fail("{}: cannot write the file: {}.", path.string(), error.message());
   }
   AppendedFile table(path);
-  if (kept == 0) table.write(fmt::format("{}\n", kHeader));
+  if (rows.kept_bytes == 0) table.write(fmt::format("{}\n", kHeader));
   return table;
 }
 
@@ -105,7 +125,8 @@ fs::path new_event_file(const fs::path& folder) {
 class MetricLog::Impl {
  public:
   Impl(const fs::path& folder, const MetricLogOptions& options)
-      : table_(open_table(folder, options)),
+      : lock_(folder / kTable),
+        table_(open_table(folder, options)),
         events_(new_event_file(folder)),
         step_(options.resume_after.value_or(0)) {
     events_.write(detail::version_event(now()));
@@ -126,7 +147,7 @@ class MetricLog::Impl {
     }
     step_ = step;
     const double time = now();
-    table_.write(fmt::format("{},{},{},{:.3f}\n", step, name, value, time));
+    table_.write(fmt::format("{},{},{},{:.3f}\n", step, detail::csv_field(name), value, time));
     events_.write(detail::scalar_event(time, step, name, static_cast<float>(value)));
     if (time - flushed_at_ >= kSecondsBetweenFlushes) flush();
   }
@@ -138,6 +159,7 @@ class MetricLog::Impl {
   }
 
  private:
+  detail::FolderLock lock_;
   AppendedFile table_, events_;
   std::int64_t step_;
   double flushed_at_ = 0;

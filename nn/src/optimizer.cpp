@@ -1,5 +1,6 @@
 #include "reprise/nn/optimizer.h"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <unordered_map>
@@ -70,11 +71,18 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   }
 
   void set_lr(nn::Schedule schedule) {
-    if (!has_proportions_) take_proportions();
+    if (!first_set_at_) take_proportions(steps_);
     groups_[0].lr = std::move(schedule);
+    awaits_schedule_ = false;
   }
 
   void update(const Gradients& gradients, const nn::UpdateOptions& options) {
+    if (awaits_schedule_) {
+      fail(
+          "{}: the run that saved the checkpoint had given set_lr a schedule, which a file cannot "
+          "hold. Call set_lr with it again.",
+          rule_.name);
+    }
     Update kernel{.rule = rule_.kind,
                   .constants = {.beta1 = static_cast<float>(rule_.beta1),
                                 .beta2 = static_cast<float>(rule_.beta2),
@@ -134,6 +142,13 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       }
     }
     state["steps"] = tensor(steps);
+    if (first_set_at_) {  // The step of the first call, then the bits of the rate if it is a
+                          // number.
+      std::vector<std::int64_t> set{*first_set_at_};
+      if (groups_[0].lr->is_number() && !awaits_schedule_)
+        set.push_back(std::bit_cast<std::int64_t>(lr()));
+      state["set_lr"] = tensor(set);
+    }
     return state;
   }
 
@@ -145,6 +160,8 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     if (steps.size() != slots_.size() + 1) {
       fail("it had {} parameters, and now has {}", std::ssize(steps) - 1, slots_.size());
     }
+    std::vector<std::int64_t> set;
+    if (const auto entry = saved.extract("set_lr")) set = entry.mapped().to_vector<std::int64_t>();
     std::vector<Slot> restored = slots_;
     for (std::size_t i = 0; i < restored.size(); ++i) {
       restored[i].steps = steps[i + 1];
@@ -154,7 +171,8 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       fail("{} is not part of this {}",
            saved.empty() ? pruned.begin()->first : saved.begin()->first, rule_.name);
     }
-    return [this, restored = std::move(restored), total = steps[0]]() mutable {
+    return [this, restored = std::move(restored), total = steps[0], set]() mutable {
+      if (!set.empty()) restore_lr(set);
       slots_.swap(restored);
       steps_ = total;
       for (const Slot& slot : slots_) ++slot.cell->revision;  // Static steps hold the old state.
@@ -215,11 +233,21 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     require_within(rule_.name, "the learning rate", lr(groups_.size() - 1));
   }
 
+  void restore_lr(const std::vector<std::int64_t>& set) {
+    const bool has_schedule = first_set_at_ && !groups_[0].lr->is_number() && !awaits_schedule_;
+    if (!first_set_at_) take_proportions(set[0]);
+    if (set.size() > 1) {
+      set_lr(std::bit_cast<double>(set[1]));
+    } else {
+      awaits_schedule_ = !has_schedule;
+    }
+  }
+
   /// They are taken once, so that they survive a rate of 0.
-  void take_proportions() {
+  void take_proportions(std::int64_t now) {
     const nn::Schedule& main = *groups_[0].lr;
     // A schedule may start or end at 0.
-    const std::int64_t step = main(steps_) > 0 ? steps_ : main(0) > 0 ? 0 : 1;
+    const std::int64_t step = main(now) > 0 ? now : main(0) > 0 ? 0 : 1;
     const double base = main(step);
     for (std::size_t group = 1; group < groups_.size(); ++group) {
       const std::optional<nn::Schedule>& own = groups_[group].lr;
@@ -228,14 +256,14 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
         fail(
             "set_lr: the optimizer's rate is {}, so that of groups[{}], which is {}, cannot change "
             "in proportion. Make the optimizer with a rate above 0, or give the group a schedule.",
-            base, group - 1, (*own)(steps_));
+            base, group - 1, (*own)(now));
       }
       groups_[group].proportion =
           main.is_number()
               ? nn::Schedule([rate = *own, base](std::int64_t at) { return rate(at) / base; })
               : nn::Schedule((*own)(step) / base);
     }
-    has_proportions_ = true;
+    first_set_at_ = now;
   }
 
   void join_next_group(const nn::NamedParameter& item) {
@@ -322,7 +350,8 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   std::vector<Slot> slots_;
   std::unordered_map<const Node*, std::size_t> slot_of_;
   std::int64_t steps_ = 0;
-  bool has_proportions_ = false;
+  std::optional<std::int64_t> first_set_at_;  ///< The step at which `set_lr` was first called.
+  bool awaits_schedule_ = false;
 };
 
 namespace {

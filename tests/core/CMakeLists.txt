@@ -16,6 +16,7 @@ reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack:
   memory_test.cpp
   nan_check_test.cpp
   op_errors_test.cpp
+  output_files_test.cpp
   profiler_test.cpp
   random_test.cpp
   safetensors_format_test.cpp

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <regex>
 
+#include "common/output_files.h"
 #include "common/stop_signals.h"
 #include "examples/example_run.h"
 #include "gcn/program.h"
@@ -117,6 +118,18 @@ TEST_P(EveryExample, PassesTheNanCheckWithTheSameBits) {
   expect_same_outcome("checked", "plain");
 }
 
+TEST_P(EveryExample, ASignalStillWritesTheWeightsAndTheResults) {
+  const auto& [name, program, flags, unused] = GetParam();
+  const examples::StopSignals held;
+  std::raise(SIGTERM);
+  const ExampleRun stopped = run_example(program, flags + Flags{"--save", folder / "weights"});
+  EXPECT_EQ(stopped.status, 1);
+  EXPECT_TRUE(contains(stopped.errors, {"stopped by SIGTERM after step 1", "weights so far"}));
+  EXPECT_EQ(stopped.json["metrics"]["stopped_by"], "SIGTERM");
+  const ExampleRun loaded = run_example(program, flags + Flags{"--load", folder / "weights"});
+  EXPECT_EQ(loaded.status, 0) << loaded.errors;
+}
+
 INSTANTIATE_TEST_SUITE_P(Resume, EveryExample, testing::ValuesIn(cases()),
                          testing::PrintToStringParamName());
 
@@ -138,6 +151,42 @@ TEST_F(Resume, RefusesTheCheckpointOfAnotherModelAndKeepsIt) {
   EXPECT_EQ(other.status, 1);
   EXPECT_TRUE(contains(other.errors, {"checkpoint of another run", "[16]", "[4]"}));
   EXPECT_TRUE(read_file(folder / "run/checkpoint.safetensors") == before);
+}
+
+TEST_F(Resume, RefusesTheLogOfAnotherRunEveryTime) {
+  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  const std::string before = log_of("run");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const ExampleRun mistyped =
+        run_example(examples::gcn::run,
+                    small_gcn() + Flags{"--resume", folder / "rnu", "--log", folder / "run"});
+    EXPECT_TRUE(contains(mistyped.errors, {"metrics of another run"}));
+  }
+  EXPECT_EQ(log_of("run"), before);
+}
+
+TEST_F(Resume, RefusesAFolderInUse) {
+  const examples::FolderLock other_run(folder / "run/.checkpoint.lock");
+  EXPECT_TRUE(contains(run(examples::gcn::run, small_gcn(), "run").errors, {"in use"}));
+}
+
+TEST_F(Resume, AloneMayWriteAmongEarlierResults) {
+  if (is_emulated()) GTEST_SKIP() << "It would take too long.";
+  const Case runoff = cases()[3];
+  const Flags flags = runoff.flags + Flags{"--output", folder / "run"};
+  ASSERT_EQ(run(runoff.program, flags + Flags{"--max-steps", "2"}, "run").status, 0);
+  EXPECT_TRUE(contains(run(runoff.program, flags, "other").errors, {"--output", "another run"}));
+  EXPECT_EQ(run(runoff.program, flags, "run").status, 0);
+}
+
+TEST_F(Resume, ChecksWhereItWillSaveBeforeItTrains) {
+  std::filesystem::create_symlink("missing/weights", folder / "link");
+  for (const char* name : {"link", "weights.npy"}) {
+    const ExampleRun refused =
+        run_example(examples::gcn::run, small_gcn() + Flags{"--save", folder / name});
+    EXPECT_TRUE(contains(refused.errors, {"--save", name}));
+    EXPECT_EQ(refused.output, "");
+  }
 }
 
 TEST_F(Resume, ALossThatIsNotFiniteEndsTheRunAndTheCheckNamesTheOp) {

@@ -3,8 +3,7 @@
 set(examples ${PROJECT_SOURCE_DIR}/examples)
 add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL
   data_targets.cpp example_targets.cpp main.cpp tensor_targets.cpp ../support/files.cpp
-  ${examples}/common/write_file.cpp ${examples}/runoff/config_file.cpp
-  ${examples}/trajectory/recording.cpp)
+  ${examples}/runoff/config_file.cpp ${examples}/trajectory/recording.cpp)
 target_include_directories(fuzz_objects PRIVATE .. ${examples})
 target_compile_definitions(fuzz_objects PRIVATE
                            REPRISE_FIXTURES_DIR="${PROJECT_SOURCE_DIR}/tests/fixtures")

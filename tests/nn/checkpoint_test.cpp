@@ -139,6 +139,43 @@ TEST_F(Checkpoint, HoldsNumbersTextsAndTensors) {
   EXPECT_TRUE(throws([&] { other.checkpoint.add("kept", other.kept); }, {"two parts", "kept"}));
 }
 
+TEST_F(Checkpoint, RefusesANumberOfAnotherType) {
+  std::vector<double> doubles{1, 2};
+  std::int64_t count = 3;
+  nn::Checkpoint().add("list", doubles).add("number", count).save(file);
+  std::vector<float> floats;
+  double same_size = 0;
+  EXPECT_TRUE(
+      throws([&] { nn::Checkpoint().add("list", floats).add("number", same_size).load(file); },
+             {"list: it was saved as float64, and is now float32",
+              "number: it was saved as int64, and is now float64"}));
+}
+
+TEST_F(Checkpoint, KeepsWhatIsFrozenAndTheRateThatWasSet) {
+  run.train(2);
+  run.adam.set_lr(1e-4);
+  nn::freeze(run.model.get<nn::Linear>(0));
+  expect_exact_resume([&] {
+    run.adam.set_lr(0.5);
+    nn::unfreeze(run.model);
+  });
+}
+
+TEST_F(Checkpoint, AsksAgainForAScheduleThatWasSet) {
+  const nn::Schedule schedule = nn::exponential_decay(0.1, 0.5);
+  run.adam.set_lr(schedule);
+  run.checkpoint.save(file);
+  Training forgetful, before, after;
+  before.adam.set_lr(schedule);
+  for (Training* other : {&forgetful, &before, &after}) other->checkpoint.load(file);
+  after.adam.set_lr(schedule);
+  EXPECT_TRUE(throws([&] { forgetful.train(1); }, {"checkpoint", "Call set_lr"}));
+  for (Training* other : {&before, &after}) {
+    other->train(1);
+    EXPECT_EQ(other->adam.lr(), schedule(1));
+  }
+}
+
 TEST_F(Checkpoint, OneErrorListsAllThatDiffersAndNothingChanges) {
   run.train(2);
   int extra = 0;
@@ -171,9 +208,9 @@ TEST_F(Checkpoint, RefusesADamagedFile) {
   bytes[bytes.size() - 100] ^= 1;
   expect_refusal(other, folder.write("changed", bytes), {"damaged", "checksum"});
   TensorMap later = load_tensors(file);
-  assign(later.at("reprise.checkpoint")[0], 2);
+  assign(later.at("reprise.checkpoint")[0], 3);
   save_tensors(later, file);
-  expect_refusal(other, file, {"format version 2", "reads version 1"});
+  expect_refusal(other, file, {"format version 3", "up to version 2"});
   nn::save(run.model, file);
   expect_refusal(other, file, {"not a checkpoint", "nn::load"});
 }
@@ -193,6 +230,9 @@ TEST_F(Checkpoint, ASaveThatIsKilledMidwayLeavesTheEarlierOne) {
   };
   EXPECT_EXIT(save_until_killed(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(read_file(file), earlier);
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 2);
+  run.checkpoint.save(file);
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 1);
 }
 
 // The file is never written again: it is what users of that version have.

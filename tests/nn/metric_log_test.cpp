@@ -44,6 +44,25 @@ TEST_F(MetricLog, AResumedLogDropsLaterStepsAndARowCutShort) {
   EXPECT_EQ(rows(), "step,name,value;1,loss,1;2,loss,20;3,loss,30;");
 }
 
+TEST_F(MetricLog, KeepsTheRowsThatItDrops) {
+  for (const char* aside : {"metrics.dropped-1.csv", "metrics.dropped-2.csv"}) {
+    nn::MetricLog(folder.path(), {.resume_after = 0}).add(aside, 1, 1);
+    const std::string earlier = read_file(folder / "metrics.csv");
+    const nn::MetricLog again(folder.path(), {.resume_after = 0});
+    EXPECT_EQ(read_file(folder / aside), earlier);
+  }
+}
+
+TEST_F(MetricLog, RefusesAFolderInUse) {
+  const nn::MetricLog first(folder.path());
+  EXPECT_TRUE(throws([&] { nn::MetricLog(folder.path(), {.resume_after = 0}); }, {"in use"}));
+}
+
+TEST_F(MetricLog, WritesNoFormula) {
+  nn::MetricLog(folder.path()).add("=cmd()", 1, -1);
+  EXPECT_EQ(rows(), "step,name,value;1,'=cmd(),-1;");
+}
+
 TEST_F(MetricLog, OverwritesNothing) {
   folder.write("metrics.csv", "basin,NSE\n");
   EXPECT_TRUE(throws([&] { nn::MetricLog{folder.path()}; }, {"another run"}));

@@ -15,9 +15,9 @@
 #include "files/binary_file.h"
 #include "files/bounded_json.h"
 #include "files/formats.h"
-#include "files/replacement.h"
 #include "files/stored_type.h"
 #include "files/zip.h"
+#include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {

@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "files/binary_file.h"
-#include "files/replacement.h"
+#include "reprise/core/detail/output_files.h"
 
 namespace reprise::detail {
 

@@ -7,6 +7,7 @@
 
 #include "profile/json.h"
 #include "profile/page.h"
+#include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise {
@@ -31,11 +32,7 @@ std::string to_html(const Profile& profile) {
 }
 
 void save_profile(const Profile& profile, const std::filesystem::path& path) {
-  const std::string text = path.extension() == ".html" ? to_html(profile) : to_json(profile);
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file) fail("{}: cannot write it: {}.", path.string(), last_error());
+  detail::replace_file(path, path.extension() == ".html" ? to_html(profile) : to_json(profile));
 }
 
 Profile load_profile(const std::filesystem::path& path) {

@@ -31,6 +31,18 @@ concept ListOfNumbers = std::is_arithmetic_v<typename T::value_type> && requires
   list.resize(0);
 };
 
+/// As the file states it: a kind ('f', 'i', 'u', 'b' for bool or 'c' for char) and a size in bytes.
+using NumberType = std::array<std::uint8_t, 2>;
+
+template <class T>
+constexpr NumberType number_type() {
+  if constexpr (std::is_enum_v<T>) return number_type<std::underlying_type_t<T>>();
+  if (std::is_same_v<T, bool>) return {'b', sizeof(T)};
+  if (std::is_same_v<T, char>) return {'c', sizeof(T)};  // Its sign depends on the processor.
+  if (std::is_floating_point_v<T>) return {'f', sizeof(T)};
+  return {std::is_signed_v<T> ? std::uint8_t{'i'} : std::uint8_t{'u'}, sizeof(T)};
+}
+
 }  // namespace detail
 
 namespace nn {
@@ -47,10 +59,11 @@ class Checkpoint {
  public:
   Checkpoint();
 
-  /// Its parameters, buffers and tensors, with their masks and their dense or sparse forms.
+  /// Its parameters, buffers and tensors, with their masks and their dense or sparse forms, and
+  /// which are frozen.
   Checkpoint& add_model(const std::string& name, ModelRef model);
-  /// Its state and its count of updates, and so its place in its schedule. Its options are not
-  /// saved, nor what `set_lr` was given: set them again.
+  /// Its state and its count of updates, and so its place in its schedule. Also a number that
+  /// `set_lr` was given; after a schedule, `update` throws until it is given one again.
   Checkpoint& add(const std::string& name, Optimizer& optimizer);
   Checkpoint& add(const std::string& name, Generator& generator);
   /// Loading replaces the whole map, with tensors on the CPU.
@@ -80,7 +93,7 @@ class Checkpoint {
       });
     } else if constexpr (detail::ListOfNumbers<T>) {
       add_list(
-          name, sizeof(typename T::value_type),
+          name, detail::number_type<typename T::value_type>(),
           [&value] { return std::as_bytes(std::span(value)); },
           [&value](std::size_t count) {
             value.resize(count);
@@ -89,7 +102,7 @@ class Checkpoint {
     } else {
       static_assert(std::is_arithmetic_v<T> || std::is_enum_v<T>,
                     "A checkpoint cannot hold this type. For tensors and layers, use add_model.");
-      add_number(name, std::as_writable_bytes(std::span(&value, 1)));
+      add_number(name, detail::number_type<T>(), std::as_writable_bytes(std::span(&value, 1)));
     }
     return *this;
   }
@@ -113,8 +126,8 @@ class Checkpoint {
   void add_generator(const std::string& name, const std::function<Generator&()>& generator);
   void add_position(const std::string& name, const std::function<Position()>& get,
                     const std::function<void(const Position&)>& seek);
-  void add_number(const std::string& name, std::span<std::byte> bytes);
-  void add_list(const std::string& name, std::size_t item_bytes,
+  void add_number(const std::string& name, detail::NumberType type, std::span<std::byte> bytes);
+  void add_list(const std::string& name, detail::NumberType type,
                 const std::function<std::span<const std::byte>()>& get,
                 const std::function<std::span<std::byte>(std::size_t)>& resize);
 

@@ -9,15 +9,15 @@
 namespace reprise::nn {
 
 struct MetricLogOptions {
-  /// Goes on with the folder's log from this step, and drops what it has for later ones, as a run
-  /// that resumes from a checkpoint needs. Left out, a folder that has a log is refused.
+  /// Goes on with the folder's log from this step, as a run that resumes from a checkpoint needs.
+  /// Later rows move to `metrics.dropped-N.csv`. Left out, a folder that has a log is refused.
   std::optional<std::int64_t> resume_after = std::nullopt;
 };
 
 /// Writes numbers to `metrics.csv` in a folder, and to an event file there that TensorBoard reads.
 class MetricLog {
  public:
-  /// Makes the folder if need be.
+  /// Makes the folder if need be. Throws if another log is open there.
   explicit MetricLog(const std::filesystem::path& folder, const MetricLogOptions& options = {});
   MetricLog(MetricLog&&) noexcept;
   MetricLog& operator=(MetricLog&&) noexcept;
