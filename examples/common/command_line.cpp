@@ -84,6 +84,8 @@ void CommandLine::add(const std::string& flag, std::string& value, const std::st
                       const std::string& help) {
   add_checked(
       flag, value, placeholder, [](const std::string& text) { return !text.empty(); }, help);
+  // A later number overrides an earlier one, but two files or texts are two requests.
+  impl_->app.get_option(flag)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
 
 void CommandLine::add_checked(const std::string& flag, std::string& value, const std::string& forms,

@@ -138,6 +138,20 @@ void refuse_empty_column(const Task& task, std::size_t column, const std::string
       fmt::format("the column \"{}\" has no value on any day that was read. {}", name, remedy));
 }
 
+/// Gauges mark their gaps in many ways, such as -999.9 and -1.
+void refuse_negative_flow(const Task& task) {
+  for (const data::Site& basin : task.basins) {
+    for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
+      const float flow = task.day(basin, date).back();
+      if (!(flow < 0)) continue;
+      throw Error(fmt::format(
+          "basin {0} has a \"{1}\" of {2} on {3}. If that marks a gap, pass --gap-values={2}, with "
+          "any other marks. If it can be negative, put none among the --gap-values.",
+          basin.id, task.target, flow, to_string(date)));
+    }
+  }
+}
+
 /// Cuts the days with an observed flow after a full window into three periods.
 void choose_periods(Task& task, std::int64_t window_days) {
   std::optional<Period> usable;
@@ -193,6 +207,8 @@ Task make_task(const Options& options, bool fits_scaler) {
   task.target = columns.target;
   task.attributes = columns.attributes;
   task.basins = std::move(dataset.sites);
+  const bool may_be_negative = std::ranges::count(options.gap_values, "none") > 0;
+  if (!path.empty() && !is_camels && !may_be_negative) refuse_negative_flow(task);
 
   for (const auto& [part, period, basins] : requests) {
     part->basins = positions_of(basins, task.basins, part->name);

@@ -19,8 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 using namespace reprise;
 
-/// The last character is the format's version.
-constexpr std::array<char, 8> kFormat = {'R', 'P', 'S', 'C', 'E', 'N', 'E', '1'};
+/// The last character is the format's version. Entries of version 1 were made from rounded
+/// coordinates, and are made again like any that are stale.
+constexpr std::array<char, 8> kFormat = {'R', 'P', 'S', 'C', 'E', 'N', 'E', '2'};
 constexpr std::uint64_t kFloatsPerTrack = 3 * kNow + 2;
 constexpr std::uint64_t kOtherFloats = 2 * kFutureSteps + 4;
 

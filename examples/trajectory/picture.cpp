@@ -13,9 +13,9 @@ namespace {
 
 using Path = std::vector<Point>;
 
-constexpr float kSide = 720;  // Pixels.
-constexpr float kMarginMetres = 12;
-constexpr float kScaleBarMetres = 10;
+constexpr double kSide = 720;  // Pixels.
+constexpr double kMarginMetres = 12;
+constexpr double kScaleBarMetres = 10;
 
 struct Pen {
   std::string_view name, label, colour;
@@ -52,7 +52,7 @@ class Canvas {
   }
 
   std::string finish() && {
-    float baseline = 0;
+    double baseline = 0;
     for (const Pen& pen : {kPast, kTruth, kPrediction, kOthers}) {
       baseline += 22;
       add_key(baseline, 24, pen);
@@ -64,10 +64,10 @@ class Canvas {
   }
 
  private:
-  float x(Point point) const { return kSide / 2 + (point.x - centre_.x) * scale_; }
-  float y(Point point) const { return kSide / 2 - (point.y - centre_.y) * scale_; }
+  double x(Point point) const { return kSide / 2 + (point.x - centre_.x) * scale_; }
+  double y(Point point) const { return kSide / 2 - (point.y - centre_.y) * scale_; }
 
-  void add_key(float baseline, float length, const Pen& pen) {
+  void add_key(double baseline, double length, const Pen& pen) {
     add(R"(<path d="M14 {}h{:.1f}" stroke="{}" stroke-width="{}"/>)", baseline - 5, length,
         pen.colour, pen.width);
     add(R"(<text x="{:.1f}" y="{}">{}</text>)", length + 22, baseline, pen.label);
@@ -80,7 +80,7 @@ class Canvas {
   }
 
   Point centre_;
-  float scale_;
+  double scale_;
   std::string text_;
 };
 

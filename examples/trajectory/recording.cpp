@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 using reprise::data::CsvReader;
 
 constexpr std::array<std::string_view, 3> kRoleNames = {"AGENT", "AV", "OTHERS"};
-/// Beyond this many metres, float32 cannot tell positions a metre apart.
-constexpr double kFarthest = 1e7;
+/// In metres: farther than any map of the Earth reaches.
+constexpr double kFarthest = 1e8;
 
 std::string_view name_of(Role role) { return kRoleNames[static_cast<std::size_t>(role)]; }
 
@@ -114,12 +114,12 @@ class Reader {
     return track;
   }
 
-  float coordinate(std::size_t column) const {
+  double coordinate(std::size_t column) const {
     const double metres = csv_.number(column);
     if (std::abs(metres) > kFarthest) {
       csv_.fail(fmt::format("the coordinate {} is beyond {} m.", metres, kFarthest));
     }
-    return static_cast<float>(metres);
+    return metres;
   }
 
   void sort_steps() {
@@ -170,7 +170,7 @@ void write_recording(const fs::path& file, const Recording& recording) {
       if (!track.seen[step]) continue;
       fmt::format_to(std::back_inserter(text), "{:.6f},{},{},{},{},PIT\n",
                      kStart + 0.1 * static_cast<double>(step), track.id, name_of(track.role),
-                     double{track.at[step].x}, double{track.at[step].y});
+                     track.at[step].x, track.at[step].y);
     }
   }
   replace_file(file, text, Durability::cached);

@@ -18,9 +18,9 @@ inline constexpr std::int64_t kNow = kPastSteps - 1;
 /// In one file. It is a limit because the edges grow with the square of the tracks.
 inline constexpr std::size_t kMostTracks = 2000;
 
-/// In metres.
+/// In metres. As float32, UTM coordinates would be half a metre apart.
 struct Point {
-  float x = 0, y = 0;
+  double x = 0, y = 0;
 
   friend bool operator==(const Point&, const Point&) = default;
 };

@@ -10,12 +10,12 @@ using namespace reprise;
 
 class Frame {
  public:
-  Frame(Point from, Point to) : Frame(std::atan2(double{to.y} - from.y, double{to.x} - from.x)) {}
+  Frame(Point from, Point to) : Frame(std::atan2(to.y - from.y, to.x - from.x)) {}
 
   /// Appends the way from one point to another, along the frame's axes.
   void append(std::vector<float>& values, Point from, Point to) const {
-    const double dx = double{to.x} - from.x;
-    const double dy = double{to.y} - from.y;
+    const double dx = to.x - from.x;
+    const double dy = to.y - from.y;
     values.push_back(static_cast<float>(dx * cos_ + dy * sin_));
     values.push_back(static_cast<float>(dy * cos_ - dx * sin_));
   }
@@ -48,7 +48,8 @@ Scene make_scene(const Recording& recording) {
     frame.append(centres, origin, track.at[kNow]);
   }
   for (const Point point : std::span(target.at).subspan(kPastSteps)) {
-    future.insert(future.end(), {point.x - origin.x, point.y - origin.y});
+    future.insert(future.end(),
+                  {static_cast<float>(point.x - origin.x), static_cast<float>(point.y - origin.y)});
   }
   const std::int64_t tracks = std::ssize(recording);
   return {.agents = {.x = tensor(moves, {tracks, kNow, 3}),

@@ -145,7 +145,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     if (first_set_at_) {  // The step of the first call, then the bits of the rate if it is a
                           // number.
       std::vector<std::int64_t> set{*first_set_at_};
-      if (groups_[0].lr->is_number() && !awaits_schedule_)
+      if (main_schedule().is_number() && !awaits_schedule_)
         set.push_back(std::bit_cast<std::int64_t>(lr()));
       state["set_lr"] = tensor(set);
     }
@@ -233,8 +233,11 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     require_within(rule_.name, "the learning rate", lr(groups_.size() - 1));
   }
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the first group always has one.
+  const nn::Schedule& main_schedule() const { return *groups_[0].lr; }
+
   void restore_lr(const std::vector<std::int64_t>& set) {
-    const bool has_schedule = first_set_at_ && !groups_[0].lr->is_number() && !awaits_schedule_;
+    const bool has_schedule = first_set_at_ && !main_schedule().is_number() && !awaits_schedule_;
     if (!first_set_at_) take_proportions(set[0]);
     if (set.size() > 1) {
       set_lr(std::bit_cast<double>(set[1]));
@@ -245,7 +248,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
 
   /// They are taken once, so that they survive a rate of 0.
   void take_proportions(std::int64_t now) {
-    const nn::Schedule& main = *groups_[0].lr;
+    const nn::Schedule& main = main_schedule();
     // A schedule may start or end at 0.
     const std::int64_t step = main(now) > 0 ? now : main(0) > 0 ? 0 : 1;
     const double base = main(step);

@@ -76,7 +76,7 @@ bool repeats_elements(const Tensor& x) {
 
 bool is_batch_counter(const std::string& name, const Place& place) {
   return (name == "num_batches_tracked" || name.ends_with(".num_batches_tracked")) &&
-         place.shape().size() == 0;
+         place.shape().empty();
 }
 
 bool differ_by_a_prefix(const std::string& a, const std::string& b) {
@@ -277,7 +277,7 @@ class Loading {
     const Tensor& target = *place.tensor;
     // As in PyTorch: old files hold a scalar as [1], and averaging checkpoints makes counters
     // floats.
-    if (place.shape().size() == 0 && source.shape() == Shape(1)) source = squeeze(source, 0);
+    if (place.shape().empty() && source.shape() == Shape(1)) source = squeeze(source, 0);
     const bool loses_fractions = source.dtype() == DType::float32 &&
                                  target.dtype() != DType::float32 && !is_batch_counter(name, place);
     if (source.shape() != place.shape() || loses_fractions) {

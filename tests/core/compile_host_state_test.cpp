@@ -47,12 +47,14 @@ TEST_F(HostState, APeriodicBranchRunsWhenItIsDue) {
 }
 
 TEST_F(HostState, AChoiceDrawnOnTheHostIsDrawnOnEveryCall) {
+  // NOLINTBEGIN(bugprone-random-generator-seed): both runs must draw the same.
   std::mt19937 engine;
   const CompileStats stats = compare([&](int call) {
     if (call == 0) engine.seed(1);
     const Tensor y = exp(x);
     return engine() % 3 == 0 ? tanh(y) : sigmoid(y);
   });
+  // NOLINTEND(bugprone-random-generator-seed)
   EXPECT_EQ(stats.replays, kCalls - 4);
 }
 

@@ -75,8 +75,8 @@ TEST_F(Float64File, LoadsWithOrdinaryRounding) {
        {gaussian(0, 1, 100'000), gaussian(101'325, 50, 100'000), gaussian(0, 1e12, 100'000),
         gaussian(47.6, 0.01, 1000), progression(0, 1, 60), progression(0, 1e-3, 100'000),
         progression(1.7e9, 86'400, 365), Doubles{1.7e9 + 1}, Doubles(9, 0.1),
-        Doubles{0.3, 0.1 + 0.2}, Doubles{1e-300, 3e-300}, Doubles{kNan, kInf, -3.4e38, 0.1, 0.2},
-        Doubles{}}) {
+        Doubles{0.3, 0.1 + 0.2}, Doubles{1e-300, 3e-300},
+        Doubles{std::nan(""), HUGE_VAL, -3.4e38, 0.1, 0.2}, Doubles{}}) {
     EXPECT_TRUE(is_close(load(values), values, {.relative = 1e-7}));
   }
   const Doubles pairs = gaussian(5000, 1, 200'000);

@@ -172,6 +172,27 @@ std::string picture(bool is_jpeg, int width, std::initializer_list<std::uint8_t>
 
 Tensor colour_of(const Tensor& image) { return select(select(image, 2, 1), 1, 1); }
 
+TEST_F(ImageFiles, TakesNoSplitForAClass) {
+  const auto fill = [&](const std::string& root, const Names& parts) {
+    for (const std::string& part : parts) {
+      for (const char* name : {"cat", "dog"}) {
+        write(root + "/" + part + "/" + name + "/a.png", picture(false, 4, {1}));
+      }
+    }
+    return read_images(folder / root);
+  };
+  for (int number = 0;
+       const Names& parts :
+       {Names{"training_set", "test_set"}, Names{"seg_train/seg_train", "seg_test/seg_test"},
+        Names{"Train", "dev"}, Names{"asl-train", "asl-val"}}) {
+    const ImageSplits splits = fill(std::to_string(++number), parts);
+    EXPECT_EQ(splits.class_names, (Names{"cat", "dog"})) << parts[0];
+    EXPECT_EQ(splits.test.size(), 2) << parts[0];
+  }
+  EXPECT_EQ(fill("toys", {"toy_train", "contest"}).class_names, (Names{"contest", "toy_train"}));
+  EXPECT_TRUE(throws([&] { fill("odd", {"learn", "test"}); }, {"test", "looks like a split"}));
+}
+
 TEST_F(ImageFiles, ReadsAFolderForEachClass) {
   write("Train/żubr/b.JPG", picture(true, 16, {200, 100, 50}));
   write("Train/cat/more/a.png", picture(false, 4, {1, 2, 3, 4}));

@@ -54,6 +54,18 @@ TEST(LabeledText, HoldsAFileToTheClassesOfAnother) {
   EXPECT_TRUE(refuses("label,text\na,x\nd,y\n", {"news.csv:3:", "\"d\"", "\"c\", \"b\""}, options));
 }
 
+TEST(LabeledText, HasOneClassForBothFormsOfAnAccent) {
+  const char* bytes = "label,text\ncaf\u00E9,x\ncafe\u0301,y\nbar,z\n";
+  EXPECT_EQ(read(bytes).class_names, (Strings{"bar", "caf\u00E9"}));
+  EXPECT_EQ(read(bytes, {.class_names = {"cafe\u0301", "bar"}}).labels, (Labels{0, 0, 1}));
+}
+
+TEST(LabeledText, StrayQuotesJoinNoRowsOfATsv) {
+  EXPECT_EQ(read("label\ttext\n0\t\"a b\r\n1\tc d\n\n0\t14\"\n").texts,
+            (Strings{"\"a b", "c d", "14\""}));
+  EXPECT_EQ(read("label\ttext\n0\t\"a\tb\nc d\"\n1\te\n").texts, (Strings{"a\tb\nc d", "e"}));
+}
+
 TEST(LabeledText, NamesTheLineOfADamagedRow) {
   const auto with = [](const char* row) { return std::string("label,text\n1,a b\n2,c d\n") + row; };
   EXPECT_TRUE(refuses(with(",e f\n"), {"news.csv:4:", "is empty"}));

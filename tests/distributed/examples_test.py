@@ -92,8 +92,9 @@ class Examples(unittest.TestCase):
         days = (f"2001-01-{day:02},{day % 5},{day % 3}\n" for day in range(1, 32))
         (sites / "mill.csv").write_text("date,rain,flow\n" + "".join(days))
         config.write_text(CONFIG_WITHOUT_SEED)
-        command = f"runoff --config {config} --data {sites} --output {self.folder}"
-        expected, results = self.train(2, command)
+        command = f"runoff --config {config} --data {sites}"
+        expected, results = self.train(2, f"{command} --output {self.folder}/first")
+        command += f" --output {self.folder}/second"
         weights, _ = self.train(2, f"{command} --seed {results['config']['seed']}")
         self.assertEqual(weights, expected)
 
@@ -111,7 +112,7 @@ class Examples(unittest.TestCase):
                 state = self.folder / command.split()[0]
                 self.train(2, f"{command} --resume {state} --max-steps 3")
                 self.assertEqual(
-                    [file.name for file in state.iterdir()], ["checkpoint.safetensors"]
+                    [file.name for file in state.glob("[!.]*")], ["checkpoint.safetensors"]
                 )
                 weights, _ = self.train(2, f"{command} --resume {state}")
                 self.assertEqual(weights, expected)

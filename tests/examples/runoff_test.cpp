@@ -91,6 +91,14 @@ class RunoffOnCpu : public Runoff {
   }
 };
 
+TEST_F(Runoff, AsksWhatANegativeFlowMeans) {
+  std::string text = read_file(folder_ / "sites/01.csv");
+  folder_.write("sites/01.csv", text.insert(text.find(",\n") + 1, "-999.9"));
+  EXPECT_TRUE(contains(run().errors, {"basin 01", "1970-01-06", "--gap-values=-999.9"}));
+  EXPECT_EQ(run({}, {"--gap-values=-999.9"}).status, 0);
+  EXPECT_EQ(run({}, {"--gap-values=none"}).status, 0);
+}
+
 TEST_F(Runoff, WritesScoresPredictionsHydrographsAndWeights) {
   const ExampleRun result = succeed(
       {{"validate_every", "2"}, {"metrics", "[nse, RMSE, FHV]"}, {"experiment_name", "trial"}});

@@ -25,7 +25,7 @@ ExampleRun trajectory(const Flags& flags) { return run_example(examples::traject
 Recording crossing() {
   Recording tracks = {{.id = "c", .role = Role::target}, {.id = "a"}, {.id = "b"}};
   for (int step = 0; step < kSteps; ++step) {
-    tracks[0].at[step] = {100, 200.f + static_cast<float>(step)};
+    tracks[0].at[step] = {100, 200. + step};
     tracks[1].at[step] = {103, 219};
     tracks[0].seen[step] = true;
     tracks[1].seen[step] = step >= kNow - 1;
@@ -71,6 +71,22 @@ TEST_F(Trajectory, PutsASceneInTheTargetsFrameWhateverTheOrderOfItsRows) {
   EXPECT_TRUE(holds(scene.agents.edge_index, {1, 0, 0, 1}));
   EXPECT_TRUE(holds(scene.agents.y[29], {0, 30}));
   EXPECT_TRUE(is_close(matmul(scene.agents.pos[1], scene.to_city), {3, 0}));
+}
+
+TEST_F(Trajectory, LosesNoPrecisionFarFromTheOrigin) {
+  Recording tracks = crossing();
+  tracks[1].at.fill({103.1, 219.1});
+  for (Track& track : tracks) {
+    for (Point& point : track.at) point = {point.x + 580'000.3, point.y + 4'470'000.3};
+  }
+  write_recording(file, tracks);
+  EXPECT_TRUE(is_close(make_scene(read_recording(file)).agents.pos, {0, 0, 0.1, -3.1}));
+}
+
+TEST_F(Trajectory, RefusesTwoFilesForOneFlag) {
+  const ExampleRun run = trajectory({"--data", "a", "--data", "b"});
+  EXPECT_EQ(run.status, 2);
+  EXPECT_TRUE(contains(run.errors, {"--data"}));
 }
 
 TEST_F(Trajectory, NamesTheFileAndTheCauseOfDamage) {

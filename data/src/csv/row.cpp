@@ -89,6 +89,20 @@ class Cursor {
   char other_separator_;
 };
 
+/// Whether every line that is not empty has the same number of tabs, and at least one.
+bool is_tabbed_table(std::string_view text) {
+  std::ptrdiff_t width = 0;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.empty()) continue;
+    const std::ptrdiff_t tabs = std::ranges::count(line, '\t');
+    if (tabs == 0 || (width > 0 && tabs != width)) return false;
+    width = tabs;
+  }
+  return true;
+}
+
 }  // namespace
 
 CsvRow::Status CsvRow::split(std::string_view text, bool holds_end, CsvDialect dialect) {
@@ -131,6 +145,10 @@ CsvRow::Status CsvRow::split(std::string_view text, bool holds_end, CsvDialect d
   bytes_ = static_cast<std::size_t>(cursor.position() - text.data());
   lines_ = 1;
   if (!escaped_.empty()) unescape();
+  // Many TSV files quote nothing. Two stray quotes there would join all the rows between them.
+  if (lines_ > 1 && dialect.separator == '\t' && is_tabbed_table(text.substr(0, bytes_))) {
+    return split(text, holds_end, {.separator = '\t', .quotes = false});
+  }
   return Status::complete;
 }
 

@@ -67,7 +67,7 @@ std::int64_t NodeTable::add(const CsvReader& csv) {
 
 std::int64_t NodeTable::read_label(const CsvReader& csv) {
   if (csv.is_missing(columns_.label)) return data::kUnlabeled;
-  std::string name(trim(csv.text(columns_.label)));
+  std::string name = composed(std::string(trim(csv.text(columns_.label))));
   if (is_number(name)) {
     const std::int64_t value = csv.integer(columns_.label);
     if (value == data::kUnlabeled) return value;

@@ -37,7 +37,7 @@ data::ImageSet read_split(const Paths& folders, const std::vector<std::string>& 
   Paths files;
   std::vector<std::int64_t> labels;
   for (const fs::path& folder : folders) {
-    const auto found = std::ranges::find(classes, folder.filename().string());
+    const auto found = std::ranges::find(classes, composed(folder.filename().string()));
     if (found == classes.end()) {
       fail("{}: the training images have no such class, only {}.", folder.string(),
            excerpts(classes));
@@ -59,7 +59,7 @@ data::ImageSet read_split(const Paths& folders, const std::vector<std::string>& 
 data::ImageSplits read_class_folders(const SplitPaths& folders, int channels) {
   data::ImageSplits splits;
   for (const fs::path& folder : folders.train.empty() ? folders.test : folders.train) {
-    splits.class_names.push_back(folder.filename().string());
+    splits.class_names.push_back(composed(folder.filename().string()));
   }
   splits.train = read_split(folders.train, splits.class_names, true, channels);
   splits.test = read_split(folders.test, splits.class_names, folders.train.empty(), channels);

@@ -1,6 +1,7 @@
 // Tells the formats apart by the names of their files.
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "images/formats.h"
 #include "io/strings.h"
@@ -48,14 +49,54 @@ SplitPaths split_by_name(const Paths& files) {
   return split;
 }
 
-/// The first of these folders that there is, and that holds class folders or LEAF's files.
-std::optional<Listing> find_split(const Listing& listing,
-                                  std::initializer_list<std::string_view> names) {
+// A split's folder is named by one of these words, in order of preference, and perhaps an affix.
+using Words = std::span<const std::string_view>;
+constexpr std::string_view kTrainWords[] = {"train", "training"};
+constexpr std::string_view kTestWords[] = {"test",       "testing", "val", "valid",
+                                           "validation", "dev",     "eval"};
+
+/// What the folder's name has beside `word`, as "seg" in seg_train, or nothing if it lacks the
+/// word.
+std::optional<std::string> affix_of(const fs::path& folder, std::string_view word) {
+  std::string name = fold_name(folder.filename().string());
+  const std::size_t at = name.find(word);
+  if (at == std::string::npos) return std::nullopt;
+  return name.erase(at, word.size());
+}
+
+bool is_named(const fs::path& folder, Words words, const std::string& affix) {
+  return std::ranges::any_of(words, [&](auto word) { return affix_of(folder, word) == affix; });
+}
+
+/// The usual ones, and any that a pair such as asl_train and asl_test shares. With no other is
+/// toy_train a split.
+std::vector<std::string> split_affixes(const Paths& folders) {
+  std::vector<std::string> affixes{"", "set", "data", "dataset", "images", "imgs", "seg"};
+  for (const fs::path& folder : folders) {
+    for (const std::string_view word : kTrainWords) {
+      const std::optional<std::string> affix = affix_of(folder, word);
+      const auto is_partner = [&](const fs::path& other) {
+        return is_named(other, kTestWords, *affix);
+      };
+      if (affix && std::ranges::any_of(folders, is_partner)) affixes.push_back(*affix);
+    }
+  }
+  return affixes;
+}
+
+/// The first such folder that holds class folders or LEAF's files.
+std::optional<Listing> find_split(const Listing& listing, Words words) {
+  const std::vector<std::string> affixes = split_affixes(listing.folders);
   std::optional<fs::path> unusable;
-  for (const std::string_view name : names) {
+  for (const std::string_view word : words) {
     for (const fs::path& folder : listing.folders) {
-      if (lower_name(folder) != name) continue;
+      const std::optional<std::string> affix = affix_of(folder, word);
+      if (!affix || std::ranges::count(affixes, *affix) == 0) continue;
       Listing split(folder);
+      // An archive often unpacks as seg_train/seg_train.
+      if (split.folders.size() == 1 && split.folders[0].filename() == folder.filename()) {
+        split = Listing(folder / folder.filename());
+      }
       if (!split.folders.empty() || !those_named(split.files, is_json).empty()) return split;
       if (!split.files.empty()) unusable = folder;
     }
@@ -89,9 +130,8 @@ data::ImageSplits read_folder(const fs::path& folder, int channels) {
   if (const Paths files = those_named(listing.files, is_cifar); !files.empty()) {
     return read_cifar10(split_by_name(files));
   }
-  if (const std::optional<Listing> train = find_split(listing, {"train", "training"})) {
-    const std::optional<Listing> test =
-        find_split(listing, {"test", "testing", "val", "valid", "validation"});
+  if (const std::optional<Listing> train = find_split(listing, kTrainWords)) {
+    const std::optional<Listing> test = find_split(listing, kTestWords);
     if (!train->folders.empty()) {
       return read_class_folders({train->folders, test ? test->folders : Paths()}, channels);
     }
@@ -101,6 +141,13 @@ data::ImageSplits read_folder(const fs::path& folder, int channels) {
   // An archive often unpacks into a folder of its own, and one class is no data set.
   if (listing.folders.size() == 1 && !fs::is_symlink(listing.folders[0])) {
     return read_folder(listing.folders[0], channels);
+  }
+  for (const fs::path& inner : listing.folders) {
+    if (!is_named(inner, kTestWords, "") || Listing(inner).folders.empty()) continue;
+    fail(
+        "{}: this looks like a split, but no folder beside it is named train. Rename that one, or "
+        "give the path of one split.",
+        inner.string());
   }
   if (!listing.folders.empty()) return read_class_folders({.train = listing.folders}, channels);
   if (const Paths files = those_named(listing.files, is_json); !files.empty()) {

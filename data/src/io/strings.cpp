@@ -1,9 +1,12 @@
 #include "io/strings.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
+#include <memory>
 
 namespace reprise::detail {
 namespace {
@@ -45,6 +48,12 @@ std::string fold_name(std::string_view name) {
   std::string result = lower_case(name);
   std::erase_if(result, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
   return result;
+}
+
+std::string composed(const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return result ? reinterpret_cast<const char*>(result.get()) : text;
 }
 
 bool is_text(std::string_view text) {

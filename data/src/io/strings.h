@@ -16,6 +16,10 @@ std::string lower_case(std::string_view text);
 /// The form in which column names are compared: "Node ID" and "node_id" both give "nodeid".
 std::string fold_name(std::string_view name);
 
+/// Unicode's composed form (NFC), so that a name from macOS equals the same name from elsewhere.
+/// What is not UTF-8 stays as it is.
+std::string composed(const std::string& text);
+
 /// Whether this is well-formed UTF-8 without a NUL.
 bool is_text(std::string_view text);
 

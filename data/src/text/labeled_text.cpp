@@ -76,9 +76,9 @@ class Labels {
   }
 
   std::vector<std::int64_t> positions_in(const std::vector<std::string>& classes) const {
-    std::map<std::string_view, std::int64_t> position_of;
+    std::map<std::string, std::int64_t> position_of;
     for (std::int64_t position = 0; const std::string& label : classes) {
-      position_of.emplace(label, position++);
+      position_of.emplace(detail::composed(label), position++);
     }
     std::vector<std::int64_t> positions;
     for (std::size_t row = 0; row < labels_.size(); ++row) {
@@ -105,6 +105,7 @@ class Labels {
     }
     if (!are_numbers_) {
       if (detail::is_number(label)) refuse(row, "is a number, but most labels are words");
+      label = detail::composed(label);
       return;
     }
     const std::optional<std::int64_t> number = whole_number(label);

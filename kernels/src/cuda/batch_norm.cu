@@ -98,7 +98,7 @@ struct Share {
   template <class Load, class Use, class Pad>
   __device__ void walk(std::int64_t end, Load load, Use use, Pad pad) const {
     using Loaded = decltype(load(0));
-    constexpr int kAhead = sizeof(Loaded) > 2 * kVectorBytes ? kBatch - 1 : kBatch;
+    constexpr int kAhead = sizeof(Loaded) > std::size_t{2} * kVectorBytes ? kBatch - 1 : kBatch;
     const std::int64_t step = layer.splits * places();
     for (std::int64_t first = split * places() + place; exists && first < end;
          first += kAhead * step) {
@@ -171,7 +171,7 @@ struct Share {
     Floats total{};
 #pragma unroll
     for (int turn = 0; turn < kMostLanes; ++turn) {
-      const std::int64_t sample = turn * in_warp + (place & (in_warp - 1));
+      const std::int64_t sample = std::int64_t{turn} * in_warp + (place & (in_warp - 1));
       if (!exists || count == 0 || sample >= kMeanSamples) break;
       const Floats x = load_pack<kWidth>(layer.x + offset(sample * count / kMeanSamples));
 #pragma unroll

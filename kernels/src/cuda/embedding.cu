@@ -25,7 +25,7 @@ template <bool kAligned>
 __global__ void embedding_gradient(float* dweight, std::int64_t rows, std::int64_t width,
                                    Divider strips, Terms terms) {
   std::int64_t row = thread_index() / kWarp;
-  const std::int64_t column = strips.peel(row) * kStrip + threadIdx.x % kWarp * kQuad;
+  const std::int64_t column = strips.peel(row) * kStrip + std::int64_t{threadIdx.x % kWarp} * kQuad;
   if (row >= rows || column >= width) return;
   const std::int64_t first = count_below(terms.ids, terms.count, row);
   const bool is_used = row != terms.padding && first < terms.count && terms.ids[first] == row;

@@ -44,8 +44,8 @@ struct Softmaxes {
   };
 
   __device__ static Entry fetch(const Backward& from, std::int64_t first, int count) {
-    const unsigned i = threadIdx.x;
-    if (static_cast<int>(i) >= count) return {};
+    const auto i = static_cast<int>(threadIdx.x);
+    if (i >= count) return {};
     return {from.peak[first + i], from.share[first + i], from.expected[first + i]};
   }
   __device__ void store(const Entry& fetched) {

@@ -82,7 +82,7 @@ struct OwnedRows {
       const float* row = from.first + Lane::row(i) * from.stride + Lane::t();
 #pragma unroll
       for (int j = 0; j < kSlice / 4; ++j) {
-        at[i][j] = Lane::t() + 4 * j < columns ? Arithmetic::round(row[4 * j]) : 0;
+        at[i][j] = Lane::t() + 4 * j < columns ? Arithmetic::round(row[std::ptrdiff_t{4} * j]) : 0;
       }
     }
   }

@@ -126,7 +126,8 @@ struct Meeting {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const int row = Lane::row(i);
-      const bool exists = row < owned && !(kOwnsKeys && key_padding != nullptr && key_padding[row]);
+      const bool exists =
+          row < owned && (!kOwnsKeys || key_padding == nullptr || !key_padding[row]);
       begin[i] = kOwnsKeys ? row - diagonal : 0;
       end[i] = !exists ? 0 : kOwnsKeys ? others : min(others, row + diagonal + 1);
     }
@@ -210,7 +211,7 @@ struct Task {
   }
 
   __device__ float* address(const Operand& x, std::int64_t row, int slice) const {
-    return x.data + row * x.stride + (head * p.size + slice * kSlice);
+    return x.data + row * x.stride + (head * p.size + std::int64_t{slice} * kSlice);
   }
 
   template <bool kOfKeys>
