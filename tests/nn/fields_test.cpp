@@ -58,7 +58,7 @@ TEST(ForgottenField, IsFoundInADerivedStructAndInItsBase) {
   } silent;
   struct Hiding : Base {
     Parameter own{zeros({3})};
-    REPRISE_FIELDS(own)
+    REPRISE_FIELDS(own)  // NOLINT(bugprone-derived-method-shadowing-base-method)
   } hiding;
   expect_refused(silent, {"a Parameter [3]"});
   expect_refused(hiding, {"a Parameter [2]", "derived"});

@@ -25,6 +25,7 @@ class HostState {
  private:
   bool one_in(unsigned count) { return engine_() % count == 0; }
 
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): both runs of a program must draw the same.
   std::mt19937 engine_{1};
   int calls_ = 0;
   Tensors kept_;
