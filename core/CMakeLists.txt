@@ -36,6 +36,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/files/pickle.cpp
   src/files/output_files.cpp
   src/files/safetensors.cpp
+  src/files/shards.cpp
   src/files/stored_type.cpp
   src/files/tensor_files.cpp
   src/files/torch_reader.cpp

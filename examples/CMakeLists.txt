@@ -46,6 +46,7 @@ add_library(reprise_example_common STATIC
   common/progress_bar.cpp
   common/report.cpp
   common/run_options.cpp
+  common/saved_texts.cpp
   common/stop_signals.cpp
   common/training_run.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
@@ -57,7 +58,8 @@ reprise_set_flags(reprise_example_common)
 set_source_files_properties(common/command_line.cpp common/report.cpp runoff/config.cpp
                             runoff/config_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-reprise_add_example(gcn SOURCES gcn/dataset.cpp gcn/generate.cpp gcn/model.cpp gcn/program.cpp)
+reprise_add_example(gcn
+  SOURCES gcn/dataset.cpp gcn/generate.cpp gcn/model.cpp gcn/program.cpp gcn/saved_names.cpp)
 
 reprise_add_example(gin SOURCES gin/generate.cpp gin/model.cpp gin/program.cpp)
 
@@ -89,6 +91,7 @@ reprise_add_example(runoff
     runoff/options.cpp
     runoff/output.cpp
     runoff/program.cpp
+    runoff/saved_settings.cpp
     runoff/scaler.cpp
     runoff/task.cpp
     runoff/training.cpp

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstdio>
 #include <exception>
+#include <map>
 
 namespace examples {
 
@@ -29,6 +30,7 @@ struct CommandLine::Impl {
         ->type_name(placeholder)
         ->default_str(fmt::to_string(value))
         ->take_last();
+    parsers[flag] = parse;
     remember(flag, [&value] { return value; });
   }
 
@@ -56,6 +58,7 @@ struct CommandLine::Impl {
   };
 
   CLI::App app;
+  std::map<std::string, std::function<bool(const std::string&)>> parsers;
   std::vector<Conflict> conflicts;
   std::vector<std::pair<std::string, std::function<Value()>>> values;
 };
@@ -124,6 +127,10 @@ void CommandLine::forbid_together(const std::string& flag, const std::string& ot
 }
 
 bool CommandLine::has(const std::string& flag) const { return impl_->app.count(flag) > 0; }
+
+bool CommandLine::set(const std::string& flag, const std::string& text) const {
+  return impl_->parsers.at(flag)(text);
+}
 
 Settings CommandLine::settings() const {
   Settings settings;

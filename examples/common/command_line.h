@@ -46,6 +46,8 @@ class CommandLine {
 
   /// Whether the arguments had this flag.
   bool has(const std::string& flag) const;
+  /// Sets the flag's variable as if `text` had been given. False if the flag does not take it.
+  bool set(const std::string& flag, const std::string& text) const;
 
   /// Every flag's value now, with "--max-steps" named "max_steps".
   Settings settings() const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <sstream>
 #include <variant>
@@ -25,8 +26,14 @@ std::string as_text(const Settings& config) {
   return text;
 }
 
-/// They may be meant, as more epochs or a lower rate are, so they are no error.
-void report_changes(const std::string& before, const std::string& now) {
+/// Flags that define the model or the pruning, which the steps so far have already followed.
+constexpr std::string_view kSettled[] = {"activation", "adaptive",        "case",      "conv",
+                                         "density",    "feature_columns", "gradual",   "heads",
+                                         "normalize",  "phase_epochs",    "scope",     "seq_length",
+                                         "softmax",    "undirected",      "zero_state"};
+
+/// Any other may be meant, as more epochs or a lower rate are, and so is no error.
+void report_changes(const std::string& before, const std::string& now, const fs::path& file) {
   std::istringstream lines(before);
   for (std::string line; std::getline(lines, line);) {
     const std::string name = line.substr(0, line.find(' ') + 1);
@@ -34,6 +41,12 @@ void report_changes(const std::string& before, const std::string& now) {
     if (at == std::string::npos) continue;
     const std::string current = now.substr(at, now.find('\n', at) - at);
     if (current == line) continue;
+    if (std::ranges::count(kSettled, name.substr(0, name.size() - 1)) > 0) {
+      throw Error(
+          fmt::format("{} is of a run with {}, and this one has {}. Give that flag as before, or "
+                      "--resume another folder.",
+                      file.string(), line, current));
+    }
     fmt::print("  {}was \"{}\", and is now \"{}\"\n", name, line.substr(name.size()),
                current.substr(name.size()));
   }
@@ -87,7 +100,7 @@ bool TrainingRun::resume() {
   const std::string now = config_;
   checkpoint_.load(file_);
   fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
-  report_changes(std::exchange(config_, now), now);
+  report_changes(std::exchange(config_, now), now, file_);
   return true;
 }
 

@@ -15,6 +15,7 @@
 #include "gcn/dataset.h"
 #include "gcn/generate.h"
 #include "gcn/model.h"
+#include "gcn/saved_names.h"
 
 namespace examples::gcn {
 namespace {
@@ -107,15 +108,28 @@ Gcn make_model(const Options& options, std::int64_t features, std::int64_t class
        .algorithm = options.aggregate == "csr" ? SparseAlgorithm::csr : SparseAlgorithm::scatter,
        .conv = conv,
        .heads = options.heads});
-  if (!options.run.load.empty()) nn::load(model, options.run.load);
   fmt::print("model: {} {}; {} parameters\n", name_of(conv), fmt::join(widths, "-"),
              nn::parameter_count(model));
   return model;
 }
 
+void save_with(TensorMap names, TensorMap weights, const std::filesystem::path& file) {
+  weights.merge(names);
+  save_tensors(weights, file);
+}
+
+void load_weights(Gcn& model, const TensorMap& weights, const std::string& file) {
+  try {
+    nn::load_state_dict(model, weights);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", file, error.what()));
+  }
+}
+
 /// Leaves the model as it was in the first epoch with the best validation accuracy. Without
 /// validation nodes, that is the last epoch.
-Outcome train(Gcn& model, const Task& task, const Options& options, Report& report) {
+Outcome train(Gcn& model, const Task& task, const TensorMap& names, const Options& options,
+              Report& report) {
   nn::Adam adam = make_optimizer(model, options.run.lr, options.weight_decay);
   const Batch batch = options.whole_graph ? whole_graph(task) : training_batch(task, model.depth());
   if (const std::int64_t reached = batch.graphs[0].num_nodes(); reached < task.graph.num_nodes()) {
@@ -133,7 +147,7 @@ Outcome train(Gcn& model, const Task& task, const Options& options, Report& repo
   TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("best_model", best_state);
   run.state().add("best_accuracy", outcome.accuracy).add("best_epoch", outcome.best_epoch);
-  run.begin([&](const auto& file) { save_tensors(best_state, file); });
+  run.begin([&](const auto& file) { save_with(names, best_state, file); });
 
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;
@@ -168,20 +182,25 @@ void run_with(const Options& options, const Settings& config) {
   }
   if (options.run.epochs == 0) options.run.refuse_resume();
   Report report{.device = options.run.start(), .config = config};
+  const std::string& file = options.run.load;
+  TensorMap weights = file.empty() ? TensorMap() : load_tensors(file);
   data::NodeDataset dataset = options.run.data.empty()
                                   ? generate_citation_graph(options.nodes)
-                                  : data::read_node_dataset(options.run.data, options.files);
+                                  : read_as_trained(options.run.data, options.files, weights, file);
+  const TensorMap names = names_of(dataset);
   Task task = prepare(dataset, options);
   Gcn model = make_model(options, feature_count(task.features), std::ssize(dataset.class_names));
+  if (!file.empty()) load_weights(model, weights, file);
   nn::move_to(task, report.device);
   nn::move_to(model, report.device);
 
-  const auto [accuracy, best_epoch, first_loss, last_loss] = train(model, task, options, report);
+  const auto [accuracy, best_epoch, first_loss, last_loss] =
+      train(model, task, names, options, report);
   if (best_epoch > 0)
     fmt::print("loss: {:.4f} to {:.4f}; best epoch {}\n", first_loss, last_loss, best_epoch);
   fmt::print("accuracy: train {}, validation {}, test {}\n", percent(accuracy.train),
              percent(accuracy.validation), percent(accuracy.test));
-  if (!options.run.save.empty()) nn::save(model, options.run.save);
+  if (!options.run.save.empty()) save_with(names, nn::state_dict(model), options.run.save);
 
   report.config.emplace_back("generated_data", options.run.data.empty());
   report.metrics = {

@@ -28,26 +28,31 @@ constexpr std::int64_t kMost = std::numeric_limits<std::int32_t>::max();
 constexpr std::string_view kWithoutEffect =
     " allow_subsequent_nan_losses base_run_dir bidirectional_stacked_forecast_lstm"
     " cache_validation_data commit_hash dev_mode embedding_activation embedding_dropout"
-    " embedding_hiddens forecast_hidden_size forecast_network hindcast_hidden_size img_log_dir"
-    " log_interval log_n_figures log_tensorboard mamba_d_conv mamba_d_state mamba_expand"
-    " n_distributions n_samples n_taus negative_sample_handling negative_sample_max_retries"
-    " num_workers number_of_basins ode_method ode_num_unfolds ode_random_freq_lower_bound"
-    " package_version rating_curve_file save_all_output save_git_diff save_train_data"
-    " save_validation_results shared_mtslstm state_handoff_network tau_down tau_up train_dir"
-    " transfer_mtslstm_states transformer_dim_feedforward transformer_dropout transformer_nheads"
-    " transformer_nlayers transformer_positional_dropout transformer_positional_encoding_type"
-    " umal_extend_batch verbose ";
+    " embedding_hiddens factor_dynamic_learning_rate forecast_hidden_size forecast_network"
+    " hindcast_hidden_size img_log_dir log_interval log_n_figures log_tensorboard mamba_d_conv"
+    " mamba_d_state mamba_expand minimum_epochs_before_early_stopping n_distributions n_samples"
+    " n_taus negative_sample_handling negative_sample_max_retries num_workers number_of_basins"
+    " ode_method ode_num_unfolds ode_random_freq_lower_bound package_version"
+    " patience_dynamic_learning_rate patience_early_stopping rating_curve_file save_all_output"
+    " save_git_diff save_train_data save_validation_results shared_mtslstm state_handoff_network"
+    " tau_down tau_up train_dir transfer_mtslstm_states transformer_dim_feedforward"
+    " transformer_dropout transformer_nheads transformer_nlayers transformer_positional_dropout"
+    " transformer_positional_encoding_type umal_extend_batch verbose ";
 
 /// These change the results, so they are accepted only when they are off.
 constexpr std::string_view kUnsupported =
-    " additional_feature_files autoregressive_inputs checkpoint_path continue_from_epoch"
-    " custom_normalization duplicate_features dynamics_embedding evolving_attributes"
-    " finetune_modules forecast_inputs forecast_overlap forecast_seq_length hindcast_inputs"
-    " hydroatlas_attributes is_continue_training is_finetuning lagged_features mass_inputs"
-    " mc_dropout no_loss_frequencies per_basin_test_periods_file per_basin_train_periods_file"
-    " per_basin_validation_periods_file random_holdout_from_dynamic_features regularization"
-    " static_inputs statics_embedding target_loss_weights target_noise_std timestep_counter"
+    " additional_feature_files autoregressive_inputs custom_normalization duplicate_features"
+    " dynamics_embedding evolving_attributes forecast_inputs forecast_overlap"
+    " forecast_seq_length hindcast_inputs hydroatlas_attributes lagged_features mass_inputs"
+    " mc_dropout nan_handling_method no_loss_frequencies per_basin_test_periods_file"
+    " per_basin_train_periods_file per_basin_validation_periods_file"
+    " random_holdout_from_dynamic_features static_inputs statics_embedding timestep_counter"
     " train_data_file use_basin_id_encoding use_frequencies ";
+
+/// These change only training, so an evaluation accepts them too.
+constexpr std::string_view kUnsupportedInTraining =
+    " checkpoint_path continue_from_epoch dynamic_learning_rate early_stopping finetune_modules"
+    " is_continue_training is_finetuning regularization target_loss_weights target_noise_std ";
 
 bool lists(std::string_view keys, const std::string& key) {
   return keys.find(" " + key + " ") != std::string_view::npos;
@@ -85,9 +90,9 @@ class Config {
     return !(*this)[key].is_set() && has_older ? older : key;
   }
 
-  void refuse_unsupported() const {
+  void refuse_if_on(std::string_view keys) const {
     for (const Setting& setting : settings_) {
-      if (!lists(kUnsupported, setting.key) || setting.is_off()) continue;
+      if (!lists(keys, setting.key) || setting.is_off()) continue;
       setting.fail("this would change the results, and is not supported. Remove it.");
     }
   }
@@ -95,7 +100,8 @@ class Config {
   void finish() const {
     for (const Setting& setting : settings_) {
       const std::string& key = setting.key;
-      if (asked_for_.contains(key) || lists(kWithoutEffect, key) || lists(kUnsupported, key))
+      if (asked_for_.contains(key) || lists(kWithoutEffect, key) || lists(kUnsupported, key) ||
+          lists(kUnsupportedInTraining, key))
         continue;
       setting.fail("there is no such key. Check its spelling, or remove it.");
     }
@@ -317,12 +323,13 @@ void apply_config(Options& options, const CommandLine& flags) {
   // These come first, since they explain why other keys have a form that is refused.
   if (const Setting model = config["model"]; model.is_set()) model.choice("cudalstm");
   if (const Setting head = config["head"]; head.is_set()) head.choice("regression");
-  config.refuse_unsupported();
+  config.refuse_if_on(kUnsupported);
 
   read_data(config, options);
   read_model(config, options);
   read_training(config, options);
   read_run(config, options);
+  if (options.run.epochs > 0) config.refuse_if_on(kUnsupportedInTraining);
   config.finish();
 }
 

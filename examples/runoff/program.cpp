@@ -12,6 +12,7 @@
 #include "runoff/config.h"
 #include "runoff/finished_run.h"
 #include "runoff/output.h"
+#include "runoff/saved_settings.h"
 #include "runoff/training.h"
 
 namespace examples::runoff {
@@ -142,6 +143,9 @@ void run_with(Options& options, const CommandLine& flags) {
     }
   }
   if (options.run.epochs == 0) options.run.refuse_resume();
+  const std::string& weights_file = options.run.load;
+  TensorMap loaded = weights_file.empty() ? TensorMap() : load_tensors(weights_file);
+  take_saved_settings(loaded, options, flags);
   if (options.predict_last_n > options.seq_length) {
     throw Error(fmt::format("predict_last_n is {}, but a window has only {} days (seq_length).",
                             options.predict_last_n, options.seq_length));
@@ -150,8 +154,6 @@ void run_with(Options& options, const CommandLine& flags) {
   Report report{.device = options.run.start(), .config = flags.settings()};
   if (!left_out.empty()) fmt::print("not computed: the metrics {}\n", fmt::join(left_out, ", "));
 
-  const std::string& weights_file = options.run.load;
-  TensorMap loaded = weights_file.empty() ? TensorMap() : load_tensors(weights_file);
   const bool fits_scaler = !holds_scaler(loaded) && options.run_dir.empty();
   if (!options.run_dir.empty()) fmt::print("weights: {}\n", weights_file);
   if (fits_scaler && !weights_file.empty()) {

@@ -7,6 +7,7 @@
 
 #include "common/progress_bar.h"
 #include "common/training_run.h"
+#include "runoff/saved_settings.h"
 
 namespace examples::runoff {
 namespace {
@@ -52,6 +53,7 @@ bool is_due(std::int64_t epoch, std::int64_t every) { return every > 0 && epoch 
 void Experiment::save(const std::filesystem::path& file) const {
   TensorMap state = nn::state_dict(model);
   state.merge(to_tensors(scaler));
+  state.merge(settings_to_save(options));
   save_tensors(state, file);
 }
 

@@ -19,7 +19,7 @@ struct Experiment {
   reprise::Device device;
   std::filesystem::path output;  ///< Empty if no files are written.
 
-  /// The weights and the scaler, in one file.
+  /// The weights, the scaler and the settings, in one file.
   void save(const std::filesystem::path& file) const;
 };
 

@@ -8,21 +8,14 @@
 
 #include "text/corpus.h"
 
+#include "common/saved_texts.h"
+
 namespace examples::text {
 namespace {
 
 using namespace reprise;
 
 constexpr std::int64_t kFormatVersion = 1;
-
-Tensor to_bytes(const std::vector<std::string>& strings) {
-  std::vector<std::uint8_t> bytes;
-  for (const std::string& text : strings) {
-    bytes.insert(bytes.end(), text.begin(), text.end());
-    bytes.push_back(0);
-  }
-  return tensor(bytes);
-}
 
 /// Takes a saved classifier apart. Its errors do not name the file.
 class Contents {
@@ -34,16 +27,7 @@ class Contents {
   }
 
   std::vector<std::string> take_strings(const std::string& name) {
-    std::vector<std::string> strings(1);
-    for (const std::uint8_t byte : take(name, DType::uint8, 1).to_vector<std::uint8_t>()) {
-      if (byte == 0) {
-        strings.emplace_back();
-      } else {
-        strings.back() += static_cast<char>(byte);
-      }
-    }
-    strings.pop_back();
-    return strings;
+    return unpack_texts(take(name, DType::uint8, 1));
   }
 
   /// Fills in the sizes. Every large matrix is checked, so that a damaged file cannot ask for a
@@ -132,10 +116,10 @@ Classifier Classifier::load(const std::filesystem::path& file, double dropout) {
 void Classifier::save(const std::filesystem::path& file) const {
   TensorMap tensors = nn::state_dict(model);
   tensors["text.format_version"] = tensor(kFormatVersion);
-  tensors["text.vocabulary"] = to_bytes(tokenizer.tokens());
+  tensors["text.vocabulary"] = pack_texts(tokenizer.tokens());
   tensors["text.lower_case"] = tensor(std::int64_t{tokenizer.lower_case()});
-  tensors["text.labels"] = to_bytes(classes.labels);
-  tensors["text.names"] = to_bytes(classes.names);
+  tensors["text.labels"] = pack_texts(classes.labels);
+  tensors["text.names"] = pack_texts(classes.names);
   tensors["text.heads"] = tensor(model.architecture.heads);
   tensors["text.quiet_softmax"] = tensor(std::int64_t{model.architecture.quiet_softmax});
   save_tensors(tensors, file);

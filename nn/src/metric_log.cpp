@@ -101,7 +101,8 @@ AppendedFile open_table(const fs::path& folder, const MetricLogOptions& options)
   std::error_code error;
   EarlierRows rows;
   if (fs::is_regular_file(path, error)) {
-    if (!options.resume_after && fs::file_size(path, error) > kHeader.size() + 1) {
+    const std::uintmax_t size = fs::file_size(path, error);
+    if (!options.resume_after && size != 0 && size != kHeader.size() + 1) {
       fail("{} holds the metrics of another run. Move it, or log to another folder.",
            path.string());
     }

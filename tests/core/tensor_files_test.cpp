@@ -32,6 +32,20 @@ class TensorFiles : public testing::Test {
   const TemporaryFolder folder;
 };
 
+TEST_F(TensorFiles, ReadsShardsByTheirIndex) {
+  save_tensors({{"a", tensor(1.F)}, {"b", tensor(2.F)}}, folder / "1");
+  save_tensors({{"c", tensor(3.F)}}, folder / "2.pt");
+  const auto load = [&](const std::string& places) {
+    return load_tensors(folder.write("model.index.json", R"({"weight_map": {)" + places + "}}"));
+  };
+  const TensorMap tensors = load(R"("a": "1", "b": "1", "c": "2.pt")");
+  EXPECT_TRUE(holds(stack({tensors.at("a"), tensors.at("b"), tensors.at("c")}), {1, 2, 3}));
+  EXPECT_TRUE(throws([&] { load(R"("a": "2.pt")"); }, {"2.pt lacks", "\"a\""}));
+  EXPECT_TRUE(throws([&] { load(R"("a": "1")"); }, {"does not list", "\"b\""}));
+  EXPECT_TRUE(throws([&] { load(R"("a": "../1")"); }, {"beside the index"}));
+  EXPECT_TRUE(throws([&] { load(R"("a": "3")"); }, {"No such file"}));
+}
+
 TEST_F(TensorFiles, ReadsEveryTypeAndViewOfPyTorchInBothItsFormats) {
   for (const char* name : {"tensors.pt", "legacy.pt"}) {
     SCOPED_TRACE(name);

@@ -176,7 +176,7 @@ TEST_F(ImageFiles, TakesNoSplitForAClass) {
   const auto fill = [&](const std::string& root, const Names& parts) {
     for (const std::string& part : parts) {
       for (const char* name : {"cat", "dog"}) {
-        write(root + "/" + part + "/" + name + "/a.png", picture(false, 4, {1}));
+        write(std::filesystem::path(root) / part / name / "a.png", picture(false, 4, {1}));
       }
     }
     return read_images(folder / root);

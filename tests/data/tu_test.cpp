@@ -54,6 +54,11 @@ TEST_F(TuDataset, PutsAttributesBeforeLabelsAndGivesBareNodesAOne) {
   EXPECT_TRUE(holds(first.edge_attr, {0.5, 1, 1, 0, 2.5, 3, 0, 1}));
 }
 
+TEST_F(TuDataset, MakesEachColumnOfLabelsOneHot) {
+  files["node_labels"] = "0, 6\n0, 5\n1, 5\n0, 5\n0, 7\n";
+  EXPECT_TRUE(holds(read().graphs[0].x, {1, 0, 0, 1, 0, 0, 1, 1, 0, 0}));
+}
+
 TEST_F(TuDataset, NamesTheFileTheLineAndTheCause) {
   EXPECT_TRUE(refuses("A", "1, 3\n1, 2\n", {"Toy_A.txt:2", "joins graphs 1 and 3"}));
   EXPECT_TRUE(refuses("A", "1, 3\n0, 2\n", {"Toy_A.txt:2", "no node 0", "1 to 5"}));

@@ -104,6 +104,25 @@ TEST(Gcn, TrainsOnAUsersOwnFiles) {
   EXPECT_TRUE(run.json["metrics"]["validation_accuracy"].is_null());
 }
 
+TEST(Gcn, MatchesSavedColumnsAndClassesByName) {
+  const TemporaryFolder folder, saved;
+  folder.write("edges.csv", "source,target\na,c\n");
+  const auto run = [&](const char* nodes, const Flags& flags) {
+    folder.write("nodes.csv", nodes);
+    return gcn(Flags{"--data", folder.path(), "--dropout", "0"} + flags);
+  };
+  const Flags load{"--load", saved / "weights", "--epochs", "0"};
+  ASSERT_EQ(run("id,u,v,label,split\na,1,-1,big,train\nb,-1,1,small,train\nc,2,-2,big,test\n",
+                {"--epochs", "10", "--save", saved / "weights"})
+                .status,
+            0);
+  const char* swapped = "id,v,u,label,split\na,1,-1,small,train\nc,2,-2,small,test\n";
+  EXPECT_EQ(run(swapped, load).metric("test_accuracy"), 1);
+  EXPECT_TRUE(contains(run(swapped, load + Flags{"--feature-columns", "v,u"}).errors,
+                       {"trained on the columns"}));
+  EXPECT_TRUE(contains(run("id,u,v,label\na,1,1,odd\nc,1,1,big\n", load).errors, {"\"odd\""}));
+}
+
 TEST(Gcn, ReadsAndWritesAPointUnderALocaleWithADecimalComma) {
   struct DecimalComma : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }

@@ -165,6 +165,13 @@ TEST_F(Resume, RefusesTheLogOfAnotherRunEveryTime) {
   EXPECT_EQ(log_of("run"), before);
 }
 
+TEST_F(Resume, RefusesAFlagThatChangesWhatWasDone) {
+  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  const ExampleRun other =
+      run(examples::gcn::run, small_gcn() + Flags{"--normalize", "none"}, "run");
+  EXPECT_TRUE(contains(other.errors, {"with normalize auto", "has normalize none"}));
+}
+
 TEST_F(Resume, RefusesAFolderInUse) {
   const examples::FolderLock other_run(folder / "run/.checkpoint.lock");
   EXPECT_TRUE(contains(run(examples::gcn::run, small_gcn(), "run").errors, {"in use"}));

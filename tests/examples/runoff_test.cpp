@@ -142,7 +142,7 @@ TEST_F(Runoff, EvaluatesWhatItSavedWithoutTheTrainingData) {
 
   EXPECT_TRUE(
       refuses({{"dynamic_inputs", "[sun, rain]"}}, {"inputs.0.rain", "inputs.0.sun"}, load));
-  EXPECT_TRUE(refuses({{"hidden_size", "4"}}, {weights, "lstm.weight_hh_l0"}, load));
+  EXPECT_TRUE(refuses({{"hidden_size", "4"}}, {weights, "--hidden 8"}, load));
 }
 
 TEST_F(RunoffOnCpu, LearnsWithEachLoss) {
@@ -182,6 +182,22 @@ TEST_F(RunoffOnCpu, AcceptsKeysThatChangeNoResult) {
                                    {"checkpoint_path", "None"},
                                    {"regularization", "[]"}});
   EXPECT_EQ(busy.metric("median_nse"), plain.metric("median_nse"));
+}
+
+TEST_F(RunoffOnCpu, ASavedModelKnowsItsWindowAndActivation) {
+  const Flags data{"--data", folder_ / "sites"};
+  const Flags load = data + Flags{"--load", folder_ / "weights", "--epochs", "0"};
+  const ExampleRun trained =
+      runoff(data + Flags{"--hidden", "4", "--seq-length", "3", "--activation", "softplus",
+                          "--save", folder_ / "weights"});
+  EXPECT_EQ(runoff(load).metric("median_nse"), trained.metric("median_nse"));
+  EXPECT_TRUE(
+      contains(runoff(load + Flags{"--activation", "relu"}).errors, {"--activation softplus"}));
+}
+
+TEST_F(RunoffOnCpu, AnEvaluationAcceptsKeysThatChangeOnlyTraining) {
+  EXPECT_TRUE(refuses({{"target_noise_std", "0.1"}}, {"target_noise_std", "not supported"}));
+  EXPECT_EQ(run({{"target_noise_std", "0.1"}}, {"--epochs", "0"}).status, 0);
 }
 
 TEST_F(RunoffOnCpu, RefusesByNameWhatItCannotDo) {
@@ -268,7 +284,9 @@ TEST_F(RunoffOnCpu, EvaluatesAFinishedRunWithItsScalerAndLastWeights) {
         of("scaler.target.flow"), of("scaler.inputs.0.rain"), of("scaler.inputs.1.sun"));
   }
   folder_.write("done/train_data/train_data_scaler.yml", scaler);
-  std::erase_if(weights, [](const auto& entry) { return entry.first.starts_with("scaler."); });
+  std::erase_if(weights, [](const auto& entry) {
+    return entry.first.starts_with("scaler.") || entry.first.starts_with("settings.");
+  });
   save_tensors(weights, folder_ / "done/model_epoch1000.pt");
   folder_.write("done/model_epoch999.pt", "earlier weights");
 

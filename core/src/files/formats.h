@@ -15,6 +15,9 @@ namespace reprise::detail {
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 TensorMap read_safetensors(BinaryFile& file);
+/// The tensors of all the files that an index lists.
+TensorMap read_shards(const std::filesystem::path& path,
+                      TensorMap (*read_shard)(const std::filesystem::path&));
 
 TensorMap read_npz(ZipReader& archive);
 void write_npz(const TensorMap& tensors, const std::filesystem::path& path);

@@ -42,7 +42,15 @@ TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& opti
 }  // namespace
 
 TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options) {
-  return read_any_format(detail::BinaryFile(path), options);
+  if (!path.string().ends_with(".index.json"))
+    return read_any_format(detail::BinaryFile(path), options);
+  if (options.key && !options.key->empty()) {
+    fail("{}: an index has no dicts for the key \"{}\" to choose from. Leave it out.",
+         path.string(), *options.key);
+  }
+  return detail::read_shards(path, [](const std::filesystem::path& shard) {
+    return read_any_format(detail::BinaryFile(shard), {});
+  });
 }
 
 TensorMap tensors_from_bytes(std::span<const std::byte> bytes, const TensorFileOptions& options) {

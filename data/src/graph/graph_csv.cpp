@@ -199,6 +199,7 @@ void check_features_are_numbers(const CsvReader& csv, std::span<const std::size_
 struct Nodes {
   detail::NodeTable table;
   Split split;
+  Names feature_names = {};
 };
 
 Nodes read_nodes(const std::filesystem::path& path, const NodeDatasetOptions& options) {
@@ -233,6 +234,8 @@ Nodes read_nodes(const std::filesystem::path& path, const NodeDatasetOptions& op
   if (columns.features.empty()) csv.fail("there is no column of features.");
 
   Nodes nodes{{path, columns}, std::move(split)};
+  for (const std::size_t column : columns.features)
+    nodes.feature_names.push_back(csv.header()[column]);
   if (!csv.next()) fail("{}: the file has no nodes.", path.string());
   check_features_are_numbers(csv, columns.features);
   do {
@@ -324,13 +327,14 @@ Edges read_edges(const std::filesystem::path& path, const detail::NodeTable& nod
 
 NodeDataset read_graph_csv(const std::filesystem::path& nodes, const std::filesystem::path& edges,
                            const NodeDatasetOptions& options) {
-  auto [table, split] = read_nodes(nodes, options);
+  auto [table, split, feature_names] = read_nodes(nodes, options);
   auto [list, has_weights] = read_edges(edges, table, options);
 
   NodeDataset dataset = std::move(table).build();
   std::error_code ignored;
   dataset.name =
       std::filesystem::weakly_canonical(nodes, ignored).parent_path().filename().string();
+  dataset.feature_names = std::move(feature_names);
   split.store_in(dataset);
   if (options.undirected) {
     if (const std::optional<detail::Edge> conflict = make_undirected(list)) {

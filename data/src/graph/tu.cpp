@@ -102,9 +102,8 @@ class Features {
     if (const auto path = files.find(kind + "_attributes"))
       check_rows(*path, read_attributes(*path));
     if (const auto path = files.find(kind + "_labels")) {
-      labels_ = read_labels(*path);
-      check_rows(*path, labels_.size());
-      if (rows > 0) number_labels(*path);
+      check_rows(*path, read_label_columns(*path));
+      for (Integers& column : labels_) number_labels(column, *path);
     }
   }
 
@@ -116,7 +115,7 @@ class Features {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       float* row = values.data() + i * width;
       std::copy_n(attributes_.data() + rows[i] * attribute_count_, attribute_count_, row);
-      if (label_count_ > 0) row[attribute_count_ + labels_[rows[i]]] = 1;
+      for (const Integers& column : labels_) row[attribute_count_ + column[rows[i]]] = 1;
     }
     return tensor(values, {rows.size(), width});
   }
@@ -133,24 +132,38 @@ class Features {
     return rows;
   }
 
-  /// From 0 for the smallest, as PyTorch Geometric does.
-  void number_labels(const fs::path& path) {
-    const auto [least, most] = std::ranges::minmax(labels_);
+  std::size_t read_label_columns(const fs::path& path) {
+    std::size_t rows = 0;
+    for (CsvReader csv(path, {.header = false}); csv.next(); ++rows) {
+      const std::size_t found = detail::filled_fields(csv);
+      if (rows == 0) labels_.resize(found);
+      if (found != labels_.size()) {
+        csv.fail(fmt::format("found {} labels, and {} in the first row.", found, labels_.size()));
+      }
+      for (std::size_t i = 0; i < found; ++i) labels_[i].push_back(csv.integer(i));
+    }
+    return rows;
+  }
+
+  /// From its smallest label on, and after the columns before it, as PyTorch Geometric does.
+  void number_labels(Integers& column, const fs::path& path) {
+    const auto [least, most] = std::ranges::minmax(column);
     const std::uint64_t range =
         static_cast<std::uint64_t>(most) - static_cast<std::uint64_t>(least);
-    if (range >= kMostLabels || (range + 1) * labels_.size() > kMostFeatures) {
+    if (range >= kMostLabels || (label_count_ + range + 1) * column.size() > kMostFeatures) {
       fail(
           "{}: labels from {} to {} are too many to make one-hot: the limits are {} values, and {} "
           "numbers in all. Number them without gaps.",
           path.string(), least, most, kMostLabels, kMostFeatures);
     }
-    label_count_ = range + 1;
-    for (std::int64_t& label : labels_) label -= least;
+    for (std::int64_t& label : column)
+      label = label - least + static_cast<std::int64_t>(label_count_);
+    label_count_ += range + 1;
   }
 
   std::size_t attribute_count_ = 0, label_count_ = 0;
   std::vector<float> attributes_;
-  Integers labels_;
+  std::vector<Integers> labels_;  // By column.
 };
 
 /// One graph's rows of the files.

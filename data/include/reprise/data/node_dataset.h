@@ -28,6 +28,7 @@ struct NodeDataset {
   std::vector<std::string> node_ids;  ///< What the files call each node.
   /// int64 node numbers, ascending. Undefined if the files carry no split.
   Tensor train, validation, test;
+  std::vector<std::string> feature_names = {};  ///< Empty unless the nodes come from a CSV file.
 };
 
 struct NodeDatasetOptions {
