@@ -34,6 +34,8 @@ Tensor wrap_memory(const char* op, const void* data, DType dtype, bool is_writab
   return TensorAccess::make(std::move(storage), dtype, shape, strides);
 }
 
+bool is_writable(const Tensor& x) { return x.defined() && !TensorAccess::storage(x)->is_sealed(); }
+
 void* lend_memory(const char* op, const Tensor& x, bool for_writing) {
   refuse_in_compiled_step(op);
   require_defined(op, x, "the tensor");

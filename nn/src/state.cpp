@@ -372,7 +372,7 @@ LoadResult load_state_dict(ModelRef model, const TensorMap& state, const LoadOpt
 }
 
 void save(ConstModelRef model, const std::filesystem::path& path, const SaveOptions& options) {
-  save_tensors(stored_form(model, options), path);
+  save_tensors(stored_form(model, options), path, options.metadata);
 }
 
 LoadResult load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options) {

@@ -1,4 +1,5 @@
 // The files under fixtures/tensor_files are PyTorch's and NumPy's own.
+#include "reprise/core/detail/pickle.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -98,6 +99,7 @@ TEST_F(TensorFiles, AKeyChoosesAnotherPartOfAPyTorchFile) {
 TEST_F(TensorFiles, NamesWhatItCannotRebuild) {
   const auto load = [](const char* key) { load_tensors(sample("refused.pt"), {key}); };
   EXPECT_TRUE(throws([&] { load("module"); }, {"refused.pt", "whole Linear", "state_dict()"}));
+  EXPECT_TRUE(throws([&] { load(""); }, {"\"module\" is a whole Linear", "state_dict()"}));
   EXPECT_TRUE(throws([&] { load("sparse"); }, {"\"w\"", "_rebuild_sparse_tensor", "dense"}));
   EXPECT_TRUE(throws([&] { load("complex"); }, {"\"w\"", "ComplexFloatStorage"}));
 }
@@ -131,6 +133,44 @@ TEST_F(TensorFiles, EachFormatKeepsEveryType) {
   }
   EXPECT_TRUE(contains(read_file(folder / "w.pt"), {"data.pkl"}));
   EXPECT_TRUE(throws([&] { save_tensors(tensors, folder / "w.npy"); }, {"save_npy"}));
+}
+
+TEST_F(TensorFiles, EachFormatKeepsMetadataApartFromTheTensors) {
+  const Metadata metadata{{"classes", "caf\u00e9\n\"b\""}, {"width", "3"}};
+  for (const char* name : {"w.pt", "w.npz", "w.safetensors"}) {
+    save_tensors({{"w", ones({1})}}, folder / name, metadata);
+    EXPECT_EQ(load_metadata(folder / name), metadata) << name;
+    EXPECT_EQ(load_tensors(folder / name).size(), 1U) << name;
+    save_tensors({}, folder / name);
+    EXPECT_TRUE(load_metadata(folder / name).empty()) << name;
+  }
+  EXPECT_TRUE(load_metadata(sample("legacy.pt")).empty());
+}
+
+TEST_F(TensorFiles, AnArchiveGoesBeyondTheLimitsOfPlainZip) {
+  if (test_device().is_cuda()) GTEST_SKIP() << "Files are read on the CPU.";
+  TensorMap many;
+  for (int i = 0; i <= 0xFFFF; ++i) many[std::to_string(i)] = tensor(i);
+  save_tensors(many, folder / "many.npz");
+  EXPECT_TRUE(holds(load_tensors(folder / "many.npz").at("65535"), {65535}));
+}
+
+TEST_F(TensorFiles, ASafetensorsHeaderMayBeginWithBlanks) {
+  const std::string header =
+      " \n"
+      R"({"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+  const std::string length = static_cast<char>(header.size()) + std::string(7, '\0');
+  EXPECT_TRUE(holds(load_tensors(folder.write("w", length + header + '\7')).at("w"), {7}));
+}
+
+TEST(Pickle, ReadsLongIntegersAndObjectsWithKeywords) {
+  using namespace std::string_literals;
+  const detail::Pickle pickle(
+      "\x80\4\x8B\2\0\0\0\1\1"
+      "cm\nPath\n)}\x92\x86."s,
+      "pickle");
+  EXPECT_EQ(pickle.root().items[0]->integer, 257);
+  EXPECT_TRUE(pickle.root().items[1]->is_object("Path"));
 }
 
 TEST_F(TensorFiles, SaysWhatAFileIsInstead) {

@@ -77,6 +77,21 @@ TEST(Dlpack, DescribesAViewAndKeepsItAlive) {
   EXPECT_TRUE(holds(from_dlpack(lent), {4, 8, 5, 9, 6, 10, 7, 11}));
 }
 
+TEST(Dlpack, TheVersionedFormCarriesWhetherMemoryIsReadOnly) {
+#ifdef DLPACK_FLAG_BITMASK_READ_ONLY
+  float value = 1;
+  assign(from_dlpack(to_dlpack_versioned(wrap(&value, {1}))), 2);
+  EXPECT_EQ(value, 2);
+  const Tensor fixed = from_dlpack(to_dlpack_versioned(wrap(&std::as_const(value), {1})));
+  EXPECT_TRUE(throws([&] { assign(fixed, 3); }, {"const memory"}));
+  DLManagedTensorVersioned* newer = to_dlpack_versioned(fixed);
+  ++newer->version.major;
+  EXPECT_TRUE(throws([&] { from_dlpack(newer); }, {"from_dlpack", "Ask the lender"}));
+#else
+  GTEST_SKIP() << "This dlpack.h is older than DLPack 1.";
+#endif
+}
+
 TEST(Dlpack, ARoundTripSharesMemoryInEveryType) {
   for (const DType dtype :
        {DType::boolean, DType::uint8, DType::int32, DType::int64, DType::float32}) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,14 @@ namespace reprise::detail {
 
 /// What errors call a file that has no path.
 inline constexpr const char* kNameOfMemory = "<memory>";
+
+/// Fills the buffer with a file's next bytes, or throws.
+using ByteSource = std::function<void(std::span<char>)>;
+
+struct ByteStream {
+  ByteSource read;
+  std::uint64_t size;
+};
 
 /// A file that is read in any order. Reading past its end throws before any memory is taken.
 class BinaryFile {

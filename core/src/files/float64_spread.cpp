@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "reprise/kernels/detail/fail.h"
@@ -26,22 +27,13 @@ constexpr double kLeastOffset = 1024;
 /// Among very many short rows, some hold values that are close by chance.
 constexpr std::int64_t kLeastLength = 8;
 constexpr std::int64_t kMostShortLines = 64;
+/// Each column that is watched takes 80 bytes, which a wide and flat array would feel.
+constexpr std::int64_t kMostColumns = 1 << 18;
+/// Float32 holds every smaller whole number exactly.
+constexpr double kLeastMergingId = 0x1p24;
+constexpr std::size_t kWhole = 0, kRow = 1, kFirstColumn = 2;
 
 double rounded(double value) { return static_cast<float>(value); }
-
-/// Evenly spaced values of the array.
-struct Line {
-  std::span<const double> values;
-  std::int64_t first, length, step;
-
-  /// Gaps and no-data values are no part of the spread.
-  template <class Visit>
-  void for_each(Visit visit) const {
-    for (std::int64_t i = 0; i < length; ++i) {
-      if (const double value = values[first + i * step]; std::abs(value) < 1e19) visit(value);
-    }
-  }
-};
 
 /// How often two different values that follow each other become equal.
 class Merges {
@@ -60,60 +52,80 @@ class Merges {
   double changes_ = 0, merged_ = 0;
 };
 
-bool merges_ids(const Line& line) {
-  std::vector<double> ids;
-  line.for_each([&](double value) { ids.push_back(value); });
+bool merges_ids(std::vector<double>& ids) {
   std::ranges::sort(ids);
   Merges merges;
   for (const double id : ids) merges.add(id);
   return merges.exceed(kMostMergedIds);
 }
 
-void check(const Line& line, double least_size, const std::string& what) {
-  double low = std::numeric_limits<double>::infinity();
-  double high = -low;
-  double error = 0;
-  bool all_whole = true;
-  Merges neighbours;
-  line.for_each([&](double value) {
+}  // namespace
+
+/// What is known so far of a row, a column or the whole array.
+struct Float64Spread::Line {
+  void add(double value) {
+    if (!(std::abs(value) < 1e19)) return;  // Gaps and no-data values are no part of the spread.
     low = std::min(low, value);
     high = std::max(high, value);
     error = std::max(error, std::abs(value - rounded(value)));
-    all_whole = all_whole && value == std::trunc(value);
     neighbours.add(value);
-  });
-  const double size = std::max(-low, high);
-  if (error == 0 || size < least_size || high - low <= kNoise * size) return;
-  if (error > kMostErrorOfRange * (high - low) || neighbours.exceed(kMostMergedNeighbours) ||
-      (all_whole && merges_ids(line))) {
-    fail(
-        "{} holds float64 values from {} to {}, which float32 would move by up to {:.3g} and no "
-        "longer tell apart. Save ids and time stamps as int64, or subtract an offset first. To "
-        "accept the rounding, save them as float32.",
-        what, low, high, error);
+    if (!all_whole) return;
+    all_whole = value == std::trunc(value);
+    if (all_whole && std::abs(value) >= kLeastMergingId) large_ids.push_back(value);
+  }
+
+  void check(double least_size, const std::string& what) {
+    const double size = std::max(-low, high);
+    if (error == 0 || size < least_size || high - low <= kNoise * size) return;
+    if (error > kMostErrorOfRange * (high - low) || neighbours.exceed(kMostMergedNeighbours) ||
+        (all_whole && merges_ids(large_ids))) {
+      fail(
+          "{} holds float64 values from {} to {}, which float32 would move by up to {:.3g} and no "
+          "longer tell apart. Save ids and time stamps as int64, or subtract an offset first. To "
+          "accept the rounding, save them as float32.",
+          what, low, high, error);
+    }
+  }
+
+  double low = std::numeric_limits<double>::infinity(), high = -low, error = 0;
+  bool all_whole = true;
+  Merges neighbours;
+  std::vector<double> large_ids;
+};
+
+Float64Spread::Float64Spread(const Shape& shape, std::string what)
+    : what_(std::move(what)), lines_(kFirstColumn) {
+  if (shape.size() < 2) return;
+  const auto is_watched = [count = shape.product()](std::int64_t lines) {
+    return count / lines >= kLeastLength || lines <= kMostShortLines;
+  };
+  if (is_watched(shape[0])) row_length_ = shape.product() / shape[0];
+  const std::int64_t columns = shape[shape.size() - 1];
+  if (is_watched(columns) && columns <= kMostColumns) lines_.resize(kFirstColumn + columns);
+}
+
+Float64Spread::~Float64Spread() = default;
+
+void Float64Spread::add(std::span<const double> values) {
+  const std::span columns = std::span(lines_).subspan(kFirstColumn);
+  for (const double value : values) {
+    lines_[kWhole].add(value);
+    if (!columns.empty()) {
+      columns[column_].add(value);
+      if (++column_ == columns.size()) column_ = 0;
+    }
+    if (row_length_ == 0) continue;
+    lines_[kRow].add(value);
+    if (++in_row_ < row_length_) continue;
+    std::exchange(lines_[kRow], {}).check(kLeastOffset, what_);
+    in_row_ = 0;
   }
 }
 
-}  // namespace
-
-void require_spread_survives_float32(std::span<const double> values, const Shape& shape,
-                                     const std::string& what) {
-  const std::int64_t count = std::ssize(values);
+void Float64Spread::finish() {
   // Below float32's normal range, values are as good as zero.
-  check({values, 0, count, 1}, std::numeric_limits<float>::min(), what);
-  const auto is_large = [](double value) { return std::abs(value) >= kLeastOffset; };
-  if (shape.size() < 2 || std::ranges::none_of(values, is_large)) return;
-
-  const auto check_lines = [&](std::int64_t lines, bool are_rows) {
-    const std::int64_t length = count / lines;
-    if (length < kLeastLength && lines > kMostShortLines) return;
-    for (std::int64_t i = 0; i < lines; ++i) {
-      check(are_rows ? Line{values, i * length, length, 1} : Line{values, i, length, lines},
-            kLeastOffset, what);
-    }
-  };
-  check_lines(shape[0], true);
-  check_lines(shape[shape.size() - 1], false);
+  lines_[kWhole].check(std::numeric_limits<float>::min(), what_);
+  for (Line& column : std::span(lines_).subspan(kFirstColumn)) column.check(kLeastOffset, what_);
 }
 
 }  // namespace reprise::detail

@@ -11,7 +11,6 @@
 #include "files/formats.h"
 #include "files/stored_type.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/ops/copy.h"
 
 namespace reprise {
 namespace detail {
@@ -45,19 +44,10 @@ class ArrayReader {
         std::ranges::reverse(bytes.subspan(at, type.size));
       }
     };
-    const bool is_column_major = is_true(value_of("fortran_order"));
-    Tensor x =
-        type.read(elements, is_column_major ? reversed(shape) : shape, name_ + ": the array");
-    if (!is_column_major) return x;
-    return contiguous(restride(x, shape, reversed(contiguous_strides(reversed(shape)))));
+    return type.read(elements, shape, name_ + ": the array", is_true(value_of("fortran_order")));
   }
 
  private:
-  static Dims reversed(Dims dims) {
-    std::ranges::reverse(dims);
-    return dims;
-  }
-
   std::string take(std::uint64_t count) {
     if (count > unread_) fail("{}: the file is cut short: it ends within its header.", name_);
     unread_ -= count;
@@ -165,27 +155,29 @@ std::string header_for(const Tensor& x) {
 TensorMap read_npz(ZipReader& archive) {
   TensorMap tensors;
   for (const auto& [name, entry] : archive.entries()) {
+    if (name == kZipMetadata) continue;
     if (!name.ends_with(kExtension)) {
       fail(
           "{}: this zip archive is neither PyTorch's nor an .npz file: it holds \"{}\". Unpack it, "
           "and name the file of weights.",
           archive.file_name(), name);
     }
-    const std::string bytes = archive.read(name);
+    const ByteStream bytes = archive.open(name);
     tensors[name.substr(0, name.size() - kExtension.size())] =
-        ArrayReader(source_over(bytes), bytes.size(),
-                    fmt::format("{}: {}", archive.file_name(), name))
+        ArrayReader(bytes.read, bytes.size, fmt::format("{}: {}", archive.file_name(), name))
             .read();
   }
   return tensors;
 }
 
-void write_npz(const TensorMap& tensors, const std::filesystem::path& path) {
+void write_npz(const TensorMap& tensors, const std::filesystem::path& path,
+               const Metadata& metadata) {
   ZipWriter archive(path);
   for (const auto& [name, x] : tensors) {
     const StoredBytes bytes(x, fmt::format("{}: the tensor \"{}\"", path.string(), name));
     archive.add(name + std::string(kExtension), {header_for(x), bytes.view()});
   }
+  if (!metadata.empty()) archive.add(kZipMetadata, {metadata_to_json(metadata, path.string())});
   archive.commit();
 }
 

@@ -54,12 +54,14 @@ enum class Opcode : std::uint8_t {
   newtrue = 0x88,
   newfalse = 0x89,
   long1 = 0x8A,
+  long4 = 0x8B,
   short_binunicode = 0x8C,
   binunicode8 = 0x8D,
   binbytes8 = 0x8E,
   empty_set = 0x8F,
   additems = 0x90,
   frozenset = 0x91,
+  newobj_ex = 0x92,
   stack_global = 0x93,
   memoize = 0x94,
   frame = 0x95,
@@ -119,6 +121,7 @@ class Pickle::Parser {
       case Opcode::binint2: return push_integer(static_cast<std::int64_t>(take_unsigned(2)));
       case Opcode::binint: return push_integer(take_signed(4));
       case Opcode::long1: return push_long(take_unsigned(1));
+      case Opcode::long4: return push_long(take_unsigned(4));
       case Opcode::binfloat: return push({.kind = Kind::real, .real = take_big_endian_double()});
 
       case Opcode::short_binstring:
@@ -154,6 +157,7 @@ class Pickle::Parser {
 
       case Opcode::global: return push_global_from_lines();
       case Opcode::stack_global: return push_global_from_stack();
+      case Opcode::newobj_ex: return push_object_with_keywords();
       case Opcode::newobj:
       case Opcode::reduce: return push_object();
       case Opcode::build: return set_state();
@@ -282,6 +286,15 @@ class Pickle::Parser {
     if (arguments->kind != Kind::sequence) damaged("the arguments of a call are not a tuple");
     const std::string_view name = callable->kind == Kind::global ? callable->text : "";
     push({.kind = Kind::object, .text = name, .arguments = arguments});
+  }
+
+  /// The object's two arguments are the tuple of positional ones and the dict of keywords.
+  void push_object_with_keywords() {
+    const PickleValue* keywords = pop();
+    const PickleValue* arguments = pop();
+    if (arguments->kind != Kind::sequence) damaged("the arguments of a call are not a tuple");
+    push({.kind = Kind::sequence, .items = {arguments, keywords}});
+    push_object();
   }
 
   void set_state() {

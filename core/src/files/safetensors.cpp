@@ -25,13 +25,36 @@ namespace {
 
 namespace fs = std::filesystem;
 using detail::fail;
+using detail::kMaxHeaderBytes;
 using detail::StoredType;
 using Json = nlohmann::json;
 
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr std::uint64_t kLengthBytes = 8;
-/// Room for over 100,000 tensors. Parsed JSON takes many times the memory of its text.
-constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20;
+constexpr std::string_view kBlanks = " \t\r\n";
+
+/// Entries that are not texts are passed over, as is the format's own "format".
+Metadata texts_in(const Json& object) {
+  Metadata metadata;
+  if (!object.is_object()) return metadata;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_string() && key != "format") metadata[key] = value.get<std::string>();
+  }
+  return metadata;
+}
+
+std::string dump(const Json& json, const std::string& file) {
+  try {
+    return json.dump();
+  } catch (const Json::type_error&) {
+    fail("{}: the name of a tensor, or its metadata, is not valid UTF-8.", file);
+  }
+}
+
+void check_length(std::uint64_t bytes, const std::string& file) {
+  if (bytes <= kMaxHeaderBytes) return;
+  fail("{}: the header would have {} bytes; the limit is {}.", file, bytes, kMaxHeaderBytes);
+}
 
 /// One tensor in the header. Its offsets count from the end of the header.
 struct Entry {
@@ -56,10 +79,16 @@ class Reader {
     return tensors;
   }
 
+  Metadata read_metadata() {
+    const Json header = read_header();
+    const auto found = header.find(kMetadataKey);
+    return found == header.end() ? Metadata() : texts_in(*found);
+  }
+
  private:
   Json read_header() {
     const std::string start = in_.peek(kLengthBytes + 1);
-    if (start.size() <= kLengthBytes || start.back() != '{') {
+    if (!detail::is_safetensors(start)) {
       fail("{}: this is not a safetensors file{}.", file_,
            detail::is_zip(start) ? " but a zip archive, as torch.save writes. Use load_tensors"
                                  : ", or it is cut short");
@@ -75,7 +104,9 @@ class Reader {
     }
     const std::string text = in_.read(length);
     unread_ -= length;
-    return detail::BoundedJson<Json>::parse(text, file_ + ": the header is damaged");
+    Json header = detail::BoundedJson<Json>::parse(text, file_ + ": the header is damaged");
+    if (!header.is_object()) fail("{}: the header is damaged: it is not a JSON object.", file_);
+    return header;
   }
 
   /// In the order of their bytes, which are known to be there.
@@ -156,9 +187,10 @@ class Reader {
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
-std::string make_header(const NamedTensors& tensors, const std::string& file) {
+std::string make_header(const NamedTensors& tensors, Metadata metadata, const std::string& file) {
+  metadata.emplace("format", "pt");  // Hugging Face's libraries ask for it.
   Json header;
-  header[std::string(kMetadataKey)] = {{"format", "pt"}};
+  header[std::string(kMetadataKey)] = metadata;
   std::uint64_t position = 0;
   for (const auto& [name, tensor] : tensors) {
     if (name == kMetadataKey) fail("{}: the format reserves the name \"{}\".", file, name);
@@ -171,28 +203,20 @@ std::string make_header(const NamedTensors& tensors, const std::string& file) {
         {"data_offsets", {begin, position}},
     };
   }
-  std::string text;
-  try {
-    text = header.dump();
-  } catch (const Json::type_error&) {
-    fail("{}: the name of a tensor is not valid UTF-8.", file);
-  }
+  std::string text = dump(header, file);
   text.resize(detail::round_up(std::ssize(text), sizeof(std::int64_t)), ' ');
-  if (text.size() > kMaxHeaderBytes) {
-    fail("{}: the header would have {} bytes; the limit is {}.", file, text.size(),
-         kMaxHeaderBytes);
-  }
+  check_length(text.size(), file);
   return text;
 }
 
 /// Hands `write` the pieces of the file in turn.
-void write_file(const TensorMap& tensors, const std::string& file,
+void write_file(const TensorMap& tensors, const Metadata& metadata, const std::string& file,
                 const std::function<void(std::string_view)>& write) {
   // Widest type first, so that every tensor is aligned for a reader that maps the file.
   NamedTensors ordered(tensors.begin(), tensors.end());
   std::ranges::stable_sort(ordered, std::greater(),
                            [](const auto& named) { return size_of(named.second.dtype()); });
-  const std::string header = make_header(ordered, file);
+  const std::string header = make_header(ordered, metadata, file);
 
   write(detail::little_endian(header.size(), kLengthBytes));
   write(header);
@@ -201,17 +225,40 @@ void write_file(const TensorMap& tensors, const std::string& file,
 
 }  // namespace
 
+std::string detail::metadata_to_json(const Metadata& metadata, const std::string& file) {
+  std::string text = dump(metadata, file);
+  check_length(text.size(), file);
+  return text;
+}
+
+Metadata detail::metadata_from_json(const std::string& text, const std::string& file) {
+  return texts_in(BoundedJson<Json>::parse(text, file + ": the metadata is damaged"));
+}
+
+bool detail::is_safetensors(std::string_view start) {
+  if (start.size() <= kLengthBytes) return false;
+  // Text may have a blank there too, but never the zeros of a length.
+  return start[kLengthBytes] == '{' ||
+         (kBlanks.find(start[kLengthBytes]) != std::string_view::npos &&
+          start[kLengthBytes - 1] == '\0');
+}
+
 TensorMap detail::read_safetensors(BinaryFile& file) { return Reader(file).read(); }
 
-void detail::save_safetensors(const TensorMap& tensors, const fs::path& path) {
+Metadata detail::read_safetensors_metadata(BinaryFile& file) {
+  return Reader(file).read_metadata();
+}
+
+void detail::save_safetensors(const TensorMap& tensors, const fs::path& path,
+                              const Metadata& metadata) {
   Replacement file(path);
-  write_file(tensors, path.string(), [&](std::string_view piece) { file.write(piece); });
+  write_file(tensors, metadata, path.string(), [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
 
 std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors) {
   std::vector<std::byte> bytes;
-  write_file(tensors, detail::kNameOfMemory, [&](std::string_view piece) {
+  write_file(tensors, {}, detail::kNameOfMemory, [&](std::string_view piece) {
     const std::span<const std::byte> more = std::as_bytes(std::span(piece));
     bytes.insert(bytes.end(), more.begin(), more.end());
   });

@@ -1,8 +1,11 @@
 #include "files/stored_type.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -56,36 +59,45 @@ bool convert(From from, To& to) {
   return std::in_range<To>(from);
 }
 
-template <class T>
-void read_values(const ByteSource& source, std::span<T> values) {
-  if (!values.empty()) source({reinterpret_cast<char*>(values.data()), values.size_bytes()});
-}
-
 template <class Stored, class T>
-bool fill_from(const ByteSource& source, const Tensor& tensor) {
-  std::span<T> rest = tensor.span<T>();
-  if constexpr (std::same_as<Stored, T>) {
-    read_values(source, rest);
-  } else {
-    std::vector<Stored> block(std::min<std::size_t>(rest.size(), 16384));
-    while (!rest.empty()) {
-      block.resize(std::min(block.size(), rest.size()));
-      read_values(source, std::span(block));
-      for (std::size_t i = 0; i < block.size(); ++i) {
-        if (!convert(block[i], rest[i])) return false;
-      }
-      rest = rest.subspan(block.size());
-    }
+bool convert_all(const char* from, char* to, std::size_t count) {
+  bool all_fit = true;
+  for (std::size_t i = 0; i < count; ++i) {
+    all_fit &= convert(reinterpret_cast<const Stored*>(from)[i], reinterpret_cast<T*>(to)[i]);
   }
-  return true;
+  return all_fit;
 }
 
 template <class Stored, class T = Stored>
 constexpr StoredType stored_type(std::string_view name, std::string_view numpy,
                                  std::string_view torch_dtype, std::string_view torch_storage) {
-  return {name,           numpy,       torch_dtype,         torch_storage,
-          sizeof(Stored), dtype_of<T>, fill_from<Stored, T>};
+  StoredType type{name, numpy, torch_dtype, torch_storage, sizeof(Stored), dtype_of<T>, nullptr};
+  if constexpr (!std::same_as<Stored, T>) type.convert = convert_all<Stored, T>;
+  return type;
 }
+
+/// The row-major positions of a tensor's elements, in column-major order.
+class ColumnMajorWalk {
+ public:
+  explicit ColumnMajorWalk(const Shape& shape)
+      : shape_(shape), strides_(contiguous_strides(shape)) {}
+
+  std::int64_t next() {
+    const std::int64_t current = position_;
+    for (int axis = 0; axis < shape_.size(); ++axis) {
+      position_ += strides_[axis];
+      if (++index_[axis] < shape_[axis]) break;
+      position_ -= strides_[axis] * std::exchange(index_[axis], 0);
+    }
+    return current;
+  }
+
+ private:
+  Shape shape_;
+  Strides strides_;
+  std::array<std::int64_t, kMaxRank> index_{};
+  std::int64_t position_ = 0;
+};
 
 /// The first type that loads as a DType is the one in which that DType is saved.
 constexpr StoredType kStoredTypes[] = {
@@ -115,17 +127,44 @@ const StoredType& StoredType::of(DType dtype) {
   return *std::ranges::find(kStoredTypes, dtype, &StoredType::loaded_as);
 }
 
-Tensor StoredType::read(const ByteSource& source, const Shape& shape,
-                        const std::string& what) const {
+Tensor StoredType::read(const ByteSource& source, const Shape& shape, const std::string& what,
+                        bool is_column_major) const {
   Tensor tensor = empty(shape, {.dtype = loaded_as});
-  std::vector<double> exact(name == "F64" ? tensor.numel() : 0);
-  read_values(source, std::span(exact));
-  const std::string_view bytes(reinterpret_cast<const char*>(exact.data()),
-                               exact.size() * sizeof(double));
-  if (!fill(exact.empty() ? source : source_over(bytes), tensor)) {
-    fail("{} holds a {} value that is out of range for {}.", what, name, loaded_as);
+  const std::size_t count = tensor.numel(), loaded_size = size_of(loaded_as);
+  if (count == 0) return tensor;
+  char* const to = with_element_type(
+      loaded_as, [&]<class T>(T) { return reinterpret_cast<char*>(tensor.span<T>().data()); });
+  if (convert == nullptr && !is_column_major) {
+    source({to, count * size});
+    return tensor;
   }
-  require_spread_survives_float32(exact, shape, what);
+
+  std::optional<Float64Spread> spread;
+  if (name == "F64") {
+    Shape in_file_order = shape;
+    if (is_column_major) std::ranges::reverse(in_file_order);
+    spread.emplace(in_file_order, what);
+  }
+  ColumnMajorWalk walk(shape);
+  const std::size_t block = std::min<std::size_t>(count, 16384);
+  std::vector<double> stored(block), converted(block);  // No element is larger than a double.
+  for (std::size_t done = 0; done < count; done += block) {
+    const std::size_t length = std::min(block, count - done);
+    char* values = reinterpret_cast<char*>(stored.data());
+    source({values, length * size});
+    if (convert != nullptr) {
+      char* place =
+          is_column_major ? reinterpret_cast<char*>(converted.data()) : to + done * loaded_size;
+      if (!convert(std::exchange(values, place), place, length)) {
+        fail("{} holds a {} value that is out of range for {}.", what, name, loaded_as);
+      }
+    }
+    if (spread) spread->add(std::span(stored).first(length));
+    for (std::size_t i = 0; is_column_major && i < length; ++i) {
+      std::memcpy(to + walk.next() * loaded_size, values + i * loaded_size, loaded_size);
+    }
+  }
+  if (spread) spread->finish();
   return tensor;
 }
 

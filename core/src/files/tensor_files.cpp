@@ -21,7 +21,6 @@ const char* guess_at(std::string_view start) {
 }
 
 TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& options) {
-  constexpr std::size_t kSafetensorsHeaderAt = 8;
   const std::string start = file.peek(32);
   if (detail::is_legacy_torch(start)) return detail::read_legacy_torch(file, options);
   std::optional<detail::ZipReader> archive;
@@ -29,7 +28,7 @@ TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& opti
     if (const auto folder = detail::torch_folder(archive.emplace(file))) {
       return detail::read_torch(*archive, *folder, options);
     }
-  } else if (start.size() <= kSafetensorsHeaderAt || start[kSafetensorsHeaderAt] != '{') {
+  } else if (!detail::is_safetensors(start)) {
     fail("{}: this is not a safetensors, PyTorch or .npz file. {}", file.name(), guess_at(start));
   }
   if (options.key && !options.key->empty()) {
@@ -57,14 +56,32 @@ TensorMap tensors_from_bytes(std::span<const std::byte> bytes, const TensorFileO
   return read_any_format(detail::BinaryFile(bytes), options);
 }
 
-void save_tensors(const TensorMap& tensors, const std::filesystem::path& path) {
+Metadata load_metadata(const std::filesystem::path& path) {
+  detail::BinaryFile file(path);
+  const std::string start = file.peek(32);
+  if (path.string().ends_with(".index.json") || detail::is_legacy_torch(start)) return {};
+  if (!detail::is_zip(start)) return detail::read_safetensors_metadata(file);
+  detail::ZipReader archive(file);
+  const auto entry =
+      archive.entries().find(detail::torch_folder(archive).value_or("") + detail::kZipMetadata);
+  if (entry == archive.entries().end()) return {};
+  if (entry->second.size > detail::kMaxHeaderBytes) {
+    fail("{}: the metadata has {} bytes; the limit is {}.", file.name(), entry->second.size,
+         detail::kMaxHeaderBytes);
+  }
+  return detail::metadata_from_json(archive.read(entry->first), file.name());
+}
+
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path,
+                  const Metadata& metadata) {
   const std::filesystem::path extension = path.extension();
-  if (extension == ".pt" || extension == ".pth") return detail::write_torch(tensors, path);
-  if (extension == ".npz") return detail::write_npz(tensors, path);
+  if (extension == ".pt" || extension == ".pth")
+    return detail::write_torch(tensors, path, metadata);
+  if (extension == ".npz") return detail::write_npz(tensors, path, metadata);
   if (extension == ".npy") {
     fail("{}: an .npy file holds one array. Use save_npy, or end the name in .npz.", path.string());
   }
-  detail::save_safetensors(tensors, path);
+  detail::save_safetensors(tensors, path, metadata);
 }
 
 }  // namespace reprise

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -43,7 +44,7 @@ Values storage_fields(const Pickle& pickle, const PickleValue& storage) {
 /// Finds the tensors in a parsed pickle.
 class TensorFinder {
  public:
-  using ReadStorage = std::function<std::string(const std::string& key)>;
+  using ReadStorage = std::function<ByteStream(const std::string& key)>;
 
   TensorFinder(const Pickle& pickle, std::string file, ReadStorage read_storage)
       : pickle_(pickle), file_(std::move(file)), read_storage_(std::move(read_storage)) {}
@@ -112,8 +113,26 @@ class TensorFinder {
     } else if (value.kind == Kind::sequence) {
       for (std::size_t i = 0; i < value.items.size(); ++i)
         enter(*value.items[i], std::to_string(i));
+    } else if (value.kind == Kind::object && holds_module(value)) {
+      pickle_.fail(
+          "\"{}\" is a whole {} object, whose weights only its own code can rebuild. Save its "
+          "state_dict() instead, or choose another entry with the option key.",
+          name, value.text);
     }
     if (tensors_.size() == found_before && !value.items.empty()) without_tensors_.insert(&value);
+  }
+
+  /// Whether an nn.Module is pickled at any depth of the value.
+  bool holds_module(const PickleValue& value) {
+    for (std::vector<const PickleValue*> pending{&value}; !pending.empty();) {
+      const PickleValue* next = pending.back();
+      pending.pop_back();
+      if (next == nullptr || !without_modules_.insert(next).second) continue;
+      if (next->find("_parameters") != nullptr) return true;
+      pending.insert(pending.end(), next->items.begin(), next->items.end());
+      pending.insert(pending.end(), {next->arguments, next->state});
+    }
+    return false;
   }
 
   Tensor rebuild(const PickleValue& value, const std::string& name) {
@@ -192,10 +211,11 @@ class TensorFinder {
                         const std::string& what) {
     Tensor& elements = storages_[{key, type.name}];
     if (!elements.defined()) {
-      const std::string bytes = read_storage_(key);
-      const Shape flat{bytes.size() / type.size};
-      elements = type.read(source_over(bytes), shape.product() == flat[0] ? shape : flat,
-                           file_ + ": " + what);
+      const ByteStream bytes = read_storage_(key);
+      if (bytes.size % type.size != 0) pickle_.fail("the storage of {} is damaged.", what);
+      const Shape flat{bytes.size / type.size};
+      elements =
+          type.read(bytes.read, shape.product() == flat[0] ? shape : flat, file_ + ": " + what);
     }
     return elements;
   }
@@ -206,15 +226,24 @@ class TensorFinder {
   std::map<std::pair<std::string, std::string_view>, Tensor> storages_;
   TensorMap tensors_;
   std::unordered_set<const PickleValue*> without_tensors_;  // Containers, each searched once.
+  std::unordered_set<const PickleValue*> without_modules_;  // Values, each searched once.
   std::size_t visits_ = 0;
 };
 
-/// Parses the pickle at the file's position, and moves past it.
-struct NextPickle : Pickle {
-  explicit NextPickle(BinaryFile& file) : Pickle(file.peek(kMostPickleBytes), file.name()) {
-    file.skip(size_in_bytes());
+/// Parses the pickle at the file's position, and moves past it. Only parsing shows where a pickle
+/// ends, so it takes more and more of the file, and never much of the tensors that follow.
+std::unique_ptr<Pickle> next_pickle(BinaryFile& file) {
+  const std::uint64_t most = std::min(kMostPickleBytes, file.size() - file.position());
+  for (std::uint64_t bytes = 1 << 16;; bytes *= 4) {
+    try {
+      auto pickle = std::make_unique<Pickle>(file.peek(bytes), file.name());
+      file.skip(pickle->size_in_bytes());
+      return pickle;
+    } catch (const Error&) {
+      if (bytes >= most) throw;
+    }
   }
-};
+}
 
 }  // namespace
 
@@ -229,7 +258,9 @@ std::optional<std::string> torch_folder(const ZipReader& archive) {
 TensorMap read_torch(ZipReader& archive, const std::string& folder,
                      const TensorFileOptions& options) {
   const std::string order = folder + "byteorder";
-  if (archive.entries().contains(order) && archive.read(order) != "little") {
+  if (const auto entry = archive.entries().find(order);
+      entry != archive.entries().end() &&
+      (entry->second.size > kMostNameBytes || archive.read(order) != "little")) {
     fail("{}: the file is from a big-endian machine. Load and save it with PyTorch here.",
          archive.file_name());
   }
@@ -241,7 +272,7 @@ TensorMap read_torch(ZipReader& archive, const std::string& folder,
   }
   const Pickle pickle(archive.read(pickle_name), archive.file_name());
   const auto read_storage = [&](const std::string& key) {
-    return archive.read(fmt::format("{}data/{}", folder, key));
+    return archive.open(fmt::format("{}data/{}", folder, key));
   };
   return TensorFinder(pickle, archive.file_name(), read_storage).collect(options);
 }
@@ -254,9 +285,9 @@ bool is_legacy_torch(std::string_view start) {
 // its storages. Then each storage, as its length in eight bytes and its little-endian elements.
 TensorMap read_legacy_torch(BinaryFile& file, const TensorFileOptions& options) {
   constexpr int kPicklesBeforeObject = 3;
-  for (int i = 0; i < kPicklesBeforeObject; ++i) const NextPickle skipped(file);
-  const NextPickle pickle(file);
-  const NextPickle keys(file);
+  for (int i = 0; i < kPicklesBeforeObject; ++i) next_pickle(file);
+  const auto object = next_pickle(file), key_list = next_pickle(file);
+  const Pickle &pickle = *object, &keys = *key_list;
 
   std::map<std::string_view, std::string_view> class_of;
   for (const PickleValue& value : pickle.values()) {
@@ -282,7 +313,7 @@ TensorMap read_legacy_torch(BinaryFile& file, const TensorFileOptions& options) 
     const auto found = place_of.find(key);
     if (found == place_of.end()) pickle.fail("the storage \"{}\" is missing.", key);
     file.seek(found->second.first);
-    return file.read(found->second.second);
+    return ByteStream{[&file](std::span<char> bytes) { file.read(bytes); }, found->second.second};
   };
   return TensorFinder(pickle, file.name(), read_storage).collect(options);
 }

@@ -42,7 +42,8 @@ std::string pickled(const Tensor& x, const std::string& key) {
 
 }  // namespace
 
-void write_torch(const TensorMap& tensors, const std::filesystem::path& path) {
+void write_torch(const TensorMap& tensors, const std::filesystem::path& path,
+                 const Metadata& metadata) {
   std::string items;
   for (std::size_t key = 0; const auto& [name, x] : tensors) {
     items += text(name) + pickled(x, std::to_string(key++));
@@ -55,6 +56,10 @@ void write_torch(const TensorMap& tensors, const std::filesystem::path& path) {
     archive.add(fmt::format("archive/data/{}", key++), {bytes.view()});
   }
   archive.add("archive/version", {"3\n"});
+  if (!metadata.empty()) {
+    archive.add(fmt::format("archive/{}", kZipMetadata),
+                {metadata_to_json(metadata, path.string())});
+  }
   archive.commit();
 }
 

@@ -19,6 +19,10 @@ namespace reprise::detail {
 inline constexpr std::string_view kZipLocalHeader = "PK\3\4";
 inline constexpr std::string_view kZipDirectoryHeader = "PK\1\2";
 inline constexpr std::string_view kZipEnd = "PK\5\6";
+inline constexpr std::string_view kZip64End = "PK\6\6";
+inline constexpr std::string_view kZip64Locator = "PK\6\7";
+/// The kind of extra field that holds the wider numbers.
+inline constexpr std::uint64_t kZip64Field = 1;
 /// In a 32-bit field, it says that the number is in the zip64 one.
 inline constexpr std::uint64_t kZip64Mark = 0xFFFFFFFF;
 
@@ -38,10 +42,13 @@ class ZipReader {
 
   const std::string& file_name() const { return file_.name(); }
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  /// Inflated, and checked against its checksum.
+  /// An entry's bytes, inflated. Reading the last one checks them all against their checksum. Only
+  /// the stream that was opened last may be read.
+  ByteStream open(const std::string& name);
   std::string read(const std::string& name);
 
  private:
+  class EntryReader;
   struct Directory {
     std::uint64_t entries;
     std::string bytes;
@@ -49,7 +56,6 @@ class ZipReader {
 
   Directory read_directory();
   void add_entry(std::string_view& directory);
-  std::string inflate_entry(std::string stored, const Entry& entry, const std::string& name) const;
   /// Cuts `count` bytes off the front.
   std::string_view take(std::string_view& bytes, std::uint64_t count) const;
   [[noreturn]] void damaged(std::string_view cause) const;
@@ -58,7 +64,7 @@ class ZipReader {
   std::map<std::string, Entry> entries_;
 };
 
-/// Writes entries uncompressed, up to 4 GiB in all.
+/// Writes entries uncompressed.
 class ZipWriter {
  public:
   explicit ZipWriter(const std::filesystem::path& path) : file_(path) {}

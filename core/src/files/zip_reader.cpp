@@ -10,11 +10,8 @@
 namespace reprise::detail {
 namespace {
 
-constexpr std::string_view kZip64Locator = "PK\6\7";
-constexpr std::string_view kZip64End = "PK\6\6";
 constexpr std::uint64_t kLocalHeaderBytes = 30, kDirectoryHeaderBytes = 46, kEndBytes = 22;
 constexpr std::uint64_t kLocatorBytes = 20, kZip64EndBytes = 56, kMostCommentBytes = 0xFFFF;
-constexpr std::uint64_t kZip64Field = 1;
 constexpr std::uint64_t kStored = 0, kDeflated = 8;
 constexpr std::uint64_t kEncryptedFlag = 1;
 constexpr std::uint64_t kBestDeflateRatio = 1032;
@@ -89,7 +86,74 @@ void ZipReader::add_entry(std::string_view& directory) {
   if (!entries_.emplace(name, entry).second) damaged(fmt::format("it holds \"{}\" twice", name));
 }
 
+class ZipReader::EntryReader {
+ public:
+  EntryReader(const ZipReader& archive, const std::string& name, const Entry& entry)
+      : archive_(archive),
+        name_(name),
+        entry_(entry),
+        unread_(entry.size),
+        stored_(entry.stored_size) {
+    if (entry.method == kDeflated && inflateInit2(&stream_, -MAX_WBITS) != Z_OK)
+      throw std::bad_alloc();
+  }
+  ~EntryReader() { inflateEnd(&stream_); }
+  EntryReader(const EntryReader&) = delete;
+  EntryReader& operator=(const EntryReader&) = delete;
+
+  void read(std::span<char> bytes) {
+    if (bytes.empty()) return;
+    if (bytes.size() > unread_) damaged("is cut short");
+    entry_.method == kDeflated ? inflate_into(bytes) : archive_.file_.read(bytes);
+    checksum_ = crc32_z(checksum_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    unread_ -= bytes.size();
+    // PyTorch can be told to leave checksums at 0.
+    if (unread_ == 0 && entry_.checksum != 0 && entry_.checksum != checksum_) {
+      damaged("does not match its checksum");
+    }
+  }
+
+ private:
+  void inflate_into(std::span<char> bytes) {
+    constexpr std::uint64_t kBlockBytes = 1 << 16;
+    while (!bytes.empty()) {
+      if (stream_.avail_in == 0) {
+        block_ = archive_.file_.read(std::min(stored_, kBlockBytes));
+        stored_ -= block_.size();
+        stream_.next_in = reinterpret_cast<Bytef*>(block_.data());
+        stream_.avail_in = block_.size();
+      }
+      const std::size_t room = std::min<std::size_t>(bytes.size(), kMostBytesAtOnce);
+      stream_.next_out = reinterpret_cast<Bytef*>(bytes.data());
+      stream_.avail_out = room;
+      const int status = inflate(&stream_, Z_NO_FLUSH);
+      bytes = bytes.subspan(room - stream_.avail_out);
+      if (status != Z_OK && (status != Z_STREAM_END || !bytes.empty()))
+        damaged("cannot be decompressed");
+    }
+  }
+
+  [[noreturn]] void damaged(const char* cause) const {
+    archive_.damaged(fmt::format("\"{}\" {}", name_, cause));
+  }
+
+  const ZipReader& archive_;
+  const std::string& name_;
+  const Entry& entry_;
+  std::uint64_t unread_, stored_;  // What is left of the entry, and of its bytes in the file.
+  std::uint64_t checksum_ = 0;
+  z_stream stream_{};
+  std::string block_;
+};
+
 std::string ZipReader::read(const std::string& name) {
+  const ByteStream stream = open(name);
+  std::string bytes(stream.size, '\0');
+  stream.read(bytes);
+  return bytes;
+}
+
+ByteStream ZipReader::open(const std::string& name) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) damaged(fmt::format("\"{}\" is missing", name));
   const Entry& entry = found->second;
@@ -103,47 +167,17 @@ std::string ZipReader::read(const std::string& name) {
     damaged(fmt::format("\"{}\" is not where its directory says", name));
   }
   file_.skip(field(header, 28, 2));
-  std::string bytes = file_.read(entry.stored_size);
-  if (entry.method == kDeflated) bytes = inflate_entry(std::move(bytes), entry, name);
-
-  // PyTorch can be told to leave checksums at 0.
-  const bool is_intact =
-      entry.checksum == 0 ||
-      entry.checksum == crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  if (!is_intact) damaged(fmt::format("\"{}\" does not match its checksum", name));
-  return bytes;
-}
-
-std::string ZipReader::inflate_entry(std::string stored, const Entry& entry,
-                                     const std::string& name) const {
-  if (entry.size / kBestDeflateRatio > stored.size()) {
+  if (entry.method == kStored ? entry.size != entry.stored_size
+                              : entry.size / kBestDeflateRatio > entry.stored_size) {
     damaged(fmt::format("\"{}\" claims {} bytes, which its {} cannot hold", name, entry.size,
-                        stored.size()));
+                        entry.stored_size));
   }
-  if (entry.size > kMostInflatedBytes) {
+  if (entry.method == kDeflated && entry.size > kMostInflatedBytes) {
     fail("{}: \"{}\" unpacks to {} bytes; the limit is {}. Save it without compression.",
          file_.name(), name, entry.size, kMostInflatedBytes);
   }
-  // Memory follows what has come out, so that a false claim costs little.
-  constexpr std::uint64_t kGrowth = 4;
-  std::string bytes(std::min<std::uint64_t>(entry.size, kGrowth * stored.size()), '\0');
-  z_stream stream{};
-  int status = inflateInit2(&stream, -MAX_WBITS);
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> end(&stream, inflateEnd);
-  stream.next_in = reinterpret_cast<Bytef*>(stored.data());
-  while (status == Z_OK) {
-    if (stream.total_out == bytes.size()) {
-      bytes.resize(std::min<std::uint64_t>(entry.size, kGrowth * bytes.size()));
-    }
-    stream.next_out = reinterpret_cast<Bytef*>(bytes.data()) + stream.total_out;
-    stream.avail_in = std::min<std::uint64_t>(stored.size() - stream.total_in, kMostBytesAtOnce);
-    stream.avail_out = std::min<std::uint64_t>(bytes.size() - stream.total_out, kMostBytesAtOnce);
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  if (status != Z_STREAM_END || stream.total_out != entry.size) {
-    damaged(fmt::format("\"{}\" cannot be decompressed", name));
-  }
-  return bytes;
+  const auto reader = std::make_shared<EntryReader>(*this, found->first, entry);
+  return {[reader](std::span<char> bytes) { reader->read(bytes); }, entry.size};
 }
 
 std::string_view ZipReader::take(std::string_view& bytes, std::uint64_t count) const {

@@ -18,6 +18,8 @@
 namespace reprise {
 
 using TensorMap = std::map<std::string, Tensor>;
+/// UTF-8 texts that describe the tensors of a file, such as a model's sizes and class names.
+using Metadata = std::map<std::string, std::string>;
 
 struct TensorFileOptions {
   /// For a PyTorch file: the entry of its outermost dict to read, or "" for all of them. Left out,
@@ -31,7 +33,11 @@ TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOption
 
 /// Writes for torch.load if the name ends in .pt or .pth, for numpy.load if it ends in .npz, and
 /// otherwise as safetensors.
-void save_tensors(const TensorMap& tensors, const std::filesystem::path& path);
+void save_tensors(const TensorMap& tensors, const std::filesystem::path& path,
+                  const Metadata& metadata = {});
+/// What `save_tensors` was given, or what another program put in a safetensors header. It is empty
+/// for a file without any.
+Metadata load_metadata(const std::filesystem::path& path);
 
 /// Like `load_tensors`, for a file that is compiled into the program or fetched from a store. The
 /// tensors are copies.

@@ -23,6 +23,7 @@ Tensor wrap_memory(const char* op, const void* data, DType dtype, bool is_writab
                    const Shape& shape, const WrapOptions& options);
 /// The first element of x, for code outside the library, once the device has finished with it.
 void* lend_memory(const char* op, const Tensor& x, bool for_writing);
+bool is_writable(const Tensor& x);
 
 }  // namespace detail
 

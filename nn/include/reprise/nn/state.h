@@ -43,6 +43,8 @@ struct SaveOptions {
   /// Writes pruned parameters whole and without their masks, as other programs expect them.
   /// Otherwise only their kept weights and masks are written, and `load` restores both.
   bool dense = false;
+  /// For `load_metadata`. It is no part of the state, so other programs load the file as ever.
+  Metadata metadata = {};
 };
 
 /// In the format that `save_tensors` chooses by the name: safetensors, .pt or .npz.

@@ -7,7 +7,8 @@
 
 namespace reprise::detail {
 
-void save_safetensors(const TensorMap& tensors, const std::filesystem::path& path);
+void save_safetensors(const TensorMap& tensors, const std::filesystem::path& path,
+                      const Metadata& metadata = {});
 TensorMap load_safetensors(const std::filesystem::path& path);
 
 }  // namespace reprise::detail
