@@ -13,7 +13,9 @@
 #include <ctime>
 #include <fstream>
 #include <limits>
+#include <sstream>
 #include <thread>
+#include <vector>
 
 namespace reprise::detail::system {
 namespace {
@@ -38,24 +40,39 @@ int cores_in_quota(std::int64_t quota, std::int64_t period) {
   return static_cast<int>(std::clamp<std::int64_t>(quota / period, 1, kUnlimited));
 }
 
-int cgroup_v1_cores() {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  return cores_in_quota(quota, period);
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream in(text);
+  for (std::string part; std::getline(in, part, separator);) parts.push_back(part);
+  return parts;
 }
 
-/// The tightest quota from this process's group up to the root.
-int cgroup_v2_cores() {
-  int cores = kUnlimited;
-  for (std::string group = value_of("/proc/self/cgroup", "0::");; group.resize(group.rfind('/'))) {
-    std::int64_t quota = 0;  // "max" does not parse, which leaves no limit.
-    std::int64_t period = 0;
-    std::ifstream("/sys/fs/cgroup" + group + "/cpu.max") >> quota >> period;
-    cores = std::min(cores, cores_in_quota(quota, period));
-    if (group.find('/') == std::string::npos) return cores;
+bool lists_cpu(const std::string& controllers) {
+  return std::ranges::count(split(controllers, ','), "cpu") > 0;
+}
+
+/// This process's group, from lines of "id:controllers:group". Version 2 lists no controllers.
+std::string own_cgroup(const std::string& root, bool is_v2) {
+  std::ifstream file(root + "/proc/self/cgroup");
+  for (std::string id, controllers, group; std::getline(file, id, ':') &&
+                                           std::getline(file, controllers, ':') &&
+                                           std::getline(file, group);) {
+    if (is_v2 ? controllers.empty() : lists_cpu(controllers)) return group;
   }
+  return {};
+}
+
+/// No quota is -1 in version 1, and "max" in version 2.
+int cores_of_cgroup(const std::string& folder, bool is_v2) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (is_v2) {
+    std::ifstream(folder + "/cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  return cores_in_quota(quota, period);
 }
 
 std::size_t whole_pages(std::size_t bytes) {
@@ -65,12 +82,35 @@ std::size_t whole_pages(std::size_t bytes) {
 
 }  // namespace
 
+int cores_in_cgroup_quota(const std::string& root) {
+  int cores = kUnlimited;
+  std::ifstream mounts(root + "/proc/self/mountinfo");
+  for (std::string line; std::getline(mounts, line);) {
+    // "id parent device top folder ... - type source options"
+    const std::vector<std::string> fields = split(line, ' ');
+    if (fields.size() < 10) continue;
+    const std::string& type = fields[fields.size() - 3];
+    const bool is_v2 = type == "cgroup2";
+    if (!is_v2 && (type != "cgroup" || !lists_cpu(fields.back()))) continue;
+    // A container's mount shows only the groups below its own.
+    std::string group = own_cgroup(root, is_v2);
+    if (fields[3] != "/")
+      group.erase(0, group.starts_with(fields[3]) ? fields[3].size() : group.size());
+    const std::string folder = root + fields[4];
+    for (;; group.resize(group.rfind('/'))) {
+      cores = std::min(cores, cores_of_cgroup(folder + group, is_v2));
+      if (group.find('/') == std::string::npos) break;
+    }
+  }
+  return cores;
+}
+
 int usable_cores() {
   cpu_set_t affinity;
   const int allowed = sched_getaffinity(0, sizeof affinity, &affinity) == 0
                           ? CPU_COUNT(&affinity)
                           : static_cast<int>(std::thread::hardware_concurrency());
-  return std::max(1, std::min({allowed, cgroup_v1_cores(), cgroup_v2_cores()}));
+  return std::max(1, std::min(allowed, cores_in_cgroup_quota()));
 }
 
 std::string processor_name() {
