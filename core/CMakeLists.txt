@@ -48,6 +48,7 @@ reprise_add_layer(core DEPENDS reprise::kernels SOURCES
   src/group/connection.cpp
   src/group/exchange.cpp
   src/group/group.cpp
+  src/group/roll_call.cpp
   src/ops/arithmetic.cpp
   src/ops/checks.cpp
   src/ops/compound.cpp

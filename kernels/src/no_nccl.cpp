@@ -17,6 +17,7 @@ void Communicator::require_library() { refuse(); }
 Communicator::Id Communicator::make_id() { refuse(); }
 Communicator::Communicator(const Id&, int, int, int device) : device_(device) { refuse(); }
 void Communicator::enqueue(const Collective&, void*, const kernels::CudaStream&) const { refuse(); }
+bool Communicator::is_idle() const { refuse(); }
 void Communicator::finish() { refuse(); }
 
 }  // namespace reprise::detail::cuda

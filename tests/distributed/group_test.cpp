@@ -1,6 +1,9 @@
 // Every rank runs these tests, which hold for any number of ranks.
+#include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <map>
+#include <thread>
 #include <tuple>
 
 #include "reprise/distributed/distributed.h"
@@ -244,6 +247,25 @@ TEST_F(Ranks, ARankThatFinishesEarlyDoesNotHangTheOthers) {
   EXPECT_TRUE(throws([&] { group.barrier(); }, {"has already finished", "same number of steps"}));
 }
 
+TEST_F(Ranks, AWaitNamesWhoIsMissingAndLastsWhileThatOneReportsProgress) {
+  SKIP_ALONE();
+  if (device.is_cuda()) GTEST_SKIP() << "It happens on the host.";
+  std::vector<int> missing;
+  const auto note = [&](const distributed::Stall& stall) {
+    missing = stall.ranks;
+    return true;
+  };
+  const distributed::Group watched = distributed::world({.on_stall = note});
+  for (const bool reports : {true, false}) {
+    for (int tick = 0; is_last && tick < 35; ++tick) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      if (reports) watched.report_progress();
+    }
+    watched.barrier();
+    EXPECT_EQ(missing, reports || is_last ? std::vector<int>() : std::vector{ranks - 1});
+  }
+}
+
 TEST_F(Ranks, TwoRanksOnOneGpuAreRefused) {
   SKIP_ALONE();
   REPRISE_SKIP_WITHOUT_GPU();
@@ -262,6 +284,19 @@ TEST_F(Ranks, BadArgumentsAreNamedBeforeAnythingIsSent) {
   auto step = compile([&] { group.barrier(); });
   EXPECT_TRUE(throws(std::ref(step), {"barrier", "compiled step"}));
   EXPECT_EQ(group.bytes_exchanged(), 0);
+}
+
+// A group that has given up cannot end in order, so CTest runs this in a job of its own.
+TEST(NcclNetwork, ThatStallsOrFailsThrowsBeforeAnythingReadsTheResult) {
+  if (!is_emulated() || std::getenv("REPRISE_EMULATED_NCCL") == nullptr) {
+    GTEST_SKIP() << "It needs mpirun, and a fault of the double.";
+  }
+  const distributed::Group group = distributed::world({.rank_timeout = std::chrono::seconds(2)});
+  const Tensor x = ones({2}, {.device = group.best_device()});
+  const bool stalls = std::string_view(std::getenv("REPRISE_EMULATED_NCCL")) == "stalls";
+  EXPECT_TRUE(throws([&] { assign(x, group.all_reduce(x)); },
+                     {"all_reduce", stalls ? "gave up after" : "a transfer failed"}));
+  EXPECT_TRUE(holds(x, {1, 1}));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 #include <vector>
 
 #include "launcher.h"
@@ -74,7 +73,7 @@ MPI_Op operation_of(Collective::Kind kind) {
 class MpiTransport final : public Transport {
  public:
   MpiTransport() : runtime_(Runtime::get()) {
-    require_running();
+    require_usable();
     // A communicator of our own, so that a program's other use of MPI cannot mix with this.
     check(MPI_Comm_dup(MPI_COMM_WORLD, &communicator_), "MPI_Comm_dup");
     check(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
@@ -90,7 +89,7 @@ class MpiTransport final : public Transport {
   }
 
   ~MpiTransport() override {
-    if (gathering_ != MPI_REQUEST_NULL || answer_of(MPI_Finalized)) return;
+    if (is_abandoned_ || answer_of(MPI_Finalized)) return;
     MPI_Comm_free(&communicator_);
     --runtime_.open_groups;
   }
@@ -99,68 +98,94 @@ class MpiTransport final : public Transport {
 
   Place place() const override { return place_; }
 
-  bool all_gather(std::span<const std::byte> mine, std::span<std::byte> all,
-                  Patience patience) override {
-    require_running();
-    gathered_->resize(all.size());
+  std::span<const std::byte> start_gather(std::span<const std::byte> mine) override {
+    require_usable();
+    gathered_->resize(place_.size * mine.size());
     std::ranges::copy(mine, gathered_->begin() + place_.rank * std::ssize(mine));
-    check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, gathered_->data(),
-                         static_cast<int>(mine.size()), MPI_BYTE, communicator_, &gathering_),
-          "MPI_Iallgather");
-    if (!wait(patience)) {
-      // A collective cannot be cancelled, so MPI keeps its buffer for good.
-      [[maybe_unused]] const auto* kept = gathered_.release();
-      return false;
-    }
-    std::ranges::copy(*gathered_, all.begin());
-    return true;
+    check(
+        MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, gathered_->data(), static_cast<int>(mine.size()),
+                       MPI_BYTE, communicator_, &requests_.emplace_back()),
+        "MPI_Iallgather");
+    return *gathered_;
   }
 
-  void perform(const Collective& collective, void* data) override {
+  void start(const Collective& collective, void* data) override {
     constexpr std::int64_t kLongestMessage = 1 << 27;  // MPI counts in an int.
     MPI_Datatype type = type_of(collective.number);
     for (std::int64_t done = 0; done < collective.count; done += kLongestMessage) {
       void* part = static_cast<std::byte*>(data) + done * collective.bytes_each();
       const auto count = static_cast<int>(std::min(kLongestMessage, collective.count - done));
+      MPI_Request* request = &requests_.emplace_back();
       if (collective.kind == Collective::Kind::broadcast) {
-        check(MPI_Bcast(part, count, type, collective.root, communicator_), "MPI_Bcast");
+        check(MPI_Ibcast(part, count, type, collective.root, communicator_, request), "MPI_Ibcast");
       } else {
-        check(MPI_Allreduce(MPI_IN_PLACE, part, count, type, operation_of(collective.kind),
-                            communicator_),
-              "MPI_Allreduce");
+        check(MPI_Iallreduce(MPI_IN_PLACE, part, count, type, operation_of(collective.kind),
+                             communicator_, request),
+              "MPI_Iallreduce");
       }
     }
   }
 
- private:
-  static void require_running() {
-    if (!answer_of(MPI_Finalized)) return;
-    fail("distributed: MPI_Finalize has been called. Let every group end before that.");
+  bool poll() override {
+    int is_done = 0;
+    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &is_done,
+                      MPI_STATUSES_IGNORE),
+          "MPI_Testall");
+    if (is_done != 0) requests_.clear();
+    return is_done != 0;
   }
 
-  /// MPI_Wait would spin for as long as another rank takes, to evaluate or to save. Each nap is a
-  /// small part of the wait so far, and so delays the step by no more than that.
-  bool wait(Patience patience) {
-    using Clock = std::chrono::steady_clock;
-    constexpr Clock::duration kSpin = std::chrono::milliseconds(2);
-    constexpr Clock::duration kLongestNap = std::chrono::milliseconds(10);
-    constexpr int kNapsInTheWait = 64;
-    for (const Clock::time_point start = Clock::now();;) {
-      int is_done = 0;
-      check(MPI_Test(&gathering_, &is_done, MPI_STATUS_IGNORE), "MPI_Test");
-      if (is_done != 0) return true;
-      const Clock::duration waited = Clock::now() - start;
-      if (patience && waited > *patience) return false;
-      if (waited < kSpin) continue;
-      std::this_thread::sleep_for(std::min(waited / kNapsInTheWait, kLongestNap));
+  void abandon() override {
+    is_abandoned_ = true;
+    // A collective cannot be cancelled, so MPI keeps its buffer for good.
+    [[maybe_unused]] const auto* kept = gathered_.release();
+  }
+
+  // A heartbeat is an empty message, whose tag is its kind.
+  void send_heartbeat(Heartbeat heartbeat) override {
+    require_usable();
+    for (int rank = 0; rank < place_.size; ++rank) {
+      if (rank == place_.rank) continue;
+      MPI_Request request = MPI_REQUEST_NULL;
+      check(MPI_Isend(nullptr, 0, MPI_BYTE, rank, static_cast<int>(heartbeat), communicator_,
+                      &request),
+            "MPI_Isend");
+      MPI_Request_free(&request);
     }
+    int ignored = 0;  // MPI moves messages on only within calls such as this.
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &ignored, MPI_STATUS_IGNORE);
+  }
+
+  std::optional<std::pair<int, Heartbeat>> receive_heartbeat() override {
+    int has_one = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &has_one, &message, &status),
+          "MPI_Improbe");
+    if (has_one == 0) return std::nullopt;
+    check(MPI_Mrecv(nullptr, 0, MPI_BYTE, &message, MPI_STATUS_IGNORE), "MPI_Mrecv");
+    return std::pair(status.MPI_SOURCE, static_cast<Heartbeat>(status.MPI_TAG));
+  }
+
+ private:
+  static void require_usable() {
+    if (answer_of(MPI_Finalized)) {
+      fail("distributed: MPI_Finalize has been called. Let every group end before that.");
+    }
+    int level = 0;
+    MPI_Query_thread(&level);
+    if (level >= MPI_THREAD_SERIALIZED || answer_of(MPI_Is_thread_main)) return;
+    fail(
+        "distributed: this MPI takes calls only from the thread that started it. Use the group "
+        "there, or start MPI with MPI_Init_thread and MPI_THREAD_SERIALIZED.");
   }
 
   Runtime& runtime_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
   Place place_;
-  MPI_Request gathering_ = MPI_REQUEST_NULL;
+  std::vector<MPI_Request> requests_;  // Of the operation under way.
   std::unique_ptr<std::vector<std::byte>> gathered_ = std::make_unique<std::vector<std::byte>>();
+  bool is_abandoned_ = false;
 };
 
 }  // namespace
@@ -168,9 +193,9 @@ class MpiTransport final : public Transport {
 
 namespace reprise::distributed {
 
-Group world() {
+Group world(const WorldOptions& options) {
   if (!detail::was_launched() && !detail::answer_of(MPI_Initialized)) return {};
-  return detail::GroupAccess::make(std::make_unique<detail::MpiTransport>());
+  return detail::GroupAccess::make(std::make_unique<detail::MpiTransport>(), options);
 }
 
 }  // namespace reprise::distributed

@@ -6,7 +6,7 @@
 
 namespace reprise::distributed {
 
-Group world() {
+Group world(const WorldOptions& /*options*/) {
   if (!detail::was_launched()) return {};
   detail::fail(
       "distributed: mpirun or srun started this program, but it was built without MPI. Install "

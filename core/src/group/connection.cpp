@@ -12,6 +12,8 @@ namespace {
 
 /// How long a rank that has failed waits to tell the others. They may be stuck waiting for its GPU.
 constexpr std::chrono::seconds kPatienceAfterFailure{10};
+/// Another rank may take long to arrive, but a transfer moves on only while it is polled.
+constexpr RollCall::Seconds kSpinForRanks{0.002}, kSpinForTransfer{2};
 
 Collective bytes_from(int root, std::size_t count) {
   return {
@@ -35,8 +37,11 @@ struct Connection::Announcement {
   friend bool operator==(const Announcement&, const Announcement&) = default;
 };
 
-Connection::Connection(std::unique_ptr<Transport> transport)
-    : transport_(std::move(transport)), place_(transport_->place()) {}
+Connection::Connection(std::unique_ptr<Transport> transport,
+                       const distributed::WorldOptions& options)
+    : transport_(std::move(transport)),
+      place_(transport_->place()),
+      roll_call_(*transport_, options) {}
 
 Connection::~Connection() {
   try {
@@ -48,14 +53,42 @@ Connection::~Connection() {
 void Connection::perform(const Request& request, void* data) {
   agree(request, false);
   bytes_exchanged_ += request.collective.bytes();
-  if (request.collective.count > 0) transport_->perform(request.collective, data);
+  if (request.collective.count > 0) transfer(request.op, request.collective, data);
 }
 
 void Connection::perform(const Request& request, void* data, const kernels::CudaStream& stream) {
   const cuda::Communicator& communicator = communicator_for(request.op, stream.device);
   agree(request, true);
   bytes_exchanged_ += request.collective.bytes();
-  if (request.collective.count > 0) communicator.enqueue(request.collective, data, stream);
+  if (request.collective.count == 0) return;
+  communicator.enqueue(request.collective, data, stream);
+  // Nothing is queued behind it, so that no update can read the buffer of an aborted transfer.
+  wait(request.op, [&] { return communicator.is_idle(); }, kSpinForTransfer, roll_call_.timeout());
+}
+
+void Connection::transfer(const char* op, const Collective& collective, void* data) {
+  transport_->start(collective, data);
+  wait(op, [this] { return transport_->poll(); }, kSpinForTransfer, roll_call_.timeout());
+}
+
+void Connection::wait(const char* op, const std::function<bool()>& is_done, RollCall::Seconds spin,
+                      RollCall::Seconds timeout) {
+  std::optional<std::string> cause;
+  try {
+    cause = roll_call_.wait(op, is_done, spin, timeout);
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  if (!cause) return;
+  why_ended_ = cause;
+  others_know_ = false;
+  transport_->abandon();
+  communicator_.reset();
+  fail("{}: {}", op, *cause);
+}
+
+void Connection::report_progress() {
+  if (!why_ended_) roll_call_.report_progress();
 }
 
 const cuda::Communicator& Connection::communicator_for(const char* op, int device) {
@@ -65,7 +98,7 @@ const cuda::Communicator& Connection::communicator_for(const char* op, int devic
     cuda::Communicator::Id id{};
     if (place_.rank == 0) id = cuda::Communicator::make_id();
     agree({.op = "ncclCommInitRank", .collective = bytes_from(0, id.size())}, true);
-    transport_->perform(bytes_from(0, id.size()), id.data());
+    transfer(op, bytes_from(0, id.size()), id.data());
     communicator_.emplace(id, place_.rank, place_.size, device);
   }
   if (communicator_->device() == device) return *communicator_;
@@ -77,7 +110,7 @@ void Connection::agree(const Request& request, bool on_gpu) {
   if (why_ended_) fail("{}: {}", request.op, *why_ended_);
   Announcement mine{.collective = request.collective, .layout = request.layout, .on_gpu = on_gpu};
   std::string_view(request.op).copy(mine.op.data(), mine.op.size() - 1);
-  const std::vector<Announcement> all = announce(mine, std::nullopt);
+  const std::vector<Announcement> all = announce(request.op, mine, roll_call_.timeout());
 
   why_ended_ = hear_farewell(all, "");
   const auto odd = std::ranges::find_if(all, [&](const auto& each) { return each != all[0]; });
@@ -100,14 +133,13 @@ void Connection::agree(const Request& request, bool on_gpu) {
   fail("{}: {}", request.op, *why_ended_);
 }
 
-std::vector<Connection::Announcement> Connection::announce(const Announcement& mine,
-                                                           Transport::Patience patience) {
+std::vector<Connection::Announcement> Connection::announce(const char* op, const Announcement& mine,
+                                                           RollCall::Seconds timeout) {
+  const std::span gathered = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
+  wait(op, [this] { return transport_->poll(); }, kSpinForRanks, timeout);
   std::vector<Announcement> all(place_.size);
-  if (transport_->all_gather(std::as_bytes(std::span(&mine, 1)),
-                             std::as_writable_bytes(std::span(all)), patience)) {
-    return all;
-  }
-  return {};
+  std::ranges::copy(gathered, std::as_writable_bytes(std::span(all)).begin());
+  return all;
 }
 
 std::optional<std::string> Connection::hear_farewell(const std::vector<Announcement>& all,
@@ -119,7 +151,7 @@ std::optional<std::string> Connection::hear_farewell(const std::vector<Announcem
     const auto rank = static_cast<int>(failed - all.begin());
     std::string text(reason);
     text.resize(failed->collective.count);
-    transport_->perform(bytes_from(rank, text.size()), text.data());
+    transfer("leave", bytes_from(rank, text.size()), text.data());
     return fmt::format("rank {} has failed: {}", rank, text);
   }
   const auto gone = std::ranges::find_if(all, &Announcement::is_leaving);
@@ -132,15 +164,17 @@ bool Connection::leave(std::string_view reason) {
   if (why_ended_) return others_know_;
   why_ended_ = "this rank has left the group.";
   others_know_ = false;
-  const std::vector<Announcement> all =
-      announce({.collective = bytes_from(0, reason.size()), .is_leaving = true},
-               reason.empty() ? std::nullopt : std::optional(kPatienceAfterFailure));
-  if (!all.empty()) {
+  std::vector<Announcement> all;
+  try {
+    all = announce("leave", {.collective = bytes_from(0, reason.size()), .is_leaving = true},
+                   reason.empty() ? roll_call_.timeout() : kPatienceAfterFailure);
     hear_farewell(all, reason);
-    others_know_ = true;
+  } catch (const Error&) {
+    return false;
   }
+  others_know_ = true;
   const auto is_done = [](const auto& one) { return one.is_leaving && one.collective.count == 0; };
-  if (communicator_ && others_know_ && std::ranges::all_of(all, is_done)) communicator_->finish();
+  if (communicator_ && std::ranges::all_of(all, is_done)) communicator_->finish();
   communicator_.reset();
   return others_know_;
 }

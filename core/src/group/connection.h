@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "group/roll_call.h"
 #include "reprise/core/detail/transport.h"
 
 namespace reprise::detail {
@@ -26,7 +27,7 @@ class Connection {
     std::uint32_t layout = 0;  ///< A checksum of what the numbers mean.
   };
 
-  explicit Connection(std::unique_ptr<Transport> transport);
+  Connection(std::unique_ptr<Transport> transport, const distributed::WorldOptions& options);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -37,6 +38,8 @@ class Connection {
   void perform(const Request& request, void* data);
   void perform(const Request& request, void* data, const kernels::CudaStream& stream);
 
+  void report_progress();
+
   /// Whether the other ranks know that the group has ended.
   bool leave(std::string_view reason);
 
@@ -45,8 +48,13 @@ class Connection {
 
   /// Throws unless every rank makes the same request.
   void agree(const Request& request, bool on_gpu);
-  /// Every rank's announcement, or none if patience ran out.
-  std::vector<Announcement> announce(const Announcement& mine, Transport::Patience patience);
+  /// Every rank's announcement.
+  std::vector<Announcement> announce(const char* op, const Announcement& mine,
+                                     RollCall::Seconds timeout);
+  void transfer(const char* op, const Collective& collective, void* data);
+  /// Ends the group and throws if the other ranks do not come, or if polling fails.
+  void wait(const char* op, const std::function<bool()>& is_done, RollCall::Seconds spin,
+            RollCall::Seconds timeout);
   /// If a rank has left, the sentence that says so. `reason` is this rank's own.
   std::optional<std::string> hear_farewell(const std::vector<Announcement>& all,
                                            std::string_view reason);
@@ -54,6 +62,7 @@ class Connection {
 
   std::unique_ptr<Transport> transport_;
   Place place_;
+  RollCall roll_call_;
   std::optional<cuda::Communicator> communicator_;
   std::optional<std::string> why_ended_;
   bool others_know_ = true;

@@ -11,10 +11,11 @@
 
 namespace reprise {
 
-distributed::Group detail::GroupAccess::make(std::unique_ptr<Transport> transport) {
+distributed::Group detail::GroupAccess::make(std::unique_ptr<Transport> transport,
+                                             const distributed::WorldOptions& options) {
   distributed::Group group;
   if (transport->place().size > 1) {
-    group.connection_ = std::make_shared<Connection>(std::move(transport));
+    group.connection_ = std::make_shared<Connection>(std::move(transport), options);
   }
   return group;
 }
@@ -91,6 +92,10 @@ Tensor Group::broadcast(const Tensor& x, int root) const {
 void Group::barrier() const {
   detail::refuse_in_compiled_step("barrier");
   if (connection_) exchange(connection_, "barrier", std::span<double>(), Collective::Kind::sum);
+}
+
+void Group::report_progress() const {
+  if (connection_) connection_->report_progress();
 }
 
 bool Group::leave(std::string_view reason) const {

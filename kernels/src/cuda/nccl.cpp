@@ -19,6 +19,7 @@ struct Nccl {
   REPRISE_VENDOR_FUNCTION(ncclCommInitRank);
   REPRISE_VENDOR_FUNCTION(ncclCommDestroy);
   REPRISE_VENDOR_FUNCTION(ncclCommAbort);
+  REPRISE_VENDOR_FUNCTION(ncclCommGetAsyncError);
   REPRISE_VENDOR_FUNCTION(ncclAllReduce);
   REPRISE_VENDOR_FUNCTION(ncclBroadcast);
   REPRISE_VENDOR_FUNCTION(ncclGetErrorString);
@@ -100,6 +101,17 @@ void Communicator::enqueue(const Collective& collective, void* data,
                                     communicator, stream.handle),
                stream.op, "ncclAllReduce");
   }
+}
+
+bool Communicator::is_idle() const {
+  ncclResult_t state = ncclSuccess;
+  check_nccl(nccl().ncclCommGetAsyncError(handle_->communicator, &state), "distributed",
+             "ncclCommGetAsyncError");
+  if (state == ncclInProgress) return false;
+  check_nccl(state, "distributed", "a transfer");
+  const cudaError_t status = cudaStreamQuery(compute_stream(device_).handle);
+  if (status != cudaErrorNotReady) check(status, "distributed", "cudaStreamQuery");
+  return status == cudaSuccess;
 }
 
 void Communicator::finish() {

@@ -1,9 +1,12 @@
 // Processes that train one model together. <reprise/reprise.h> leaves this header out.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +28,26 @@ struct GradientOptions {
   std::size_t bucket_bytes = std::size_t{25} << 20;
   /// Sends the gradients of pruned weights too, for `Gradients::unmasked`. See BackwardOptions.
   bool dense_gradients = false;
+};
+
+/// A call that has waited for two seconds or more, without word of progress from another rank.
+struct Stall {
+  const char* op;
+  double seconds;
+  std::vector<int> ranks = {};  ///< Those that it waits for. None if only the transfer is stuck.
+  bool is_final = false;        ///< The time is up, and the call is about to throw.
+};
+
+/// What is being waited for, as "ranks 1, 3".
+std::string to_string(const Stall& stall);
+
+struct WorldOptions {
+  /// A call throws after it has stalled for this long. The group is then of no further use, and the
+  /// process should save what it has and exit, on which the launcher ends the others.
+  std::chrono::duration<double> rank_timeout = std::chrono::minutes(10);
+  /// Called again and again during a stall. If it returns false, the call throws at once. It runs
+  /// inside an op, and so must not use tensors.
+  std::function<bool(const Stall&)> on_stall = nullptr;
 };
 
 /// The processes of a job, each of which is a rank. `world()` gives them; copies are the same
@@ -77,6 +100,9 @@ class Group {
 
   /// Returns once every rank has called it.
   void barrier() const;
+  /// Call it now and then during long work that the other ranks wait for, such as an evaluation on
+  /// one rank. Their time limit then starts again.
+  void report_progress() const;
 
   /// Ends the group because this rank has failed: the others' next calls throw `reason`. It is
   /// false if they did not come to hear it within ten seconds, so that this rank must report it.

@@ -9,6 +9,6 @@ namespace reprise::distributed {
 /// it is this process alone, and MPI is not touched.
 ///
 /// MPI is started if the program has not done so itself, and then ended at exit.
-Group world();
+Group world(const WorldOptions& options = {});
 
 }  // namespace reprise::distributed

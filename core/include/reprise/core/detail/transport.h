@@ -2,12 +2,12 @@
 // none.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "reprise/core/group.h"
 #include "reprise/kernels/detail/collective.h"
@@ -19,24 +19,32 @@ struct Place {
   int local_rank = 0, local_size = 1;
 };
 
-/// Its caller has made sure that all ranks make matching calls.
+/// No call waits. The caller makes sure that all ranks start matching operations, one at a time.
 class Transport {
  public:
-  using Patience = std::optional<std::chrono::seconds>;
+  enum class Heartbeat : std::uint8_t { waiting, working };
 
   virtual ~Transport() = default;
 
   virtual Place place() const = 0;
-  /// Fills `all` with each rank's `mine`. This is where ranks wait for each other, so it should
-  /// soon sleep. It is false if patience ran out, and then the transport is of no further use.
-  virtual bool all_gather(std::span<const std::byte> mine, std::span<std::byte> all,
-                          Patience patience) = 0;
+  /// The result will hold every rank's `mine`, in their order, until the next gather.
+  virtual std::span<const std::byte> start_gather(std::span<const std::byte> mine) = 0;
   /// In place.
-  virtual void perform(const Collective& collective, void* data) = 0;
+  virtual void start(const Collective& collective, void* data) = 0;
+  /// Moves the operation on, and tells whether it is done.
+  virtual bool poll() = 0;
+  /// For a group that did not end in order: at exit, do not wait for the other ranks.
+  virtual void abandon() = 0;
+
+  /// To every other rank.
+  virtual void send_heartbeat(Heartbeat heartbeat) = 0;
+  /// The next that has arrived, with its sender.
+  virtual std::optional<std::pair<int, Heartbeat>> receive_heartbeat() = 0;
 };
 
 struct GroupAccess {
-  static distributed::Group make(std::unique_ptr<Transport> transport);
+  static distributed::Group make(std::unique_ptr<Transport> transport,
+                                 const distributed::WorldOptions& options);
 };
 
 }  // namespace reprise::detail

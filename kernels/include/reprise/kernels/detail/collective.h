@@ -46,6 +46,8 @@ class Communicator {
   int device() const { return device_; }
   /// In place, and only queued.
   void enqueue(const Collective& collective, void* data, const kernels::CudaStream& stream) const;
+  /// Whether all that is queued is done. Throws if NCCL has met an error in the meantime.
+  bool is_idle() const;
   /// Waits for what is queued, and closes. Destroyed without that, it aborts what is queued.
   void finish();
 
