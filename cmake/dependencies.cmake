@@ -139,9 +139,19 @@ if(zlib_is_fetched) # One of its two headers is generated.
   target_include_directories(zlibstatic SYSTEM INTERFACE ${zlib_source} ${zlib_built})
 endif()
 
-reprise_dependency(stb TARGET stb::stb FIND_HEADER stb_image.h HEADERS .
-  URL https://github.com/nothings/stb/archive/28d546d5eb77d4585506a20480f4de2e706dff4c.tar.gz
-  SHA256 4ef16a0e174bc33887fec582b01ca239155466e0b48081cc27304298556bed47)
+# These two are never downloaded, since libjpeg-turbo cannot be built inside another project.
+find_package(JPEG QUIET)
+if(NOT zlib_is_fetched)
+  find_package(PNG 1.6 QUIET)
+endif()
+if(JPEG_FOUND AND PNG_FOUND)
+  set(REPRISE_WITH_IMAGE_LIBRARIES ON)
+  reprise_note_dependency(JPEG::JPEG FIND JPEG DEBIAN libjpeg-dev)
+  reprise_note_dependency(PNG::PNG FIND PNG DEBIAN libpng-dev)
+else()
+  set(REPRISE_WITH_IMAGE_LIBRARIES OFF)
+endif()
+message(STATUS "Reprise: JPEG and PNG ${REPRISE_WITH_IMAGE_LIBRARIES}")
 
 # Benchmarks and tests build the examples too.
 if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
@@ -161,6 +171,9 @@ if(REPRISE_BUILD_EXAMPLES OR REPRISE_BUILD_BENCHMARKS OR REPRISE_BUILD_TESTS)
 endif()
 
 if(REPRISE_BUILD_TESTS)
+  if(NOT REPRISE_WITH_IMAGE_LIBRARIES)
+    message(FATAL_ERROR "Reprise: the tests need libjpeg-turbo and libpng (libjpeg-dev, libpng-dev)")
+  endif()
   reprise_dependency(GTest TARGET GTest::gmock MINIMUM 1.12 PROJECT googletest
     URL https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
     SHA256 6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5

@@ -43,4 +43,9 @@ reprise_add_layer(data
     src/text/words.cpp
   DEPENDS reprise::core)
 target_link_libraries(reprise_data PRIVATE
-  nlohmann_json::nlohmann_json stb::stb utf8proc::utf8proc ZLIB::ZLIB)
+  nlohmann_json::nlohmann_json utf8proc::utf8proc ZLIB::ZLIB)
+if(REPRISE_WITH_IMAGE_LIBRARIES)
+  target_sources(reprise_data PRIVATE src/images/jpeg.cpp src/images/png.cpp)
+  target_compile_definitions(reprise_data PRIVATE REPRISE_WITH_IMAGE_LIBRARIES)
+  target_link_libraries(reprise_data PRIVATE JPEG::JPEG PNG::PNG)
+endif()

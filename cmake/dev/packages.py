@@ -29,7 +29,8 @@ BUILD = (
     Package("nlohmann-json3-dev", "nlohmann_json"),
     Package("libutf8proc-dev", "libutf8proc"),
     Package("zlib1g-dev", "zlib"),
-    Package("libstb-dev", None),
+    Package("libjpeg-dev", "libjpeg-turbo"),
+    Package("libpng-dev", "libpng"),
     Package("libcli11-dev", "cli11"),
     Package("libyaml-cpp-dev", "yaml-cpp"),
 )

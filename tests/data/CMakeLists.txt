@@ -5,6 +5,7 @@ reprise_add_test(data
     fork_test.cpp
     graph_csv_test.cpp
     image_dataset_test.cpp
+    image_decoding_test.cpp
     image_files_test.cpp
     labeled_text_test.cpp
     linqs_test.cpp
@@ -13,7 +14,7 @@ reprise_add_test(data
     site_dataset_test.cpp
     tokenizer_test.cpp
     tu_test.cpp
-  LIBRARIES reprise::data stb::stb ZLIB::ZLIB)
+  LIBRARIES reprise::data JPEG::JPEG ZLIB::ZLIB)
 
 reprise_add_test(loader EVERY_DEVICE LABELS threads
   SOURCES
@@ -24,4 +25,4 @@ reprise_add_test(loader EVERY_DEVICE LABELS threads
 target_include_directories(loader_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/data/src)
 
 reprise_add_test(limits SOURCES limits_test.cpp
-                 LIBRARIES reprise::data runoff_example trajectory_example ZLIB::ZLIB)
+                 LIBRARIES reprise::data runoff_example trajectory_example JPEG::JPEG ZLIB::ZLIB)

@@ -32,11 +32,28 @@ TEST_F(CsvLayout, EveryLineEndGivesTheSameRows) {
 
 TEST_F(CsvLayout, DropsAByteOrderMark) { EXPECT_EQ(read("\uFEFF\"name\",x\na,1\nb,2\n"), kTable); }
 
-TEST_F(CsvLayout, ReadsUtf16InBothByteOrdersWithOrWithoutAMark) {
+TEST_F(CsvLayout, ReadsUtf16InBothByteOrdersByItsMarkOrTheOption) {
   for (const bool big_endian : {false, true}) {
     EXPECT_EQ(read(utf16(u"\uFEFFname\tx\r\né€😀\t1\r\n", big_endian)), "<name|x>(é€😀|1)");
-    EXPECT_EQ(read(utf16(u"name,x\na,1\nb,2\n", big_endian)), kTable);
+    EXPECT_EQ(read(utf16(u"name,x\na,1\nb,2\n", big_endian),
+                   {.encoding = big_endian ? "UTF-16BE" : "utf-16le"}),
+              kTable);
   }
+}
+
+TEST_F(CsvLayout, ReadsTheEncodingThatItIsToldUnlessAMarkSaysOtherwise) {
+  const data::CsvOptions windows{.encoding = "windows-1252"};
+  EXPECT_EQ(read("name,x\ncaf\xE9 \x80,1\n", windows), "<name|x>(café €|1)");
+  EXPECT_EQ(read("\uFEFFname,x\ncafé,1\n", windows), "<name|x>(café|1)");
+  EXPECT_EQ(read("\xFF\xFE\0\0\x31\0\0\0"sv), "(1)");
+  EXPECT_TRUE(
+      refuses("name,x\na,1\n\x81,1\n", {"table.csv:3:", "\\x81", "not windows-1252"}, windows));
+  EXPECT_TRUE(refuses("a", {"no encoding \"klingon\""}, {.encoding = "klingon"}));
+}
+
+TEST_F(CsvLayout, FindsAColumnWhicheverWayItsAccentIsStored) {
+  EXPECT_EQ(open("x,de\u0301bit\n1,2\n").column("d\u00E9bit"), 1);
+  EXPECT_EQ(open("x,d\u00E9bit\n1,2\n").column("de\u0301bit"), 1);
 }
 
 TEST_F(CsvLayout, JoinsUtf16PairsAcrossBlocks) {
@@ -52,7 +69,7 @@ TEST_F(CsvLayout, JoinsUtf16PairsAcrossBlocks) {
 TEST_F(CsvLayout, RefusesWhatIsNotText) {
   EXPECT_TRUE(refuses("name,x\ncaf\xE9,1\n", {"table.csv:2:", "\"caf\\xe9\"", "as UTF-8"}));
   EXPECT_TRUE(refuses("name,x\na\0,1\n"sv, {"table.csv:2:", "\"a\\x00\""}));
-  EXPECT_TRUE(refuses("\xFF\xFE\x31\0\x32"sv, {"ends inside a UTF-16 character"}));
+  EXPECT_TRUE(refuses("\xFF\xFE\x31\0\x32"sv, {"ends inside a UTF-16LE character"}));
   EXPECT_TRUE(refuses("\x1F\x8B\x08", {"gzip", "Unpack"}));
   EXPECT_TRUE(refuses("PK\x03\x04", {"workbook", "as CSV"}));
 }

@@ -71,6 +71,15 @@ TEST_F(Csv, AnOpenQuoteCannotSwallowALargeFile) {
                       {"table.csv:2:", "limit of 16 MiB", "quote"}, {.header = true}));
 }
 
+TEST_F(Csv, StrayQuotesNeverJoinRows) {
+  EXPECT_TRUE(refuses("1,a\n2,\"b\n3,c\n4,d\"\n", {"table.csv:2:", "join 3 lines", "quotes"}));
+  EXPECT_TRUE(
+      refuses("\"b c;pos\nd 5\";neg\n", {"join 2 lines"}, {.separator = ';', .header = false}));
+  EXPECT_EQ(read("1,a\n2,\"b\n3,c\"\n", {.line_breaks = true}), "(1|a)(2|b\n3,c)");
+  EXPECT_EQ(read("1,\"Main St\nErie,PA\"\n"), "(1|Main St\nErie,PA)");
+  EXPECT_EQ(read("pos,\"Good\nBut, slow\"\n", {.header = false}), "(pos|Good\nBut, slow)");
+}
+
 TEST_F(Csv, RefusesBrokenQuotes) {
   EXPECT_TRUE(refuses("1,a\n2,\"b\n3,c\n", {"table.csv:2:", "never closes"}));
   EXPECT_TRUE(refuses("1,\"say \"hi\"\"\n", {"table.csv:1:", "text follows a closing quote"}));

@@ -8,6 +8,7 @@
 
 #include <cstdio>
 
+#include "data/image_writer.h"
 #include "data/pickle_writer.h"
 #include "reprise/data/data.h"
 #include "runoff/config_file.h"
@@ -66,11 +67,6 @@ std::string times(std::size_t count, std::string_view text) {
 
 std::string little_endian(std::uint64_t value, int bytes) {
   return pickle::bytes_of<std::uint64_t>({value}).substr(0, bytes);
-}
-
-std::string big_endian(std::uint32_t value) {
-  const std::string bytes = little_endian(value, 4);
-  return {bytes.rbegin(), bytes.rend()};
 }
 
 /// An archive of one entry, which says that it is deflated and unpacks to `size` bytes.
@@ -187,12 +183,12 @@ TEST_F(Limits, OfImages) {
   EXPECT_TRUE(refuses_file(read, "leaf.json", std::string(1 << 20, '['), {"more than 64 deep"}));
 
   const auto decode = [](const fs::path& file) { data::ImageSet({file}, tensor({0})).pixels(0); };
-  const auto png = [](std::uint32_t side, std::uint32_t data_bytes) {
-    return "\x89PNG\r\n\x1A\n" + big_endian(13) + "IHDR" + times(2, big_endian(side)) +
-           "\x08\x02\0\0\0CRC!"s + big_endian(data_bytes) + "IDATxCRC!" + big_endian(0) + "IEND";
-  };
-  EXPECT_TRUE(refuses_file(decode, "a.png", png(16384, 1), {"claims 16384 x 16384 pixels"}));
-  EXPECT_TRUE(refuses_file(decode, "a.png", png(1, 1 << 30), {"cut short"}));
+  EXPECT_TRUE(refuses_file(decode, "a.png", png_of({16384, 16384, 3, "x"}),
+                           {"claims 16384 x 16384 pixels"}));
+  const std::string png = png_of({1, 1, 1, "x"});
+  EXPECT_TRUE(refuses_file(decode, "a.png",
+                           png.substr(0, png.find("IDAT") - 4) + big_endian(1 << 30) + "tEXt",
+                           {"cut short"}));
 }
 
 TEST_F(Limits, OfSafetensorsAndArrays) {
@@ -211,6 +207,24 @@ TEST_F(Limits, OfSafetensorsAndArrays) {
   EXPECT_TRUE(refuses_file(load_npy, "a.npy",
                            "\x93NUMPY\1\0"s + little_endian(header.size(), 2) + header,
                            {"cut short", "16000000000 bytes"}));
+}
+
+TEST_F(Limits, ATensorLoadsInLittleMoreThanItsOwnMemory) {
+  constexpr std::int64_t kRows = 40 << 10;  // 160 MiB, of the 256 that the child may take.
+  const fs::path pt = folder_ / "x.pt", npz = folder_ / "x.npz";
+  for (const fs::path& file : {pt, npz}) save_tensors({{"x", empty({kRows, 1024})}}, file);
+  const std::string header =
+      fmt::format("{{'descr':'<f8','fortran_order':True,'shape':({},1024)}}", kRows);
+  const std::string start = "\x93NUMPY\1\0"s + little_endian(header.size(), 2) + header;
+  const fs::path npy = folder_.write("x.npy", start);
+  fs::resize_file(npy, start.size() + kRows * 1024 * sizeof(double));
+  empty_cache(Device::cpu());
+  for (const fs::path& file : {pt, npz, npy}) {
+    EXPECT_TRUE(under_caps([&] {
+      const Tensor x = file == npy ? load_npy(file) : load_tensors(file).at("x");
+      return testing::AssertionResult(x.size(0) == kRows);
+    })) << file;
+  }
 }
 
 TEST_F(Limits, OfArchives) {
@@ -264,7 +278,8 @@ TEST_F(Limits, OfYaml) {
 TEST_F(Limits, OfAScene) {
   std::string text = "TIMESTAMP,TRACK_ID,OBJECT_TYPE,X,Y\n";
   for (int i = 0; i < 100'000; ++i) text += fmt::format("0,{},OTHERS,0,0\n", i);
-  EXPECT_TRUE(refuses_file(examples::trajectory::read_recording, "a.csv", text, {"2000 tracks"}));
+  EXPECT_TRUE(refuses_file([](const fs::path& file) { examples::trajectory::read_recording(file); },
+                           "a.csv", text, {"2000 tracks"}));
 }
 
 }  // namespace

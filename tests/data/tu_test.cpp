@@ -41,7 +41,7 @@ TEST_F(TuDataset, NumbersNodesWithinEachGraphAndClassesByValue) {
   EXPECT_TRUE(holds(dataset.graphs[0].edge_index, {0, 1, 1, 0}));
   EXPECT_EQ(dataset.graphs[1].x.shape(), Shape({0, 3}));
   EXPECT_TRUE(holds(dataset.graphs[2].x, {0, 0, 1, 0, 1, 0, 1, 0, 0}));
-  EXPECT_TRUE(holds(dataset.graphs[2].edge_index, {1, 2, 0, 2}));
+  EXPECT_TRUE(holds(dataset.graphs[2].edge_index, {1, 0}));
   EXPECT_FALSE(dataset.graphs[2].edge_attr.defined());
 }
 
@@ -52,6 +52,14 @@ TEST_F(TuDataset, PutsAttributesBeforeLabelsAndGivesBareNodesAOne) {
   const data::LabeledGraph first = read().graphs[0];
   EXPECT_TRUE(holds(first.x, {1, 1}));
   EXPECT_TRUE(holds(first.edge_attr, {0.5, 1, 1, 0, 2.5, 3, 0, 1}));
+}
+
+TEST_F(TuDataset, KeepsARepeatedEdgeOnceWithTheSumOfItsFeatures) {
+  files["A"] = "1, 3\n3, 1\n1, 1\n1, 3\n";
+  files["edge_attributes"] = "1\n2\n4\n8\n";
+  const data::LabeledGraph first = read().graphs[0];
+  EXPECT_TRUE(holds(first.edge_index, {0, 1, 1, 0}));
+  EXPECT_TRUE(holds(first.edge_attr, {9, 2}));
 }
 
 TEST_F(TuDataset, MakesEachColumnOfLabelsOneHot) {

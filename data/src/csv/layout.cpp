@@ -115,11 +115,11 @@ bool has_commas_only_in_numbers(const Sample& sample) {
 }
 
 /// The separator under which the most rows have the same number of fields.
-Sample sample_best_separator(TextBuffer& input, bool quotes) {
+Sample sample_best_separator(TextBuffer& input, const data::CsvOptions& options) {
   std::vector<Sample> best;
   for (const char separator : kSeparators) {
     if (!best.empty() && input.text().find(separator) == std::string_view::npos) continue;
-    Sample sample = take_sample(input, {separator, quotes});
+    Sample sample = take_sample(input, {separator, options.quotes, options.line_breaks});
     if (!best.empty() && sample.votes > best[0].votes) best.clear();
     if (best.empty() || (sample.votes > 0 && sample.votes == best[0].votes)) {
       best.push_back(std::move(sample));
@@ -262,8 +262,9 @@ CsvLayout detect_layout(TextBuffer& input, const data::CsvOptions& options) {
   const std::optional<char> separator = options.separator ? options.separator : declared;
   skip_through_line(input, options.skip_lines.value_or(0));
 
-  const Sample sample = separator ? take_sample(input, {*separator, options.quotes})
-                                  : sample_best_separator(input, options.quotes);
+  const Sample sample = separator
+                            ? take_sample(input, {*separator, options.quotes, options.line_breaks})
+                            : sample_best_separator(input, options);
   CsvLayout layout{.dialect = sample.dialect, .decimal_mark = options.decimal_mark};
   if (sample.rows.empty()) return layout;
 
@@ -273,7 +274,7 @@ CsvLayout detect_layout(TextBuffer& input, const data::CsvOptions& options) {
   if (may_have_title && table[0].fields.size() == 1 && 2 * sample.votes > table.size()) {
     fail_at(input.name(), layout.first_line,
             "{} is one field, and the rows below it have {}. If it is a title, set the option "
-            "skip_lines; if the file has one column, the option separator.",
+            "skip_lines. If the file has one column, set the option separator.",
             excerpt(table[0].fields[0]), sample.width);
   }
 

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <span>
@@ -19,7 +20,7 @@ using detail::excerpt;
 class CsvReader::Impl {
  public:
   Impl(const std::filesystem::path& path, const CsvOptions& options)
-      : input_(path),
+      : input_(path, options.encoding),
         layout_(detect_layout(input_, options)),
         mark_is_given_(options.decimal_mark.has_value()),
         line_(layout_.first_line) {
@@ -27,7 +28,8 @@ class CsvReader::Impl {
     if ((layout_.has_header || layout_.columns == 0) && next()) {
       std::vector<std::string> names;
       names.reserve(columns());
-      for (std::size_t i = 0; i < columns(); ++i) names.emplace_back(detail::trim(text(i)));
+      for (std::size_t i = 0; i < columns(); ++i)
+        names.push_back(detail::composed(detail::trim(text(i))));
       header_ = std::move(names);
       fields_ = {};
     }
@@ -38,7 +40,8 @@ class CsvReader::Impl {
   std::int64_t line() const { return line_; }
 
   std::optional<std::size_t> find_column(std::string_view name) const {
-    const auto exact = find_only(name, [&](const std::string& other) { return other == name; });
+    const auto exact = find_only(
+        name, [wanted = detail::composed(name)](const auto& other) { return other == wanted; });
     if (exact) return exact;
     const std::string folded = detail::fold_name(name);
     return find_only(name, [&](const auto& other) { return detail::fold_name(other) == folded; });
@@ -72,7 +75,9 @@ class CsvReader::Impl {
   std::string_view text(std::size_t column) const {
     const std::string_view value = field(column);
     if (!detail::is_text(value)) {
-      fail_on_field(column, "UTF-8 text", " Save the file as UTF-8.");
+      fail_on_field(
+          column, "UTF-8 text",
+          " Save the file as UTF-8. Or set the option encoding, such as to windows-1252.");
     }
     return value;
   }
@@ -112,24 +117,52 @@ class CsvReader::Impl {
     while (!input_.text().empty() || !input_.holds_end()) {
       line_ = input_.line();
       switch (row_.split(input_.text(), input_.holds_end(), layout_.dialect)) {
-        case CsvRow::Status::complete: return true;
+        case CsvRow::Status::complete:
+          if (row_.lines() > 1 && !layout_.dialect.line_breaks) refuse_stray_quotes();
+          return true;
         case CsvRow::Status::needs_more_text:
           if (input_.extend()) continue;
           fail(fmt::format("the row is longer than the limit of {} MiB. Is a quote left open?",
                            detail::TextBuffer::kMaxBytes >> 20));
         case CsvRow::Status::unclosed_quote:
           fail(
-              "a quote opens in this row and never closes. Close it, or set the option quotes to "
+              "a quote opens in this row and never closes. Close it. Or set the option quotes to "
               "false.");
         case CsvRow::Status::text_after_quote:
           fail(
-              "text follows a closing quote. Write a quote inside a quoted field twice, or set the "
-              "option quotes to false.");
+              "text follows a closing quote. Write a quote inside a quoted field twice. Or set "
+              "the option quotes to false.");
         case CsvRow::Status::too_many_fields:
           fail(fmt::format("the row has more than the limit of {} fields.", CsvRow::kMaxFields));
       }
     }
     return false;
+  }
+
+  /// In a file that quotes nothing, two stray quotes would join all the rows between them. The
+  /// first field that has a line break settles whether this file is such a one.
+  void refuse_stray_quotes() {
+    const std::span joined = row_.fields();
+    const detail::CsvDialect unquoted{.separator = layout_.dialect.separator, .quotes = false};
+    const auto is_like_prose = [&](std::string_view field) {
+      return field.find(std::string{unquoted.separator, ' '}) != std::string_view::npos;
+    };
+    bool lines_are_rows = joined.size() > 1 && std::ranges::none_of(joined, is_like_prose);
+    CsvRow line;
+    for (std::string_view rest = input_.text().substr(0, row_.bytes());
+         lines_are_rows && !rest.empty(); rest.remove_prefix(line.bytes())) {
+      lines_are_rows = line.split(rest, true, unquoted) == CsvRow::Status::complete &&
+                       (line.filled() == 0 ||
+                        std::ranges::equal(line.fields(), joined, [](auto part, auto whole) {
+                          return !detail::is_number(whole) || detail::is_number(part);
+                        }));
+    }
+    layout_.dialect.line_breaks = true;
+    if (!lines_are_rows) return;
+    fail(fmt::format(
+        "quotes join {} lines that look like rows of their own. If the quotes are text, set the "
+        "option quotes to false. If the lines are one row, set the option line_breaks.",
+        row_.lines()));
   }
 
   /// A number that is not in the plain form, or one whose point may not be a decimal point.

@@ -146,7 +146,8 @@ CsvRow::Status CsvRow::split(std::string_view text, bool holds_end, CsvDialect d
   lines_ = 1;
   if (!escaped_.empty()) unescape();
   // Many TSV files quote nothing. Two stray quotes there would join all the rows between them.
-  if (lines_ > 1 && dialect.separator == '\t' && is_tabbed_table(text.substr(0, bytes_))) {
+  if (lines_ > 1 && dialect.separator == '\t' && !dialect.line_breaks &&
+      is_tabbed_table(text.substr(0, bytes_))) {
     return split(text, holds_end, {.separator = '\t', .quotes = false});
   }
   return Status::complete;

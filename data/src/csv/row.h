@@ -11,6 +11,7 @@ namespace reprise::detail {
 struct CsvDialect {
   char separator = ',';  ///< A space stands for any run of spaces and tabs.
   bool quotes = true;
+  bool line_breaks = false;  ///< As in CsvOptions.
 };
 
 /// Splits one row of text into fields. It copies only those that hold an escape.

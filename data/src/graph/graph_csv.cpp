@@ -311,7 +311,7 @@ Edges read_edges(const std::filesystem::path& path, const detail::NodeTable& nod
       if (!detail::is_number(csv.text(column))) continue;
       csv.fail(
           fmt::format("the column {} may hold weights. Name it in the option weight_column or in "
-                      "ignored_columns.",
+                      "the option ignored_columns.",
                       excerpt(csv.header()[column])));
     }
     possible_weights.clear();

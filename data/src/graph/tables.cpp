@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "csv/numbers.h"
-#include "io/class_names.h"
 #include "io/strings.h"
 #include "io/text_buffer.h"
 #include "reprise/core/creation.h"
@@ -36,7 +35,7 @@ float read_float(const CsvReader& csv, std::size_t column) {
 
 CsvReader open_table(const std::filesystem::path& path, data::CsvOptions options) {
   if (!options.separator &&
-      TextBuffer(path).text().find_first_of(",;\t|") == std::string_view::npos) {
+      TextBuffer(path, options.encoding).text().find_first_of(",;\t|") == std::string_view::npos) {
     options.separator = ' ';
   }
   return CsvReader(path, options);
@@ -47,7 +46,7 @@ NodeTable::NodeTable(const std::filesystem::path& path, NodeColumns columns)
 
 std::int64_t NodeTable::add(const CsvReader& csv) {
   const std::int64_t number = std::ssize(ids_);
-  const std::string& id = ids_.emplace_back(trim(csv.text(columns_.id)));
+  const std::string& id = ids_.emplace_back(composed(trim(csv.text(columns_.id))));
   if (id.empty()) csv.fail("the node has no id.");
   if (const auto [other, is_new] = nodes_.try_emplace(id, Node{number, csv.line()}); !is_new) {
     csv.fail(fmt::format("node {} is already on line {}.", excerpt(id), other->second.line));
@@ -67,14 +66,16 @@ std::int64_t NodeTable::add(const CsvReader& csv) {
 
 std::int64_t NodeTable::read_label(const CsvReader& csv) {
   if (csv.is_missing(columns_.label)) return data::kUnlabeled;
-  std::string name = composed(std::string(trim(csv.text(columns_.label))));
+  std::string name = composed(trim(csv.text(columns_.label)));
   if (is_number(name)) {
     const std::int64_t value = csv.integer(columns_.label);
     if (value == data::kUnlabeled) return value;
     name = std::to_string(value);
   }
   // "Theory" and "theory." are a slip of the hand; "A" and "a" may well be two classes.
-  const std::string key = name.size() > 1 ? fold_class_name(name) : name;
+  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
+  const std::string key =
+      std::ranges::count_if(name, starts_character) > 1 ? fold_class_name(name) : name;
   const Class& known =
       classes_.try_emplace(key, Class{name, std::ssize(classes_), csv.line()}).first->second;
   if (known.name != name) {
@@ -86,7 +87,7 @@ std::int64_t NodeTable::read_label(const CsvReader& csv) {
 
 std::optional<std::int64_t> NodeTable::find(const CsvReader& csv, std::size_t column,
                                             bool may_be_unknown) const {
-  const std::string id(trim(csv.text(column)));
+  const std::string id = composed(trim(csv.text(column)));
   if (id.empty()) csv.fail(fmt::format("the edge has no node id in column {}.", column + 1));
   if (const auto found = nodes_.find(id); found != nodes_.end()) return found->second.number;
   // pandas writes 31 as 31.0 once a column has held a gap.

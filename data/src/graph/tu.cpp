@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <system_error>
@@ -107,17 +109,27 @@ class Features {
     }
   }
 
-  /// Undefined if there are none.
-  Tensor of(const Integers& rows) const {
+  /// Adds up each of `rows` in its place among `count`. Undefined if there are no features.
+  Tensor of(const Integers& rows, const Integers& places, std::size_t count) const {
     const std::size_t width = attribute_count_ + label_count_;
     if (width == 0) return {};
-    std::vector<float> values(rows.size() * width);
+    std::vector<float> values(count * width);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      float* row = values.data() + i * width;
-      std::copy_n(attributes_.data() + rows[i] * attribute_count_, attribute_count_, row);
-      for (const Integers& column : labels_) row[attribute_count_ + column[rows[i]]] = 1;
+      float* row = values.data() + places[i] * width;
+      const float* attributes = attributes_.data() + rows[i] * attribute_count_;
+      std::transform(attributes, attributes + attribute_count_, row, row, std::plus());
+      for (const Integers& column : labels_) row[attribute_count_ + column[rows[i]]] += 1;
     }
-    return tensor(values, {rows.size(), width});
+    return tensor(values, {count, width});
+  }
+
+  std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    all.reserve(attribute_count_ + label_names_.size());
+    for (std::size_t i = 1; i <= attribute_count_; ++i)
+      all.push_back(fmt::format("attribute {}", i));
+    all.insert(all.end(), label_names_.begin(), label_names_.end());
+    return all;
   }
 
  private:
@@ -159,17 +171,46 @@ class Features {
     for (std::int64_t& label : column)
       label = label - least + static_cast<std::int64_t>(label_count_);
     label_count_ += range + 1;
+    for (std::int64_t offset = 0; std::cmp_less_equal(offset, range); ++offset) {
+      label_names_.push_back(
+          fmt::format("label {} = {}", &column - labels_.data() + 1, least + offset));
+    }
   }
 
   std::size_t attribute_count_ = 0, label_count_ = 0;
   std::vector<float> attributes_;
   std::vector<Integers> labels_;  // By column.
+  std::vector<std::string> label_names_;
 };
 
 /// One graph's rows of the files.
 struct Members {
   Integers nodes, edges;
   Integers sources, targets;  ///< Numbered within the graph.
+};
+
+/// A graph's edges as PyTorch Geometric keeps them: each once, and none from a node to itself.
+struct Edges {
+  explicit Edges(const Members& graph) {
+    std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> place_of;
+    Integers targets;
+    for (std::size_t i = 0; i < graph.edges.size(); ++i) {
+      if (graph.sources[i] == graph.targets[i]) continue;
+      const auto [entry, is_new] =
+          place_of.try_emplace({graph.sources[i], graph.targets[i]}, targets.size());
+      rows.push_back(graph.edges[i]);
+      places.push_back(entry->second);
+      if (!is_new) continue;
+      ends.push_back(graph.sources[i]);
+      targets.push_back(graph.targets[i]);
+    }
+    ends.insert(ends.end(), targets.begin(), targets.end());
+  }
+
+  std::size_t size() const { return ends.size() / 2; }
+
+  Integers ends;          ///< The sources, then the targets.
+  Integers rows, places;  ///< Each row of the file that counts, and the edge that it is.
 };
 
 struct Place {
@@ -241,17 +282,18 @@ GraphDataset read_tu_dataset(const fs::path& path) {
   Integers classes = labels;
   std::ranges::sort(classes);
   classes.erase(std::ranges::unique(classes).begin(), classes.end());
-  GraphDataset dataset{.name = files.name()};
+  GraphDataset dataset{.name = files.name(), .feature_names = of_nodes.names()};
   for (const std::int64_t label : classes) dataset.class_names.push_back(std::to_string(label));
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     const Members graph = std::move(graphs[i]);
-    Integers ends = graph.sources;
-    ends.insert(ends.end(), graph.targets.begin(), graph.targets.end());
-    const Tensor x = of_nodes.of(graph.nodes);
+    const Edges edges(graph);
+    Integers in_order(graph.nodes.size());
+    std::iota(in_order.begin(), in_order.end(), 0);
+    const Tensor x = of_nodes.of(graph.nodes, in_order, in_order.size());
     dataset.graphs.push_back(
         {.x = x.defined() ? x : ones({graph.nodes.size(), 1}),
-         .edge_index = tensor(ends, {2, graph.edges.size()}),
-         .edge_attr = of_edges.of(graph.edges),
+         .edge_index = tensor(edges.ends, {2, edges.size()}),
+         .edge_attr = of_edges.of(edges.rows, edges.places, edges.size()),
          .label = std::ranges::lower_bound(classes, labels[i]) - classes.begin()});
   }
   return dataset;

@@ -51,8 +51,9 @@ class Filter {
 // In both of these, `from` is the corner of the framed part.
 
 /// `to` holds zeros.
-void crop_plane(const std::uint8_t* from, std::int64_t pitch, const Framing& down,
-                const Framing& across, float* to) {
+template <class T>
+void crop_plane(const T* from, std::int64_t pitch, const Framing& down, const Framing& across,
+                float* to) {
   const std::int64_t begin = std::max<std::int64_t>(-across.offset, 0);
   const std::int64_t end = std::min(across.kept, across.length - across.offset);
   for (std::int64_t i = 0; i < down.kept; ++i, to += across.kept) {
@@ -64,8 +65,9 @@ void crop_plane(const std::uint8_t* from, std::int64_t pitch, const Framing& dow
 }
 
 /// Rows are blended first, since that vectorises and leaves fewer of them.
-void resize_planes(const std::uint8_t* from, const Shape& shape, const Framing& down,
-                   const Framing& across, float* to) {
+template <class T>
+void resize_planes(const T* from, const Shape& shape, const Framing& down, const Framing& across,
+                   float* to) {
   const Filter rows(down);
   const Filter columns(across);
   std::vector<float> blended(across.length);
@@ -74,8 +76,8 @@ void resize_planes(const std::uint8_t* from, const Shape& shape, const Framing& 
       std::ranges::fill(blended, 0.f);
       std::int64_t row = channel * shape[1] + rows[i].first;
       for (const float weight : rows[i].weights) {
-        const std::uint8_t* bytes = from + row++ * shape[2];
-        for (float& value : blended) value += weight * static_cast<float>(*bytes++);
+        const T* levels = from + row++ * shape[2];
+        for (float& value : blended) value += weight * static_cast<float>(*levels++);
       }
       for (std::int64_t j = 0; j < across.kept; ++j) {
         const float* value = blended.data() + columns[j].first;
@@ -87,13 +89,11 @@ void resize_planes(const std::uint8_t* from, const Shape& shape, const Framing& 
   }
 }
 
-}  // namespace
-
-Tensor resample(const Tensor& pixels, const Framing& down, const Framing& across, bool mirror,
-                std::span<const float> gains, std::span<const float> shifts) {
+template <class T>
+Tensor resample_levels(const Tensor& pixels, const Framing& down, const Framing& across,
+                       bool mirror, std::span<const float> gains, std::span<const float> shifts) {
   const Shape& shape = pixels.shape();
-  const std::uint8_t* from =
-      pixels.span<const std::uint8_t>().data() + down.start * shape[2] + across.start;
+  const T* from = pixels.span<const T>().data() + down.start * shape[2] + across.start;
   Tensor image = empty({shape[0], down.kept, across.kept});
   const std::span<float> values = image.span<float>();
   const std::int64_t area = down.kept * across.kept;
@@ -113,6 +113,15 @@ Tensor resample(const Tensor& pixels, const Framing& down, const Framing& across
     }
   }
   return image;
+}
+
+}  // namespace
+
+Tensor resample(const Tensor& pixels, const Framing& down, const Framing& across, bool mirror,
+                std::span<const float> gains, std::span<const float> shifts) {
+  const auto run =
+      pixels.dtype() == DType::uint8 ? resample_levels<std::uint8_t> : resample_levels<float>;
+  return run(pixels, down, across, mirror, gains, shifts);
 }
 
 }  // namespace reprise::detail

@@ -14,8 +14,8 @@ struct Framing {
   std::int64_t start, length, resized, offset, kept;
 };
 
-/// From uint8 [C, H, W] to float32 [C, down.kept, across.kept], as byte * gain + shift of a
-/// channel.
+/// From uint8 or float32 [C, H, W] to float32 [C, down.kept, across.kept], as level * gain + shift
+/// of a channel.
 Tensor resample(const Tensor& pixels, const Framing& down, const Framing& across, bool mirror,
                 std::span<const float> gains, std::span<const float> shifts);
 

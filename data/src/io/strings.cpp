@@ -11,21 +11,32 @@
 namespace reprise::detail {
 namespace {
 
+const utf8proc_uint8_t* bytes_of(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
+
 /// The bytes in the character that starts `text`, or 0 if that is a NUL or is not UTF-8.
 std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead == 0 ? 0 : 1;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < length) return 0;
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(bytes_of(text), std::ssize(text), &code);
+  return code > 0 ? length : 0;
+}
 
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= kLeast[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+bool is_ascii_without_nul(std::string_view text) {
+  // Without branches, so that it vectorises.
+  unsigned char top_bits = 0;
+  for (const unsigned char byte : text) top_bits |= byte | (byte - 1);
+  return top_bits < 0x80;
+}
+
+/// What is not UTF-8 stays as it is.
+std::string normalized(std::string_view text, unsigned options) {
+  utf8proc_uint8_t* result = nullptr;
+  const utf8proc_ssize_t length =
+      utf8proc_map(bytes_of(text), std::ssize(text), &result,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(result, std::free);
+  return length < 0 ? std::string(text) : std::string(result, result + length);
 }
 
 }  // namespace
@@ -45,23 +56,26 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string fold_name(std::string_view name) {
-  std::string result = lower_case(name);
+  std::string result = lower_case(composed(name));
   std::erase_if(result, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '#'; });
   return result;
 }
 
-std::string composed(const std::string& text) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
-  return result ? reinterpret_cast<const char*>(result.get()) : text;
+std::string fold_class_name(std::string_view name) {
+  std::string folded(
+      trim(is_ascii_without_nul(name)
+               ? lower_case(name)
+               : normalized(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)));
+  if (folded.size() > 1 && folded.ends_with('.')) folded.pop_back();
+  return folded;
+}
+
+std::string composed(std::string_view text) {
+  return is_ascii_without_nul(text) ? std::string(text) : normalized(text, 0);
 }
 
 bool is_text(std::string_view text) {
-  // Most text is ASCII, and a loop without branches finds that out fastest.
-  unsigned char top_bits = 0;
-  for (const unsigned char byte : text) top_bits |= byte | (byte - 1);
-  if (top_bits < 0x80) return true;
-
+  if (is_ascii_without_nul(text)) return true;
   while (!text.empty()) {
     const std::size_t length = character_length(text);
     if (length == 0) return false;

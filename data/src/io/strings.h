@@ -18,7 +18,10 @@ std::string fold_name(std::string_view name);
 
 /// Unicode's composed form (NFC), so that a name from macOS equals the same name from elsewhere.
 /// What is not UTF-8 stays as it is.
-std::string composed(const std::string& text);
+std::string composed(std::string_view text);
+/// A class's name without the slips of a hand: letter case, a final period, and forms that only
+/// look different, such as full-width letters and no-break spaces (Unicode's NFKC_Casefold).
+std::string fold_class_name(std::string_view name);
 
 /// Whether this is well-formed UTF-8 without a NUL.
 bool is_text(std::string_view text);

@@ -1,7 +1,12 @@
 #include "io/text_buffer.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
+
+#include "io/strings.h"
 
 namespace reprise::detail {
 namespace {
@@ -15,24 +20,38 @@ constexpr std::pair<std::string_view, std::string_view> kOtherFormats[] = {
     {"\x1F\x8B", "compressed with gzip. Unpack it first"},
     {"PK\x03\x04", "a zip archive or a workbook. Unpack it, or save the sheet as CSV"},
     {"\xD0\xCF\x11\xE0", "an Excel workbook. Save the sheet as CSV"},
-    {"\xFF\xFE\0\0"sv, "in UTF-32. Save it as UTF-8"},
-    {"\0\0\xFE\xFF"sv, "in UTF-32. Save it as UTF-8"},
 };
 
-void append_utf8(std::string& text, char32_t code) {
-  constexpr unsigned kLeadBits[] = {0x00, 0xC0, 0xE0, 0xF0};
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(kLeadBits[trailing] | code >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-  }
-}
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+/// Byte-order marks. The first that fits decides.
+constexpr std::pair<std::string_view, std::string_view> kMarks[] = {
+    {kUtf8Mark, ""},          {"\xFF\xFE\0\0"sv, "UTF-32LE"}, {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+    {"\xFF\xFE", "UTF-16LE"}, {"\xFE\xFF", "UTF-16BE"},
+};
 
 }  // namespace
 
-TextBuffer::TextBuffer(const std::filesystem::path& path) : file_(path) {
+TextBuffer::TextBuffer(const std::filesystem::path& path, std::string encoding)
+    : file_(path), encoding_(std::move(encoding)) {
   read_into(text_, kBlockBytes);
-  detect_encoding();
+  for (const auto& [signature, remedy] : kOtherFormats) {
+    if (text_.starts_with(signature)) fail("{}: the file is {}.", name(), remedy);
+  }
+  const auto is_there = [&](const auto& mark) { return text_.starts_with(mark.first); };
+  if (const auto* mark = std::ranges::find_if(kMarks, is_there); mark != std::end(kMarks)) {
+    encoding_ = mark->second;
+  }
+  if (!encoding_.empty()) {
+    iconv_t converter = iconv_open("UTF-8", encoding_.c_str());
+    if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+      fail("{}: there is no encoding {}. `iconv --list` has their names.", name(),
+           excerpt(encoding_));
+    }
+    converter_.reset(converter, iconv_close);
+    undecoded_.swap(text_);
+    decode();
+  }
+  while (text().starts_with(kUtf8Mark)) start_ += kUtf8Mark.size();
 }
 
 bool TextBuffer::extend() {
@@ -40,12 +59,8 @@ bool TextBuffer::extend() {
   if (text_.size() >= kMaxBytes) return false;
   // Doubling keeps the cost linear for a caller that scans a long row again after each call.
   const std::size_t bytes = std::max(kBlockBytes, std::min(text_.size(), kMaxBytes - text_.size()));
-  if (encoding_ == Encoding::utf8) {
-    read_into(text_, bytes);
-  } else {
-    read_into(undecoded_, bytes);
-    decode_utf16();
-  }
+  read_into(converter_ ? undecoded_ : text_, bytes);
+  if (converter_) decode();
   return true;
 }
 
@@ -76,47 +91,27 @@ void TextBuffer::read_into(std::string& target, std::size_t bytes) {
   holds_end_ = count < bytes;
 }
 
-void TextBuffer::detect_encoding() {
-  for (const auto& [signature, remedy] : kOtherFormats) {
-    if (text_.starts_with(signature)) fail("{}: the file is {}.", name(), remedy);
+void TextBuffer::decode() {
+  constexpr std::size_t kMostGrowth = 16;  // Some encodings make several characters of one byte.
+  std::string decoded(kMostGrowth * std::min(undecoded_.size(), kBlockBytes), '\0');
+  char* from = undecoded_.data();
+  std::size_t unread = undecoded_.size();
+  int cause = E2BIG;
+  while (cause == E2BIG) {
+    char* to = decoded.data();
+    std::size_t room = decoded.size();
+    cause =
+        std::cmp_equal(iconv(converter_.get(), &from, &unread, &to, &room), SIZE_MAX) ? errno : 0;
+    text_.append(decoded.data(), to);
   }
-  // UTF-16 without a mark shows in the zero halves of its first two characters.
-  const auto has_zero_halves = [&](std::size_t half) {
-    return text_.size() >= 4 && text_[half] == 0 && text_[half + 2] == 0 && text_[1 - half] != 0;
-  };
-  if (text_.starts_with("\xFF\xFE") || has_zero_halves(1)) encoding_ = Encoding::utf16_little;
-  if (text_.starts_with("\xFE\xFF") || has_zero_halves(0)) encoding_ = Encoding::utf16_big;
-  if (encoding_ != Encoding::utf8) {
-    undecoded_.swap(text_);
-    decode_utf16();
+  undecoded_.erase(0, undecoded_.size() - unread);
+  if (cause == 0 || (cause == EINVAL && !holds_end_)) return;
+  if (cause == EINVAL) {
+    fail("{}: the file ends inside a {} character, so it was cut short.", name(), encoding_);
   }
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  while (text().starts_with(kByteOrderMark)) start_ += kByteOrderMark.size();
-}
-
-void TextBuffer::decode_utf16() {
-  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
-  const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(undecoded_[at + high]) << 8 |
-           static_cast<unsigned char>(undecoded_[at + 1 - high]);
-  };
-  std::size_t at = 0;
-  for (; at + 2 <= undecoded_.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800) {
-      if (at + 4 > undecoded_.size()) break;
-      // A lone surrogate passes, and is refused with its line when its field is read.
-      if (const char32_t low = unit(at + 2); (low & 0xFC00) == 0xDC00) {
-        code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-        at += 2;
-      }
-    }
-    append_utf8(text_, code);
-  }
-  undecoded_.erase(0, at);
-  if (holds_end_ && !undecoded_.empty()) {
-    fail("{}: the file ends inside a UTF-16 character, so it was cut short.", name());
-  }
+  fail_at(name(), line_ + std::ranges::count(text(), '\n'),
+          "the bytes {} are not {}. Save the file as UTF-8. Or set the option encoding.",
+          excerpt(undecoded_.substr(0, 4)), encoding_);
 }
 
 }  // namespace reprise::detail

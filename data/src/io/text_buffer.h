@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,13 +12,14 @@
 
 namespace reprise::detail {
 
-/// A window that slides over a text file. It drops a byte-order mark and turns UTF-16 into UTF-8.
+/// A window that slides over a text file. What it holds is UTF-8, without a byte-order mark.
 class TextBuffer {
  public:
   /// The window does not grow beyond this, whatever the file holds.
   static constexpr std::size_t kMaxBytes = std::size_t{16} << 20;
 
-  explicit TextBuffer(const std::filesystem::path& path);
+  /// `encoding` is a name that iconv knows, or empty for UTF-8. A byte-order mark overrides it.
+  explicit TextBuffer(const std::filesystem::path& path, std::string encoding = {});
 
   const std::string& name() const { return file_.name(); }
   /// What has been read and not yet consumed.
@@ -41,14 +43,12 @@ class TextBuffer {
   void skip_line();
 
  private:
-  enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
-
   void read_into(std::string& target, std::size_t bytes);
-  void detect_encoding();
-  void decode_utf16();
+  void decode();
 
   InputFile file_;
-  Encoding encoding_ = Encoding::utf8;
+  std::string encoding_;
+  std::shared_ptr<void> converter_;  // iconv's, or null for UTF-8.
   std::string text_;
   std::string undecoded_;
   std::size_t start_ = 0;

@@ -85,7 +85,7 @@ void read_rows(SiteDataset& dataset, const fs::path& table, CsvReader& csv,
   const SiteIndex index(dataset.sites);
   std::vector<std::int64_t> lines(dataset.sites.size());
   while (csv.next()) {
-    const std::optional<std::size_t> site = index.find(trim(csv.text(id)));
+    const std::optional<std::size_t> site = index.find(composed(trim(csv.text(id))));
     if (!site) continue;
     if (const std::int64_t earlier = std::exchange(lines[*site], csv.line()); earlier != 0) {
       csv.fail(fmt::format("site {} is already on line {}.", excerpt(csv.text(id)), earlier));

@@ -52,9 +52,10 @@ class Dates {
                            excerpt(csv.header()[columns_[0]]), excerpt(text)));
     }
     if (order_) {
-      csv.fail(fmt::format("{} is not a date if the {} comes first, as {}.", excerpt(text),
-                           order_ == DateOrder::day_first ? "day" : "month",
-                           options_.date_order ? "date_order says" : "it does in other rows"));
+      csv.fail(fmt::format(
+          "{} is not a date if the {} comes first, as {}.", excerpt(text),
+          order_ == DateOrder::day_first ? "day" : "month",
+          options_.date_order ? "the option date_order says" : "it does in other rows"));
     }
     order_ = find_order();
     if (!order_) {
@@ -157,14 +158,15 @@ SiteDataset read_site_csvs(const fs::path& path, const SiteDatasetOptions& optio
       fs::is_directory(path / "time_series", ignored) ? path / "time_series" : path;
 
   detail::SiteFiles files(series, "<id>.csv");
-  if (!is_folder) files.add(path.stem().string(), path);
+  if (!is_folder) files.add(detail::composed(path.stem().string()), path);
   for (const fs::path& file : tables_in(series)) {
-    if (!holds_attributes(file)) files.add(file.stem().string(), file);
+    if (!holds_attributes(file)) files.add(detail::composed(file.stem().string()), file);
   }
   std::vector<fs::path> tables = tables_in(path / "attributes");
   std::ranges::copy_if(tables_in(path), std::back_inserter(tables), holds_attributes);
 
-  const std::vector<std::string> ids = options.sites.empty() ? files.ids() : options.sites;
+  std::vector<std::string> ids = options.sites.empty() ? files.ids() : options.sites;
+  std::ranges::transform(ids, ids.begin(), detail::composed);
   SiteDataset dataset{.columns = options.columns};
   if (dataset.columns.empty()) dataset.columns = numeric_columns(files.file_of(ids[0]), options);
   dataset.sites = detail::read_sites(ids, [&](const std::string& id) {
@@ -179,7 +181,7 @@ std::vector<std::string> read_site_list(const fs::path& path) {
   std::map<std::string, std::int64_t> lines;
   for (CsvReader csv(path, {.separator = ',', .header = false}); csv.next();) {
     if (csv.columns() > 1 && !csv.text(1).empty()) csv.fail("expected one id on each line.");
-    const std::string& id = ids.emplace_back(detail::trim(csv.text(0)));
+    const std::string& id = ids.emplace_back(detail::composed(detail::trim(csv.text(0))));
     if (const auto [earlier, is_new] = lines.try_emplace(id, csv.line()); !is_new) {
       csv.fail(fmt::format("site {} is already on line {}.", excerpt(id), earlier->second));
     }

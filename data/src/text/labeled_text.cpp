@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "csv/numbers.h"
-#include "io/class_names.h"
 #include "io/input_file.h"
 #include "io/strings.h"
 #include "text/table.h"
@@ -61,7 +60,7 @@ class Labels {
     for (std::size_t row = 0; row < labels_.size(); ++row) {
       const auto [first, is_new] = first_rows.emplace(detail::fold_class_name(labels_[row]), row);
       if (is_new && detail::is_gap(labels_[row])) {
-        refuse(row, "marks a gap. Fill it in, remove the row, or list it in class_names");
+        refuse(row, "marks a gap. Fill it in, or remove the row. Or set the option class_names");
       }
       if (is_new) found.push_back(labels_[row]);
       if (labels_[first->second] == labels_[row]) continue;

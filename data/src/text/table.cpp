@@ -220,7 +220,7 @@ TextTable::TextTable(const std::filesystem::path& path, const data::LabeledTextO
   if (!reading.header && (header_recurs(*this) || header_is_prose(header, reading.known_columns))) {
     fail_at(file, first_line,
             "cannot tell whether this row is a header or data: {}. Set the option header, or for a "
-            "title skip_lines.",
+            "title the option skip_lines.",
             excerpts(header));
   }
 }

@@ -26,6 +26,11 @@ struct CsvOptions {
   std::optional<std::int64_t> skip_lines = std::nullopt;
   /// False makes a quotation mark an ordinary character.
   bool quotes = true;
+  /// Says that quoted fields hold line breaks, even where their lines look like rows of their own.
+  bool line_breaks = false;
+  /// A name that iconv knows, such as "windows-1252". Left out, it is UTF-8. A byte-order mark
+  /// overrides it.
+  std::string encoding = {};
 };
 
 /// Reads a table of text row by row, in memory that does not grow with the file.

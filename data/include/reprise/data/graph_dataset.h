@@ -15,8 +15,10 @@ struct LabeledGraph {
   /// float32 [nodes, width]: a node's attributes and then its label, one-hot. If the files have
   /// neither, it is a single 1.
   Tensor x;
-  Tensor edge_index;       ///< int64 [2, edges]: sources, then targets, as given.
-  Tensor edge_attr;        ///< Like x, but undefined if the files have neither.
+  /// int64 [2, edges]: sources, then targets. Each edge is there once, and self-loops are not.
+  Tensor edge_index;
+  /// Like x, but undefined if the files have neither. The rows of a repeated edge add up.
+  Tensor edge_attr;
   std::int64_t label = 0;  ///< A position in `class_names`.
 };
 
@@ -24,6 +26,8 @@ struct GraphDataset {
   std::string name;
   std::vector<LabeledGraph> graphs;
   std::vector<std::string> class_names;  ///< The labels of the files, in numerical order.
+  /// The columns of x, such as "attribute 2" and "label 1 = 6". Empty if the files have none.
+  std::vector<std::string> feature_names = {};
 };
 
 /// Reads a set in the format of the TU Dortmund collection: NAME_A.txt, NAME_graph_indicator.txt

@@ -33,7 +33,8 @@ class ImageSet {
   std::int64_t channels() const { return channels_; }
   /// int64 [N], on the CPU.
   const Tensor& labels() const { return labels_; }
-  /// uint8 [C, H, W], on the CPU. Files may differ in size.
+  /// uint8 [C, H, W], on the CPU. Files may differ in size. A 16-bit PNG gives float32, also from 0
+  /// to 255, so that it keeps all its levels.
   Tensor pixels(std::int64_t index) const;
   /// For messages: the image's file, or else "image 7".
   std::string describe(std::int64_t index) const;
