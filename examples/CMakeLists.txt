@@ -41,12 +41,16 @@ add_custom_command(OUTPUT commit.cpp
 add_library(reprise_example_common STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp
   common/command_line.cpp
+  common/csv_flags.cpp
+  common/fingerprint.cpp
   common/job.cpp
   common/process.cpp
   common/progress_bar.cpp
   common/report.cpp
   common/run_options.cpp
-  common/saved_texts.cpp
+  common/run_record.cpp
+  common/saved_model.cpp
+  common/stall_watch.cpp
   common/stop_signals.cpp
   common/training_run.cpp)
 target_include_directories(reprise_example_common PUBLIC .)
@@ -59,7 +63,7 @@ set_source_files_properties(common/command_line.cpp common/report.cpp runoff/con
                             runoff/config_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 reprise_add_example(gcn
-  SOURCES gcn/dataset.cpp gcn/generate.cpp gcn/model.cpp gcn/program.cpp gcn/saved_names.cpp)
+  SOURCES gcn/dataset.cpp gcn/generate.cpp gcn/model.cpp gcn/program.cpp)
 
 reprise_add_example(gin SOURCES gin/generate.cpp gin/model.cpp gin/program.cpp)
 
@@ -91,7 +95,6 @@ reprise_add_example(runoff
     runoff/options.cpp
     runoff/output.cpp
     runoff/program.cpp
-    runoff/saved_settings.cpp
     runoff/scaler.cpp
     runoff/task.cpp
     runoff/training.cpp
@@ -104,6 +107,7 @@ reprise_add_example(text
     text/classifier.cpp
     text/corpus.cpp
     text/generate.cpp
+    text/hold_out.cpp
     text/model.cpp
     text/options.cpp
     text/program.cpp

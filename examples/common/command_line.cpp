@@ -9,7 +9,7 @@
 #include <charconv>
 #include <cstdio>
 #include <exception>
-#include <map>
+#include <sstream>
 
 namespace examples {
 
@@ -27,11 +27,11 @@ struct CommandLine::Impl {
         throw CLI::ValidationError(flag, fmt::format("\"{}\" is not {}.", text, expected));
     };
     app.add_option_function<std::string>(flag, read, help)
+        ->group(heading())
         ->type_name(placeholder)
         ->default_str(fmt::to_string(value))
         ->take_last();
-    parsers[flag] = parse;
-    remember(flag, [&value] { return value; });
+    entries.push_back({flag, role, parse, [&value] { return value; }});
   }
 
   template <class T>
@@ -47,10 +47,21 @@ struct CommandLine::Impl {
         });
   }
 
-  void remember(const std::string& flag, std::function<Value()> value) {
-    std::string name = flag.substr(2);
-    std::replace(name.begin(), name.end(), '-', '_');
-    values.emplace_back(name, std::move(value));
+  const char* heading() const {
+    if (role == Role::model || role == Role::remembered) return "Saved with the weights";
+    return role == Role::free ? "Files and running" : "Training";
+  }
+
+  struct Entry {
+    std::string flag;
+    Role role;
+    std::function<bool(const std::string&)> parse;
+    std::function<Value()> value;
+  };
+
+  const Entry* find(const std::string& flag) const {
+    const auto found = std::ranges::find(entries, flag, &Entry::flag);
+    return found == entries.end() ? nullptr : &*found;
   }
 
   struct Conflict {
@@ -58,9 +69,9 @@ struct CommandLine::Impl {
   };
 
   CLI::App app;
-  std::map<std::string, std::function<bool(const std::string&)>> parsers;
+  Role role = Role::settled;
+  std::vector<Entry> entries;
   std::vector<Conflict> conflicts;
-  std::vector<std::pair<std::string, std::function<Value()>>> values;
 };
 
 CommandLine::CommandLine(const std::string& program, const std::string& description)
@@ -68,9 +79,15 @@ CommandLine::CommandLine(const std::string& program, const std::string& descript
 
 CommandLine::~CommandLine() = default;
 
+void CommandLine::set_role(Role role) { impl_->role = role; }
+
 void CommandLine::add_switch(const std::string& flag, bool& value, const std::string& help) {
-  impl_->app.add_flag_callback(flag, [&value] { value = true; }, help);
-  impl_->remember(flag, [&value] { return value; });
+  impl_->app.add_flag_callback(flag, [&value] { value = true; }, help)->group(impl_->heading());
+  const auto parse = [&value](const std::string& text) {
+    value = text == "true";
+    return value || text == "false";
+  };
+  impl_->entries.push_back({flag, impl_->role, parse, [&value] { return value; }});
 }
 
 void CommandLine::add(const std::string& flag, std::int64_t& value, std::int64_t least,
@@ -112,8 +129,18 @@ void CommandLine::add_choice(const std::string& flag, std::string& value,
 
 void CommandLine::add_list(const std::string& flag, std::vector<std::string>& values,
                            const std::string& help) {
-  impl_->app.add_option(flag, values, help)->delimiter(',')->type_name("A,B,...");
-  impl_->remember(flag, [&values] { return fmt::format("{}", fmt::join(values, ",")); });
+  impl_->app.add_option(flag, values, help)
+      ->delimiter(',')
+      ->type_name("A,B,...")
+      ->group(impl_->heading());
+  const auto parse = [&values](const std::string& text) {
+    values.clear();
+    std::istringstream items(text);
+    for (std::string item; std::getline(items, item, ',');) values.push_back(item);
+    return true;
+  };
+  impl_->entries.push_back(
+      {flag, impl_->role, parse, [&values] { return fmt::format("{}", fmt::join(values, ",")); }});
 }
 
 void CommandLine::add_operand(const std::string& name, std::string& value,
@@ -129,13 +156,52 @@ void CommandLine::forbid_together(const std::string& flag, const std::string& ot
 bool CommandLine::has(const std::string& flag) const { return impl_->app.count(flag) > 0; }
 
 bool CommandLine::set(const std::string& flag, const std::string& text) const {
-  return impl_->parsers.at(flag)(text);
+  const Impl::Entry* entry = impl_->find(flag);
+  return entry != nullptr && entry->parse(text);
 }
 
 Settings CommandLine::settings() const {
   Settings settings;
-  for (const auto& [name, value] : impl_->values) settings.emplace_back(name, value());
+  for (const Impl::Entry& entry : impl_->entries) {
+    std::string name = entry.flag.substr(2);
+    std::ranges::replace(name, '-', '_');
+    settings.emplace_back(name, entry.value());
+  }
   return settings;
+}
+
+std::vector<FlagState> CommandLine::states() const {
+  std::vector<FlagState> states;
+  for (const Impl::Entry& entry : impl_->entries) {
+    const auto spell = [](const auto& value) { return fmt::format("{}", value); };
+    states.push_back({entry.flag, std::visit(spell, entry.value()), entry.role});
+  }
+  return states;
+}
+
+std::string CommandLine::with_flag_names(const std::string& message,
+                                         const std::string& prefix) const {
+  constexpr std::string_view kLead = "the option ", kNoQuotes = "quotes to false";
+  std::string text = message;
+  for (std::size_t at = 0; (at = text.find(kLead, at)) != std::string::npos; ++at) {
+    const std::size_t start = at + kLead.size();
+    std::size_t end =
+        std::min(text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", start), text.size());
+    std::string flag = prefix + text.substr(start, end - start);
+    if (text.compare(start, kNoQuotes.size(), kNoQuotes) == 0) {
+      flag = prefix + "no-quotes";
+      end = start + kNoQuotes.size();
+    }
+    std::ranges::replace(flag, '_', '-');
+    if (impl_->find(flag) != nullptr) {
+      text.replace(at, end - at, flag);
+    } else if (const std::size_t before = text.rfind(". ", at); before != std::string::npos) {
+      // Without such a flag, the sentence is no remedy.
+      text.erase(before + 1, std::min(text.find('.', end), text.size()) - before);
+      at = before;
+    }
+  }
+  return text;
 }
 
 int CommandLine::run(int argc, const char* const* argv, const std::function<void()>& body) {
@@ -157,7 +223,7 @@ int CommandLine::run(int argc, const char* const* argv, const std::function<void
     return 2;
   } catch (const std::exception& error) {
     std::fflush(stdout);
-    fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
+    fmt::print(stderr, "{}: {}\n", app.get_name(), with_flag_names(error.what()));
     return 1;
   }
 }

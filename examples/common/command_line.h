@@ -14,11 +14,29 @@ namespace examples {
 using Settings =
     std::vector<std::pair<std::string, std::variant<bool, std::int64_t, double, std::string>>>;
 
+/// What a flag means to a saved model, and to a run that resumes.
+enum class Role : std::uint8_t {
+  model,       ///< Defines the model. It is saved with the weights, which refuse another value.
+  remembered,  ///< Saved with the weights as its new default.
+  settled,     ///< Has shaped the steps so far, as have the two above. A resumed run must keep it.
+  future,      ///< Acts on the steps to come, so a run may change it until it has finished.
+  free,        ///< Changes no weight, or only through the data, whose fingerprint is checked.
+};
+
+struct FlagState {
+  std::string flag;  ///< As "--max-steps".
+  std::string text;  ///< Its value now, as `CommandLine::set` takes it.
+  Role role;
+};
+
 /// An example's flags. Each is bound to a variable, whose value is its default.
 class CommandLine {
  public:
   CommandLine(const std::string& program, const std::string& description);
   ~CommandLine();
+
+  /// Of the flags that are added from here on. At first it is `settled`.
+  void set_role(Role role);
 
   void add_switch(const std::string& flag, bool& value, const std::string& help);
   void add(const std::string& flag, std::int64_t& value, std::int64_t least, std::int64_t most,
@@ -51,6 +69,11 @@ class CommandLine {
 
   /// Every flag's value now, with "--max-steps" named "max_steps".
   Settings settings() const;
+  std::vector<FlagState> states() const;
+
+  /// Puts flags in place of the library's options that a message names. `prefix` is "--", or that
+  /// of the flags for a second file.
+  std::string with_flag_names(const std::string& message, const std::string& prefix = "--") const;
 
   /// Reads the arguments and calls `body`. Returns the exit status: 0, 1 if it throws, or 2 for
   /// wrong usage. Either failure prints one message.

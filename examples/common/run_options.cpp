@@ -50,6 +50,7 @@ void add_device_flag(CommandLine& command_line, std::string& device) {
 
 void add_generated_size(CommandLine& command_line, const std::string& flag, std::int64_t& value,
                         std::int64_t least, std::int64_t most, const std::string& help) {
+  command_line.set_role(Role::settled);
   command_line.add(flag, value, least, most, help);
   command_line.forbid_together(flag, "--data", "it sizes only generated data");
 }
@@ -81,6 +82,11 @@ void check_weights_path(const char* flag, const std::filesystem::path& path) {
 
 void RunOptions::add_to(CommandLine& command_line) {
   constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  command_line.set_role(Role::future);
+  command_line.add("--lr", lr, 0, 1e6, "The learning rate");
+  command_line.set_role(Role::settled);
+  command_line.add("--seed", seed, 0, kMost, "Of the weights, dropout and the order of batches");
+  command_line.set_role(Role::free);
   command_line.add("--data", data, "PATH", "The data set. Without it, one is generated");
   add_device_flag(command_line, device);
   command_line.add_choice("--precision", precision, "auto|fp32|tf32",
@@ -90,8 +96,6 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.add("--epochs", epochs, 0, kMost, "0 only evaluates");
   command_line.add("--max-steps", max_steps, 0, kMost,
                    "Stop after this many steps; 0 for no limit");
-  command_line.add("--lr", lr, 0, 1e6, "The learning rate");
-  command_line.add("--seed", seed, 0, kMost, "Of the weights, dropout and the order of batches");
   command_line.add_switch("--eager", eager, "Do not compile the step");
   command_line.add("--load", load, "FILE",
                    "Start from these weights (safetensors, PyTorch or .npz)");
@@ -103,12 +107,16 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.add_switch("--check-nan", check_nan, "Stop at the first op that makes a NaN; slow");
   command_line.add("--profile", profile, "FILE", "Write a report (.html), or a trace for Perfetto");
   command_line.add("--json", json, "FILE", "Write the results (JSON)");
+  command_line.add("--rank-timeout", rank_timeout, 1, 1e9,
+                   "Under mpirun: seconds to wait for a rank that does not answer");
 }
 
 reprise::Device RunOptions::start() const {
-  check_weights_path("--save", save);
-  check_output_path("--profile", profile);
-  check_output_path("--json", json);
+  if (leads()) {
+    check_weights_path("--save", save);
+    check_output_path("--profile", profile);
+    check_output_path("--json", json);
+  }
   if (threads > 0) {
     reprise::set_num_threads(static_cast<int>(threads));
   } else if (group.local_size() > 1) {
@@ -143,7 +151,9 @@ void RunOptions::refuse_resume() const {
 }
 
 void LoaderFlags::add_to(CommandLine& command_line) {
+  command_line.set_role(Role::settled);
   command_line.add("--batch-size", batch_size, 1, 1 << 30, "Samples in each step");
+  command_line.set_role(Role::free);
   command_line.add_checked("--workers", workers, "auto|N", names_workers,
                            "Threads that make batches; auto follows the step's wait");
 }

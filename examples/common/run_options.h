@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/command_line.h"
+#include "common/stall_watch.h"
 #include "common/stop_signals.h"
 #include "reprise/core/group.h"
 #include "reprise/data/loader_options.h"
@@ -41,7 +42,12 @@ struct RunOptions {
   std::string resume, log;
   double checkpoint_every = 60;
   bool check_nan = false;
-  Group group;  ///< No flag: `run_job` sets it.
+  double rank_timeout = 600;
+
+  // These are no flags: `run_job` sets them.
+  const CommandLine* flags = nullptr;
+  StallWatch stall_watch;
+  Group group;
   /// From the start of training until the results are written, so that no signal loses them.
   mutable std::shared_ptr<StopSignals> held_signals;
 
@@ -49,6 +55,8 @@ struct RunOptions {
 
   /// Whether this is the rank that prints, and writes files.
   bool leads() const { return group.rank() == 0; }
+  /// Whether it is this rank that writes --save.
+  bool saves() const { return leads() && !save.empty(); }
   /// Empty without --resume.
   std::filesystem::path checkpoint() const;
 

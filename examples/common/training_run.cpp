@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdio>
-#include <sstream>
-#include <variant>
+#include <fstream>
+#include <random>
 #include <vector>
 
 #include "reprise/core/profiler.h"
@@ -16,40 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 using reprise::Error;
 
-/// A line for each flag.
-std::string as_text(const Settings& config) {
-  std::string text;
-  for (const auto& [name, value] : config) {
-    const auto spell = [](const auto& held) { return fmt::format("{}", held); };
-    text += fmt::format("{} {}\n", name, std::visit(spell, value));
-  }
-  return text;
-}
+constexpr const char* kData = "data_fingerprint";
+constexpr const char* kId = "run_id";
 
-/// Flags that define the model or the pruning, which the steps so far have already followed.
-constexpr std::string_view kSettled[] = {"activation", "adaptive",        "case",      "conv",
-                                         "density",    "feature_columns", "gradual",   "heads",
-                                         "normalize",  "phase_epochs",    "scope",     "seq_length",
-                                         "softmax",    "undirected",      "zero_state"};
-
-/// Any other may be meant, as more epochs or a lower rate are, and so is no error.
-void report_changes(const std::string& before, const std::string& now, const fs::path& file) {
-  std::istringstream lines(before);
-  for (std::string line; std::getline(lines, line);) {
-    const std::string name = line.substr(0, line.find(' ') + 1);
-    const std::size_t at = ("\n" + now).find("\n" + name);
-    if (at == std::string::npos) continue;
-    const std::string current = now.substr(at, now.find('\n', at) - at);
-    if (current == line) continue;
-    if (std::ranges::count(kSettled, name.substr(0, name.size() - 1)) > 0) {
-      throw Error(
-          fmt::format("{} is of a run with {}, and this one has {}. Give that flag as before, or "
-                      "--resume another folder.",
-                      file.string(), line, current));
-    }
-    fmt::print("  {}was \"{}\", and is now \"{}\"\n", name, line.substr(name.size()),
-               current.substr(name.size()));
-  }
+/// The file in which a folder names the run that uses it for a flag, such as ".log.run".
+fs::path owner_file(const std::string& flag, const fs::path& folder) {
+  return folder / fmt::format(".{}.run", flag.substr(2));
 }
 
 }  // namespace
@@ -58,23 +29,49 @@ TrainingRun::TrainingRun(const RunOptions& options, const Report& report)
     : options_(options),
       report_(report),
       file_(options.checkpoint()),
-      config_(as_text(report.config)),
+      record_(record_of(*options.flags)),
       nan_check_(options.check_nan) {
-  checkpoint_.add("progress", progress_).add("config", config_);
+  checkpoint_.add("progress", progress_).add("config", record_text_);
+  std::random_device random;
+  record_[kId] = fmt::format("{:08x}{:08x}", random(), random());
+  claim("--log", options.log);
 }
 
-void TrainingRun::begin(SaveWeights save_weights) {
-  save_weights_ = std::move(save_weights);
+// The checkpoint stays as it is: a step that was cut off cannot be resumed bit for bit.
+TrainingRun::~TrainingRun() {
+  if (!options_.stall_watch.is_first_survivor() || !save_weights_) return;
+  try {
+    write_results_so_far(options_.stall_watch.cause());
+    if (options_.save.empty()) return;
+    fmt::print(stderr, "the weights after step {} are in {}\n", steps(), options_.save);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+}
+
+void TrainingRun::claim(const std::string& flag, const fs::path& folder) {
+  if (!folder.empty()) claims_.emplace_back(flag, folder);
+}
+
+void TrainingRun::begin(const AddData& add_data, SaveWeights save_weights) {
+  if (!file_.empty() && options_.leads()) {
+    Fingerprint data;
+    add_data(data);
+    record_[kData] = fmt::format("{:016x}", data.value());
+  }
   const bool resumes = !file_.empty() && resume();
+  record_text_ = to_text(record_);
   // Before a new checkpoint, with which a second try would take another run's log for its own.
   if (!options_.log.empty()) {
     log_.emplace(options_.log,
                  reprise::nn::MetricLogOptions{resumes ? std::optional(steps()) : std::nullopt});
   }
-  if (!file_.empty() && !resumes && options_.leads()) {
+  if (!file_.empty() && options_.leads()) {
     checkpoint_.save(file_);  // So that a folder that cannot take it fails now.
-    fmt::print("checkpoint: a new one in {}\n", file_.string());
+    if (!resumes) fmt::print("checkpoint: a new one in {}\n", file_.string());
   }
+  for (const auto& [flag, folder] : claims_) replace_file(owner_file(flag, folder), record_[kId]);
+  save_weights_ = std::move(save_weights);
   std::fflush(stdout);
 
   const bool writes = !file_.empty() || !options_.save.empty() || !options_.json.empty();
@@ -97,11 +94,43 @@ bool TrainingRun::resume() {
     throw Error(fmt::format("only {} of the {} ranks see {}. Use a folder that all hosts share.",
                             ranks_that_see_it, options_.group.size(), file_.string()));
   }
-  const std::string now = config_;
   checkpoint_.load(file_);
   fmt::print("checkpoint: going on from step {} in {}\n", steps(), file_.string());
-  report_changes(std::exchange(config_, now), now, file_);
+  if (options_.leads()) check_same_run(read_record(file_));
   return true;
+}
+
+void TrainingRun::check_same_run(const RunRecord& before) {
+  check_changed_flags(before, *options_.flags, has_finished_ ? has_finished_() : !has_epochs_left(),
+                      file_);
+  if (before.contains(kData) && before.at(kData) != record_[kData]) {
+    throw Error(fmt::format(
+        "{} is of a run on other data. Give the data as it was, or --resume another folder.",
+        file_.string()));
+  }
+  if (!options_.load.empty() && before.contains("load") &&
+      fs::path(before.at("load")).filename() != fs::path(options_.load).filename()) {
+    throw Error(
+        fmt::format("{} is of a run that did not start from --load {}. Leave that flag out, or "
+                    "--resume another folder.",
+                    file_.string(), options_.load));
+  }
+  const bool is_beyond = options_.max_steps > 0 && steps() > options_.max_steps;
+  if (!has_finished_ &&
+      (is_beyond || progress_.epochs + (steps_in_epoch() > 0 ? 1 : 0) > options_.epochs)) {
+    throw Error(fmt::format(
+        "{} has done {} epochs and {} steps, which is more than {} asks for. Raise it, or --resume "
+        "another folder.",
+        file_.string(), progress_.epochs, steps(), is_beyond ? "--max-steps" : "--epochs"));
+  }
+  if (before.contains(kId)) record_[kId] = before.at(kId);
+  for (const auto& [flag, folder] : claims_) {
+    std::string owner;
+    if (!(std::ifstream(owner_file(flag, folder)) >> owner) || owner == record_[kId]) continue;
+    throw Error(fmt::format(
+        "{} {}: it belongs to another run than {}. Name this run's folder, or a new one.", flag,
+        folder.string(), file_.string()));
+  }
 }
 
 void TrainingRun::add_step(double loss, double weight) {

@@ -10,10 +10,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "common/fingerprint.h"
 #include "common/output_files.h"
 #include "common/report.h"
 #include "common/run_options.h"
+#include "common/run_record.h"
 #include "reprise/core/nan_check.h"
 #include "reprise/nn/checkpoint.h"
 #include "reprise/nn/metric_log.h"
@@ -25,7 +28,8 @@ namespace examples {
 ///
 ///     TrainingRun run(options, report);
 ///     run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
-///     run.begin([&](const auto& file) { nn::save(model, file); });
+///     run.begin([&](Fingerprint& data) { data.add(x).add(y); },
+///               [&](const auto& file) { nn::save(model, file); });
 ///     while (run.has_epochs_left()) {
 ///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch).item()); });
 ///       run.end_epoch({{"validation/accuracy", validate(model)}});
@@ -38,18 +42,29 @@ class TrainingRun {
  public:
   using Metrics = std::initializer_list<std::pair<std::string_view, double>>;
   using SaveWeights = std::function<void(const std::filesystem::path&)>;
+  using AddData = std::function<void(Fingerprint&)>;
 
-  /// Both outlive it. The report's config is saved too, to tell a user who resumes with other
-  /// flags.
+  /// Both outlive it.
   TrainingRun(const RunOptions& options, const Report& report);
+  /// If the other ranks have been lost, it writes --save and --json.
+  ~TrainingRun();
   TrainingRun(const TrainingRun&) = delete;
   TrainingRun& operator=(const TrainingRun&) = delete;
 
   /// Before `begin`, add all that the loop changes.
   reprise::nn::Checkpoint& state() { return checkpoint_; }
-  /// Loads the checkpoint in the folder of --resume, if there is one yet. From here on each rank
-  /// draws random numbers of its own. `save_weights` writes --save if a signal stops the run.
-  void begin(SaveWeights save_weights);
+  /// Before `begin`: a fact for the checkpoint's `RunRecord`.
+  void record(const std::string& name, const std::string& value) { record_[name] = value; }
+  /// Before `begin`: a folder that the run writes to. A resumed run refuses one that is another's.
+  void claim(const std::string& flag, const std::filesystem::path& folder);
+  /// Before `begin`, for a loop that is not one of epochs: whether a loaded state is at its end.
+  void finishes_when(std::function<bool()> has_finished) {
+    has_finished_ = std::move(has_finished);
+  }
+  /// Loads the checkpoint in the folder of --resume, if there is one yet, and throws if it is of
+  /// other data or other flags. From here on each rank draws random numbers of its own.
+  /// `save_weights` writes --save if the run is stopped.
+  void begin(const AddData& add_data, SaveWeights save_weights);
 
   /// Under --epochs and --max-steps.
   bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
@@ -101,6 +116,7 @@ class TrainingRun {
   bool end_batch(std::int64_t batches);
   /// False if there is no checkpoint yet.
   bool resume();
+  void check_same_run(const RunRecord& before);
   /// Writes the checkpoint if any rank finds it due, or has had a signal. Then it throws for that.
   void save_if(bool is_due);
   void write_results_so_far(const std::string& cause) const;
@@ -109,7 +125,10 @@ class TrainingRun {
   const Report& report_;
   SaveWeights save_weights_;
   std::filesystem::path file_;  // Empty without --resume.
-  std::string config_;
+  RunRecord record_;
+  std::string record_text_;
+  std::vector<std::pair<std::string, std::filesystem::path>> claims_;
+  std::function<bool()> has_finished_;
   Progress progress_;
   bool is_cut_short_ = false;
   reprise::nn::Checkpoint checkpoint_;

@@ -1,7 +1,9 @@
 #include "gcn/dataset.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -31,19 +33,59 @@ void split_at_random(Task& task, std::size_t classes) {
 
 }  // namespace
 
-void add_file_flags(CommandLine& flags, data::NodeDatasetOptions& files) {
+void FileFlags::add_to(CommandLine& flags) {
+  flags.set_role(Role::remembered);
   flags.add("--id-column", files.id_column, "NAME", "In the node CSV");
   flags.add("--label-column", files.label_column, "NAME", "In the node CSV");
   flags.add("--split-column", files.split_column, "NAME", "In the node CSV");
-  flags.add_list("--feature-columns", files.feature_columns,
-                 "In the node CSV; by default all others");
   flags.add("--source-column", files.source_column, "NAME", "In the edge CSV");
   flags.add("--target-column", files.target_column, "NAME", "In the edge CSV");
   flags.add("--weight-column", files.weight_column, "NAME", "In the edge CSV");
   flags.add_list("--ignored-columns", files.ignored_columns, "In either CSV");
   flags.add_switch("--undirected", files.undirected, "Give each edge of the CSV both directions");
+  flags.set_role(Role::free);
+  flags.add_list("--feature-columns", files.feature_columns,
+                 "In the node CSV; by default all others");
   flags.add_switch("--skip-unknown-nodes", files.skip_unknown_nodes,
                    "Leave out edges that name one");
+  csv.add_to(flags, "--", "either CSV");
+}
+
+data::NodeDataset read_as_trained(const std::string& path, const FileFlags& flags,
+                                  const SavedModel& saved) {
+  data::NodeDatasetOptions options = flags.files;
+  options.node_csv = options.edge_csv = flags.csv.options();
+  if (options.node_csv.header == false) options.node_csv.header.reset();  // Only edges do without.
+  const Names columns = saved.list("columns");
+  const auto sorted = [](Names names) {
+    std::ranges::sort(names);
+    return names;
+  };
+  // Columns that share a name can be told apart only by their places.
+  const Names in_order = sorted(columns);
+  if (!columns.empty() && std::ranges::adjacent_find(in_order) == in_order.end() &&
+      (options.feature_columns.empty() || sorted(options.feature_columns) == in_order)) {
+    options.feature_columns = columns;
+  }
+  data::NodeDataset dataset = data::read_node_dataset(path, options);
+  if (!columns.empty() && options.feature_columns != columns && dataset.feature_names != columns) {
+    throw Error(
+        fmt::format("the model of --load was trained on the columns {}, and not on {}. Leave "
+                    "--feature-columns out, or train without --load.",
+                    columns, dataset.feature_names));
+  }
+  dataset.labels = renumbered(dataset.labels, saved.match("classes", dataset.class_names));
+  return dataset;
+}
+
+void add_to_fingerprint(const Task& task, const data::NodeDataset& dataset, Fingerprint& data) {
+  if (const auto* sparse = std::get_if<SparseMatrix>(&task.features)) {
+    data.add(sparse->row_indices()).add(sparse->column_indices()).add(sparse->values());
+  } else {
+    data.add(std::get<Tensor>(task.features));
+  }
+  data.add(dataset.edge_index).add(dataset.edge_weight);
+  data.add(task.labels).add(task.train).add(task.validation);
 }
 
 std::int64_t feature_count(const Features& features) {

@@ -4,13 +4,28 @@
 #include <cstdint>
 
 #include "common/command_line.h"
+#include "common/csv_flags.h"
+#include "common/fingerprint.h"
+#include "common/saved_model.h"
 #include "gcn/model.h"
 #include "reprise/data/node_dataset.h"
 
 namespace examples::gcn {
 
 /// The flags that say how to read a user's own files.
-void add_file_flags(CommandLine& flags, reprise::data::NodeDatasetOptions& files);
+struct FileFlags {
+  reprise::data::NodeDatasetOptions files;
+  CsvFlags csv;
+
+  void add_to(CommandLine& flags);
+};
+
+/// Reads a graph with its columns and classes in the order that the saved model knows.
+reprise::data::NodeDataset read_as_trained(const std::string& path, const FileFlags& flags,
+                                           const SavedModel& saved);
+
+void add_to_fingerprint(const Task& task, const reprise::data::NodeDataset& dataset,
+                        Fingerprint& data);
 
 std::int64_t feature_count(const Features& features);
 

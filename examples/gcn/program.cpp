@@ -15,7 +15,6 @@
 #include "gcn/dataset.h"
 #include "gcn/generate.h"
 #include "gcn/model.h"
-#include "gcn/saved_names.h"
 
 namespace examples::gcn {
 namespace {
@@ -34,24 +33,26 @@ struct Options {
   std::string normalize = "auto";
   bool whole_graph = false;
   std::int64_t nodes = 2708;
-  data::NodeDatasetOptions files;
+  FileFlags files;
 
   void add_to(CommandLine& flags) {
     run.add_to(flags);
+    flags.set_role(Role::model);
     flags.add_choice("--conv", conv, "gcn|sage|gat", "The kind of layer");
     flags.add("--heads", heads, 1, 1 << 20, "For gat: the heads that share each hidden layer");
     flags.add("--hidden", hidden, 1, 1 << 20, "The width of each hidden layer");
     flags.add("--layers", layers, 1, 1000, "The number of graph convolutions");
+    flags.add_choice("--normalize", normalize, "auto|rows|none",
+                     "Divide each node's features by their sum; auto does so for word counts");
+    flags.set_role(Role::future);
     flags.add("--dropout", dropout, 0, 1, "On the input and after each hidden layer");
     flags.add("--weight-decay", weight_decay, 0, 1e6, "On the first layer");
     flags.add_choice("--aggregate", aggregate, "csr|scatter",
                      "For gcn: row by row, or over the edge list");
-    flags.add_choice("--normalize", normalize, "auto|rows|none",
-                     "Divide each node's features by their sum; auto does so for word counts");
     flags.add_switch("--whole-graph", whole_graph,
                      "Also compute the rows that the loss does not read");
     add_generated_size(flags, "--nodes", nodes, 21, 100'000'000, "The size of the generated graph");
-    add_file_flags(flags, files);
+    files.add_to(flags);
   }
 };
 
@@ -73,9 +74,10 @@ struct Outcome {
   double first_loss = NAN, last_loss = NAN;
 };
 
-Task prepare(data::NodeDataset& dataset, const Options& options) {
+Task prepare(data::NodeDataset& dataset, Options& options) {
   const bool normalizes =
       options.normalize == "auto" ? is_bag_of_words(dataset.features) : options.normalize == "rows";
+  options.normalize = normalizes ? "rows" : "none";  // A saved model must not decide again.
   if (normalizes) dataset.features = normalize_rows(dataset.features);
   Task task = make_task(dataset);
   fmt::print("data: {}{}; {} nodes, {} edges, {} {} features{}, {} classes\n", dataset.name,
@@ -113,23 +115,16 @@ Gcn make_model(const Options& options, std::int64_t features, std::int64_t class
   return model;
 }
 
-void save_with(TensorMap names, TensorMap weights, const std::filesystem::path& file) {
-  weights.merge(names);
-  save_tensors(weights, file);
-}
-
-void load_weights(Gcn& model, const TensorMap& weights, const std::string& file) {
-  try {
-    nn::load_state_dict(model, weights);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", file, error.what()));
-  }
+Metadata describe(const data::NodeDataset& dataset, const Options& options) {
+  if (options.run.data.empty()) return describe_model(*options.run.flags);
+  return describe_model(*options.run.flags,
+                        {{"columns", dataset.feature_names}, {"classes", dataset.class_names}});
 }
 
 /// Leaves the model as it was in the first epoch with the best validation accuracy. Without
 /// validation nodes, that is the last epoch.
-Outcome train(Gcn& model, const Task& task, const TensorMap& names, const Options& options,
-              Report& report) {
+Outcome train(Gcn& model, const Task& task, const data::NodeDataset& dataset,
+              const Options& options, Report& report) {
   nn::Adam adam = make_optimizer(model, options.run.lr, options.weight_decay);
   const Batch batch = options.whole_graph ? whole_graph(task) : training_batch(task, model.depth());
   if (const std::int64_t reached = batch.graphs[0].num_nodes(); reached < task.graph.num_nodes()) {
@@ -147,7 +142,8 @@ Outcome train(Gcn& model, const Task& task, const TensorMap& names, const Option
   TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("best_model", best_state);
   run.state().add("best_accuracy", outcome.accuracy).add("best_epoch", outcome.best_epoch);
-  run.begin([&](const auto& file) { save_with(names, best_state, file); });
+  run.begin([&](Fingerprint& data) { add_to_fingerprint(task, dataset, data); },
+            [&](const auto& file) { save_tensors(best_state, file, describe(dataset, options)); });
 
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;
@@ -175,32 +171,32 @@ Outcome train(Gcn& model, const Task& task, const TensorMap& names, const Option
   return outcome;
 }
 
-void run_with(const Options& options, const Settings& config) {
+void run_with(Options& options, const CommandLine& flags) {
   if (options.run.group.size() > 1) {
     throw Error(
         "a step takes the whole graph, so ranks have no batches to share. Run one process.");
   }
   if (options.run.epochs == 0) options.run.refuse_resume();
-  Report report{.device = options.run.start(), .config = config};
-  const std::string& file = options.run.load;
-  TensorMap weights = file.empty() ? TensorMap() : load_tensors(file);
+  Report report{.device = options.run.start()};
+  const SavedModel saved(options.run.load, flags);
   data::NodeDataset dataset = options.run.data.empty()
                                   ? generate_citation_graph(options.nodes)
-                                  : read_as_trained(options.run.data, options.files, weights, file);
-  const TensorMap names = names_of(dataset);
+                                  : read_as_trained(options.run.data, options.files, saved);
   Task task = prepare(dataset, options);
   Gcn model = make_model(options, feature_count(task.features), std::ssize(dataset.class_names));
-  if (!file.empty()) load_weights(model, weights, file);
+  saved.load_into(model);
+  report.config = flags.settings();
   nn::move_to(task, report.device);
   nn::move_to(model, report.device);
 
   const auto [accuracy, best_epoch, first_loss, last_loss] =
-      train(model, task, names, options, report);
+      train(model, task, dataset, options, report);
   if (best_epoch > 0)
     fmt::print("loss: {:.4f} to {:.4f}; best epoch {}\n", first_loss, last_loss, best_epoch);
   fmt::print("accuracy: train {}, validation {}, test {}\n", percent(accuracy.train),
              percent(accuracy.validation), percent(accuracy.test));
-  if (!options.run.save.empty()) save_with(names, nn::state_dict(model), options.run.save);
+  if (options.run.saves())
+    nn::save(model, options.run.save, {.metadata = describe(dataset, options)});
 
   report.config.emplace_back("generated_data", options.run.data.empty());
   report.metrics = {
@@ -217,8 +213,7 @@ int run(int argc, const char* const* argv) {
                            "Classifies the nodes of a graph with a graph convolutional network.");
   Options options;
   options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv,
-                 [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
 }
 
 }  // namespace examples::gcn

@@ -10,6 +10,7 @@
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
+#include "common/saved_model.h"
 #include "common/training_run.h"
 #include "gin/generate.h"
 #include "gin/model.h"
@@ -30,13 +31,31 @@ struct Options {
   void add_to(CommandLine& flags) {
     run.add_to(flags);
     loader.add_to(flags);
+    flags.set_role(Role::model);
     flags.add("--hidden", model.hidden, 1, 1 << 20, "The width of each layer");
     flags.add("--layers", model.layers, 1, 1000, "The number of graph convolutions");
+    flags.set_role(Role::future);
     flags.add("--dropout", model.dropout, 0, 1, "Before the last linear layer");
     add_generated_size(flags, "--graphs", graphs, 10, 10'000'000,
                        "The number of generated molecules");
   }
 };
+
+/// With its features and classes in the places that the saved model knows. A label that no node of
+/// this set has gets a column of zeros.
+data::GraphDataset read_as_trained(const std::string& path, const SavedModel& saved) {
+  data::GraphDataset dataset = data::read_tu_dataset(path);
+  const std::vector<std::int64_t> classes = saved.match("classes", dataset.class_names);
+  const Names found = dataset.feature_names;
+  const Tensor places = tensor(saved.match("features", dataset.feature_names));
+  for (data::LabeledGraph& one : dataset.graphs) {
+    one.label = classes[one.label];
+    if (found.empty() || found == dataset.feature_names) continue;
+    one.x = contiguous(
+        transpose(scatter(transpose(one.x), 0, places, std::ssize(dataset.feature_names))));
+  }
+  return dataset;
+}
 
 struct Split {
   Samples train, test;
@@ -87,7 +106,8 @@ struct Outcome {
   REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
 };
 
-Outcome train(Gin& model, const Samples& samples, const Options& options, Report& report) {
+Outcome train(Gin& model, const Samples& samples, const Options& options,
+              const Metadata& description, Report& report) {
   const Group& group = options.run.group;
   const Exam exam(samples, options, report.device);
   data::Loader loader(samples, graph::Collate{},
@@ -102,7 +122,12 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
   TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
   run.state().add("outcome", outcome);
-  run.begin([&](const auto& file) { nn::save(model, file); });
+  run.begin(
+      [&](Fingerprint& data) {
+        for (const graph::GraphSample& one : samples)
+          data.add(one.x).add(one.edge_index).add(one.y);
+      },
+      [&](const auto& file) { nn::save(model, file, {.metadata = description}); });
 
   ProgressBar bar("epoch", options.run.epochs);
   const Profiler profiler;
@@ -130,12 +155,17 @@ Outcome train(Gin& model, const Samples& samples, const Options& options, Report
   return outcome;
 }
 
-void run_with(Options options, const Settings& config) {
+void run_with(Options& options, const CommandLine& flags) {
   if (options.run.epochs == 0) options.run.refuse_resume();
-  Report report{.device = options.run.start(), .config = config};
+  const SavedModel saved(options.run.load, flags);
+  Report report{.device = options.run.start(), .config = flags.settings()};
   const bool is_generated = options.run.data.empty();
   const data::GraphDataset dataset =
-      is_generated ? generate_molecules(options.graphs) : data::read_tu_dataset(options.run.data);
+      is_generated ? generate_molecules(options.graphs) : read_as_trained(options.run.data, saved);
+  const Metadata description = is_generated
+                                   ? describe_model(flags)
+                                   : describe_model(flags, {{"features", dataset.feature_names},
+                                                            {"classes", dataset.class_names}});
   const Split split = split_at_random(dataset);
   options.model.features = dataset.graphs[0].x.size(1);
   options.model.classes = std::ssize(dataset.class_names);
@@ -144,13 +174,14 @@ void run_with(Options options, const Settings& config) {
              split.test.size(), options.model.features, options.model.classes);
 
   Gin model(options.model);
-  if (!options.run.load.empty()) nn::load(model, options.run.load);
+  saved.load_into(model);
   nn::move_to(model, report.device);
   options.run.group.broadcast_model(model);
   fmt::print("model: GIN, {} layers of {}; {} parameters\n", options.model.layers,
              options.model.hidden, nn::parameter_count(model));
 
-  const Outcome outcome = train(model, split.train, options, report);
+  const Outcome outcome = train(model, split.train, options, description, report);
+  if (options.run.saves()) nn::save(model, options.run.save, {.metadata = description});
   const double test = Exam(split.test, options, report.device).accuracy(model);
   if (options.run.epochs > 0) {
     fmt::print("loss: {:.4f} to {:.4f}; best training accuracy {}, in epoch {}\n",
@@ -158,7 +189,6 @@ void run_with(Options options, const Settings& config) {
                outcome.best_epoch);
   }
   fmt::print("accuracy: train {}, test {}\n", percent(outcome.accuracy), percent(test));
-  if (!options.run.save.empty()) nn::save(model, options.run.save);
 
   report.config.emplace_back("generated_data", is_generated);
   report.metrics = {{"train_accuracy", outcome.accuracy},
@@ -176,8 +206,7 @@ int run(int argc, const char* const* argv) {
   CommandLine command_line("gin", "Classifies whole graphs with a graph isomorphism network.");
   Options options;
   options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv,
-                 [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
 }
 
 }  // namespace examples::gin

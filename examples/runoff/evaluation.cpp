@@ -59,6 +59,7 @@ std::vector<Simulation> Simulator::operator()(const Part& part) {
       simulations[basin].simulated[date - simulations[basin].period.first] =
           options_.clip_to_zero ? std::max(flow, 0.f) : flow;
     }
+    options_.run.group.report_progress();  // The other ranks wait for this one.
     bar.update(done, [] { return ""; });
   }
   for (Simulation& simulation : simulations) {

@@ -23,17 +23,23 @@ void add_part_flags(CommandLine& flags, PartOptions& part) {
 }  // namespace
 
 void Options::add_to(CommandLine& flags) {
+  flags.set_role(Role::free);
   flags.add("--config", config, "FILE",
             "A NeuralHydrology run configuration, which flags override");
   flags.add("--run-dir", run_dir, "DIR",
             "A finished NeuralHydrology run: its configuration, scaler and last weights");
   run.add_to(flags);
   loader.add_to(flags);
+  flags.set_role(Role::free);
   flags.add("--output", output, "DIR", "Write scores, predictions, hydrographs and weights");
   flags.add("--save-every", save_every, 0, kMost, "Epochs between weights there; 0 for the last");
+  flags.add("--validate-every", validate_every, 0, kMost, "Epochs between validations; 0 for none");
+  flags.add("--validation-sample", validation_sample, 0, kMost,
+            "Validate on this many random basins; 0 for all");
+  flags.add_switch("--clip-to-zero", clip_to_zero, "Score a negative simulated flow as 0");
+  flags.add_list("--metrics", metrics, "Scores besides NSE and KGE, such as RMSE, or all");
 
   flags.add_choice("--dataset", dataset, "auto|camels_us|csv", "The layout of the data's folder");
-  flags.add_list("--forcings", forcings, "The forcing products of CAMELS");
   flags.add_list("--inputs", inputs, "The daily inputs");
   flags.add("--target", target, "NAME", "The column to simulate");
   flags.add_list("--attributes", attributes, "The inputs that describe a basin, or none");
@@ -42,29 +48,30 @@ void Options::add_to(CommandLine& flags) {
   flags.add("--date-column", date_column, "NAME", "In each site's CSV");
   flags.add("--id-column", id_column, "NAME", "In the CSV of attributes");
   flags.add_choice("--date-order", date_order, "auto|day-first|month-first", "Of 01/02/2024");
-  flags.add_choice("--decimal-mark", decimal_mark, "auto|point|comma", "In the CSV files");
   flags.add_list("--gap-values", gap_values,
                  "Numbers that mark a gap there; by default -999,-9999");
+  csv.add_to(flags);
   add_generated_size(flags, "--generated-basins", generated_basins, 1, 100'000,
                      "Without data files");
   add_generated_size(flags, "--generated-years", generated_years, 1, 1000, "Likewise");
 
+  flags.set_role(Role::model);
   flags.add("--hidden", hidden, 1, 1 << 20, "The width of the LSTM");
   flags.add("--seq-length", seq_length, 1, 1 << 20, "The days in a window");
-  flags.add("--predict-last-n", predict_last_n, 1, 1 << 20, "How many of them the loss reads");
-  flags.add("--forget-bias", forget_bias, -1e6, 1e6, "The forget gate's initial bias");
-  flags.add("--dropout", dropout, 0, 1, "On the LSTM's output");
   flags.add_choice("--activation", activation, "linear|relu|softplus", "On the model's output");
+  flags.set_role(Role::remembered);
+  flags.add_list("--forcings", forcings, "The forcing products of CAMELS");
 
+  flags.set_role(Role::settled);
+  flags.add("--predict-last-n", predict_last_n, 1, 1 << 20,
+            "The days of a window that the loss reads");
+  flags.add("--forget-bias", forget_bias, -1e6, 1e6, "The forget gate's initial bias");
   flags.add_choice("--loss", loss, "nse|mse|rmse", "nse weighs each basin by its variance");
   flags.add_choice("--optimizer", optimizer, "adam|adamw", "With PyTorch's defaults");
-  flags.add("--max-gradient-norm", max_gradient_norm, 0, 1e30, "0 for no clipping");
   flags.add("--steps-per-epoch", steps_per_epoch, 0, kMost, "At most; 0 for no limit");
-  flags.add("--validate-every", validate_every, 0, kMost, "Epochs between validations; 0 for none");
-  flags.add("--validation-sample", validation_sample, 0, kMost,
-            "Validate on this many random basins; 0 for all");
-  flags.add_switch("--clip-to-zero", clip_to_zero, "Score a negative simulated flow as 0");
-  flags.add_list("--metrics", metrics, "Scores besides NSE and KGE, such as RMSE, or all");
+  flags.set_role(Role::future);
+  flags.add("--dropout", dropout, 0, 1, "On the LSTM's output");
+  flags.add("--max-gradient-norm", max_gradient_norm, 0, 1e30, "0 for no clipping");
 }
 
 double Options::rate_in(std::int64_t epoch) const {

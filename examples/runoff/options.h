@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/command_line.h"
+#include "common/csv_flags.h"
 #include "common/run_options.h"
 
 namespace examples::runoff {
@@ -30,7 +31,7 @@ struct Options {
   PartOptions train{"train"}, validation{"validation"}, test{"test"};
   std::string date_column, id_column;
   std::string date_order = "auto";
-  std::string decimal_mark = "auto";
+  CsvFlags csv;
   std::vector<std::string> gap_values = {"-999", "-9999"};
   std::int64_t generated_basins = 8;
   std::int64_t generated_years = 8;

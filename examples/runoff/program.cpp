@@ -9,10 +9,10 @@
 #include "common/command_line.h"
 #include "common/job.h"
 #include "common/report.h"
+#include "common/saved_model.h"
 #include "runoff/config.h"
 #include "runoff/finished_run.h"
 #include "runoff/output.h"
-#include "runoff/saved_settings.h"
 #include "runoff/training.h"
 
 namespace examples::runoff {
@@ -145,7 +145,8 @@ void run_with(Options& options, const CommandLine& flags) {
   if (options.run.epochs == 0) options.run.refuse_resume();
   const std::string& weights_file = options.run.load;
   TensorMap loaded = weights_file.empty() ? TensorMap() : load_tensors(weights_file);
-  take_saved_settings(loaded, options, flags);
+  const SavedModel saved(weights_file, flags, !options.config.empty());
+  if (holds_scaler(loaded)) adopt_columns(loaded, options);
   if (options.predict_last_n > options.seq_length) {
     throw Error(fmt::format("predict_last_n is {}, but a window has only {} days (seq_length).",
                             options.predict_last_n, options.seq_length));
@@ -178,7 +179,7 @@ void run_with(Options& options, const CommandLine& flags) {
   const auto lock = claim_output_folder(experiment.output, options.run);
   const Training training = windows ? train(experiment, *windows, report) : Training();
   if (!options.run.leads()) return;
-  if (!options.run.save.empty()) experiment.save(options.run.save);
+  if (options.run.saves()) experiment.save(options.run.save);
 
   const std::vector<Simulation> test =
       Simulator(model, task, scaler, options, report.device)(task.test);

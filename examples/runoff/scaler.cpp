@@ -87,6 +87,29 @@ TensorMap to_tensors(const Scaler& scaler) {
 
 bool holds_scaler(const TensorMap& state) { return std::ranges::any_of(state, is_scale); }
 
+void adopt_columns(const TensorMap& state, Options& options) {
+  const auto names_of = [&](const char* kind) {
+    std::vector<std::string> names;
+    while (true) {
+      const std::string start = fmt::format("{}{}.{}.", kPrefix, kind, names.size());
+      const auto entry = state.lower_bound(start);
+      if (entry == state.end() || !entry->first.starts_with(start)) return names;
+      names.push_back(entry->first.substr(start.size()));
+    }
+  };
+  const std::vector<std::string> inputs = names_of("inputs"), attributes = names_of("attributes");
+  if (options.inputs.empty() || std::ranges::is_permutation(options.inputs, inputs))
+    options.inputs = inputs;
+  if (options.attributes.empty() && options.config.empty()) {
+    options.attributes = attributes.empty() ? std::vector<std::string>{"none"} : attributes;
+  }
+  const std::string start = fmt::format("{}target.", kPrefix);
+  const auto target = state.lower_bound(start);
+  if (options.target.empty() && target != state.end() && target->first.starts_with(start)) {
+    options.target = target->first.substr(start.size());
+  }
+}
+
 Scaler take_scaler(TensorMap& state, const Task& task, const std::string& file) {
   Scaler scaler{.target = {task.target}};
   for (const std::string& name : task.inputs) scaler.inputs.push_back({name});
@@ -107,10 +130,10 @@ Scaler take_scaler(TensorMap& state, const Task& task, const std::string& file) 
     if (is_scale(entry)) only_there.push_back(entry.first.substr(kPrefix.size()));
   }
   if (only_here.empty() && only_there.empty()) return scaler;
-  throw Error(fmt::format(
-      "{} was trained on other columns, or in another order. Only it has [{}], and only this run "
-      "has [{}].",
-      file, fmt::join(only_there, ", "), fmt::join(only_here, ", ")));
+  throw Error(
+      fmt::format("{} was trained on other columns. Only it has [{}], and only this run has [{}]. "
+                  "Leave --inputs, --target and --attributes out.",
+                  file, fmt::join(only_there, ", "), fmt::join(only_here, ", ")));
 }
 
 }  // namespace examples::runoff

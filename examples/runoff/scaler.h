@@ -32,6 +32,8 @@ Scaler fit_scaler(const Task& task, std::int64_t warm_up);
 
 reprise::TensorMap to_tensors(const Scaler& scaler);
 bool holds_scaler(const reprise::TensorMap& state);
+/// Gives the options the columns of the scaler in `state`, where they name none or the same ones.
+void adopt_columns(const reprise::TensorMap& state, Options& options);
 /// Takes it out of what was loaded from `file`. Throws if it is for other columns than the task's.
 Scaler take_scaler(reprise::TensorMap& state, const Task& task, const std::string& file);
 

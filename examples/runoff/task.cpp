@@ -87,11 +87,10 @@ data::SiteDatasetOptions reading_options(const Options& options,
   data::SiteDatasetOptions reading{.forcings = options.forcings,
                                    .date_column = options.date_column,
                                    .id_column = options.id_column,
-                                   .gap_values = gap_values_of(options)};
+                                   .gap_values = gap_values_of(options),
+                                   .csv = options.csv.options()};
   if (options.date_order == "day-first") reading.date_order = data::DateOrder::day_first;
   if (options.date_order == "month-first") reading.date_order = data::DateOrder::month_first;
-  if (options.decimal_mark == "point") reading.csv.decimal_mark = '.';
-  if (options.decimal_mark == "comma") reading.csv.decimal_mark = ',';
   if (!options.inputs.empty() && !options.target.empty()) {
     reading.columns = Columns{options.inputs, options.target}.daily();
   }

@@ -6,8 +6,8 @@
 #include <cstdio>
 
 #include "common/progress_bar.h"
+#include "common/saved_model.h"
 #include "common/training_run.h"
-#include "runoff/saved_settings.h"
 
 namespace examples::runoff {
 namespace {
@@ -46,6 +46,19 @@ Part sample_of(const Part& part, std::int64_t count, Generator& generator) {
   return sample;
 }
 
+void add_training_data(const Task& task, const Options& options, Fingerprint& print) {
+  const data::Period period = task.train.period;
+  print.add(to_string(period.first)).add(to_string(period.last));
+  for (const std::size_t position : task.train.basins) {
+    const data::Site& basin = task.basins[position];
+    print.add(basin.id).add_numbers(std::span(basin.attributes));
+    const data::Period days =
+        overlap(basin.period, {period.first - window_options(options).warm_up(), period.last});
+    for (data::Date date = days.first; date <= days.last; date = date + 1)
+      print.add_numbers(task.day(basin, date));
+  }
+}
+
 bool is_due(std::int64_t epoch, std::int64_t every) { return every > 0 && epoch % every == 0; }
 
 }  // namespace
@@ -53,8 +66,7 @@ bool is_due(std::int64_t epoch, std::int64_t every) { return every > 0 && epoch 
 void Experiment::save(const std::filesystem::path& file) const {
   TensorMap state = nn::state_dict(model);
   state.merge(to_tensors(scaler));
-  state.merge(settings_to_save(options));
-  save_tensors(state, file);
+  save_tensors(state, file, describe_model(*options.run.flags));
 }
 
 Training train(const Experiment& experiment, const Windows& windows, Report& report) {
@@ -78,7 +90,9 @@ Training train(const Experiment& experiment, const Windows& windows, Report& rep
       .add("optimizer", optimizer)
       .add("loader", loader);
   run.state().add("basin_sampler", basin_sampler).add("validation_nse", training.validation_nse);
-  run.begin([&](const auto& file) { experiment.save(file); });
+  run.claim("--output", experiment.output);
+  run.begin([&](Fingerprint& data) { add_training_data(experiment.task, options, data); },
+            [&](const auto& file) { experiment.save(file); });
   const auto train_epoch = [&] {
     optimizer.set_lr(options.rate_in(run.epoch()));
     ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());

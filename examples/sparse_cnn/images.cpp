@@ -1,6 +1,7 @@
 #include "sparse_cnn/images.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -51,15 +52,44 @@ data::ImageOptions transforms(const Options& options, std::int64_t channels, boo
   return image;
 }
 
+/// A folder's name may hold any bytes, which neither a terminal nor a saved model should get.
+std::string escaped(const std::string& name) {
+  const std::string quoted = fmt::format("{:?}", name);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+void number_classes(data::ImageSplits& splits, const SavedModel& saved) {
+  constexpr std::size_t kShown = 20;
+  Names& names = splits.class_names;
+  std::ranges::transform(names, names.begin(), escaped);
+  fmt::print("classes: {}{}\n",
+             fmt::join(std::span(names).first(std::min(kShown, names.size())), ", "),
+             names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+  const std::vector<std::int64_t> positions = saved.match("classes", names);
+  for (const data::ImageSet& set : {splits.train, splits.test}) {
+    if (!set.empty()) assign(set.labels(), renumbered(set.labels(), positions));
+  }
+}
+
 }  // namespace
 
-Images open_images(const Options& options, Device device) {
+void Images::add_to(Fingerprint& data) const {
+  data.add(source.labels());
+  if (std::filesystem::exists(source.describe(0))) {
+    data.add_files(source.size(), [&](std::int64_t index) { return source.describe(index); });
+  } else {
+    for (std::int64_t index = 0; index < source.size(); ++index) data.add(source.pixels(index));
+  }
+}
+
+Images open_images(const Options& options, const SavedModel& saved, Device device) {
   constexpr std::int64_t kHeldOutOneIn = 10;
   const Architecture& net = options.architecture();
   data::ImageSplits splits =
       options.run.data.empty()
           ? generate(net.channels, std::min<std::int64_t>(net.classes, 10), options.samples)
           : data::read_images(options.run.data);
+  if (!options.run.data.empty()) number_classes(splits, saved);
   data::LoaderOptions train = options.loader.for_training(device, options.run);
   data::LoaderOptions test = options.loader.options_for(device);
   std::int64_t train_size = splits.train.size();
@@ -89,7 +119,10 @@ Images open_images(const Options& options, Device device) {
   return {
       data::Loader(data::ImageDataset(splits.train, transforms(options, channels, true)), train),
       data::Loader(data::ImageDataset(splits.test, transforms(options, channels, false)), test),
-      channels, std::ssize(splits.class_names)};
+      channels,
+      std::ssize(splits.class_names),
+      options.run.data.empty() ? Names() : splits.class_names,
+      splits.train};
 }
 
 }  // namespace examples::sparse_cnn

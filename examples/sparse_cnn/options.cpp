@@ -8,22 +8,26 @@ namespace examples::sparse_cnn {
 void Options::add_to(CommandLine& flags) {
   run.add_to(flags);
   loader.add_to(flags);
+  flags.set_role(Role::model);
   flags.add_choice("--model", model, "conv2|conv4|vgg11|resnet18", "The network");
+  flags.add("--size", size, 0, 4096, "The side to which images are brought; 0 for the model's own");
   flags.add_choice("--recipe", recipe, "quick|prunefl",
                    "Cross-entropy on plain images, or PruneFL's loss, rate and augmentation");
-  flags.add("--momentum", momentum, 0, 1, "Of SGD");
+  flags.set_role(Role::settled);
   flags.add("--density", density, 0, 1, "The share of weights to keep; with --adaptive, the most");
-  flags.add("--pruned-epochs", pruned_epochs, 0, 1 << 30, "After pruning; as --epochs if left out");
   flags.add_choice("--scope", scope, "layer|global", "Where the largest weights are sought");
-  flags.add_choice("--form", form, "auto|sparse|masked",
-                   "Of pruned layers; auto takes the faster for each");
   flags.add_switch("--gradual", gradual, "Prune over the first half of the pruned epochs");
   flags.add_switch("--adaptive", adaptive, "Let PruneFL choose, prune and regrow the weights");
   flags.add("--prune-every", prune_every, kRoundSteps, 1 << 30,
             "The steps between two masks of --gradual or --adaptive");
-  flags.add("--size", size, 0, 4096, "The side to which images are brought; 0 for the model's own");
+  flags.add_choice("--form", form, "auto|sparse|masked",
+                   "Of pruned layers; auto takes the faster for each");
+  flags.set_role(Role::future);
+  flags.add("--momentum", momentum, 0, 1, "Of SGD");
   add_generated_size(flags, "--samples", samples, 20, 1'000'000,
                      "The size of the generated data set");
+  flags.set_role(Role::free);
+  flags.add("--pruned-epochs", pruned_epochs, 0, 1 << 30, "After pruning; as --epochs if left out");
   flags.add("--export", export_path, "FILE", "Write the weights dense, as PyTorch loads them");
 }
 

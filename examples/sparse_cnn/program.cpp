@@ -40,16 +40,16 @@ struct Stage {
 /// Trains, prunes and trains on, with one model and one optimizer throughout.
 class Experiment {
  public:
-  Experiment(const Options& options, const Settings& config)
+  Experiment(const Options& options, const SavedModel& saved)
       : options_(options),
         group_(options.run.group),
-        report_{.device = options.run.start(), .config = config},
-        images_(open_images(options, report_.device)),
+        report_{.device = options.run.start(), .config = options.run.flags->settings()},
+        images_(open_images(options, saved, report_.device)),
         model_(options.architecture().make(images_.channels, options.size, images_.classes)),
         sgd_(model_, {.lr = options.schedule(), .momentum = options.momentum}),
         run_(options.run, report_) {
     if (options.run.leads()) check_weights_path("--export", options.export_path);
-    if (!options.run.load.empty()) nn::load(model_, options.run.load);
+    saved.load_into(model_);
     nn::move_to(model_, report_.device);
     group_.broadcast_model(model_);
     fmt::print("model: {}; {} parameters\n", options.model, nn::parameter_count(model_));
@@ -62,7 +62,13 @@ class Experiment {
   }
 
   void run() {
-    run_.begin([&](const auto& file) { nn::save(model_, file); });
+    run_.finishes_when([&] {
+      const bool is_last_stage = stage_.is_pruning || options_.pruned_epochs == 0;
+      return is_last_stage && stage_.steps >= steps_in_stage();
+    });
+    run_.begin([&](Fingerprint& data) { images_.add_to(data); },
+               [&](const auto& file) { save(file); });
+    refuse_other_lengths();
     if (!stage_.is_pruning) {
       train(options_.run.epochs, plain_step());
     }
@@ -79,13 +85,35 @@ class Experiment {
       }
     }
     if (!options_.run.leads()) return;
-    if (!options_.run.save.empty()) nn::save(model_, options_.run.save);
+    if (options_.run.saves()) save(options_.run.save);
     if (!options_.export_path.empty()) nn::save(model_, options_.export_path, {.dense = true});
     report_.config.emplace_back("generated_data", options_.run.data.empty());
     finish(report_, options_.run);
   }
 
  private:
+  void save(const std::filesystem::path& file) const {
+    nn::save(model_, file,
+             {.metadata = describe_model(*options_.run.flags, {{"classes", images_.class_names}})});
+  }
+
+  std::int64_t steps_in_stage() const {
+    return steps_in(stage_.is_pruning ? options_.pruned_epochs : options_.run.epochs);
+  }
+
+  /// A resumed run can lengthen the stage that it is in, but not undo steps or go back a stage.
+  void refuse_other_lengths() const {
+    const std::int64_t dense_steps = run_.steps() - stage_.steps;
+    const bool dense_differs = stage_.is_pruning && dense_steps != steps_in(options_.run.epochs);
+    if (stage_.steps <= steps_in_stage() && !dense_differs) return;
+    throw Error(fmt::format(
+        "{} has done {} steps before pruning and {} after, which these --epochs, --pruned-epochs "
+        "and "
+        "--max-steps cannot give. Give them as before, or --resume another folder.",
+        options_.run.checkpoint().string(), stage_.is_pruning ? dense_steps : stage_.steps,
+        stage_.is_pruning ? stage_.steps : 0));
+  }
+
   Step plain_step() {
     return [this](const data::ImageBatch& batch) {
       return train_step(model_, sgd_, batch.images, batch.labels, options_.loss(), group_);
@@ -241,8 +269,9 @@ int run(int argc, const char* const* argv) {
   Options options;
   options.add_to(command_line);
   return run_job(command_line, options.run, argc, argv, [&] {
+    const SavedModel saved(options.run.load, command_line);
     options.settle(command_line);
-    Experiment(options, command_line.settings()).run();
+    Experiment(options, saved).run();
   });
 }
 

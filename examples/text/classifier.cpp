@@ -8,14 +8,35 @@
 
 #include "text/corpus.h"
 
-#include "common/saved_texts.h"
-
 namespace examples::text {
 namespace {
 
 using namespace reprise;
 
-constexpr std::int64_t kFormatVersion = 1;
+/// The versions differ only in how texts were held out: 1 by position, and 2 by text.
+constexpr std::int64_t kFormatVersion = 2;
+
+Tensor pack_texts(const std::vector<std::string>& texts) {
+  std::vector<std::uint8_t> bytes;
+  for (const std::string& text : texts) {
+    bytes.insert(bytes.end(), text.begin(), text.end());
+    bytes.push_back(0);
+  }
+  return tensor(bytes);
+}
+
+std::vector<std::string> unpack_texts(const Tensor& bytes) {
+  std::vector<std::string> texts(1);
+  for (const std::uint8_t byte : bytes.to_vector<std::uint8_t>()) {
+    if (byte == 0) {
+      texts.emplace_back();
+    } else {
+      texts.back() += static_cast<char>(byte);
+    }
+  }
+  texts.pop_back();
+  return texts;
+}
 
 /// Takes a saved classifier apart. Its errors do not name the file.
 class Contents {
@@ -80,9 +101,10 @@ class Contents {
 };
 
 Classifier assemble(Contents contents, double dropout) {
-  if (const auto version = contents.take_number("text.format_version"); version != kFormatVersion) {
-    throw Error(fmt::format("its format is version {}, but this program reads version {}.", version,
-                            kFormatVersion));
+  const std::int64_t version = contents.take_number("text.format_version");
+  if (version < 1 || version > kFormatVersion) {
+    throw Error(fmt::format("its format is version {}, but this program reads up to version {}.",
+                            version, kFormatVersion));
   }
   const data::Tokenizer tokenizer(contents.take_strings("text.vocabulary"),
                                   {.lower_case = contents.take_number("text.lower_case") != 0});
@@ -97,7 +119,8 @@ Classifier assemble(Contents contents, double dropout) {
                      .quiet_softmax = contents.take_number("text.quiet_softmax") != 0,
                      .dropout = dropout};
   contents.measure(sizes);
-  Classifier classifier{tokenizer, classes, Model(sizes)};
+  Classifier classifier{tokenizer, classes, Model(sizes),
+                        version == 1 ? HoldOut::by_position : HoldOut::by_text};
   nn::load_state_dict(classifier.model, contents.weights());
   return classifier;
 }
@@ -115,14 +138,15 @@ Classifier Classifier::load(const std::filesystem::path& file, double dropout) {
 
 void Classifier::save(const std::filesystem::path& file) const {
   TensorMap tensors = nn::state_dict(model);
-  tensors["text.format_version"] = tensor(kFormatVersion);
+  tensors["text.format_version"] =
+      tensor(hold_out == HoldOut::by_position ? std::int64_t{1} : kFormatVersion);
   tensors["text.vocabulary"] = pack_texts(tokenizer.tokens());
   tensors["text.lower_case"] = tensor(std::int64_t{tokenizer.lower_case()});
   tensors["text.labels"] = pack_texts(classes.labels);
   tensors["text.names"] = pack_texts(classes.names);
   tensors["text.heads"] = tensor(model.architecture.heads);
   tensors["text.quiet_softmax"] = tensor(std::int64_t{model.architecture.quiet_softmax});
-  save_tensors(tensors, file);
+  save_tensors(tensors, file, description);
 }
 
 std::vector<double> Classifier::probabilities(const std::string& text) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "text/classes.h"
+#include "text/hold_out.h"
 #include "text/model.h"
 
 namespace examples::text {
@@ -14,6 +15,9 @@ struct Classifier {
   reprise::data::Tokenizer tokenizer;
   Classes classes;
   Model model;
+  HoldOut hold_out = HoldOut::by_text;
+  /// What it was trained on: the columns, and if no text was held out, their fingerprint.
+  reprise::Metadata description = {};
 
   /// `dropout` is for further training.
   static Classifier load(const std::filesystem::path& file, double dropout);

@@ -42,6 +42,11 @@ std::int64_t Corpus::tokens() const {
                                [](const Ids& ids) { return std::ssize(ids); });
 }
 
+void Corpus::add_to(Fingerprint& data) const {
+  for (const Ids& ids : texts_) data.add_numbers(std::span(ids));
+  data.add_numbers(std::span(labels_));
+}
+
 CountedBatch Corpus::batch(data::Indices indices) const {
   Ids ids;
   Ids positions;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/fingerprint.h"
 #include "text/model.h"
 
 namespace examples::text {
@@ -26,6 +27,8 @@ class Corpus {
 
   std::int64_t size() const { return std::ssize(texts_); }
   std::int64_t tokens() const;
+
+  void add_to(Fingerprint& data) const;
 
   CountedBatch batch(reprise::data::Indices indices) const;
 

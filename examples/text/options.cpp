@@ -1,56 +1,51 @@
 #include "text/options.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace examples::text {
 
 void FileFlags::add_to(CommandLine& flags, const std::string& prefix, const std::string& file) {
+  flags.set_role(prefix == "--" ? Role::remembered : Role::free);
   flags.add(prefix + "label-column", label_column, "NAME|N", "In " + file + "; numbers start at 1");
   flags.add_list(prefix + "text-columns", text_columns, "In " + file + "; they are joined");
-  flags.add_choice(prefix + "header", header, "auto|yes|no", "Whether " + file + " has one");
-  flags.add_checked(
-      prefix + "separator", separator, "auto|tab|CHARACTER",
-      [](const std::string& text) { return text == "auto" || text == "tab" || text.size() == 1; },
-      "Between the fields of " + file);
-  flags.add(prefix + "skip-lines", skip_lines, 0, 1 << 30, "Above the table in " + file);
-  flags.add_switch(prefix + "no-quotes", no_quotes, "A quotation mark in " + file + " is text");
+  csv.add_to(flags, prefix, file);
 }
 
 reprise::data::LabeledTextOptions FileFlags::options() const {
-  reprise::data::CsvOptions csv{.quotes = !no_quotes};
-  if (skip_lines > 0) csv.skip_lines = skip_lines;
-  if (header != "auto") csv.header = header == "yes";
-  if (separator != "auto") csv.separator = separator == "tab" ? '\t' : separator[0];
-  return {.label_column = label_column, .text_columns = text_columns, .csv = csv};
+  return {.label_column = label_column, .text_columns = text_columns, .csv = csv.options()};
 }
 
 void Options::add_to(CommandLine& flags) {
   run.add_to(flags);
   loader.add_to(flags);
-  flags.add_choice("--preset", preset, "quick|agnews|dbpedia",
-                   "Sizes and schedule; the defaults shown are those of quick");
+  flags.set_role(Role::free);
   flags.add("--test", test, "FILE", "The test CSV. Without it, a tenth of --data is held out");
   flags.add("--vocab", vocab, "FILE", "A WordPiece vocab.txt. Without it, the training words");
-  flags.add_choice("--case", letter_case, "auto|keep|lower",
-                   "auto lowers it, unless --vocab has capitals");
   flags.add("--predict", predict, "TEXT", "Classify this; with --load and no --data, only that");
   train_file.add_to(flags, "--", "the CSV");
   test_file.add_to(flags, "--test-", "the test CSV");
   flags.add_choice("--test-labels", test_labels, "auto|same|shifted",
                    "shifted: one file counts its classes from 0 and the other from 1");
+  flags.add("--validation-size", validation_size, 0, 1 << 30,
+            "Test texts scored after each epoch; 0 for none");
   add_generated_size(flags, "--rows", rows, 10, 100'000'000, "The number of generated texts");
+  flags.set_role(Role::settled);
+  flags.add_choice("--preset", preset, "quick|agnews|dbpedia",
+                   "Sizes and schedule; the defaults shown are those of quick");
+  flags.add_choice("--case", letter_case, "auto|keep|lower",
+                   "auto lowers it, unless --vocab has capitals");
   flags.add("--max-length", architecture.max_length, 1, 1 << 20, "The ids kept of each text");
   flags.add("--width", architecture.width, 1, 1 << 16, "Of a token's vector");
   flags.add("--feedforward", architecture.feedforward, 1, 1 << 20, "The width of that block");
   flags.add("--heads", architecture.heads, 1, 1 << 16, "Of attention; they divide the width");
   flags.add("--layers", architecture.layers, 1, 1000, "Of the encoder");
-  flags.add("--dropout", architecture.dropout, 0, 1, "Everywhere in the encoder");
   flags.add_choice("--softmax", softmax, "ordinary|quiet", "In attention");
   flags.add("--warmup-steps", warmup_steps, 1, 1 << 30, "Until the rate has risen to --lr");
   flags.add("--epoch-size", epoch_size, 0, 1 << 30,
             "Texts drawn with replacement for an epoch; 0 takes each once");
-  flags.add("--validation-size", validation_size, 0, 1 << 30,
-            "Test texts scored after each epoch; 0 for none");
+  flags.set_role(Role::future);
+  flags.add("--dropout", architecture.dropout, 0, 1, "Everywhere in the encoder");
   flags.add("--label-smoothing", label_smoothing, 0, 1, "Of the loss");
 }
 
@@ -59,12 +54,12 @@ void Options::complete(const CommandLine& flags) {
                                 const std::type_identity_t<T>& preset_value) {
     if (!flags.has(flag)) value = preset_value;
   };
-  set("--test-label-column", test_file.label_column, train_file.label_column);
-  set("--test-text-columns", test_file.text_columns, train_file.text_columns);
-  set("--test-header", test_file.header, train_file.header);
-  set("--test-separator", test_file.separator, train_file.separator);
-  set("--test-skip-lines", test_file.skip_lines, train_file.skip_lines);
-  set("--test-no-quotes", test_file.no_quotes, train_file.no_quotes);
+  for (const FlagState& state : flags.states()) {
+    const std::string twin = "--test-" + state.flag.substr(2);
+    const auto is_twin = [&](const FlagState& other) { return other.flag == twin; };
+    if (std::ranges::any_of(flags.states(), is_twin) && !flags.has(twin))
+      flags.set(twin, state.text);
+  }
   if (preset != "quick") {
     const Architecture burn;
     set("--max-length", architecture.max_length, burn.max_length);

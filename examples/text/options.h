@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/command_line.h"
+#include "common/csv_flags.h"
 #include "common/run_options.h"
 #include "text/model.h"
 
@@ -14,10 +15,7 @@ namespace examples::text {
 struct FileFlags {
   std::string label_column;
   std::vector<std::string> text_columns;
-  std::string header = "auto";
-  std::string separator = "auto";
-  std::int64_t skip_lines = 0;
-  bool no_quotes = false;
+  CsvFlags csv;
 
   /// `prefix` is "--" or "--test-".
   void add_to(CommandLine& flags, const std::string& prefix, const std::string& file);

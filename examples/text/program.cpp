@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "common/job.h"
+#include "common/run_record.h"
+#include "common/saved_model.h"
 #include "text/classifier.h"
 #include "text/generate.h"
 #include "text/training.h"
@@ -24,34 +26,44 @@ void describe(const char* role, const std::string& file, const LabeledText& text
              texts.texts.size(), fmt::join(texts.text_columns, " and "), texts.label_column);
 }
 
-/// Moves a random tenth out of `texts`.
-LabeledText hold_out(LabeledText& texts, const Options& options) {
-  constexpr std::int64_t kLeastRows = 10;
-  if (std::ssize(texts.texts) < kLeastRows) {
-    throw Error(fmt::format("{}: {} rows are too few to hold a tenth out. Pass --test.",
-                            options.run.data, texts.texts.size()));
+/// A checkpoint or a model that held rows out by their position must go on doing so.
+HoldOut choose_hold_out(const Options& options, const Classifier* loaded) {
+  const std::filesystem::path checkpoint = options.run.checkpoint();
+  if (!checkpoint.empty() && exists(checkpoint)) {
+    return read_record(checkpoint)["hold_out"] == "by_text" ? HoldOut::by_text
+                                                            : HoldOut::by_position;
   }
-  std::vector<LabeledText> parts;
-  // The split ignores --seed, so that a saved model is tested on texts that it never saw.
-  for (const auto& rows : data::random_split(std::ssize(texts.texts), {0.9, 0.1})) {
-    LabeledText& part = parts.emplace_back(LabeledText{.class_names = texts.class_names});
-    for (const std::int64_t row : rows) {
-      part.texts.push_back(std::move(texts.texts[row]));
-      part.labels.push_back(texts.labels[row]);
-    }
-  }
-  texts = std::move(parts[0]);
-  fmt::print("test: {} of those texts, held out at random\n", parts[1].texts.size());
-  return std::move(parts[1]);
+  return loaded != nullptr ? loaded->hold_out : HoldOut::by_text;
+}
+
+std::string fingerprint_of(const LabeledText& texts) {
+  Fingerprint data;
+  for (const std::string& text : texts.texts) data.add(text).add("\n");
+  return fmt::format("{:016x}", data.value());
 }
 
 struct Texts {
   LabeledText train, test;
   Classes classes;
+  HoldOut hold_out;
+  std::map<std::string, Names> lists = {};  ///< To save with the model.
 };
 
+/// Joins the columns of text in the order that the saved model knows.
+LabeledText read_as_trained(const std::string& file, data::LabeledTextOptions reading,
+                            const Classes& classes, const std::string& numbering,
+                            const SavedModel& saved) {
+  LabeledText texts = read_with_classes(file, reading, classes, numbering);
+  const Names columns = saved.list("columns");
+  if (texts.text_columns == columns || !std::ranges::is_permutation(texts.text_columns, columns))
+    return texts;
+  reading.text_columns = columns;
+  return read_with_classes(file, reading, classes, numbering);
+}
+
 /// `known` are the classes of a model that was loaded.
-LabeledText read_training_texts(const Options& options, const Classes* known) {
+LabeledText read_training_texts(const Options& options, const Classes* known,
+                                const SavedModel& saved) {
   const std::string& file = options.run.data;
   if (file.empty()) {
     LabeledText news = generate_news(options.rows);
@@ -67,7 +79,7 @@ LabeledText read_training_texts(const Options& options, const Classes* known) {
   // Beside --test, the flag says how that file differs from this one.
   const bool is_reference = !options.test.empty() && options.test_labels != "auto";
   const std::string numbering = is_reference ? "same" : options.test_labels;
-  LabeledText texts = known != nullptr ? read_with_classes(file, reading, *known, numbering)
+  LabeledText texts = known != nullptr ? read_as_trained(file, reading, *known, numbering, saved)
                                        : data::read_labeled_text(file, reading);
   if (texts.class_names.size() < 2) {
     throw Error(
@@ -80,18 +92,42 @@ LabeledText read_training_texts(const Options& options, const Classes* known) {
 }
 
 /// A loaded model that is only given --test or --predict is not trained.
-Texts read_texts(const Options& options, const Classes* known, bool predicts) {
-  Texts texts;
+Texts read_texts(const Options& options, const Classifier* loaded, const SavedModel& saved,
+                 bool predicts) {
+  const Classes* known = loaded != nullptr ? &loaded->classes : nullptr;
+  Texts texts{.hold_out = choose_hold_out(options, loaded)};
   const bool trains =
       known == nullptr || !options.run.data.empty() || (options.test.empty() && !predicts);
-  if (trains) texts.train = read_training_texts(options, known);
+  if (trains) texts.train = read_training_texts(options, known, saved);
   texts.classes = known != nullptr ? *known : classes_of(texts.train, options.run.data);
+  texts.lists = {{"columns", trains ? texts.train.text_columns : saved.list("columns")},
+                 {"trained_on_all_of", saved.list("trained_on_all_of")}};
+  Names& whole_files = texts.lists["trained_on_all_of"];
+  const bool is_known = trains && std::ranges::count(whole_files, fingerprint_of(texts.train)) > 0;
   if (!options.test.empty()) {
-    texts.test = read_with_classes(options.test, options.test_file.options(), texts.classes,
-                                   options.test_labels);
+    try {
+      texts.test = read_as_trained(options.test, options.test_file.options(), texts.classes,
+                                   options.test_labels, saved);
+    } catch (const Error& error) {
+      throw Error(options.run.flags->with_flag_names(error.what(), "--test-"));
+    }
     describe("test", options.test, texts.test);
+    if (trains && !is_known && options.run.epochs > 0)
+      whole_files.push_back(fingerprint_of(texts.train));
+  } else if (is_known) {
+    throw Error(
+        fmt::format("{} was trained on all of these texts, so none can be held out. Pass --test.",
+                    options.run.load));
   } else if (trains) {
-    texts.test = hold_out(texts.train, options);
+    constexpr std::int64_t kLeastRows = 10;
+    const std::int64_t rows = std::ssize(texts.train.texts);
+    texts.test = hold_out(texts.train, texts.hold_out);
+    if (rows < kLeastRows || texts.train.texts.empty()) {
+      throw Error(fmt::format("{}: {} rows are too few to hold a tenth out. Pass --test.",
+                              options.run.data, rows));
+    }
+    fmt::print("test: {} of those texts, held out{}\n", texts.test.texts.size(),
+               texts.test.texts.empty() ? "; pass --test for a score" : "");
   }
   return texts;
 }
@@ -196,13 +232,16 @@ void predict(const Classifier& classifier, const std::string& text, Report& repo
 
 void run_with(Options& options, const CommandLine& flags) {
   const Clock::time_point start = Clock::now();
+  const SavedModel saved(options.run.load, flags);
   options.complete(flags);
   Report report{.device = options.run.start()};
   std::optional<Classifier> loaded;
   if (!options.run.load.empty()) loaded = load_classifier(options, flags);
   const bool predicts = flags.has("--predict");
-  Texts texts = read_texts(options, loaded ? &loaded->classes : nullptr, predicts);
+  Texts texts = read_texts(options, loaded ? &*loaded : nullptr, saved, predicts);
   Classifier classifier = loaded ? std::move(*loaded) : make_classifier(options, texts);
+  classifier.hold_out = texts.hold_out;
+  classifier.description = describe_model(flags, texts.lists);
   nn::move_to(classifier.model, report.device);
   options.run.group.broadcast_model(classifier.model);
   describe(classifier);
@@ -218,7 +257,7 @@ void run_with(Options& options, const CommandLine& flags) {
   } else {
     options.run.refuse_resume();
   }
-  if (!options.run.save.empty()) classifier.save(options.run.save);
+  if (options.run.saves()) classifier.save(options.run.save);
   if (test.size() > 0) {
     const data::LoaderOptions loading = options.loader.options_for(report.device);
     report_scores(evaluate(classifier.model, test, loading, options.run.group), classifier.classes,

@@ -102,7 +102,13 @@ Training train(Classifier& classifier, const Corpus& corpus, const Corpus& test,
   Model& model = classifier.model;
   TrainingRun run(options.run, report);
   Trainer trainer(model, corpus, options, report.device, run);
-  run.begin([&](const auto& file) { classifier.save(file); });
+  run.record("hold_out", classifier.hold_out == HoldOut::by_text ? "by_text" : "by_position");
+  run.begin(
+      [&](Fingerprint& data) {
+        corpus.add_to(data);
+        for (const std::string& token : classifier.tokenizer.tokens()) data.add(token).add(" ");
+      },
+      [&](const auto& file) { classifier.save(file); });
   const data::LoaderOptions validating = for_validation(options, report.device, test.size());
 
   Training training{.first_step = Clock::now()};
@@ -111,7 +117,7 @@ Training train(Classifier& classifier, const Corpus& corpus, const Corpus& test,
     trainer.run_epoch(training);
     std::string line = fmt::format("epoch {}: loss {:.4f}", run.epoch(), run.last_loss());
     Score score;
-    if (options.validation_size > 0 && !run.is_cut_short()) {
+    if (options.validation_size > 0 && test.size() > 0 && !run.is_cut_short()) {
       const Profiler::Pause pause;
       score = evaluate(model, test, validating, options.run.group).all;
       line +=

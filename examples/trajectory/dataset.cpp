@@ -35,8 +35,7 @@ std::vector<std::string> csv_files_in(const fs::path& folder) {
 }  // namespace
 
 Scenes::Scenes(const fs::path& path, const ReadOptions& options)
-    : folder_(fs::is_directory(path / "data") ? path / "data" : path),
-      skips_damaged_(options.skip_damaged) {
+    : folder_(fs::is_directory(path / "data") ? path / "data" : path), options_(options) {
   if (fs::is_regular_file(path)) {
     folder_ = path.has_parent_path() ? path.parent_path() : ".";
     files_ = {path.filename().string()};
@@ -66,7 +65,7 @@ Scene Scenes::parse(std::int64_t index) const {
   try {
     tracks = recording(index);
   } catch (const Error& error) {
-    if (!skips_damaged_) {
+    if (!options_.skip_damaged) {
       throw Error(fmt::format("{} Pass --skip-damaged to leave such scenes out.", error.what()));
     }
     const std::scoped_lock lock(mutex_);
@@ -82,7 +81,11 @@ std::string Scenes::name(std::int64_t index) const {
 
 Recording Scenes::recording(std::int64_t index) const {
   return files_.empty() ? generate_recording(first_ + index)
-                        : read_recording(folder_ / files_[index]);
+                        : read_recording(folder_ / files_[index], options_.csv);
+}
+
+void Scenes::add_to(Fingerprint& data) const {
+  data.add_files(std::ssize(files_), [&](std::int64_t index) { return folder_ / files_[index]; });
 }
 
 std::vector<std::string> Scenes::skipped() const {

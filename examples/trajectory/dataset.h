@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/fingerprint.h"
 #include "trajectory/disk_cache.h"
 #include "trajectory/scene.h"
 
@@ -16,6 +17,7 @@ namespace examples::trajectory {
 struct ReadOptions {
   std::string cache = {};  ///< A folder for a DiskCache; empty for none.
   bool skip_damaged = false;
+  reprise::data::CsvOptions csv = {};
 };
 
 /// The scenes of a folder, or generated ones. Nothing is read until a loader's worker asks.
@@ -31,6 +33,7 @@ class Scenes {
 
   std::string name(std::int64_t index) const;
   Recording recording(std::int64_t index) const;
+  void add_to(Fingerprint& data) const;
   /// The error of each scene that has been skipped so far.
   std::vector<std::string> skipped() const;
 
@@ -42,7 +45,7 @@ class Scenes {
   std::vector<std::string> files_;  // Empty if they are generated.
   std::int64_t first_ = 0, size_ = 0;
   std::optional<DiskCache> cache_;
-  bool skips_damaged_ = false;
+  ReadOptions options_;
   mutable std::mutex mutex_;
   mutable std::map<std::int64_t, std::string> skipped_;
 };

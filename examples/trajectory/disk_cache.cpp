@@ -1,5 +1,5 @@
-// An entry is a Header and then the scene's float32 tensors, in this machine's byte order. It is
-// written in place: a reader that meets half of one sees a wrong checksum, and parses the source.
+// An entry is a Header and then the scene's float32 tensors, in this machine's byte order. A reader
+// that meets a damaged one sees a wrong checksum, and parses the source.
 #include "trajectory/disk_cache.h"
 
 #include <fmt/format.h>
@@ -11,6 +11,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "common/fingerprint.h"
 #include "common/output_files.h"
 
 namespace examples::trajectory {
@@ -31,12 +32,7 @@ struct Header {
   std::uint64_t tracks, checksum;
 };
 
-/// FNV-1a
-std::uint64_t hash_of(std::string_view bytes) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return hash;
-}
+std::uint64_t hash_of(std::string_view bytes) { return Fingerprint().add(bytes).value(); }
 
 }  // namespace
 

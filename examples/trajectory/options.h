@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/command_line.h"
+#include "common/csv_flags.h"
 #include "common/run_options.h"
 #include "trajectory/dataset.h"
 #include "trajectory/model.h"
@@ -15,6 +16,7 @@ struct Options {
   LoaderFlags loader{.batch_size = 32};
   std::string validation;
   ReadOptions reading;
+  CsvFlags csv;
   std::int64_t memory_cache_mb = 2048;
   std::int64_t phase_epochs = 36, decay_after = 32;
   bool zero_state = false;

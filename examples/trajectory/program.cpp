@@ -11,6 +11,7 @@
 #include "common/output_files.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
+#include "common/saved_model.h"
 #include "trajectory/generate.h"
 #include "trajectory/metrics.h"
 #include "trajectory/options.h"
@@ -145,10 +146,12 @@ void write_scenes(const Options& options) {
   fmt::print("wrote {} generated scenes to {}\n", options.scenes, folder.string());
 }
 
-void run_with(const Options& options, const Settings& config) {
+void run_with(Options& options, const CommandLine& flags) {
   if (!options.write_scenes.empty()) return write_scenes(options);
   if (options.run.epochs == 0) options.run.refuse_resume();
-  Report report{.device = options.run.start(), .config = config};
+  const SavedModel saved(options.run.load, flags);
+  options.reading.csv = options.csv.options();
+  Report report{.device = options.run.start(), .config = flags.settings()};
   report.config.emplace_back("generated_data", options.run.data.empty());
   const Split split = open_scenes(options);
   fmt::print("data: {}; {} scenes to train on, and {} to score\n",
@@ -159,15 +162,15 @@ void run_with(const Options& options, const Settings& config) {
   const Recording drawn = scene_to_draw(*split.scored, options);
 
   Model model;
-  if (!options.run.load.empty()) nn::load(model, options.run.load);
+  saved.load_into(model);
   nn::move_to(model, report.device);
   options.run.group.broadcast_model(model);
   fmt::print("model: CRAT-Pred; {} parameters\n", nn::parameter_count(model));
 
   const CachedScenes kept(*split.training,
                           {.max_bytes = static_cast<std::size_t>(options.memory_cache_mb) << 20});
-  train(model, kept, options, report);
-  if (!options.run.save.empty()) nn::save(model, options.run.save);
+  train(model, *split.training, kept, options, report);
+  if (options.run.saves()) nn::save(model, options.run.save, {.metadata = describe_model(flags)});
   split.scored == split.training ? evaluate(model, kept, options, report)
                                  : evaluate(model, *split.scored, options, report);
   report_skipped(split, options.run.group, report);
@@ -185,8 +188,7 @@ int run(int argc, const char* const* argv) {
                            "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.");
   Options options;
   options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv,
-                 [&] { run_with(options, command_line.settings()); });
+  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
 }
 
 }  // namespace examples::trajectory

@@ -27,8 +27,8 @@ std::string_view name_of(Role role) { return kRoleNames[static_cast<std::size_t>
 
 class Reader {
  public:
-  explicit Reader(const fs::path& file)
-      : file_(file), csv_(file, {.known_columns = {"TRACK_ID"}}) {}
+  Reader(const fs::path& file, const reprise::data::CsvOptions& options)
+      : file_(file), csv_(file, options) {}
 
   Recording read() && {
     read_rows();
@@ -160,7 +160,10 @@ class Reader {
 
 }  // namespace
 
-Recording read_recording(const fs::path& file) { return Reader(file).read(); }
+Recording read_recording(const fs::path& file, reprise::data::CsvOptions options) {
+  options.known_columns = {"TRACK_ID"};
+  return Reader(file, options).read();
+}
 
 void write_recording(const fs::path& file, const Recording& recording) {
   constexpr double kStart = 315'970'000.0;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "reprise/data/csv.h"
+
 namespace examples::trajectory {
 
 inline constexpr std::int64_t kPastSteps = 20;
@@ -38,7 +40,7 @@ struct Track {
 using Recording = std::vector<Track>;
 
 /// Throws an error that names the file and the cause if the scene is damaged.
-Recording read_recording(const std::filesystem::path& file);
+Recording read_recording(const std::filesystem::path& file, reprise::data::CsvOptions options = {});
 
 /// In Argoverse's layout, with as many digits as its files have.
 void write_recording(const std::filesystem::path& file, const Recording& recording);

@@ -7,6 +7,7 @@
 
 #include "common/process.h"
 #include "common/progress_bar.h"
+#include "common/saved_model.h"
 #include "common/training_run.h"
 
 namespace examples::trajectory {
@@ -39,8 +40,11 @@ class Trainer {
     run_.state().add("errors", errors_);
   }
 
-  void run() {
-    run_.begin([&](const auto& file) { nn::save(model_, file); });
+  void run(const Scenes& files) {
+    run_.begin([&](Fingerprint& data) { files.add_to(data); },
+               [&](const auto& file) {
+                 nn::save(model_, file, {.metadata = describe_model(*options_.run.flags)});
+               });
     const Profiler profiler;
     run_phase(Phase::first, 1, options_.phase_epochs);
     run_phase(Phase::second, options_.phase_epochs + 1, options_.run.epochs);
@@ -126,8 +130,9 @@ class Trainer {
 
 }  // namespace
 
-void train(Model& model, const CachedScenes& scenes, const Options& options, Report& report) {
-  Trainer(model, scenes, options, report).run();
+void train(Model& model, const Scenes& files, const CachedScenes& scenes, const Options& options,
+           Report& report) {
+  Trainer(model, scenes, options, report).run(files);
 }
 
 }  // namespace examples::trajectory

@@ -30,6 +30,14 @@ endforeach()
 if(REPRISE_WITH_NCCL)
   run_as_job(group.3_ranks.emulated emulated ENVIRONMENT REPRISE_EMULATED_DEVICES=3
     COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:group_test_emulated> --gtest_brief=1)
+  foreach(fault stalls fails)
+    run_as_job(group.nccl_${fault}.emulated emulated
+      ENVIRONMENT REPRISE_EMULATED_DEVICES=2 REPRISE_EMULATED_NCCL=${fault}
+      COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:group_test_emulated> --gtest_color=no
+              --gtest_filter=NcclNet*)
+    set_tests_properties(group.nccl_${fault}.emulated PROPERTIES
+                         PASS_REGULAR_EXPRESSION "PASSED  . 1 test" FAIL_REGULAR_EXPRESSION FAILED)
+  endforeach()
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import unittest
+from contextlib import contextmanager
 from pathlib import Path
 
 PROGRAMS = Path(os.environ["PROGRAMS"])
@@ -117,18 +118,41 @@ class Examples(unittest.TestCase):
                 weights, _ = self.train(2, f"{command} --resume {state}")
                 self.assertEqual(weights, expected)
 
-    def test_a_signal_to_one_rank_saves_and_stops_them_all(self):
+    @contextmanager
+    def training(self, flags):
+        """A job of two ranks that has logged a loss, and their process ids."""
         log = self.folder / "metrics.csv"
-        words = words_of(f"{GIN} --epochs 1000000 --resume {self.folder} --log {self.folder}")
-        told = self.folder / "pid"
-        telling = ["sh", "-c", f'echo $$ > {told}; exec "$@"', "sh", *words]
-        command = [MPIEXEC, "-n", "1", *words, ":", "-n", "1", *telling]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
+        words = words_of(f"{GIN} --epochs 1000000 --log {self.folder} {flags}")
+        telling = f'echo $$ > {self.folder}/pid$OMPI_COMM_WORLD_RANK; exec "$@"'
+        command = [MPIEXEC, "-n", "2", "sh", "-c", telling, "sh", *words]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, text=True, **pipes) as job:
             while job.poll() is None and not (log.exists() and b"loss" in log.read_bytes()):
                 time.sleep(0.05)
-            os.kill(int(told.read_text()), signal.SIGTERM)
-            self.assertEqual(job.communicate()[1].count(b"stopped by SIGTERM after step"), 1)
+            yield job, [int((self.folder / f"pid{rank}").read_text()) for rank in range(2)]
         self.assertEqual(job.returncode, 1)
+
+    def test_a_signal_to_one_rank_saves_and_stops_them_all(self):
+        with self.training(f"--resume {self.folder}") as (job, ranks):
+            os.kill(ranks[1], signal.SIGTERM)
+            self.assertEqual(job.communicate()[1].count("stopped by SIGTERM after step"), 1)
+
+    def test_a_rank_that_stalls_is_named_and_the_next_one_saves(self):
+        weights = self.folder / "weights"
+        with self.training(f"--rank-timeout 3 --save {weights}") as (job, ranks):
+            os.kill(ranks[0], signal.SIGSTOP)
+            errors = job.communicate()[1]
+        self.assertRegex(errors, r"rank 1 has waited \d s for rank 0")
+        self.assertRegex(errors, r"gave up after \d+ s of waiting for rank 0.*--rank-timeout")
+        self.assertTrue(floats_of(weights))
+
+    def test_a_signal_saves_while_another_rank_stalls(self):
+        results = self.folder / "results.json"
+        with self.training(f"--json {results}") as (job, ranks):
+            os.kill(ranks[1], signal.SIGSTOP)
+            os.kill(ranks[0], signal.SIGTERM)
+            job.communicate()
+        self.assertEqual(json.loads(results.read_text())["metrics"]["stopped_by"], "waiting for rank 1")
 
     def test_a_rank_whose_scenes_are_all_damaged_takes_part(self):
         scenes = self.folder / "scenes"

@@ -1,9 +1,9 @@
 reprise_add_test(examples EVERY_DEVICE
   SOURCES example_run.cpp gcn_test.cpp runoff_parts_test.cpp runoff_test.cpp text_test.cpp
-          gin_test.cpp resume_test.cpp trajectory_test.cpp
+          gin_test.cpp resume_test.cpp saved_models_test.cpp trajectory_test.cpp
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             sparse_cnn_example
-            reprise_test_pytorch nlohmann_json::nlohmann_json)
+            reprise_test_pytorch JPEG::JPEG ZLIB::ZLIB nlohmann_json::nlohmann_json)
 reprise_add_test(sparse_cnn EVERY_DEVICE SOURCES example_run.cpp sparse_cnn_test.cpp
                  LIBRARIES sparse_cnn_example nlohmann_json::nlohmann_json)
 

@@ -87,9 +87,9 @@ TEST(Gcn, EvaluatesWhatItSaved) {
   EXPECT_EQ(loaded.metric("test_accuracy"), trained.metric("test_accuracy"));
   EXPECT_EQ(load_tensors(weights).at("conv3.lin.weight").shape(), Shape(7, 5));
 
-  const ExampleRun other_shape = gcn({"--nodes", "140", "--load", weights});
+  const ExampleRun other_shape = gcn({"--nodes", "150", "--load", weights});
   EXPECT_EQ(other_shape.status, 1);
-  EXPECT_TRUE(contains(other_shape.errors, {"conv1.lin.weight", "conv3"}));
+  EXPECT_TRUE(contains(other_shape.errors, {"conv1.lin.weight", "150"}));
 }
 
 TEST(Gcn, TrainsOnAUsersOwnFiles) {
@@ -118,7 +118,8 @@ TEST(Gcn, MatchesSavedColumnsAndClassesByName) {
             0);
   const char* swapped = "id,v,u,label,split\na,1,-1,small,train\nc,2,-2,small,test\n";
   EXPECT_EQ(run(swapped, load).metric("test_accuracy"), 1);
-  EXPECT_TRUE(contains(run(swapped, load + Flags{"--feature-columns", "v,u"}).errors,
+  EXPECT_EQ(run(swapped, load + Flags{"--feature-columns", "v,u"}).metric("test_accuracy"), 1);
+  EXPECT_TRUE(contains(run(swapped, load + Flags{"--feature-columns", "v"}).errors,
                        {"trained on the columns"}));
   EXPECT_TRUE(contains(run("id,u,v,label\na,1,1,odd\nc,1,1,big\n", load).errors, {"\"odd\""}));
 }

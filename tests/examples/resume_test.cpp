@@ -169,7 +169,26 @@ TEST_F(Resume, RefusesAFlagThatChangesWhatWasDone) {
   ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
   const ExampleRun other =
       run(examples::gcn::run, small_gcn() + Flags{"--normalize", "none"}, "run");
-  EXPECT_TRUE(contains(other.errors, {"with normalize auto", "has normalize none"}));
+  EXPECT_TRUE(contains(other.errors, {R"(with --normalize "rows")", R"(has "none")"}));
+  const auto errors_with = [&](const Flags& flags) {
+    return run(examples::gcn::run, small_gcn() + flags, "run").errors;
+  };
+  EXPECT_TRUE(contains(errors_with({"--seed", "1"}), {"--seed"}));
+  EXPECT_TRUE(contains(errors_with({"--epochs", "5"}), {"6 epochs", "more than --epochs"}));
+  EXPECT_TRUE(contains(errors_with({"--lr", "0.1"}), {"finished run", "--lr"}));
+  EXPECT_EQ(errors_with({"--lr", "0.1", "--epochs", "7"}), "");
+}
+
+TEST_F(Resume, GoesOnInItsOwnLogAndInNoOtherRuns) {
+  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "other").status, 0);
+  std::filesystem::rename(folder / "run", folder / "moved");
+  const Flags longer = small_gcn() + Flags{"--epochs", "7"};
+  EXPECT_TRUE(contains(run_example(examples::gcn::run, longer + Flags{"--resume", folder / "moved",
+                                                                      "--log", folder / "other"})
+                           .errors,
+                       {"--log", "belongs to another run"}));
+  EXPECT_EQ(run(examples::gcn::run, longer, "moved").errors, "");
 }
 
 TEST_F(Resume, RefusesAFolderInUse) {

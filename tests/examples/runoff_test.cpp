@@ -140,8 +140,9 @@ TEST_F(Runoff, EvaluatesWhatItSavedWithoutTheTrainingData) {
   EXPECT_NEAR(succeed(elsewhere, load).metric("median_nse"),
               trained.json["metrics"]["basins"]["b.2"]["nse"].get<double>(), 1e-5);
 
-  EXPECT_TRUE(
-      refuses({{"dynamic_inputs", "[sun, rain]"}}, {"inputs.0.rain", "inputs.0.sun"}, load));
+  EXPECT_EQ(succeed({{"dynamic_inputs", "[sun, rain]"}}, load).metric("median_nse"),
+            trained.metric("median_nse"));
+  EXPECT_TRUE(refuses({{"dynamic_inputs", "[sun]"}}, {"rain"}, load));
   EXPECT_TRUE(refuses({{"hidden_size", "4"}}, {weights, "--hidden 8"}, load));
 }
 

@@ -95,7 +95,7 @@ TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
     save_tensors(tensors, folder / "bad");
     return Flags{"--load", folder / "bad", "--predict", "x"};
   };
-  EXPECT_TRUE(fails(damaged("text.format_version", tensor(std::int64_t{2})), {"bad", "version 2"}));
+  EXPECT_TRUE(fails(damaged("text.format_version", tensor(std::int64_t{3})), {"bad", "version 3"}));
   EXPECT_TRUE(fails(damaged("embedding_pos.weight", zeros({1, 100'000})), {"bad", "100000]"}));
   EXPECT_TRUE(fails(damaged("text.vocabulary", zeros(3)), {"bad", "text.vocabulary"}));
 }
@@ -129,8 +129,8 @@ TEST(Text, AsksHowATestFileCountsWhereItCannotTell) {
 TEST(Text, TakesThePresetsValuesWhereNoFlagGivesOne) {
   const ExampleRun run =
       succeed({"--preset", "agnews", "--width", "16", "--feedforward", "4", "--max-length", "2",
-               "--rows", "20", "--epoch-size", "4", "--epochs", "1"});
-  EXPECT_TRUE(contains(run.output, {"4 layers, width 16, 8 heads", "on 2 test texts"}));
+               "--rows", "50", "--epoch-size", "4", "--epochs", "1"});
+  EXPECT_TRUE(contains(run.output, {"4 layers, width 16, 8 heads", " test texts"}));
   EXPECT_EQ(run.json["config"]["softmax"], "quiet");
   EXPECT_NEAR(run.json["config"]["lr"], 0.01 / std::sqrt(16 * 1000), 1e-12);
 }

@@ -7,7 +7,7 @@ add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL
 target_include_directories(fuzz_objects PRIVATE .. ${examples})
 target_compile_definitions(fuzz_objects PRIVATE
                            REPRISE_FIXTURES_DIR="${PROJECT_SOURCE_DIR}/tests/fixtures")
-target_link_libraries(fuzz_objects PUBLIC reprise::data reprise::nn fmt::fmt stb::stb
+target_link_libraries(fuzz_objects PUBLIC reprise::data reprise::nn fmt::fmt JPEG::JPEG
                                           yaml-cpp::yaml-cpp ZLIB::ZLIB)
 reprise_set_flags(fuzz_objects)
 if(NOT REPRISE_FUZZ)
@@ -26,10 +26,7 @@ function(instrument layer pattern)
 endfunction()
 instrument(core "files/|profile/(files|json)")
 instrument(nn "checkpoint|pruned_state")
-instrument(data "csv/|graph/|images/(cifar|decode|femnist|idx)|io/|pickle/|sites/|text/")
-# stb_image lets its arithmetic overflow on damaged pixels. Its accesses to memory are still checked.
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/data/src/images/decode.cpp TARGET_DIRECTORY reprise_data
-             APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=signed-integer-overflow,shift)
+instrument(data "csv/|graph/|images/(cifar|decode|femnist|idx|jpeg|png)|io/|pickle/|sites/|text/")
 set_property(SOURCE ${examples}/runoff/config_file.cpp ${examples}/trajectory/recording.cpp
              APPEND PROPERTY COMPILE_OPTIONS ${instrumented})
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
+#include "data/image_writer.h"
 #include "data/pickle_writer.h"
 #include "data/python3_pickles.h"
 #include "fuzz/target.h"
@@ -15,13 +16,6 @@
 #include "reprise/data/site_dataset.h"
 #include "reprise/data/tokenizer.h"
 #include "support/files.h"
-
-#define STB_IMAGE_WRITE_STATIC
-#ifndef __clang_analyzer__
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#endif
-#pragma GCC diagnostic ignored "-Wunused-function"
-#include <stb_image_write.h>
 
 namespace reprise::fuzz {
 namespace {
@@ -88,15 +82,11 @@ Seeds femnist_seeds() {
 }
 
 Seeds image_seeds() {
-  constexpr int kSide = 4;
-  const std::string pixels = "Four rows of four pixels, in red, green and blue.";
-  const auto append = [](void* to, void* bytes, int count) {
-    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
-  };
-  std::string png, jpeg;
-  stbi_write_png_to_func(append, &png, kSide, kSide, 3, pixels.data(), 0);
-  stbi_write_jpg_to_func(append, &jpeg, kSide, kSide, 3, pixels.data(), 90);
-  return {{png}, {jpeg}};
+  const std::string samples = "Four rows of four pixels, in red, green and blue";
+  return {{test::png_of({4, 4, 3, samples})},
+          {test::png_of({4, 3, 2, samples, 16})},
+          {test::jpeg_of({4, 4, 3, samples})},
+          {test::jpeg_of({4, 3, 4, samples}, true)}};
 }
 
 void read_images(const fs::path& file) { data::read_images(file); }

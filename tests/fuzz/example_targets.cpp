@@ -37,7 +37,10 @@ std::vector<Contents> scene_seeds() {
 std::vector<Target> example_targets() {
   return {
       {"yaml", {"run.yml"}, read_yaml, yaml_seeds},
-      {"argoverse", {"scene.csv"}, examples::trajectory::read_recording, scene_seeds},
+      {"argoverse",
+       {"scene.csv"},
+       [](const auto& file) { examples::trajectory::read_recording(file); },
+       scene_seeds},
   };
 }
 

@@ -27,6 +27,7 @@ void read_tensors(const fs::path& file) {
     while (last.rank() > 0) last = last[last.size(0) - 1];
     last.to_vector<double>();
   }
+  load_metadata(file);
 }
 
 /// An entry whose checksum is 0 is not checked, so changes to it reach the parsers behind the zip.
@@ -44,6 +45,12 @@ Seeds archive_seeds() {
     seeds.push_back({bytes});
   }
   return seeds;
+}
+
+Seeds shard_seeds() {
+  const std::vector<std::byte> shard = tensors_to_bytes({{"a", ones({2})}});
+  return {{R"({"metadata": {"total_size": 8}, "weight_map": {"a": "1"}})",
+           std::string(reinterpret_cast<const char*>(shard.data()), shard.size())}};
 }
 
 struct Training {
@@ -116,6 +123,7 @@ std::vector<Target> tensor_targets() {
       {"safetensors", {"weights"}, read_tensors, fixture_seed("dtypes.safetensors")},
       {"pickle", {"weights"}, read_tensors, fixture_seed("tensor_files/legacy.pt")},
       {"zip", {"weights"}, read_tensors, archive_seeds},
+      {"shards", {"model.index.json", "1"}, read_tensors, shard_seeds},
       {"npy", {"array"}, load_npy, fixture_seed("tensor_files/matrix.npy")},
       {"checkpoint", {"checkpoint"}, read_checkpoint, checkpoint_seeds},
       {"profile", {"profile"}, read_profile, profile_seeds},

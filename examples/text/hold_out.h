@@ -1,0 +1,19 @@
+// The test texts of a run that has no test file.
+#pragma once
+
+#include <cstdint>
+
+#include "reprise/data/labeled_text.h"
+
+namespace examples::text {
+
+/// How the rows were chosen that a model has not seen. A saved model keeps its way.
+enum class HoldOut : std::uint8_t {
+  by_position,  ///< A fixed permutation of the rows, in files of format 1. Any edit changes it.
+  by_text,      ///< A hash of each text, so that neither its place nor other rows matter.
+};
+
+/// Moves about a tenth out of `texts`.
+reprise::data::LabeledText hold_out(reprise::data::LabeledText& texts, HoldOut how);
+
+}  // namespace examples::text
