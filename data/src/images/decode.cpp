@@ -17,6 +17,20 @@ T luma(T red, T green, T blue) {
   return static_cast<T>((weighted + (std::is_integral_v<T> ? 0x8000 : 0)) / 0x10000);
 }
 
+/// SSE2 has no byte shuffle, so the baseline's version of this loop is scalar.
+template <class T>
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+[[gnu::target_clones("avx2", "default")]]
+#endif
+void split_rgb(const T* __restrict from, T* __restrict red, T* __restrict green, T* __restrict blue,
+               std::int64_t area) {
+  for (std::int64_t i = 0; i < area; ++i) {
+    red[i] = from[3 * i];
+    green[i] = from[3 * i + 1];
+    blue[i] = from[3 * i + 2];
+  }
+}
+
 template <class T>
 Tensor to_planes(const Tensor& interleaved, int channels) {
   const std::int64_t area = interleaved.size(0) * interleaved.size(1);
@@ -29,11 +43,7 @@ Tensor to_planes(const Tensor& interleaved, int channels) {
   } else if (channels == 1) {
     for (std::int64_t i = 0; i < area; ++i, from += 3) to[i] = luma(from[0], from[1], from[2]);
   } else {
-    for (std::int64_t i = 0; i < area; ++i, from += 3) {
-      to[i] = from[0];
-      to[area + i] = from[1];
-      to[2 * area + i] = from[2];
-    }
+    split_rgb(from, to, to + area, to + 2 * area, area);
   }
   return image;
 }

@@ -11,14 +11,14 @@ namespace {
 
 /// The pixels that make each result along one axis: a triangle, widened when shrinking so that
 /// every pixel counts.
-class Filter {
+class TriangleFilter {
  public:
   struct Taps {
     std::int64_t first = 0;
     std::span<const float> weights;
   };
 
-  explicit Filter(const Framing& framing) : taps_(framing.kept) {
+  explicit TriangleFilter(const Framing& framing) : taps_(framing.kept) {
     const double step = static_cast<double>(framing.length) / static_cast<double>(framing.resized);
     const double reach = std::max(step, 1.0);
     const auto most = static_cast<std::int64_t>(2 * reach) + 2;
@@ -64,27 +64,38 @@ void crop_plane(const T* from, std::int64_t pitch, const Framing& down, const Fr
   }
 }
 
-/// Rows are blended first, since that vectorises and leaves fewer of them.
+/// Rows are blended first, since that vectorises and leaves fewer of them. Columns are then blended
+/// in a few rows at once, which share the walk over the taps.
 template <class T>
 void resize_planes(const T* from, const Shape& shape, const Framing& down, const Framing& across,
                    float* to) {
-  const Filter rows(down);
-  const Filter columns(across);
-  std::vector<float> blended(across.length);
-  for (std::int64_t channel = 0; channel < shape[0]; ++channel) {
-    for (std::int64_t i = 0; i < down.kept; ++i) {
-      std::ranges::fill(blended, 0.f);
-      std::int64_t row = channel * shape[1] + rows[i].first;
-      for (const float weight : rows[i].weights) {
+  constexpr std::int64_t kRowsAtOnce = 8;
+  const TriangleFilter rows(down);
+  const TriangleFilter columns(across);
+  const std::int64_t total_rows = shape[0] * down.kept;
+  std::vector<float> blended(kRowsAtOnce * across.length);
+  for (std::int64_t done = 0; done < total_rows; done += kRowsAtOnce) {
+    const std::int64_t count = std::min(kRowsAtOnce, total_rows - done);
+    std::ranges::fill(blended, 0.f);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const TriangleFilter::Taps& taps = rows[(done + i) % down.kept];
+      std::int64_t row = (done + i) / down.kept * shape[1] + taps.first;
+      for (const float weight : taps.weights) {
         const T* levels = from + row++ * shape[2];
-        for (float& value : blended) value += weight * static_cast<float>(*levels++);
+        for (float& value : std::span(blended).subspan(i * across.length, across.length)) {
+          value += weight * static_cast<float>(*levels++);
+        }
       }
-      for (std::int64_t j = 0; j < across.kept; ++j) {
-        const float* value = blended.data() + columns[j].first;
-        float total = 0;
-        for (const float weight : columns[j].weights) total += weight * *value++;
-        *to++ = total;
+    }
+    for (std::int64_t j = 0; j < across.kept; ++j) {
+      const float* values = blended.data() + columns[j].first;
+      float totals[kRowsAtOnce] = {};
+      for (const float weight : columns[j].weights) {
+        for (std::int64_t i = 0; i < kRowsAtOnce; ++i)
+          totals[i] += weight * values[i * across.length];
+        ++values;
       }
+      for (std::int64_t i = 0; i < count; ++i) to[(done + i) * across.kept + j] = totals[i];
     }
   }
 }
