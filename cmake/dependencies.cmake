@@ -97,6 +97,13 @@ function(reprise_dependency package)
   endif()
 endfunction()
 
+# The names of the libraries to pkg-config.
+foreach(pair fmt::fmt=fmt hwy::hwy=libhwy utf8proc::utf8proc=libutf8proc ZLIB::ZLIB=zlib
+             JPEG::JPEG=libjpeg PNG::PNG=libpng)
+  string(REPLACE "=" ";" pair ${pair})
+  set_property(GLOBAL PROPERTY REPRISE_PKG_CONFIG_${pair})
+endforeach()
+
 find_package(Threads REQUIRED)
 reprise_note_dependency(Threads::Threads FIND Threads)
 if(REPRISE_WITH_CUDA) # The runtime must be of the compiler's major release, and no older.

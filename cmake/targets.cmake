@@ -26,21 +26,27 @@ function(reprise_limit_exports target)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 
-# A layer sees its own headers and those of the layers that it depends on, and no others. It is
-# static or shared as BUILD_SHARED_LIBS says, and its objects are the same either way.
-function(reprise_add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;DEPENDS")
-  set(target reprise_${name})
-  add_library(${target} ${layer_SOURCES})
-  add_library(reprise::${name} ALIAS ${target})
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.h)
-  target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+# The objects of a layer are the same, be it static or shared.
+function(reprise_compile_as_layer target)
   target_include_directories(${target} PRIVATE src)
-  target_link_libraries(${target} PUBLIC ${layer_DEPENDS} PRIVATE fmt::fmt)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
   reprise_set_flags(${target})
+endfunction()
+
+# A layer sees its own headers and those of the layers that it depends on, and no others. It is
+# static or shared as BUILD_SHARED_LIBS says.
+function(reprise_add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "DEPENDS")
+  set(target reprise_${name})
+  add_library(${target})
+  add_library(reprise::${name} ALIAS ${target})
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/reprise/${name}/*.h)
+  target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+  target_link_libraries(${target} PUBLIC ${layer_DEPENDS})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  reprise_compile_as_layer(${target})
   if(BUILD_SHARED_LIBS)
     set_target_properties(${target} PROPERTIES DEFINE_SYMBOL "" VERSION ${reprise_VERSION}
                           SOVERSION ${reprise_VERSION_MAJOR}.${reprise_VERSION_MINOR})

@@ -1,53 +1,23 @@
-reprise_add_layer(kernels SOURCES
-  src/device.cpp
-  src/elementwise_layout.cpp
-  src/fork.cpp
-  src/settings.cpp
-  src/system.cpp
-  src/vocabulary.cpp
-  src/cpu/attention.cpp
-  src/cpu/batch_norm.cpp
-  src/cpu/conv/dense.cpp
-  src/cpu/conv/direct.cpp
-  src/cpu/conv/lane_map.cpp
-  src/cpu/conv/outliers.cpp
-  src/cpu/conv/sparse.cpp
-  src/cpu/conv/sparse_costs.cpp
-  src/cpu/conv/sparse_layout.cpp
-  src/cpu/conv/sparse_tiles.cpp
-  src/cpu/conv/winograd.cpp
-  src/cpu/conv/winograd_transforms.cpp
-  src/cpu/elementwise.cpp
-  src/cpu/elementwise_chain.cpp
-  src/cpu/elementwise_loops.cpp
-  src/cpu/embedding.cpp
-  src/cpu/fused_dropout.cpp
-  src/cpu/gated_sum.cpp
-  src/cpu/gemm.cpp
-  src/cpu/gemm_eigen.cpp
-  src/cpu/gemm_highway.cpp
-  src/cpu/group_norm.cpp
-  src/cpu/indexing.cpp
-  src/cpu/instruction_set.cpp
-  src/cpu/layer_norm.cpp
-  src/cpu/lstm.cpp
-  src/cpu/lstm_backward.cpp
-  src/cpu/lstm_forward.cpp
-  src/cpu/pooling.cpp
-  src/cpu/probes.cpp
-  src/cpu/random.cpp
-  src/cpu/reduce.cpp
-  src/cpu/runtime.cpp
-  src/cpu/segments.cpp
-  src/cpu/softmax.cpp
-  src/cpu/sort.cpp
-  src/cpu/sparse.cpp
-  src/cpu/thread_pool.cpp
-  src/cpu/transpose.cpp
-  src/cpu/update.cpp)
+reprise_add_layer(kernels)
 target_link_libraries(reprise_kernels PRIVATE hwy::hwy Eigen3::Eigen Threads::Threads)
-set_source_files_properties(src/device.cpp PROPERTIES COMPILE_DEFINITIONS
-                            REPRISE_BUILD_TYPE="$<CONFIG>")
+target_compile_definitions(reprise_kernels PRIVATE REPRISE_BUILD_TYPE="$<CONFIG>")
+
+reprise_add_unit(reprise_kernels src/*.cpp src/cpu/runtime/*.cpp EXCEPT no_)
+reprise_add_unit(reprise_kernels src/cpu/elementwise/*.cpp src/cpu/index/*.cpp src/cpu/reduce/*.cpp)
+reprise_add_unit(reprise_kernels src/cpu/gemm/*.cpp src/cpu/sparse/*.cpp src/cpu/graph/*.cpp)
+foreach(folder attention conv norm recurrent)
+  reprise_add_unit(reprise_kernels src/cpu/${folder}/*.cpp)
+endforeach()
+
+if(NOT REPRISE_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -march=native -dM -E -x c++ /dev/null
+                  OUTPUT_VARIABLE host_macros)
+  if(host_macros MATCHES __AVX512VL__)
+    target_compile_definitions(reprise_kernels PRIVATE REPRISE_HOST_TARGET=HWY_AVX3)
+  elseif(host_macros MATCHES __AVX2__)
+    target_compile_definitions(reprise_kernels PRIVATE REPRISE_HOST_TARGET=HWY_AVX2)
+  endif()
+endif()
 
 if(REPRISE_WITH_CUDA)
   add_subdirectory(src/cuda)
@@ -63,11 +33,5 @@ if(REPRISE_WITH_CUDA)
       $<$<NOT:$<BOOL:$<TARGET_PROPERTY:REPRISE_EMULATED>>>:CUDA::cudart_static>)
   endif()
 else()
-  target_sources(reprise_kernels PRIVATE src/no_cuda.cpp)
-endif()
-if(REPRISE_WITH_NCCL)
-  target_sources(reprise_kernels PRIVATE src/cuda/nccl.cpp)
-  target_include_directories(reprise_kernels SYSTEM PRIVATE ${REPRISE_NCCL_INCLUDE_DIR})
-else()
-  target_sources(reprise_kernels PRIVATE src/no_nccl.cpp)
+  reprise_add_unit(reprise_kernels src/no_*.cpp OPTIONS ${REPRISE_PLUMBING})
 endif()

@@ -1,30 +1,6 @@
-reprise_add_layer(nn DEPENDS reprise::core SOURCES
-  src/attention.cpp
-  src/attention_op.cpp
-  src/batch_norm.cpp
-  src/checkpoint.cpp
-  src/clip.cpp
-  src/conv.cpp
-  src/embedding.cpp
-  src/event_file.cpp
-  src/fused_dropout.cpp
-  src/group_norm.cpp
-  src/init.cpp
-  src/layer_norm.cpp
-  src/layers.cpp
-  src/losses.cpp
-  src/lstm.cpp
-  src/lstm_op.cpp
-  src/metric_log.cpp
-  src/optimizer.cpp
-  src/orthogonal.cpp
-  src/parameters.cpp
-  src/pooling.cpp
-  src/prune.cpp
-  src/pruned_state.cpp
-  src/schedule.cpp
-  src/shared_memory.cpp
-  src/sparsity.cpp
-  src/state.cpp
-  src/transformer.cpp)
+reprise_add_layer(nn DEPENDS reprise::core)
 target_link_libraries(reprise_nn PRIVATE Eigen3::Eigen ZLIB::ZLIB)
+reprise_add_unit(reprise_nn src/ops/*.cpp src/layers/*.cpp src/optim/*.cpp EXCEPT orthogonal)
+reprise_add_unit(reprise_nn src/layers/orthogonal.cpp) # Eigen's QR, which few programs link.
+reprise_add_unit(reprise_nn src/prune/*.cpp OPTIONS ${REPRISE_PARSER})
+reprise_add_unit(reprise_nn src/state/*.cpp OPTIONS ${REPRISE_PLUMBING} ${REPRISE_PARSER})

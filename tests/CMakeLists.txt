@@ -1,9 +1,9 @@
-# docs/testing.md describes the suite.
+# docs/internals/testing.md describes the suite.
 include(support/add_test.cmake)
 
 if(REPRISE_WITH_CUDA)
   set(REPRISE_COVERAGE_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/launch_coverage)
-  add_subdirectory(emulator/test)
+  add_subdirectory(tools/emulator)
   set(vendor_calls cublasLtMatmul cusparseSpMM cusparseSDDMM)
   if(REPRISE_WITH_CUDNN)
     list(APPEND vendor_calls cudnnRNNForward cudnnRNNBackwardData_v8 cudnnRNNBackwardWeights_v8
@@ -22,9 +22,8 @@ add_subdirectory(properties)
 add_subdirectory(data)
 add_subdirectory(examples)
 add_subdirectory(exact)
-add_subdirectory(distributed)
-add_subdirectory(explain)
+add_subdirectory(tools/doctor)
+add_subdirectory(tools/dev)
 add_subdirectory(package)
-add_subdirectory(dev)
 add_subdirectory(docs)
 add_subdirectory(fuzz)

@@ -1,7 +1,7 @@
 // Fused layers, forward and backward, each beside the same thing composed of plain ops.
 #include <memory>
 
-#include "common/composed.h"
+#include "doctor/composed.h"
 #include "kernels/kernels.h"
 
 namespace bench {

@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "common/power_law_graph.h"
-#include "gcn/dataset.h"
 #include "gcn/model.h"
+#include "gcn/support/dataset.h"
 #include "steps/steps.h"
 
 namespace bench {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <memory>
 
-#include "sparse_cnn/architecture.h"
+#include "sparse_cnn/support/architecture.h"
 #include "steps/steps.h"
 
 namespace bench {

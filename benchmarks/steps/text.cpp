@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "steps/steps.h"
-#include "text/corpus.h"
+#include "text/support/corpus.h"
 
 namespace bench {
 namespace {

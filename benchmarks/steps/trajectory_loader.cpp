@@ -12,9 +12,9 @@
 
 #include "common/output_files.h"
 #include "steps/steps.h"
-#include "trajectory/dataset.h"
-#include "trajectory/generate.h"
 #include "trajectory/model.h"
+#include "trajectory/support/dataset.h"
+#include "trajectory/support/generate.h"
 
 namespace bench {
 namespace {

@@ -5,6 +5,7 @@ if(REPRISE_INSTALL) # As a subproject, Reprise must not put these folders into a
   include(CMakePackageConfigHelpers)
   include(GNUInstallDirs)
   set(REPRISE_CONFIG_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/reprise)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/package)
 endif()
 
 # Installs a library that was built here, and sets `out` to the way to link it once installed.
@@ -12,6 +13,7 @@ function(_reprise_bundle part dependency out)
   string(REGEX REPLACE "::.*" "" name ${dependency})
   install(FILES $<TARGET_FILE:${dependency}> DESTINATION ${CMAKE_INSTALL_LIBDIR}/reprise
           RENAME lib${name}.a COMPONENT reprise_${part})
+  set_property(GLOBAL APPEND PROPERTY REPRISE_PART_BUNDLED_${part} lib${name}.a)
   cmake_path(APPEND file $<INSTALL_PREFIX> ${CMAKE_INSTALL_LIBDIR} reprise lib${name}.a)
   set(${out} ${file} PARENT_SCOPE)
 endfunction()
@@ -32,6 +34,7 @@ function(_reprise_export_links part target)
 
     get_property(find_calls GLOBAL PROPERTY REPRISE_FIND_${dependency})
     get_property(debian GLOBAL PROPERTY REPRISE_DEBIAN_${dependency})
+    get_property(module GLOBAL PROPERTY REPRISE_PKG_CONFIG_${dependency})
     get_target_property(type ${dependency} TYPE)
     get_target_property(is_imported ${dependency} IMPORTED)
     if(find_calls STREQUAL "HEADER_ONLY")
@@ -46,6 +49,7 @@ function(_reprise_export_links part target)
       list(APPEND exported "$<INSTALL_INTERFACE:${link}>")
       set_property(GLOBAL APPEND PROPERTY REPRISE_PART_FINDS_${part} ${find_calls})
       set_property(GLOBAL APPEND PROPERTY REPRISE_PART_DEBIAN_${part} ${debian})
+      set_property(GLOBAL APPEND PROPERTY REPRISE_PART_REQUIRES_${part} ${module})
     endif()
   endforeach()
   set_property(TARGET ${target} PROPERTY INTERFACE_LINK_LIBRARIES "${exported}")
@@ -113,28 +117,77 @@ function(reprise_install_tool name)
   install(FILES ${arg_FILES} DESTINATION ${REPRISE_CONFIG_DIR} COMPONENT reprise_${name})
 endfunction()
 
-# reprise_install_library(<layer>...): those layers, reprise::reprise, and the doctor if any.
+# Installs a program under `name`, which also finds the shared libraries wherever they are moved.
+function(reprise_install_program target name part)
+  if(NOT REPRISE_INSTALL)
+    return()
+  endif()
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+  if(name STREQUAL target)
+    install(TARGETS ${target} RUNTIME COMPONENT reprise_${part})
+    return()
+  endif()
+  # CMake cannot rename a target as it installs it, so the name on PATH is a link.
+  set(folder ${CMAKE_INSTALL_LIBDIR}/reprise)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
+  install(TARGETS ${target} RUNTIME DESTINATION ${folder} COMPONENT reprise_${part})
+  file(CREATE_LINK ${to_libraries}/reprise/${target} ${PROJECT_BINARY_DIR}/package/${name} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/package/${name} TYPE BIN COMPONENT reprise_${part})
+endfunction()
+
+# The component `examples`: the library that the examples share, and their sources, to be copied.
+function(reprise_install_examples)
+  if(NOT REPRISE_INSTALL)
+    return()
+  endif()
+  set(headers ${CMAKE_INSTALL_INCLUDEDIR}/reprise/examples)
+  target_include_directories(reprise_examples INTERFACE $<INSTALL_INTERFACE:${headers}>)
+  reprise_install_component(examples)
+  install(DIRECTORY common DESTINATION ${headers} COMPONENT reprise_examples
+          FILES_MATCHING PATTERN *.h)
+  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_DATADIR}/reprise/examples
+          COMPONENT reprise_examples)
+endfunction()
+
+# reprise.pc, for builds without CMake. It names no folder of the installation, which may be moved.
+function(_reprise_install_pkg_config)
+  list(REVERSE ARGN)
+  list(TRANSFORM ARGN PREPEND -lreprise_ OUTPUT_VARIABLE libs)
+  get_property(requires GLOBAL PROPERTY REPRISE_PART_REQUIRES_library)
+  get_property(bundled GLOBAL PROPERTY REPRISE_PART_BUNDLED_library)
+  list(REMOVE_DUPLICATES requires)
+  list(REMOVE_DUPLICATES bundled)
+  list(TRANSFORM bundled PREPEND \${libdir}/reprise/)
+  list(APPEND libs ${bundled} -pthread)
+  if(REPRISE_WITH_CUDA)
+    set(cflags -DREPRISE_WITH_CUDA)
+    if(NOT BUILD_SHARED_LIBS)
+      list(APPEND libs -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -ldl -lrt)
+    endif()
+  endif()
+  list(JOIN requires " " requires)
+  list(JOIN libs " " libs)
+  file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/reprise.pc.in package/reprise.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/reprise.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT reprise_library)
+endfunction()
+
+# reprise_install_library(<layer>...): those layers, reprise::reprise, and the manual.
 function(reprise_install_library)
   set(component COMPONENT reprise_library)
   list(TRANSFORM ARGN PREPEND reprise_ OUTPUT_VARIABLE targets)
   _reprise_install_part(library ${CMAKE_INSTALL_LIBDIR} reprise ${targets})
+  _reprise_install_pkg_config(${ARGN})
 
-  # A program written against one release builds against every later one.
   write_basic_package_version_file(package/repriseConfigVersion.cmake
                                    COMPATIBILITY AnyNewerVersion)
   install(FILES ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/repriseConfig.cmake
                 ${PROJECT_BINARY_DIR}/package/repriseConfigVersion.cmake
           DESTINATION ${REPRISE_CONFIG_DIR} ${component})
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/cmake/modules DESTINATION ${REPRISE_CONFIG_DIR}
-          ${component})
-  install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/reprise
-          ${component})
-
-  if(TARGET reprise-doctor)
-    file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_property(TARGET reprise-doctor APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
-    # It shares code with the examples, but must not need an optional component because they do.
-    target_link_options(reprise-doctor PRIVATE LINKER:--as-needed)
-    install(TARGETS reprise-doctor RUNTIME ${component})
-  endif()
+  install(DIRECTORY cmake/modules DESTINATION ${REPRISE_CONFIG_DIR} ${component})
+  set(manual ${CMAKE_INSTALL_DATADIR}/doc/reprise)
+  install(FILES CHANGELOG.md LICENSE README.md DESTINATION ${manual} ${component})
+  install(DIRECTORY docs DESTINATION ${manual} ${component})
 endfunction()

@@ -26,6 +26,11 @@ if(NOT reprise_FOUND)
   return()
 endif()
 
+if("examples" IN_LIST reprise_FIND_COMPONENTS AND NOT "distributed" IN_LIST reprise_FIND_COMPONENTS)
+  list(PREPEND reprise_FIND_COMPONENTS distributed)
+  set(reprise_FIND_REQUIRED_distributed ${reprise_FIND_REQUIRED_examples})
+endif()
+
 foreach(_reprise_component IN LISTS reprise_FIND_COMPONENTS)
   if(reprise_FIND_REQUIRED_${_reprise_component})
     _reprise_load(${_reprise_component})

@@ -1,3 +1,3 @@
-#include "gcn/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::gcn::run(argc, argv); }

@@ -1,4 +1,4 @@
-#include "gcn/model.h"
+#include "model.h"
 
 #include <fmt/format.h>
 

@@ -1,3 +1,3 @@
-#include "gin/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::gin::run(argc, argv); }

@@ -1,4 +1,4 @@
-#include "gin/model.h"
+#include "model.h"
 
 namespace examples::gin {
 

@@ -1,3 +1,3 @@
-#include "runoff/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::runoff::run(argc, argv); }

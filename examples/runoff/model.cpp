@@ -1,4 +1,4 @@
-#include "runoff/model.h"
+#include "model.h"
 
 namespace examples::runoff {
 

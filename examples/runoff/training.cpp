@@ -1,4 +1,4 @@
-#include "runoff/training.h"
+#include "training.h"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/report.h"
-#include "runoff/evaluation.h"
+#include "support/evaluation.h"
 
 namespace examples::runoff {
 

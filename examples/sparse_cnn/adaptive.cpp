@@ -1,4 +1,4 @@
-#include "sparse_cnn/adaptive.h"
+#include "adaptive.h"
 
 #include <algorithm>
 #include <cmath>

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "sparse_cnn/architecture.h"
+#include "support/architecture.h"
 
 namespace examples::sparse_cnn {
 

@@ -1,3 +1,3 @@
-#include "sparse_cnn/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::sparse_cnn::run(argc, argv); }

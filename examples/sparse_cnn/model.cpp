@@ -1,4 +1,4 @@
-#include "sparse_cnn/models.h"
+#include "model.h"
 
 #include <cmath>
 

@@ -1,3 +1,3 @@
-#include "text/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::text::run(argc, argv); }

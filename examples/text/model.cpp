@@ -1,4 +1,4 @@
-#include "text/model.h"
+#include "model.h"
 
 namespace examples::text {
 

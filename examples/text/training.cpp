@@ -1,4 +1,4 @@
-#include "text/training.h"
+#include "training.h"
 
 #include <fmt/format.h>
 

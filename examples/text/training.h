@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "common/report.h"
-#include "text/classifier.h"
-#include "text/corpus.h"
-#include "text/options.h"
+#include "support/classifier.h"
+#include "support/corpus.h"
+#include "support/options.h"
 
 namespace examples::text {
 

@@ -1,3 +1,3 @@
-#include "trajectory/program.h"
+#include "support/program.h"
 
 int main(int argc, char** argv) { return examples::trajectory::run(argc, argv); }

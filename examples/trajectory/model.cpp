@@ -1,6 +1,6 @@
-#include "trajectory/model.h"
+#include "model.h"
 
-#include "trajectory/metrics.h"
+#include "support/metrics.h"
 
 namespace examples::trajectory {
 namespace {

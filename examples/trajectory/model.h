@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "trajectory/scene.h"
+#include "support/scene.h"
 
 namespace examples::trajectory {
 

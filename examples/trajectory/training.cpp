@@ -1,4 +1,4 @@
-#include "trajectory/training.h"
+#include "training.h"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/report.h"
-#include "trajectory/options.h"
+#include "support/options.h"
 
 namespace examples::trajectory {
 

@@ -1,31 +1,18 @@
-add_subdirectory(op_table)
+add_subdirectory(ops)
+add_subdirectory(distributed)
+add_subdirectory(explain)
 
-reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack::dlpack SOURCES
-  autograd_test.cpp
-  branches_test.cpp
-  compile_hazards_test.cpp
-  compile_host_state_test.cpp
-  compile_static_test.cpp
-  compile_test.cpp
-  custom_op_test.cpp
-  float64_files_test.cpp
-  fusion_test.cpp
-  gradient_convention_test.cpp
-  limits_test.cpp
-  lost_gradients_test.cpp
-  memory_test.cpp
-  nan_check_test.cpp
-  op_errors_test.cpp
-  output_files_test.cpp
-  profiler_test.cpp
-  random_test.cpp
-  safetensors_format_test.cpp
-  safetensors_test.cpp
-  sparse_matrix_test.cpp
-  tensor_files_test.cpp
-  tensor_test.cpp
-  view_test.cpp
-  walk_test.cpp
-  wrap_test.cpp)
-set_source_files_properties(branches_test.cpp PROPERTIES
-                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/core/src)
+reprise_add_test(core EVERY_DEVICE LIBRARIES reprise::core Eigen3::Eigen dlpack::dlpack
+                 SOURCES tensor/*.cpp autograd/*.cpp profile/*.cpp)
+reprise_add_unit(core_test_objects compile/*.cpp)
+reprise_add_unit(core_test_objects files/*.cpp)
+target_include_directories(core_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
+
+# This links only if the tensor core needs no file format, no report and no MPI.
+add_executable(tensor_core_alone tensor_core_alone.cpp $<TARGET_OBJECTS:reprise_tensor_core>)
+target_include_directories(tensor_core_alone PRIVATE ${PROJECT_SOURCE_DIR}/core/include)
+target_link_libraries(tensor_core_alone PRIVATE reprise::kernels fmt::fmt)
+set_target_properties(tensor_core_alone PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/tests)
+add_test(NAME tensor_core_alone COMMAND tensor_core_alone)
+set_tests_properties(tensor_core_alone PROPERTIES LABELS cpu)

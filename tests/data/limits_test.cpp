@@ -8,14 +8,14 @@
 
 #include <cstdio>
 
-#include "data/image_writer.h"
-#include "data/pickle_writer.h"
+#include "data/datasets/pickle_writer.h"
+#include "data/images/image_writer.h"
 #include "reprise/data/data.h"
-#include "runoff/config_file.h"
+#include "runoff/support/config_file.h"
 #include "support/files.h"
 #include "support/process_memory.h"
 #include "support/testing.h"
-#include "trajectory/recording.h"
+#include "trajectory/support/recording.h"
 
 namespace reprise::test {
 namespace {

@@ -4,13 +4,13 @@
 #include <ostream>
 
 #include "examples/example_run.h"
-#include "gcn/program.h"
-#include "gin/program.h"
-#include "runoff/program.h"
-#include "sparse_cnn/program.h"
+#include "gcn/support/program.h"
+#include "gin/support/program.h"
+#include "runoff/support/program.h"
+#include "sparse_cnn/support/program.h"
 #include "support/testing.h"
-#include "text/program.h"
-#include "trajectory/program.h"
+#include "text/support/program.h"
+#include "trajectory/support/program.h"
 
 namespace reprise::test {
 namespace {

@@ -1,6 +1,5 @@
 reprise_add_test(examples EVERY_DEVICE
-  SOURCES example_run.cpp gcn_test.cpp runoff_parts_test.cpp runoff_test.cpp text_test.cpp
-          gin_test.cpp resume_test.cpp saved_models_test.cpp trajectory_test.cpp
+  SOURCES *.cpp EXCEPT sparse_cnn
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             sparse_cnn_example
             reprise_test_pytorch JPEG::JPEG ZLIB::ZLIB nlohmann_json::nlohmann_json)
@@ -12,5 +11,5 @@ if(NOT CMAKE_CROSSCOMPILING)
   add_test(NAME tensorboard
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tensorboard_test.py $<TARGET_FILE:gcn>)
   set_tests_properties(tensorboard PROPERTIES LABELS dev SKIP_RETURN_CODE 77
-                                              ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/cmake)
+                                              ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
 endif()

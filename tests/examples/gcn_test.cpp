@@ -3,7 +3,7 @@
 
 #include "common/run_options.h"
 #include "examples/example_run.h"
-#include "gcn/program.h"
+#include "gcn/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
 

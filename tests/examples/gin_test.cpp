@@ -1,6 +1,6 @@
 // The gin program, as its users run it.
 #include "examples/example_run.h"
-#include "gin/program.h"
+#include "gin/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
 

@@ -5,14 +5,14 @@
 #include "common/output_files.h"
 #include "common/stop_signals.h"
 #include "examples/example_run.h"
-#include "gcn/program.h"
-#include "gin/program.h"
-#include "runoff/program.h"
-#include "sparse_cnn/program.h"
+#include "gcn/support/program.h"
+#include "gin/support/program.h"
+#include "runoff/support/program.h"
+#include "sparse_cnn/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
-#include "text/program.h"
-#include "trajectory/program.h"
+#include "text/support/program.h"
+#include "trajectory/support/program.h"
 
 namespace reprise::test {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "runoff/hydrograph.h"
 #include "runoff/model.h"
-#include "runoff/windows.h"
+#include "runoff/support/hydrograph.h"
+#include "runoff/support/windows.h"
 #include "support/pytorch_fixture.h"
 #include "support/testing.h"
 

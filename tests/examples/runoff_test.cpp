@@ -7,7 +7,7 @@
 #include "examples/example_run.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/date.h"
-#include "runoff/program.h"
+#include "runoff/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
 

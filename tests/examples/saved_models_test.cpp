@@ -1,15 +1,15 @@
 // A saved model describes itself, and the files of release 0.1 still open.
 #include <fmt/format.h>
 
-#include "data/image_writer.h"
+#include "data/images/image_writer.h"
 #include "examples/example_run.h"
-#include "gcn/program.h"
-#include "gin/program.h"
-#include "runoff/program.h"
-#include "sparse_cnn/program.h"
+#include "gcn/support/program.h"
+#include "gin/support/program.h"
+#include "runoff/support/program.h"
+#include "sparse_cnn/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
-#include "text/program.h"
+#include "text/support/program.h"
 
 namespace reprise::test {
 namespace {

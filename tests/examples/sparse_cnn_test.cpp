@@ -1,7 +1,7 @@
 // The sparse_cnn program, as its users run it.
 #include "examples/example_run.h"
-#include "sparse_cnn/architecture.h"
-#include "sparse_cnn/program.h"
+#include "sparse_cnn/support/architecture.h"
+#include "sparse_cnn/support/program.h"
 #include "support/files.h"
 #include "support/testing.h"
 

@@ -4,8 +4,8 @@
 #include "examples/example_run.h"
 #include "support/files.h"
 #include "support/testing.h"
-#include "text/corpus.h"
-#include "text/program.h"
+#include "text/support/corpus.h"
+#include "text/support/program.h"
 
 namespace reprise::test {
 namespace {

@@ -6,10 +6,10 @@
 #include "examples/example_run.h"
 #include "support/files.h"
 #include "support/testing.h"
-#include "trajectory/dataset.h"
-#include "trajectory/metrics.h"
 #include "trajectory/model.h"
-#include "trajectory/program.h"
+#include "trajectory/support/dataset.h"
+#include "trajectory/support/metrics.h"
+#include "trajectory/support/program.h"
 
 namespace reprise::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 #include <zlib.h>
 
-#include "data/image_writer.h"
-#include "data/pickle_writer.h"
-#include "data/python3_pickles.h"
+#include "data/datasets/pickle_writer.h"
+#include "data/datasets/python3_pickles.h"
+#include "data/images/image_writer.h"
 #include "fuzz/target.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/csv.h"

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "fuzz/target.h"
-#include "runoff/config_file.h"
-#include "trajectory/recording.h"
+#include "runoff/support/config_file.h"
+#include "trajectory/support/recording.h"
 
 namespace reprise::fuzz {
 namespace {

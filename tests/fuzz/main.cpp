@@ -1,4 +1,4 @@
-// One libFuzzer program for all parsers; docs/testing.md describes it.
+// One libFuzzer program for all parsers; docs/internals/testing.md describes it.
 //
 //   fuzz                          lists the targets
 //   fuzz --target=NAME FOLDER     adds that target's seeds to the folder, and searches from there

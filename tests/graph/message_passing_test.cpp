@@ -63,7 +63,7 @@ TEST(MessagePassing, SumsAHubThatSpansPiecesOfEverySize) {
   EXPECT_TRUE(holds(aggregate(g, counting({kEdges}), Aggregate::min), {0, 100, 0, 9'000}));
 }
 
-/// The layer of docs/graphs.md.
+/// The layer of docs/guide/graphs.md.
 struct EdgeConv {
   nn::Linear lin;
   REPRISE_FIELDS(lin)

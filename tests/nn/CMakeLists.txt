@@ -1,22 +1,22 @@
 reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch SOURCES
-  bad_index_test.cpp
-  channel_norm_test.cpp
+  ops/bad_index_test.cpp
+  layers/channel_norm_test.cpp
   compiled_training_test.cpp
-  fields_test.cpp
-  layers_test.cpp
-  losses_test.cpp
-  modes_test.cpp
-  optimizer_test.cpp
-  parameters_test.cpp
-  pooling_test.cpp
-  state_test.cpp
-  transformer_test.cpp)
+  state/fields_test.cpp
+  layers/layers_test.cpp
+  ops/losses_test.cpp
+  layers/modes_test.cpp
+  optim/optimizer_test.cpp
+  state/parameters_test.cpp
+  ops/pooling_test.cpp
+  state/state_test.cpp
+  layers/transformer_test.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
-                 SOURCES lstm_test.cpp)
+                 SOURCES layers/lstm_test.cpp)
 reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
-                 SOURCES conv_test.cpp numerics_test.cpp prune_test.cpp)
+                 SOURCES layers/conv_test.cpp ops/numerics_test.cpp prune/prune_test.cpp)
 reprise_add_test(checkpoint EVERY_DEVICE LIBRARIES reprise::nn reprise::data
-                 SOURCES checkpoint_test.cpp metric_log_test.cpp)
+                 SOURCES state/checkpoint_test.cpp state/metric_log_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 

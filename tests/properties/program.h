@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/op_table/reference.h"
+#include "core/ops/reference.h"
 #include "properties/choices.h"
 #include "reprise/core/random.h"
 #include "reprise/core/tensor.h"

@@ -1,4 +1,4 @@
-// docs/testing.md describes these properties.
+// docs/internals/testing.md describes these properties.
 #include <fmt/core.h>
 
 #include <cmath>

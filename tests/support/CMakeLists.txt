@@ -1,8 +1,9 @@
-add_library(reprise_test_support STATIC assertions.cpp device.cpp files.cpp main.cpp tensors.cpp)
+add_library(reprise_test_support STATIC)
+reprise_add_unit(reprise_test_support assertions.cpp device.cpp files.cpp main.cpp tensors.cpp)
 target_include_directories(reprise_test_support PUBLIC ..)
 target_link_libraries(reprise_test_support PUBLIC reprise::core GTest::gtest fmt::fmt)
-set_source_files_properties(files.cpp PROPERTIES COMPILE_DEFINITIONS
-                            REPRISE_FIXTURES_DIR="${PROJECT_SOURCE_DIR}/tests/fixtures")
+target_compile_definitions(reprise_test_support PRIVATE
+                           REPRISE_FIXTURES_DIR="${PROJECT_SOURCE_DIR}/tests/fixtures")
 reprise_set_flags(reprise_test_support)
 
 # A test program links one of these two, which is all that tells it from its emulated twin.

@@ -1,9 +1,9 @@
-# reprise_add_test(<name> SOURCES <file>... [LIBRARIES <target>...] [LABELS <label>...]
+# reprise_add_test(<name> SOURCES <pattern>... [LIBRARIES <target>...] [LABELS <label>...]
 #                  [ENVIRONMENT <name=value>...] [EVERY_DEVICE | CUDA_ONLY])
 #
 # Builds bin/tests/<name>_test from GoogleTest sources, with the core layer and tests/support. CTest
 # runs the whole program once on each device: as <name>.cpu and, if it is for GPUs too, as
-# <name>.gpu and <name>.emulated. Compile settings go on the target <name>_test_objects.
+# <name>.gpu and <name>.emulated. The sources are one unit of the target <name>_test_objects.
 function(reprise_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "EVERY_DEVICE;CUDA_ONLY" ""
                         "SOURCES;LIBRARIES;LABELS;ENVIRONMENT")
@@ -12,7 +12,8 @@ function(reprise_add_test name)
   endif()
 
   set(objects ${name}_test_objects)
-  add_library(${objects} OBJECT ${test_SOURCES})
+  add_library(${objects} OBJECT)
+  reprise_add_unit(${objects} ${test_SOURCES})
   target_link_libraries(${objects} PUBLIC reprise_test_support ${test_LIBRARIES})
   reprise_set_flags(${objects})
   # The time goes into the library, and optimising GoogleTest's macros triples the build.

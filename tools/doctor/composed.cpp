@@ -1,4 +1,4 @@
-#include "common/composed.h"
+#include "doctor/composed.h"
 
 #include <cmath>
 #include <vector>

@@ -8,7 +8,7 @@
 #include <exception>
 #include <functional>
 
-#include "common/composed.h"
+#include "doctor/composed.h"
 
 namespace doctor {
 namespace {

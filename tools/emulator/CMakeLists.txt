@@ -1,4 +1,4 @@
-# The GPU emulator; docs/emulator.md is its manual.
+# The GPU emulator; docs/internals/emulator.md is its manual.
 
 function(reprise_set_emulator_flags target)
   reprise_set_flags(${target})
@@ -8,59 +8,19 @@ function(reprise_set_emulator_flags target)
 endfunction()
 
 # Translates PTX and runs it. It knows nothing of the CUDA runtime.
-add_library(reprise_emulator_device STATIC
-  src/device/findings.cpp
-  src/device/kernel_memory.cpp
-  src/device/memory.cpp
-  src/device/multiprocessor.cpp
-  src/device/operation.cpp
-  src/device/ordering.cpp
-  src/device/statistics.cpp
-  src/device/warp_runner.cpp
-  src/isa/atomic.cpp
-  src/isa/bits.cpp
-  src/isa/collective.cpp
-  src/isa/conversion.cpp
-  src/isa/floating.cpp
-  src/isa/integer.cpp
-  src/isa/matrix.cpp
-  src/isa/memory.cpp
-  src/isa/opcodes.cpp
-  src/isa/statement.cpp
-  src/ptx/fatbin.cpp
-  src/ptx/lexer.cpp
-  src/ptx/module.cpp
-  src/ptx/symbols.cpp
-  src/ptx/translator.cpp)
+add_library(reprise_emulator_device STATIC)
+foreach(folder device isa ptx)
+  reprise_add_unit(reprise_emulator_device src/${folder}/*.cpp)
+endforeach()
 target_include_directories(reprise_emulator_device PUBLIC include src)
 target_link_libraries(reprise_emulator_device PUBLIC fmt::fmt)
 reprise_set_emulator_flags(reprise_emulator_device)
 
 # Takes the place of the CUDA runtime. It is shared so that dlsym finds its doubles before the
 # vendors' functions.
-add_library(reprise_emulator SHARED
-  src/emulator.cpp
-  src/cudart/compiler_hooks.cpp
-  src/cudart/device.cpp
-  src/cudart/errors.cpp
-  src/cudart/graphs.cpp
-  src/cudart/launch.cpp
-  src/cudart/memory.cpp
-  src/cudart/streams.cpp
-  src/runtime/coverage.cpp
-  src/runtime/faults.cpp
-  src/runtime/graph.cpp
-  src/runtime/kernels.cpp
-  src/runtime/models.cpp
-  src/runtime/runtime.cpp
-  src/runtime/scheduler.cpp
-  src/runtime/streams.cpp
-  src/vendor/csr_matrix.cpp
-  src/vendor/cublaslt.cpp
-  src/vendor/cusparse.cpp
-  src/vendor/dense_matrix.cpp
-  src/vendor/missing_libraries.cpp
-  src/vendor/vendor_call.cpp)
+add_library(reprise_emulator SHARED)
+reprise_add_unit(reprise_emulator src/*.cpp src/cudart/*.cpp src/runtime/*.cpp OPTIONS -O1)
+reprise_add_unit(reprise_emulator src/vendor/*.cpp EXCEPT "cudnn_|lstm_|rnn_|nccl")
 target_include_directories(reprise_emulator PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_include_directories(reprise_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -75,14 +35,7 @@ set_target_properties(reprise_emulator PROPERTIES
 reprise_set_emulator_flags(reprise_emulator)
 
 if(REPRISE_WITH_CUDNN)
-  target_sources(reprise_emulator PRIVATE
-    src/vendor/cudnn_conv.cpp
-    src/vendor/cudnn_handle.cpp
-    src/vendor/cudnn_rnn.cpp
-    src/vendor/lstm_math.cpp
-    src/vendor/rnn_descriptors.cpp
-    src/vendor/rnn_reserve_space.cpp
-    src/vendor/rnn_weight_space.cpp)
+  reprise_add_unit(reprise_emulator src/vendor/cudnn_*.cpp src/vendor/lstm_*.cpp src/vendor/rnn_*.cpp)
   target_include_directories(reprise_emulator SYSTEM PRIVATE ${REPRISE_CUDNN_INCLUDE_DIR})
   find_library(REPRISE_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9
                HINTS ${REPRISE_CUDNN_INCLUDE_DIR}/../lib ${CUDAToolkit_LIBRARY_DIR})
@@ -94,7 +47,7 @@ if(REPRISE_WITH_CUDNN)
 endif()
 
 if(REPRISE_WITH_NCCL)
-  target_sources(reprise_emulator PRIVATE src/vendor/nccl.cpp)
+  reprise_add_unit(reprise_emulator src/vendor/nccl.cpp OPTIONS -O1)
   target_include_directories(reprise_emulator SYSTEM PRIVATE ${REPRISE_NCCL_INCLUDE_DIR})
 endif()
 

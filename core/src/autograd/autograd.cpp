@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 
-#include "context.h"
 #include "profile/modules.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
@@ -12,6 +11,7 @@
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
+#include "tensor/context.h"
 
 namespace reprise {
 

@@ -1,11 +1,11 @@
 #include "reprise/core/parameter.h"
 
 #include "compile/recorder.h"
-#include "context.h"
 #include "profile/modules.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/walk.h"
+#include "tensor/context.h"
 
 namespace reprise {
 namespace detail {

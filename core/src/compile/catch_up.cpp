@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "compile/recorder.h"
-#include "launching.h"
-#include "transfer.h"
+#include "tensor/launching.h"
+#include "tensor/transfer.h"
 
 namespace reprise::detail {
 namespace {

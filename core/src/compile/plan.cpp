@@ -4,17 +4,17 @@
 #include <ranges>
 #include <utility>
 
-#include "allocator.h"
 #include "compile/arena_layout.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
-#include "context.h"
-#include "extent.h"
-#include "group/exchange.h"
-#include "launching.h"
+#include "distributed/exchange.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
-#include "transfer.h"
+#include "tensor/allocator.h"
+#include "tensor/context.h"
+#include "tensor/extent.h"
+#include "tensor/launching.h"
+#include "tensor/transfer.h"
 
 namespace reprise::detail {
 namespace {

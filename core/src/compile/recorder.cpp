@@ -6,11 +6,11 @@
 
 #include "compile/results.h"
 #include "compile/tensor_visitor.h"
-#include "extent.h"
-#include "launching.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"
-#include "transfer.h"
+#include "tensor/extent.h"
+#include "tensor/launching.h"
+#include "tensor/transfer.h"
 
 namespace reprise::detail {
 namespace {

@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
-#include "allocator.h"
 #include "compile/shortcut.h"
 #include "compile/trace.h"
-#include "context.h"
 #include "reprise/core/detail/replayer.h"
 #include "reprise/kernels/settings.h"
+#include "tensor/allocator.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 

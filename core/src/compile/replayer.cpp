@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "allocator.h"
 #include "compile/plan.h"
 #include "compile/recorder.h"
 #include "compile/results.h"
@@ -21,6 +20,7 @@
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "reprise/kernels/settings.h"
+#include "tensor/allocator.h"
 
 namespace reprise::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "compile/plan.h"
 #include "compile/tensor_visitor.h"
-#include "context.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "launch_site.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/kernels/detail/elementwise.h"
+#include "tensor/launch_site.h"
 
 namespace reprise::detail {
 

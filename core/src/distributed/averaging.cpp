@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "group/exchange.h"
+#include "distributed/exchange.h"
 #include "profile/time_budget.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"

@@ -1,4 +1,4 @@
-#include "group/connection.h"
+#include "distributed/connection.h"
 
 #include <algorithm>
 #include <array>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "group/roll_call.h"
+#include "distributed/roll_call.h"
 #include "reprise/core/detail/transport.h"
 
 namespace reprise::detail {

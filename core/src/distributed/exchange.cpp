@@ -1,10 +1,10 @@
-#include "group/exchange.h"
+#include "distributed/exchange.h"
 
 #include <zlib.h>
 
 #include <utility>
 
-#include "group/connection.h"
+#include "distributed/connection.h"
 #include "profile/time_budget.h"
 
 namespace reprise::detail {

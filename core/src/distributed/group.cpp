@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "group/connection.h"
-#include "group/exchange.h"
+#include "distributed/connection.h"
+#include "distributed/exchange.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"

@@ -1,4 +1,4 @@
-#include "group/roll_call.h"
+#include "distributed/roll_call.h"
 
 #include <fmt/ranges.h>
 

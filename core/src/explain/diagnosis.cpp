@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <ostream>
 
+#include "explain/problems.h"
 #include "profile/modules.h"
-#include "profile/problems.h"
 
 namespace reprise {
 namespace {

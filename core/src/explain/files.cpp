@@ -5,8 +5,8 @@
 #include <iterator>
 #include <system_error>
 
-#include "profile/json.h"
-#include "profile/page.h"
+#include "explain/json.h"
+#include "explain/page.h"
 #include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
 

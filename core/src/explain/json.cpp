@@ -1,5 +1,5 @@
 // A profile as JSON. Each struct's keys are listed once, in a function that both directions call.
-#include "profile/json.h"
+#include "explain/json.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "profile/problems.h"
+#include "explain/problems.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

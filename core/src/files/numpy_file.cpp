@@ -7,10 +7,10 @@
 #include <memory>
 #include <utility>
 
-#include "extent.h"
 #include "files/formats.h"
 #include "files/stored_type.h"
 #include "reprise/core/detail/op_support.h"
+#include "tensor/extent.h"
 
 namespace reprise {
 namespace detail {

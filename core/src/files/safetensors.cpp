@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "extent.h"
 #include "files/binary_file.h"
 #include "files/bounded_json.h"
 #include "files/formats.h"
@@ -19,6 +18,7 @@
 #include "files/zip.h"
 #include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tensor/extent.h"
 
 namespace reprise {
 namespace {

@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
-#include "extent.h"
 #include "files/formats.h"
 #include "files/stored_type.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pickle.h"
+#include "tensor/extent.h"
 
 namespace reprise::detail {
 namespace {

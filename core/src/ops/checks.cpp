@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "allocator.h"
 #include "reprise/core/detail/op_support.h"
+#include "tensor/allocator.h"
 
 namespace reprise::detail {
 

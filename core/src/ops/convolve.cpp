@@ -4,7 +4,6 @@
 #include <string_view>
 #include <utility>
 
-#include "context.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
@@ -12,6 +11,7 @@
 #include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 namespace {

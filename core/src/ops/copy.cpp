@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "allocator.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/view.h"
+#include "tensor/allocator.h"
 
 namespace reprise {
 namespace {

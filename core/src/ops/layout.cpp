@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "allocator.h"
 #include "compile/recorder.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
+#include "tensor/allocator.h"
 
 namespace reprise::detail {
 namespace {

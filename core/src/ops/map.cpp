@@ -1,7 +1,7 @@
-#include "allocator.h"
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/kernels/detail/elementwise.h"
+#include "tensor/allocator.h"
 
 namespace reprise::detail {
 

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <optional>
 
-#include "extent.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
+#include "tensor/extent.h"
 
 namespace reprise {
 namespace {

@@ -13,13 +13,13 @@
 #include <tuple>
 #include <vector>
 
-#include "launch_site.h"
 #include "profile/thinned.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/profiler.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fork.h"
+#include "tensor/launch_site.h"
 
 namespace reprise::detail {
 

@@ -1,7 +1,7 @@
-#include "context.h"
 #include "profile/collector.h"
 #include "reprise/core/detail/profiling.h"
 #include "reprise/kernels/detail/probes.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "context.h"
 #include "profile/collector.h"
 #include "reprise/core/detail/profiling.h"
 #include "reprise/kernels/detail/fork.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 namespace {

@@ -1,11 +1,11 @@
 #include "reprise/core/profiler.h"
 
-#include "context.h"
 #include "profile/collector.h"
 #include "profile/modules.h"
 #include "profile/stall_timer.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/probes.h"
+#include "tensor/context.h"
 
 namespace reprise {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <utility>
 
-#include "context.h"
 #include "profile/collector.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 

@@ -4,12 +4,12 @@
 #include <chrono>
 #include <optional>
 
-#include "context.h"
 #include "profile/collector.h"
 #include "profile/statistics.h"
 #include "profile/test_bed.h"
 #include "profile/time_budget.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tensor/context.h"
 
 namespace reprise {
 namespace {

@@ -2,7 +2,7 @@
 // one stream, so a block can be handed out again at once, even if its last reader has yet to run.
 // Pinned memory has a cache for each GPU; whoever copies from a block holds it until that is done.
 // Rounding and reuse hide bugs from memory checkers, so `allocates_exactly()` turns both off.
-#include "allocator.h"
+#include "tensor/allocator.h"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,6 @@
 #include <utility>
 #include <vector>
 
-#include "context.h"
 #include "reprise/core/detail/thread_scopes.h"
 #include "reprise/core/memory.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
@@ -22,7 +21,8 @@
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/fork.h"
-#include "transfer.h"
+#include "tensor/context.h"
+#include "tensor/transfer.h"
 
 namespace reprise {
 namespace detail {

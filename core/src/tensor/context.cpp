@@ -1,4 +1,4 @@
-#include "context.h"
+#include "tensor/context.h"
 
 #include <unistd.h>
 

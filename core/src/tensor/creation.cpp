@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "compile/recorder.h"
-#include "context.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/live.h"
 #include "reprise/core/ops/copy.h"
-#include "transfer.h"
+#include "tensor/context.h"
+#include "tensor/transfer.h"
 
 namespace reprise {
 namespace {

@@ -1,10 +1,6 @@
 #include <optional>
 
-#include "allocator.h"
 #include "compile/recorder.h"
-#include "context.h"
-#include "launching.h"
-#include "nan_watch.h"
 #include "profile/collector.h"
 #include "profile/modules.h"
 #include "reprise/core/detail/access.h"
@@ -12,6 +8,10 @@
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tensor/allocator.h"
+#include "tensor/context.h"
+#include "tensor/launching.h"
+#include "tensor/nan_watch.h"
 
 namespace reprise::detail {
 namespace {

@@ -1,10 +1,10 @@
 // The parts of `launch` that a compiled step does at other times than an eager one.
 #pragma once
 
-#include "context.h"
-#include "launch_site.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/any_kernel.h"
+#include "tensor/context.h"
+#include "tensor/launch_site.h"
 
 namespace reprise::detail {
 

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "context.h"
-#include "extent.h"
-#include "nan_watch.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/kernels/detail/fail.h"
-#include "transfer.h"
+#include "tensor/context.h"
+#include "tensor/extent.h"
+#include "tensor/nan_watch.h"
+#include "tensor/transfer.h"
 
 namespace reprise {
 namespace detail {

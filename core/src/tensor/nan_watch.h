@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch_site.h"
 #include "reprise/core/detail/any_kernel.h"
+#include "tensor/launch_site.h"
 
 namespace reprise::detail {
 

@@ -1,12 +1,12 @@
 #include "reprise/core/tensor.h"
 
 #include "compile/recorder.h"
-#include "context.h"
 #include "profile/stall_timer.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/memory.h"
 #include "reprise/core/ops/view.h"
-#include "transfer.h"
+#include "tensor/context.h"
+#include "tensor/transfer.h"
 
 namespace reprise {
 

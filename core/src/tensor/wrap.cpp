@@ -1,9 +1,9 @@
 #include "reprise/core/wrap.h"
 
-#include "allocator.h"
 #include "compile/recorder.h"
-#include "extent.h"
 #include "reprise/core/detail/op_support.h"
+#include "tensor/allocator.h"
+#include "tensor/extent.h"
 
 namespace reprise::detail {
 

@@ -4,8 +4,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "io/input_file.h"
 #include "reprise/core/creation.h"
+#include "tables/input_file.h"
 
 namespace reprise::detail {
 namespace {

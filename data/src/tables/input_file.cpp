@@ -1,4 +1,4 @@
-#include "io/input_file.h"
+#include "tables/input_file.h"
 
 #include <cerrno>
 #include <system_error>

@@ -1,4 +1,4 @@
-#include "csv/layout.h"
+#include "tables/layout.h"
 
 #include <algorithm>
 #include <map>
@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "csv/numbers.h"
-#include "io/strings.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

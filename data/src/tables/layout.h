@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "csv/row.h"
-#include "io/text_buffer.h"
 #include "reprise/data/csv.h"
+#include "tables/row.h"
+#include "tables/text_buffer.h"
 
 namespace reprise::detail {
 

@@ -1,4 +1,4 @@
-#include "io/listing.h"
+#include "tables/listing.h"
 
 #include <algorithm>
 #include <string>

@@ -1,4 +1,4 @@
-#include "csv/numbers.h"
+#include "tables/numbers.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <string>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <span>
 
-#include "csv/layout.h"
-#include "csv/numbers.h"
-#include "csv/row.h"
-#include "io/strings.h"
-#include "io/text_buffer.h"
 #include "reprise/data/csv.h"
+#include "tables/layout.h"
+#include "tables/numbers.h"
+#include "tables/row.h"
+#include "tables/strings.h"
+#include "tables/text_buffer.h"
 
 namespace reprise::data {
 

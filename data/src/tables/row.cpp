@@ -1,10 +1,10 @@
-#include "csv/row.h"
+#include "tables/row.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

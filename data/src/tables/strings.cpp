@@ -1,4 +1,4 @@
-#include "io/strings.h"
+#include "tables/strings.h"
 
 #include <fmt/format.h>
 #include <utf8proc.h>

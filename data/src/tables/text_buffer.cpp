@@ -1,4 +1,4 @@
-#include "io/text_buffer.h"
+#include "tables/text_buffer.h"
 
 #include <iconv.h>
 
@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

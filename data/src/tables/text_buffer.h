@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/input_file.h"
+#include "tables/input_file.h"
 
 namespace reprise::detail {
 

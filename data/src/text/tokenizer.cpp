@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "io/strings.h"
-#include "io/text_buffer.h"
+#include "tables/strings.h"
+#include "tables/text_buffer.h"
 #include "text/words.h"
 
 namespace reprise::data {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

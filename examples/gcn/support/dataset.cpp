@@ -1,4 +1,4 @@
-#include "gcn/dataset.h"
+#include "dataset.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

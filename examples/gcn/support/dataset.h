@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
+#include "../model.h"
 #include "common/command_line.h"
 #include "common/csv_flags.h"
 #include "common/fingerprint.h"
 #include "common/saved_model.h"
-#include "gcn/model.h"
 #include "reprise/data/node_dataset.h"
 
 namespace examples::gcn {

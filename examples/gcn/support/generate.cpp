@@ -1,4 +1,4 @@
-#include "gcn/generate.h"
+#include "generate.h"
 
 #include <fmt/format.h>
 #include <reprise/reprise.h>

@@ -1,4 +1,4 @@
-#include "gcn/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "../model.h"
 #include "common/command_line.h"
 #include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
 #include "common/training_run.h"
-#include "gcn/dataset.h"
-#include "gcn/generate.h"
-#include "gcn/model.h"
+#include "dataset.h"
+#include "generate.h"
 
 namespace examples::gcn {
 namespace {

@@ -1,4 +1,4 @@
-#include "gin/generate.h"
+#include "generate.h"
 
 #include <reprise/reprise.h>
 

@@ -1,10 +1,11 @@
-#include "gin/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
 #include <vector>
 
+#include "../model.h"
 #include "common/command_line.h"
 #include "common/job.h"
 #include "common/progress_bar.h"
@@ -12,8 +13,7 @@
 #include "common/run_options.h"
 #include "common/saved_model.h"
 #include "common/training_run.h"
-#include "gin/generate.h"
-#include "gin/model.h"
+#include "generate.h"
 
 namespace examples::gin {
 namespace {

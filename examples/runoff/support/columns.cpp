@@ -1,4 +1,4 @@
-#include "runoff/columns.h"
+#include "columns.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,8 +8,8 @@
 #include <span>
 #include <string_view>
 
+#include "config_file.h"
 #include "reprise/kernels/error.h"
-#include "runoff/config_file.h"
 
 namespace examples::runoff {
 namespace {

@@ -1,4 +1,4 @@
-#include "runoff/config.h"
+#include "config.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,10 +11,10 @@
 #include <random>
 #include <set>
 
+#include "config_file.h"
 #include "reprise/data/date.h"
 #include "reprise/data/site_dataset.h"
 #include "reprise/kernels/error.h"
-#include "runoff/config_file.h"
 
 namespace examples::runoff {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/command_line.h"
-#include "runoff/options.h"
+#include "options.h"
 
 namespace examples::runoff {
 

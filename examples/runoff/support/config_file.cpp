@@ -1,5 +1,5 @@
 // The only file that includes yaml-cpp.
-#include "runoff/config_file.h"
+#include "config_file.h"
 
 #include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>

@@ -1,4 +1,4 @@
-#include "runoff/evaluation.h"
+#include "evaluation.h"
 
 #include <algorithm>
 #include <cmath>

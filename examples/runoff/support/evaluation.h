@@ -3,10 +3,10 @@
 #include <functional>
 #include <vector>
 
-#include "runoff/model.h"
-#include "runoff/options.h"
-#include "runoff/simulation.h"
-#include "runoff/windows.h"
+#include "../model.h"
+#include "options.h"
+#include "simulation.h"
+#include "windows.h"
 
 namespace examples::runoff {
 

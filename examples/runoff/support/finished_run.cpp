@@ -1,4 +1,4 @@
-#include "runoff/finished_run.h"
+#include "finished_run.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <limits>
 #include <map>
 
-#include "runoff/config_file.h"
+#include "config_file.h"
 
 namespace examples::runoff {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "runoff/scaler.h"
+#include "scaler.h"
 
 namespace examples::runoff {
 

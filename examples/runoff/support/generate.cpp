@@ -1,4 +1,4 @@
-#include "runoff/generate.h"
+#include "generate.h"
 
 #include <fmt/format.h>
 

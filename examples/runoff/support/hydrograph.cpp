@@ -1,4 +1,4 @@
-#include "runoff/hydrograph.h"
+#include "hydrograph.h"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runoff/simulation.h"
+#include "simulation.h"
 
 namespace examples::runoff {
 

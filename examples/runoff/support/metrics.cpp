@@ -1,12 +1,12 @@
-#include "runoff/metrics.h"
+#include "metrics.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "config_file.h"
 #include "reprise/kernels/error.h"
-#include "runoff/config_file.h"
 
 namespace examples::runoff {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runoff/moments.h"
+#include "moments.h"
 
 namespace examples::runoff {
 

@@ -1,4 +1,4 @@
-#include "runoff/options.h"
+#include "options.h"
 
 #include <iterator>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "runoff/output.h"
+#include "output.h"
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "common/output_files.h"
+#include "hydrograph.h"
 #include "reprise/kernels/error.h"
-#include "runoff/hydrograph.h"
 
 namespace examples::runoff {
 namespace {

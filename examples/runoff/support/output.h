@@ -7,8 +7,8 @@
 #include <string>
 
 #include "common/output_files.h"
-#include "runoff/options.h"
-#include "runoff/simulation.h"
+#include "options.h"
+#include "simulation.h"
 
 namespace examples::runoff {
 

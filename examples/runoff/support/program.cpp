@@ -1,4 +1,4 @@
-#include "runoff/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,14 +6,14 @@
 #include <cmath>
 #include <cstdio>
 
+#include "../training.h"
 #include "common/command_line.h"
 #include "common/job.h"
 #include "common/report.h"
 #include "common/saved_model.h"
-#include "runoff/config.h"
-#include "runoff/finished_run.h"
-#include "runoff/output.h"
-#include "runoff/training.h"
+#include "config.h"
+#include "finished_run.h"
+#include "output.h"
 
 namespace examples::runoff {
 namespace {

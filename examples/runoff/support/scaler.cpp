@@ -1,4 +1,4 @@
-#include "runoff/scaler.h"
+#include "scaler.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "moments.h"
 #include "reprise/core/creation.h"
-#include "runoff/moments.h"
 
 namespace examples::runoff {
 namespace {

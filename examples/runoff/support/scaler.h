@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "reprise/core/tensor_files.h"
-#include "runoff/task.h"
+#include "task.h"
 
 namespace examples::runoff {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "metrics.h"
 #include "reprise/data/date.h"
-#include "runoff/metrics.h"
 
 namespace examples::runoff {
 

@@ -1,4 +1,4 @@
-#include "runoff/task.h"
+#include "task.h"
 
 #include <fmt/format.h>
 
@@ -9,9 +9,9 @@
 #include <optional>
 #include <utility>
 
+#include "columns.h"
+#include "generate.h"
 #include "reprise/kernels/error.h"
-#include "runoff/columns.h"
-#include "runoff/generate.h"
 
 namespace examples::runoff {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "options.h"
 #include "reprise/data/site_dataset.h"
-#include "runoff/options.h"
 
 namespace examples::runoff {
 

@@ -1,11 +1,11 @@
-#include "runoff/windows.h"
+#include "windows.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "runoff/moments.h"
+#include "moments.h"
 
 namespace examples::runoff {
 namespace {

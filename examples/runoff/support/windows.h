@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "../model.h"
 #include "reprise/data/dataset.h"
-#include "runoff/model.h"
-#include "runoff/scaler.h"
-#include "runoff/task.h"
+#include "scaler.h"
+#include "task.h"
 
 namespace examples::runoff {
 

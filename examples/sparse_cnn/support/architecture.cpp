@@ -1,4 +1,4 @@
-#include "sparse_cnn/architecture.h"
+#include "architecture.h"
 
 namespace examples::sparse_cnn {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sparse_cnn/models.h"
+#include "../model.h"
 
 namespace examples::sparse_cnn {
 

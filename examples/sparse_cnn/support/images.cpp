@@ -1,4 +1,4 @@
-#include "sparse_cnn/images.h"
+#include "images.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -3,7 +3,7 @@
 
 #include "common/fingerprint.h"
 #include "common/saved_model.h"
-#include "sparse_cnn/options.h"
+#include "options.h"
 
 namespace examples::sparse_cnn {
 

@@ -1,4 +1,4 @@
-#include "sparse_cnn/options.h"
+#include "options.h"
 
 #include <algorithm>
 #include <cmath>

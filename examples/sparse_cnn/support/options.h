@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "architecture.h"
 #include "common/command_line.h"
 #include "common/run_options.h"
-#include "sparse_cnn/architecture.h"
 
 namespace examples::sparse_cnn {
 

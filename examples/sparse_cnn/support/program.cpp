@@ -1,4 +1,4 @@
-#include "sparse_cnn/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 
@@ -6,12 +6,12 @@
 #include <functional>
 #include <optional>
 
+#include "../adaptive.h"
 #include "common/job.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/training_run.h"
-#include "sparse_cnn/adaptive.h"
-#include "sparse_cnn/images.h"
+#include "images.h"
 
 namespace examples::sparse_cnn {
 namespace {

@@ -1,4 +1,4 @@
-#include "text/classes.h"
+#include "classes.h"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,12 @@
 // Beside the weights, the file holds tensors named "text.*": numbers as int64, and lists of strings
 // as their bytes, each followed by a zero. The model's sizes are those of its weights.
-#include "text/classifier.h"
+#include "classifier.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "text/corpus.h"
+#include "corpus.h"
 
 namespace examples::text {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "text/classes.h"
-#include "text/hold_out.h"
-#include "text/model.h"
+#include "../model.h"
+#include "classes.h"
+#include "hold_out.h"
 
 namespace examples::text {
 

@@ -1,4 +1,4 @@
-#include "text/corpus.h"
+#include "corpus.h"
 
 #include <algorithm>
 #include <bit>

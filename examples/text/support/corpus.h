@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "../model.h"
 #include "common/fingerprint.h"
-#include "text/model.h"
 
 namespace examples::text {
 

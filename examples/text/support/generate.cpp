@@ -1,4 +1,4 @@
-#include "text/generate.h"
+#include "generate.h"
 
 #include <array>
 #include <random>

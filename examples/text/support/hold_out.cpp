@@ -1,4 +1,4 @@
-#include "text/hold_out.h"
+#include "hold_out.h"
 
 #include <utility>
 #include <vector>

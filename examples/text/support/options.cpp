@@ -1,4 +1,4 @@
-#include "text/options.h"
+#include "options.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "../model.h"
 #include "common/command_line.h"
 #include "common/csv_flags.h"
 #include "common/run_options.h"
-#include "text/model.h"
 
 namespace examples::text {
 

@@ -1,4 +1,4 @@
-#include "text/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,12 +8,12 @@
 #include <optional>
 #include <utility>
 
+#include "../training.h"
+#include "classifier.h"
 #include "common/job.h"
 #include "common/run_record.h"
 #include "common/saved_model.h"
-#include "text/classifier.h"
-#include "text/generate.h"
-#include "text/training.h"
+#include "generate.h"
 
 namespace examples::text {
 namespace {

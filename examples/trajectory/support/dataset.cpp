@@ -1,4 +1,4 @@
-#include "trajectory/dataset.h"
+#include "dataset.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "trajectory/generate.h"
+#include "generate.h"
 
 namespace examples::trajectory {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "common/fingerprint.h"
-#include "trajectory/disk_cache.h"
-#include "trajectory/scene.h"
+#include "disk_cache.h"
+#include "scene.h"
 
 namespace examples::trajectory {
 

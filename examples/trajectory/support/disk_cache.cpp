@@ -1,6 +1,6 @@
 // An entry is a Header and then the scene's float32 tensors, in this machine's byte order. A reader
 // that meets a damaged one sees a wrong checksum, and parses the source.
-#include "trajectory/disk_cache.h"
+#include "disk_cache.h"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "trajectory/scene.h"
+#include "scene.h"
 
 namespace examples::trajectory {
 

@@ -1,4 +1,4 @@
-#include "trajectory/generate.h"
+#include "generate.h"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "trajectory/recording.h"
+#include "recording.h"
 
 namespace examples::trajectory {
 

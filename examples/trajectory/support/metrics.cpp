@@ -1,4 +1,4 @@
-#include "trajectory/metrics.h"
+#include "metrics.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "trajectory/options.h"
+#include "options.h"
 
 namespace examples::trajectory {
 

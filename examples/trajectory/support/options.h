@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <string>
 
+#include "../model.h"
 #include "common/command_line.h"
 #include "common/csv_flags.h"
 #include "common/run_options.h"
-#include "trajectory/dataset.h"
-#include "trajectory/model.h"
+#include "dataset.h"
 
 namespace examples::trajectory {
 

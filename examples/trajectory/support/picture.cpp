@@ -1,4 +1,4 @@
-#include "trajectory/picture.h"
+#include "picture.h"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "recording.h"
 #include "reprise/core/tensor.h"
-#include "trajectory/recording.h"
 
 namespace examples::trajectory {
 

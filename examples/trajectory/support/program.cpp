@@ -1,4 +1,4 @@
-#include "trajectory/program.h"
+#include "program.h"
 
 #include <fmt/format.h>
 
@@ -7,16 +7,16 @@
 #include <memory>
 #include <span>
 
+#include "../training.h"
 #include "common/job.h"
 #include "common/output_files.h"
 #include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/saved_model.h"
-#include "trajectory/generate.h"
-#include "trajectory/metrics.h"
-#include "trajectory/options.h"
-#include "trajectory/picture.h"
-#include "trajectory/training.h"
+#include "generate.h"
+#include "metrics.h"
+#include "options.h"
+#include "picture.h"
 
 namespace examples::trajectory {
 namespace {

@@ -1,4 +1,4 @@
-#include "trajectory/recording.h"
+#include "recording.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "trajectory/scene.h"
+#include "scene.h"
 
 #include <cmath>
 #include <vector>

@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "trajectory/recording.h"
+#include "recording.h"
 
 namespace examples::trajectory {
 

@@ -1,71 +1,34 @@
 # Device code. It is a library of its own so that tests can also read it as PTX.
-add_library(reprise_cuda_kernels OBJECT
-  attention/attention_backward.cu
-  attention/attention_forward.cu
-  batch_norm.cu
-  conv/direct.cu
-  conv/staging.cu
-  conv/tiled.cu
-  elementwise.cu
-  embedding.cu
-  epilogue.cu
-  fused_dropout.cu
-  gated_sum.cu
-  gather.cu
-  gemm_fp32.cu
-  gemm_tf32.cu
-  group_norm.cu
-  layer_norm.cu
-  lstm/persistent.cu
-  lstm/shift.cu
-  lstm/stepwise.cu
-  pooling.cu
-  probes.cu
-  random.cu
-  reduce.cu
-  rehearsal.cu
-  scan.cu
-  scatter.cu
-  sddmm.cu
-  segments.cu
-  softmax.cu
-  sort.cu
-  spmm.cu
-  strided_copy.cu
-  transpose.cu
-  update.cu
-  upload.cu)
+add_library(reprise_cuda_kernels OBJECT)
+foreach(folder attention conv elementwise gemm recurrent)
+  reprise_add_unit(reprise_cuda_kernels ${folder}/*.cu)
+endforeach()
+reprise_add_unit(reprise_cuda_kernels norm/*.cu reduce/*.cu)
+reprise_add_unit(reprise_cuda_kernels graph/*.cu index/*.cu sparse/*.cu runtime/*.cu tuner/*.cu)
 target_include_directories(reprise_cuda_kernels PRIVATE ../../include ..)
 set_target_properties(reprise_cuda_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
 reprise_set_flags(reprise_cuda_kernels)
+target_sources(reprise_kernels PRIVATE $<TARGET_OBJECTS:reprise_cuda_kernels>)
 
 # Host code. It sees the toolkit's headers and links none of its libraries.
-target_sources(reprise_kernels PRIVATE
-  $<TARGET_OBJECTS:reprise_cuda_kernels>
-  availability.cpp
-  check.cpp
-  conv/choice.cpp
-  conv/composed.cpp
-  cublaslt.cpp
-  cusparse.cpp
-  faults.cpp
-  lstm/choice.cpp
-  lstm/fused.cpp
-  products.cpp
-  race.cpp
-  ranges.cpp
-  runtime.cpp
-  tuner.cpp
-  tuner_log.cpp
-  vendor_library.cpp
-  versions.cpp)
 target_include_directories(reprise_kernels SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(reprise_kernels PRIVATE ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
+target_compile_definitions(reprise_kernels PRIVATE
+                           REPRISE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 if(REPRISE_WITH_CUDNN)
-  target_sources(reprise_kernels PRIVATE conv/cudnn.cpp cudnn_library.cpp lstm/cudnn.cpp)
+  set(left_out no_cudnn)
   target_include_directories(reprise_kernels SYSTEM PRIVATE ${REPRISE_CUDNN_INCLUDE_DIR})
 else()
-  target_sources(reprise_kernels PRIVATE conv/no_cudnn.cpp lstm/no_cudnn.cpp)
+  set(left_out cudnn)
 endif()
-target_link_libraries(reprise_kernels PRIVATE ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json)
-set_source_files_properties(vendor_library.cpp TARGET_DIRECTORY reprise_kernels PROPERTIES
-  COMPILE_DEFINITIONS REPRISE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+if(REPRISE_WITH_NCCL)
+  target_include_directories(reprise_kernels SYSTEM PRIVATE ${REPRISE_NCCL_INCLUDE_DIR})
+else()
+  string(APPEND left_out |nccl)
+  target_sources(reprise_kernels PRIVATE ../no_nccl.cpp)
+endif()
+reprise_add_unit(reprise_kernels runtime/*.cpp tuner/*.cpp vendor/*.cpp gemm/*.cpp
+                 EXCEPT ${left_out})
+foreach(folder conv recurrent)
+  reprise_add_unit(reprise_kernels ${folder}/*.cpp EXCEPT ${left_out})
+endforeach()

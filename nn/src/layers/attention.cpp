@@ -1,6 +1,6 @@
 #include "reprise/nn/attention.h"
 
-#include "attention_op.h"
+#include "ops/attention_op.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/dropout_mask.h"
 #include "reprise/core/detail/op_support.h"

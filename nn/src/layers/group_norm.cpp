@@ -1,6 +1,6 @@
 #include "reprise/nn/group_norm.h"
 
-#include "channel_layout.h"
+#include "ops/channel_layout.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/launch.h"
 #include "reprise/kernels/detail/group_norm.h"

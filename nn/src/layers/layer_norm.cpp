@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "pre_norm.h"
+#include "layers/pre_norm.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"

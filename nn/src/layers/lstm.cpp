@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "lstm_op.h"
+#include "ops/lstm_op.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"

@@ -1,7 +1,7 @@
 #include "reprise/nn/transformer.h"
 
-#include "attention_op.h"
-#include "pre_norm.h"
+#include "layers/pre_norm.h"
+#include "ops/attention_op.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/elementwise.h"

@@ -1,4 +1,4 @@
-#include "attention_op.h"
+#include "ops/attention_op.h"
 
 #include <cmath>
 #include <limits>

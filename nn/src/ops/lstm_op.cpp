@@ -1,4 +1,4 @@
-#include "lstm_op.h"
+#include "ops/lstm_op.h"
 
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"

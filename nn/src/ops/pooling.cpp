@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "channel_layout.h"
+#include "ops/channel_layout.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"

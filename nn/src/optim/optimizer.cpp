@@ -5,14 +5,14 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "pruned_state.h"
+#include "prune/pruned_state.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pruning.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/live.h"
 #include "reprise/kernels/detail/update.h"
-#include "snapshots.h"
+#include "state/snapshots.h"
 
 namespace reprise {
 namespace detail {

@@ -1,4 +1,4 @@
-#include "pruned_state.h"
+#include "prune/pruned_state.h"
 
 #include <cstring>
 #include <limits>

@@ -12,7 +12,7 @@
 #include "reprise/core/detail/safetensors.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/kernels/detail/fail.h"
-#include "snapshots.h"
+#include "state/snapshots.h"
 
 namespace reprise::nn {
 namespace {

@@ -1,6 +1,6 @@
 // A record is a length, its checksum, an Event message of protocol buffers, and that one's
 // checksum. Three small messages do not warrant the protobuf library.
-#include "event_file.h"
+#include "state/event_file.h"
 
 #include <array>
 #include <bit>

@@ -9,10 +9,10 @@
 #include <system_error>
 #include <utility>
 
-#include "event_file.h"
 #include "reprise/core/detail/access.h"
 #include "reprise/core/detail/output_files.h"
 #include "reprise/kernels/detail/fail.h"
+#include "state/event_file.h"
 
 namespace reprise::nn {
 namespace {

@@ -1,4 +1,4 @@
-#include "shared_memory.h"
+#include "state/shared_memory.h"
 
 #include <algorithm>
 

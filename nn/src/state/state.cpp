@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "pruned_state.h"
+#include "prune/pruned_state.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
@@ -18,8 +18,8 @@
 #include "reprise/core/ops/view.h"
 #include "reprise/core/tensor_files.h"
 #include "reprise/kernels/detail/fail.h"
-#include "shared_memory.h"
-#include "snapshots.h"
+#include "state/shared_memory.h"
+#include "state/snapshots.h"
 
 namespace reprise::nn {
 namespace {

@@ -1,7 +1,6 @@
 # The profiler, the diagnosis, and the tools around them.
-reprise_add_test(explain EVERY_DEVICE
-  SOURCES diagnosis_test.cpp doctor_test.cpp files_test.cpp recording_test.cpp
-  LIBRARIES reprise_doctor nlohmann_json::nlohmann_json)
+reprise_add_test(explain EVERY_DEVICE SOURCES *_test.cpp
+                 LIBRARIES reprise::reprise nlohmann_json::nlohmann_json)
 
 add_executable(write_report write_report.cpp)
 target_link_libraries(write_report PRIVATE reprise::core)

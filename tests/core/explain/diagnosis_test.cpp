@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "explain/recorded.h"
+#include "core/explain/recorded.h"
 #include "support/assertions.h"
 
 namespace reprise::test {

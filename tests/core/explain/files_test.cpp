@@ -1,7 +1,7 @@
 // Profiles as JSON, as a trace and as a page. report_test.py opens the page in a browser.
 #include <nlohmann/json.hpp>
 
-#include "explain/recorded.h"
+#include "core/explain/recorded.h"
 #include "support/testing.h"
 
 namespace reprise::test {

@@ -1,29 +1,13 @@
 add_library(reprise_test_reference STATIC reference.cpp) # The property tests use it too.
 target_link_libraries(reprise_test_reference PUBLIC reprise_test_support)
+target_compile_options(reprise_test_reference PRIVATE -O2)
 reprise_set_flags(reprise_test_reference)
 
-reprise_add_test(op_table EVERY_DEVICE LABELS kernels
-                 LIBRARIES reprise::graph reprise_test_reference SOURCES
-  binary_cases.cpp
-  channel_norm_cases.cpp
-  conv_cases.cpp
-  gradient_check.cpp
-  graph_cases.cpp
-  indexing_cases.cpp
-  lane_cases.cpp
-  loss_cases.cpp
-  op_case.cpp
-  op_table_test.cpp
-  pooling_cases.cpp
-  product_cases.cpp
-  reduction_cases.cpp
-  sample.cpp
-  shape_cases.cpp
-  transformer_cases.cpp
-  unary_cases.cpp)
+reprise_add_test(op_table EVERY_DEVICE LABELS kernels LIBRARIES reprise::graph reprise_test_reference
+                 SOURCES *.cpp EXCEPT "conv_cases|gradient_check|reference|sample|transformer_cases")
 # These hold the loops over elements.
-set_source_files_properties(conv_cases.cpp gradient_check.cpp reference.cpp sample.cpp
-                            transformer_cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
+reprise_add_unit(op_table_test_objects conv_cases.cpp gradient_check.cpp sample.cpp
+                 transformer_cases.cpp OPTIONS -O2)
 
 if(NOT REPRISE_WITH_CUDA)
   return()

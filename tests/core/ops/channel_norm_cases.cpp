@@ -1,7 +1,7 @@
 // Batch norm and group norm, in each layout that they keep.
 #include <cmath>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/modes.h"
 #include "reprise/nn/batch_norm.h"
 #include "reprise/nn/group_norm.h"

@@ -1,5 +1,5 @@
-// Convolutions. tests/nn/conv_test.cpp has the shapes that reach every method and tile.
-#include "core/op_table/sample.h"
+// Convolutions. tests/nn/layers/conv_test.cpp has the shapes that reach every method and tile.
+#include "core/ops/sample.h"
 #include "reprise/core/ops/conv.h"
 
 namespace reprise::test {

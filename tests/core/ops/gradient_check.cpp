@@ -1,4 +1,4 @@
-#include "core/op_table/gradient_check.h"
+#include "core/ops/gradient_check.h"
 
 #include <algorithm>
 #include <cmath>

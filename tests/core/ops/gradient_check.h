@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "core/op_table/sample.h"
+#include "core/ops/sample.h"
 
 namespace reprise::test {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/core.h"
 #include "reprise/graph/graphs.h"
 #include "reprise/nn/parameters.h"

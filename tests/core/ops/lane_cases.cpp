@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/softmax.h"
 #include "reprise/core/ops/sort.h"

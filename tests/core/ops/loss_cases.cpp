@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/nn/losses.h"
 
 namespace reprise::test {

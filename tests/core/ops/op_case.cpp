@@ -1,4 +1,4 @@
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 
 #include <utility>
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/op_table/reference.h"
+#include "core/ops/reference.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/settings.h"
 #include "support/tensors.h"

@@ -5,8 +5,8 @@
 #include <ostream>
 #include <utility>
 
-#include "core/op_table/gradient_check.h"
-#include "core/op_table/sample.h"
+#include "core/ops/gradient_check.h"
+#include "core/ops/sample.h"
 #include "reprise/core/autograd.h"
 #include "reprise/core/compile.h"
 #include "support/assertions.h"

@@ -1,7 +1,7 @@
-// Pooling, in both layouts. tests/nn/pooling_test.cpp holds the corners to PyTorch.
+// Pooling, in both layouts. tests/nn/ops/pooling_test.cpp holds the corners to PyTorch.
 #include <algorithm>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/nn/pooling.h"
 #include "support/layouts.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/op_table/sample.h"
+#include "core/ops/sample.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/core/ops/view.h"

@@ -1,4 +1,4 @@
-#include "core/op_table/reference.h"
+#include "core/ops/reference.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "core/op_table/sample.h"
+#include "core/ops/sample.h"
 
 #include <algorithm>
 #include <cmath>

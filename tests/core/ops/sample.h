@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <random>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 
 namespace reprise::test {
 

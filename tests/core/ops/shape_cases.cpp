@@ -1,5 +1,5 @@
 // Views, copies, joins and the ops that make tensors.
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/creation.h"
 #include "reprise/nn/attention.h"
 #include "reprise/nn/embedding.h"

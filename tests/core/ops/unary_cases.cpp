@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/op_table/op_case.h"
+#include "core/ops/op_case.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/random.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "data/image_writer.h"
+#include "data/images/image_writer.h"
 #include "reprise/data/images.h"
 #include "support/files.h"
 #include "support/testing.h"

@@ -10,8 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "data/pickle_writer.h"
-#include "data/python3_pickles.h"
+#include "data/datasets/pickle_writer.h"
+#include "data/datasets/python3_pickles.h"
 #include "reprise/data/node_dataset.h"
 #include "support/assertions.h"
 #include "support/files.h"

@@ -1,7 +1,7 @@
 // The pixels of JPEG and PNG files, sound, odd and damaged.
 #include <string>
 
-#include "data/image_writer.h"
+#include "data/images/image_writer.h"
 #include "reprise/data/images.h"
 #include "support/files.h"
 #include "support/testing.h"

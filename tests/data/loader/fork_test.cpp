@@ -1,7 +1,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "data/loader_fixture.h"
+#include "data/loader/loader_fixture.h"
 #include "reprise/data/cached.h"
 
 namespace reprise::test {

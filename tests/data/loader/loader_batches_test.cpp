@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "data/loader_fixture.h"
+#include "data/loader/loader_fixture.h"
 #include "reprise/data/cached.h"
 
 namespace reprise::test {

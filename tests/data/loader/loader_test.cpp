@@ -2,7 +2,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "data/loader_fixture.h"
+#include "data/loader/loader_fixture.h"
 #include "nn/classifier.h"
 #include "support/runtime_calls.h"
 

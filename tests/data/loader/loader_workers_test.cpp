@@ -1,7 +1,7 @@
 // A loader's workers: how far ahead they go, how many run, and how they share the cores.
 #include <atomic>
 
-#include "data/loader_fixture.h"
+#include "data/loader/loader_fixture.h"
 #include "loader/staffing.h"
 #include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/parallel.h"

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/csv_fixture.h"
+#include "data/tables/csv_fixture.h"
 
 namespace reprise::test {
 namespace {

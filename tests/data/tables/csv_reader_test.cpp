@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/csv_fixture.h"
+#include "data/tables/csv_fixture.h"
 
 namespace reprise::test {
 namespace {

@@ -2,7 +2,8 @@ if(NOT REPRISE_WITH_CUDA)
   return()
 endif()
 
-add_library(reprise_cuda_test_support STATIC gpu_launch.cpp operands.cpp)
+add_library(reprise_cuda_test_support STATIC)
+reprise_add_unit(reprise_cuda_test_support gpu_launch.cpp operands.cpp)
 target_link_libraries(reprise_cuda_test_support PUBLIC reprise_test_support)
 # Some tests reach below the kernel layer's headers.
 target_include_directories(reprise_cuda_test_support PUBLIC ${PROJECT_SOURCE_DIR}/kernels/src)
@@ -10,25 +11,12 @@ target_include_directories(reprise_cuda_test_support SYSTEM PUBLIC ${CUDAToolkit
 target_compile_options(reprise_cuda_test_support PRIVATE -O0)
 reprise_set_flags(reprise_cuda_test_support)
 
-reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn SOURCES
-  attention_test.cpp
-  availability_test.cpp
-  axis_test.cpp
-  batch_norm_test.cpp
-  conv_test.cpp
-  elementwise_test.cpp
-  gemm_test.cpp
-  indexing_test.cpp
-  lstm_test.cpp
-  planted_test.cpp
-  runtime_test.cpp
-  sparse_test.cpp
-  tuner_test.cpp)
-set_source_files_properties(conv_test.cpp lstm_test.cpp vendor_fault_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
+reprise_add_test(cuda CUDA_ONLY LIBRARIES reprise_cuda_test_support reprise::nn
+                 SOURCES *_test.cpp EXCEPT "machine|traffic|vendor_fault")
+target_compile_definitions(cuda_test_objects PUBLIC REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
 
 # These ask the emulator itself, so only the emulated twin has them.
-target_sources(cuda_test_emulated PRIVATE machine_test.cpp traffic_test.cpp vendor_fault_test.cpp)
+reprise_add_unit(cuda_test_emulated machine_test.cpp traffic_test.cpp vendor_fault_test.cpp)
 target_compile_options(cuda_test_emulated PRIVATE -O0)
 reprise_set_flags(cuda_test_emulated)
 
@@ -42,9 +30,9 @@ reprise_run_test(cuda.no_vendor_libraries.emulated cuda_test_emulated DEVICE cud
 
 # For sm_75 these compile to other code, with no cp.async. Linked before the library, their objects
 # take the place of its own.
-set(pipelined gemm_fp32.cu lstm/persistent.cu lstm/stepwise.cu)
-list(TRANSFORM pipelined PREPEND ${PROJECT_SOURCE_DIR}/kernels/src/cuda/)
-add_library(cuda_sm_75_kernels OBJECT ${pipelined})
+add_library(cuda_sm_75_kernels OBJECT)
+reprise_add_unit(cuda_sm_75_kernels ${PROJECT_SOURCE_DIR}/kernels/src/cuda/gemm/*.cu
+                 ${PROJECT_SOURCE_DIR}/kernels/src/cuda/recurrent/*.cu)
 target_include_directories(cuda_sm_75_kernels PRIVATE
   $<TARGET_PROPERTY:reprise_cuda_kernels,INCLUDE_DIRECTORIES>)
 set_target_properties(cuda_sm_75_kernels PROPERTIES CUDA_ARCHITECTURES 75-virtual)

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cuda/driver_report.h"
+#include "cuda/runtime/driver_report.h"
 #include "support/assertions.h"
 
 namespace reprise::test {

@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "cuda/vendor_library.h"
+#include "cuda/vendor/vendor_library.h"
 #include "operands.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/ops/matmul.h"

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "cuda/check.h"
-#include "cuda/upload.h"
+#include "cuda/runtime/check.h"
+#include "cuda/runtime/upload.h"
 #include "gpu_launch.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "support/device.h"

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/choose.h"
-#include "cuda/epilogue.h"
+#include "cuda/gemm/epilogue.h"
+#include "cuda/tuner/choose.h"
 #include "operands.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/cuda_runtime.h"

@@ -7,5 +7,5 @@ foreach(module IN LISTS modules)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -m unittest --buffer ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS dev ENVIRONMENT
-    "PYTHONPATH=${PROJECT_SOURCE_DIR}/cmake:${PROJECT_SOURCE_DIR}/benchmarks")
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools:${PROJECT_SOURCE_DIR}/benchmarks")
 endforeach()

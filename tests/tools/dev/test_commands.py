@@ -26,7 +26,7 @@ class CommandsTest(SandboxTest):
     def setUp(self):
         super().setUp()
         self.checkout = self.home / "a checkout"
-        for folder in ("cmake/dev", "benchmarks/compare"):
+        for folder in ("tools/dev", "benchmarks/compare"):
             shutil.copytree(ROOT / folder, self.checkout / folder)
         for file in ("dev", "CMakePresets.json"):
             shutil.copy(ROOT / file, self.checkout)

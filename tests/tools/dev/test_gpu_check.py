@@ -28,7 +28,7 @@ class GpuCheckTest(SandboxTest):
         self.write("checkout/tests/fixtures/weights", "")
         self.write("data/cora/planetoid/ind.cora.x", "")
         os.environ["REPRISE_DATA_DIR"] = str(self.home / "data")
-        for folder in ("benchmarks/compare", "benchmarks/peer", "cmake/dev"):
+        for folder in ("benchmarks/compare", "benchmarks/peer", "tools/dev"):
             shutil.copytree(ROOT / folder, self.checkout / folder)
         self.peer = fake_benchmarks(self, BIN)
         self.fake("reprise-doctor", 'echo "bandwidth 760.0 GB/s"', BIN)

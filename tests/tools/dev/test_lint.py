@@ -10,7 +10,7 @@ from dev.lint.result_cache import ResultCache
 from sandbox import SandboxTest
 
 COMMANDS = {
-    "kernels/src/cpu/gemm.cpp": "g++ -DCPU -Ikernels/src -isystem /eigen -O3 -Wall -c gemm.cpp",
+    "kernels/src/cpu/gemm/gemm.cpp": "g++ -DCPU -Ikernels/src -isystem /eigen -O3 -Wall -c gemm.cpp",
     "kernels/src/cuda/gemm.cu": "nvcc -DGPU -isystem=/cuda/include --fmad=false -x cu -c gemm.cu",
     "nn/src/linear.cpp": r"g++ -DNAME=\"nn\" -c linear.cpp",
 }
@@ -31,7 +31,7 @@ class CompileFlagsTest(LintTest):
 
     def test_only_the_flags_that_clang_shares_are_kept(self):
         self.assertEqual(
-            self.flags_of("kernels/src/cpu/gemm.cpp"),
+            self.flags_of("kernels/src/cpu/gemm/gemm.cpp"),
             f"-xc++ -std=c++20 -DCPU -Ikernels/src -isystem /eigen -I{self.home}/one -UNDEBUG",
         )
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/explain/recorded.h"
 #include "doctor/comparison.h"
-#include "explain/recorded.h"
 #include "support/assertions.h"
 #include "support/device.h"
 

@@ -6,22 +6,15 @@ endfunction()
 # These tests need sm_80's instructions and no machine code, whatever the library is built for.
 set(CMAKE_CUDA_ARCHITECTURES 80-virtual)
 
-add_library(emulator_test_objects OBJECT
-  arithmetic_test.cu
-  capture_test.cpp
-  cooperation_test.cu
-  cublaslt_test.cpp
-  cusparse_test.cpp
-  launch_test.cu
-  planted_bugs_test.cu
-  runtime_test.cpp)
+add_library(emulator_test_objects OBJECT)
+reprise_add_unit(emulator_test_objects *_test.cpp *_test.cu EXCEPT "cudnn|translator")
 target_link_libraries(emulator_test_objects PRIVATE reprise_emulator GTest::gmock CUDA::toolkit)
 reprise_set_flags(emulator_test_objects)
 # Optimising GoogleTest's macros would take longer than the tests do.
 target_compile_options(emulator_test_objects PRIVATE
   $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O0,-O0>)
-set_source_files_properties(planted_bugs_test.cu PROPERTIES COMPILE_DEFINITIONS
-                            THIS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/planted_bugs_test.cu")
+target_compile_definitions(emulator_test_objects PRIVATE
+                           THIS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/planted_bugs_test.cu")
 reprise_emulate_kernels(emulator_test_kernels OBJECTS_OF emulator_test_objects)
 
 # The emulator comes before the vendor libraries, so that its doubles win.
@@ -51,6 +44,7 @@ set_tests_properties(emulator.unknown_fault_is_named PROPERTIES
 add_executable(emulator_translator_test translator_test.cpp)
 target_link_libraries(emulator_translator_test PRIVATE
   reprise_emulator_device GTest::gmock GTest::gtest_main)
+target_compile_options(emulator_translator_test PRIVATE -O0)
 reprise_set_flags(emulator_translator_test)
 reprise_add_emulator_test(translator emulator_translator_test --gtest_brief=1)
 

@@ -17,7 +17,7 @@ from dev.shell import ROOT, DevError, output_of, run, say
 NAME = "reprise-gpu-check"
 LAUNCHER = "gpu-check"
 MAX_PACK_BYTES = 60_000_000
-SUPPORT = ("benchmarks/compare", "benchmarks/peer", "cmake/dev", "tests/fixtures")
+SUPPORT = ("benchmarks/compare", "benchmarks/peer", "tools/dev", "tests/fixtures")
 # What the examples' tests read. No other test on a GPU takes real data.
 TEST_DATA = ("ag_news", "argoverse/val/data", "camels_us", "cora/planetoid", "crat_pred", "mutag")
 # The C library and NVIDIA's libraries belong to the machine that runs the kit.

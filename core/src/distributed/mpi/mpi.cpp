@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "launcher.h"
+#include "distributed/mpi/launcher.h"
 #include "reprise/core/detail/transport.h"
 #include "reprise/distributed/distributed.h"
 #include "reprise/kernels/detail/fail.h"

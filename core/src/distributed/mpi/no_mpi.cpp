@@ -1,6 +1,6 @@
 // A build without MPI. It refuses a launcher, whose processes would each train a model of their
 // own.
-#include "launcher.h"
+#include "distributed/mpi/launcher.h"
 #include "reprise/distributed/distributed.h"
 #include "reprise/kernels/detail/fail.h"
 

@@ -1,4 +1,4 @@
-#include "graph/builders.h"
+#include "datasets/graphs/builders.h"
 
 #include <algorithm>
 #include <span>

@@ -7,13 +7,13 @@
 #include <utility>
 #include <vector>
 
-#include "csv/numbers.h"
-#include "graph/builders.h"
-#include "graph/tables.h"
-#include "io/strings.h"
+#include "datasets/graphs/builders.h"
+#include "datasets/graphs/tables.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

@@ -2,11 +2,11 @@
 #include <utility>
 #include <vector>
 
-#include "csv/numbers.h"
-#include "graph/builders.h"
-#include "graph/tables.h"
+#include "datasets/graphs/builders.h"
+#include "datasets/graphs/tables.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/numbers.h"
 
 namespace reprise::data {
 namespace {

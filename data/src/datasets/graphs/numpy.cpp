@@ -1,4 +1,4 @@
-#include "pickle/numpy.h"
+#include "datasets/graphs/numpy.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

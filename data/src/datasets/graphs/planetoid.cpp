@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "graph/builders.h"
-#include "io/input_file.h"
-#include "pickle/numpy.h"
+#include "datasets/graphs/builders.h"
+#include "datasets/graphs/numpy.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/pickle.h"
 #include "reprise/data/node_dataset.h"
+#include "tables/input_file.h"
 
 namespace reprise::data {
 namespace {

@@ -8,10 +8,10 @@
 #include <system_error>
 #include <vector>
 
-#include "io/listing.h"
-#include "io/strings.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/listing.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

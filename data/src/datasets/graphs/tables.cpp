@@ -1,4 +1,4 @@
-#include "graph/tables.h"
+#include "datasets/graphs/tables.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,11 +6,11 @@
 #include <string_view>
 #include <utility>
 
-#include "csv/numbers.h"
-#include "io/strings.h"
-#include "io/text_buffer.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
+#include "tables/text_buffer.h"
 
 namespace reprise::detail {
 namespace {

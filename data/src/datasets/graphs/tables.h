@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/builders.h"
+#include "datasets/graphs/builders.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/node_dataset.h"
 

@@ -7,12 +7,12 @@
 #include <system_error>
 #include <utility>
 
-#include "graph/tables.h"
-#include "io/listing.h"
-#include "io/strings.h"
+#include "datasets/graphs/tables.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/graph_dataset.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/listing.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

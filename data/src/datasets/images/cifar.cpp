@@ -1,7 +1,7 @@
 // CIFAR-10's binary release: records of a label byte and three planes of 32 x 32.
-#include "images/formats.h"
-#include "io/input_file.h"
+#include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
+#include "tables/input_file.h"
 
 namespace reprise::detail {
 namespace {

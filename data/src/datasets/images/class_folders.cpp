@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "images/formats.h"
-#include "io/strings.h"
+#include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

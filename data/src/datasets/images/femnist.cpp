@@ -5,10 +5,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "images/formats.h"
-#include "io/strings.h"
+#include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

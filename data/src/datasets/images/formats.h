@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "io/listing.h"
 #include "reprise/data/images.h"
+#include "tables/listing.h"
 
 namespace reprise::detail {
 

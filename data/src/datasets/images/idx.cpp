@@ -8,7 +8,7 @@
 #include <memory>
 #include <span>
 
-#include "images/formats.h"
+#include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/fail.h"
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "images/formats.h"
-#include "io/strings.h"
+#include "datasets/images/formats.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 

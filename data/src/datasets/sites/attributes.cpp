@@ -1,4 +1,4 @@
-#include "sites/attributes.h"
+#include "datasets/sites/attributes.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "io/strings.h"
+#include "datasets/sites/series.h"
 #include "reprise/kernels/detail/fail.h"
-#include "sites/series.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

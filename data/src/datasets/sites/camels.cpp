@@ -6,12 +6,12 @@
 #include <string_view>
 #include <utility>
 
-#include "csv/numbers.h"
-#include "io/strings.h"
-#include "io/text_buffer.h"
+#include "datasets/sites/attributes.h"
+#include "datasets/sites/series.h"
 #include "reprise/data/site_dataset.h"
-#include "sites/attributes.h"
-#include "sites/series.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
+#include "tables/text_buffer.h"
 
 namespace reprise::data {
 namespace {

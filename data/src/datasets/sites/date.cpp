@@ -8,7 +8,7 @@
 #include <chrono>
 #include <memory>
 
-#include "io/strings.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

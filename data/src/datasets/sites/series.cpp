@@ -1,4 +1,4 @@
-#include "sites/series.h"
+#include "datasets/sites/series.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +8,11 @@
 #include <string_view>
 #include <utility>
 
-#include "csv/numbers.h"
-#include "io/input_file.h"
-#include "io/listing.h"
-#include "io/strings.h"
 #include "reprise/kernels/parallel.h"
+#include "tables/input_file.h"
+#include "tables/listing.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

@@ -4,11 +4,11 @@
 #include <numeric>
 #include <optional>
 
-#include "io/strings.h"
+#include "datasets/sites/attributes.h"
+#include "datasets/sites/series.h"
 #include "reprise/data/site_dataset.h"
 #include "reprise/kernels/detail/fail.h"
-#include "sites/attributes.h"
-#include "sites/series.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

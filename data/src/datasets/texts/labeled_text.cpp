@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 
-#include "csv/numbers.h"
-#include "io/input_file.h"
-#include "io/strings.h"
-#include "text/table.h"
+#include "datasets/texts/table.h"
+#include "tables/input_file.h"
+#include "tables/numbers.h"
+#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {

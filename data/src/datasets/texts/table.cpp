@@ -1,12 +1,12 @@
-#include "text/table.h"
+#include "datasets/texts/table.h"
 
 #include <algorithm>
 #include <optional>
 #include <span>
 #include <unordered_set>
 
-#include "io/input_file.h"
-#include "io/strings.h"
+#include "tables/input_file.h"
+#include "tables/strings.h"
 
 namespace reprise::detail {
 namespace {

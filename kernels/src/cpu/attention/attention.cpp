@@ -7,16 +7,16 @@
 
 #include <utility>
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/attention.cpp"
+#define HWY_TARGET_INCLUDE "cpu/attention/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/exp-inl.h"
-#include "cpu/gemm_tile-inl.h"
-#include "cpu/philox-inl.h"
+#include "cpu/elementwise/exp-inl.h"
+#include "cpu/elementwise/philox-inl.h"
+#include "cpu/gemm/gemm_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

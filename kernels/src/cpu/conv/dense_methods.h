@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/gemm_block.h"
+#include "cpu/gemm/gemm_block.h"
 #include "reprise/kernels/detail/conv_planning.h"
 
 namespace reprise::detail::cpu {

@@ -7,7 +7,7 @@
 //   input gradient   panel = w[out, slab]^T dy[out, lanes]     tasks own slabs, and add the panel
 #include "cpu/conv/dense_methods.h"
 #include "cpu/conv/workspace.h"
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail::cpu {
 namespace {

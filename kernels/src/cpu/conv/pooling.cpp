@@ -5,14 +5,14 @@
 #include <limits>
 #include <vector>
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/pooling.cpp"
+#define HWY_TARGET_INCLUDE "cpu/conv/pooling.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/strip-inl.h"
+#include "cpu/runtime/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -7,7 +7,7 @@
 #include "cpu/conv/sparse_layout.h"
 #include "cpu/conv/sparse_tiles.h"
 #include "cpu/conv/workspace.h"
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 namespace cpu {

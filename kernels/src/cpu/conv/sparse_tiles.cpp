@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "cpu/conv/sparse_layout.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/conv/sparse_tiles.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/transpose-inl.h"
+#include "cpu/elementwise/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

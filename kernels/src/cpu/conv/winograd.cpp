@@ -10,8 +10,8 @@
 #include "cpu/conv/dense_methods.h"
 #include "cpu/conv/winograd_transforms.h"
 #include "cpu/conv/workspace.h"
-#include "cpu/support.h"
-#include "cpu/transpose.h"
+#include "cpu/elementwise/transpose.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail::cpu {
 namespace {

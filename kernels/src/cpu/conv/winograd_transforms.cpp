@@ -1,13 +1,13 @@
 #include "cpu/conv/winograd_transforms.h"
 
 #include "cpu/conv/winograd_matrices.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/conv/winograd_transforms.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

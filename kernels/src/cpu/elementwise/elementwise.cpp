@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "cpu/elementwise_loops.h"
-#include "cpu/elementwise_range.h"
-#include "cpu/support.h"
-#include "cpu/transpose.h"
+#include "cpu/elementwise/elementwise_loops.h"
+#include "cpu/elementwise/elementwise_range.h"
+#include "cpu/elementwise/transpose.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 namespace {

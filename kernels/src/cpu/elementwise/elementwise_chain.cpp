@@ -6,9 +6,9 @@
 #include <memory>
 #include <span>
 
-#include "cpu/elementwise_loops.h"
-#include "cpu/elementwise_range.h"
-#include "cpu/support.h"
+#include "cpu/elementwise/elementwise_loops.h"
+#include "cpu/elementwise/elementwise_range.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 namespace {

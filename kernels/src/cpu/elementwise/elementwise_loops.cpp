@@ -1,17 +1,17 @@
 // A plain loop for each element-wise function, which the compiler vectorises for each target.
-#include "cpu/elementwise_loops.h"
+#include "cpu/elementwise/elementwise_loops.h"
 
 #include <type_traits>
 #include <utility>
 
-#include "cpu/targets.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/functions.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/elementwise_loops.cpp"
+#define HWY_TARGET_INCLUDE "cpu/elementwise/elementwise_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -6,7 +6,7 @@
 #define REPRISE_EXP_INL_H
 #endif
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 #include "reprise/kernels/detail/math.h"
 
 HWY_BEFORE_NAMESPACE();

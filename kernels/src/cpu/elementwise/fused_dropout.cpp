@@ -1,14 +1,14 @@
 // As in random.cpp: a tile of Philox words is drawn into L1, and a plain loop uses it.
 #include "reprise/kernels/detail/fused_dropout.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/fused_dropout.cpp"
+#define HWY_TARGET_INCLUDE "cpu/elementwise/fused_dropout.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/philox-inl.h"
+#include "cpu/elementwise/philox-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

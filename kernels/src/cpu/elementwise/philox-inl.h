@@ -8,7 +8,7 @@
 
 #include <cstring>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 #include "reprise/kernels/detail/philox.h"
 
 HWY_BEFORE_NAMESPACE();

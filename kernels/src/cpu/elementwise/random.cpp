@@ -2,15 +2,15 @@
 // into results with a plain loop.
 #include "reprise/kernels/detail/random.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/philox.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/random.cpp"
+#define HWY_TARGET_INCLUDE "cpu/elementwise/random.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/philox-inl.h"
+#include "cpu/elementwise/philox-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -11,7 +11,7 @@
 
 #include <numbers>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 #include "reprise/kernels/detail/math.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -9,7 +9,7 @@
 #define REPRISE_TRANSPOSE_INL_H
 #endif
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -1,16 +1,16 @@
 // Copies between layouts whose innermost axes differ, square by square, so that both sides move
 // whole vectors.
-#include "cpu/transpose.h"
+#include "cpu/elementwise/transpose.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/functions.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/transpose.cpp"
+#define HWY_TARGET_INCLUDE "cpu/elementwise/transpose.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/transpose-inl.h"
+#include "cpu/elementwise/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -7,8 +7,8 @@
 
 #include <utility>
 
-#include "cpu/gemm_block.h"
-#include "cpu/support.h"
+#include "cpu/gemm/gemm_block.h"
+#include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {

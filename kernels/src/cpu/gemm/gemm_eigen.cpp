@@ -3,7 +3,7 @@
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Core>
 
-#include "cpu/gemm_block.h"
+#include "cpu/gemm/gemm_block.h"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail::cpu {

@@ -5,16 +5,16 @@
 // elements lie far apart.
 #include <optional>
 
-#include "cpu/gemm_block.h"
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/gemm/gemm_block.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/gemm_highway.cpp"
+#define HWY_TARGET_INCLUDE "cpu/gemm/gemm_highway.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/gemm_packing-inl.h"
-#include "cpu/gemm_zeros-inl.h"
+#include "cpu/gemm/gemm_packing-inl.h"
+#include "cpu/gemm/gemm_zeros-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -6,9 +6,9 @@
 #define REPRISE_GEMM_PACKING_INL_H
 #endif
 
-#include "cpu/gemm_tile-inl.h"
-#include "cpu/support.h"
-#include "cpu/transpose-inl.h"
+#include "cpu/elementwise/transpose-inl.h"
+#include "cpu/gemm/gemm_tile-inl.h"
+#include "cpu/runtime/support.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -9,8 +9,8 @@
 #define REPRISE_GEMM_TILE_INL_H
 #endif
 
-#include "cpu/gemm_block.h"
-#include "cpu/simd-inl.h"
+#include "cpu/gemm/gemm_block.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -15,7 +15,7 @@
 #include <bit>
 #include <cstring>
 
-#include "cpu/gemm_packing-inl.h"
+#include "cpu/gemm/gemm_packing-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -2,15 +2,15 @@
 // that the compiler vectorises. It is bound by arithmetic, so a row's sums stay in L1.
 #include "reprise/kernels/detail/gated_sum.h"
 
-#include "cpu/segment_walk.h"
-#include "cpu/targets.h"
+#include "cpu/graph/segment_walk.h"
+#include "cpu/runtime/targets.h"
 #include "gated_message.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/gated_sum.cpp"
+#define HWY_TARGET_INCLUDE "cpu/graph/gated_sum.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 #include "segment_cursor.h"
 
 namespace reprise::detail::cpu {

@@ -2,14 +2,14 @@
 // stays in registers while that row's entries go by.
 #include "reprise/kernels/detail/segments.h"
 
-#include "cpu/segment_walk.h"
-#include "cpu/targets.h"
+#include "cpu/graph/segment_walk.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/segments.cpp"
+#define HWY_TARGET_INCLUDE "cpu/graph/segments.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 

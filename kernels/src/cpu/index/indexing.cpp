@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/functions.h"
 #include "reprise/kernels/settings.h"
 

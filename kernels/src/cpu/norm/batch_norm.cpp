@@ -5,14 +5,14 @@
 // lane owns a channel and a task a block of rows, and the blocks' sums are added up in between.
 #include "reprise/kernels/detail/batch_norm.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/batch_norm.cpp"
+#define HWY_TARGET_INCLUDE "cpu/norm/batch_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/strip-inl.h"
+#include "cpu/runtime/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -2,14 +2,14 @@
 // axis is innermost: the positions, the channels of a matrix of rows, or the samples of a batch.
 #include "reprise/kernels/detail/group_norm.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/group_norm.cpp"
+#define HWY_TARGET_INCLUDE "cpu/norm/group_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/strip-inl.h"
+#include "cpu/runtime/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -7,14 +7,14 @@
 
 #include <cmath>
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/layer_norm.cpp"
+#define HWY_TARGET_INCLUDE "cpu/norm/layer_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/strip-inl.h"
+#include "cpu/runtime/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

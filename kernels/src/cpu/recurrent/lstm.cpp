@@ -1,5 +1,5 @@
 // What the two passes of an LSTM share; lstm_layout.h explains it.
-#include "cpu/lstm_layout.h"
+#include "cpu/recurrent/lstm_layout.h"
 
 namespace reprise::detail {
 namespace cpu::lstm {

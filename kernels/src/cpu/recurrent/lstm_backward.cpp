@@ -1,15 +1,15 @@
 // The backward pass of an LSTM; lstm_layout.h explains the arrangement. A step turns the state's
 // gradient into the gates', and one product takes that back to h. The gates' gradients never leave
 // the cache: a few steps' worth at a time go into the group's weight gradient.
-#include "cpu/lstm_layout.h"
-#include "cpu/targets.h"
+#include "cpu/recurrent/lstm_layout.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/lstm_backward.cpp"
+#define HWY_TARGET_INCLUDE "cpu/recurrent/lstm_backward.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/lstm_product-inl.h"
-#include "cpu/squash-inl.h"
+#include "cpu/elementwise/squash-inl.h"
+#include "cpu/recurrent/lstm_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

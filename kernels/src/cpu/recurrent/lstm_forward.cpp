@@ -3,15 +3,15 @@
 // gates.
 #include <utility>
 
-#include "cpu/lstm_layout.h"
-#include "cpu/targets.h"
+#include "cpu/recurrent/lstm_layout.h"
+#include "cpu/runtime/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/lstm_forward.cpp"
+#define HWY_TARGET_INCLUDE "cpu/recurrent/lstm_forward.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/lstm_product-inl.h"
-#include "cpu/squash-inl.h"
+#include "cpu/elementwise/squash-inl.h"
+#include "cpu/recurrent/lstm_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

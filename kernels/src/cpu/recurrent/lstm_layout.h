@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/lstm.h"
 
 namespace reprise::detail::cpu::lstm {

@@ -6,8 +6,8 @@
 #define REPRISE_LSTM_PRODUCT_INL_H
 #endif
 
-#include "cpu/gemm_tile-inl.h"
-#include "cpu/lstm_layout.h"
+#include "cpu/gemm/gemm_tile-inl.h"
+#include "cpu/recurrent/lstm_layout.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

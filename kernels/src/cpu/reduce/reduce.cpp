@@ -4,15 +4,15 @@
 // Along a last axis of floats, vectors run along that axis.
 #include "reprise/kernels/detail/reduce.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/functions.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/reduce.cpp"
+#define HWY_TARGET_INCLUDE "cpu/reduce/reduce.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/strip-inl.h"
+#include "cpu/runtime/strip-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

@@ -2,15 +2,15 @@
 // exponentials, and for the result. Rows are often shorter than a vector, so tails are masked.
 #include "reprise/kernels/detail/softmax.h"
 
-#include "cpu/support.h"
-#include "cpu/targets.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/math.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/softmax.cpp"
+#define HWY_TARGET_INCLUDE "cpu/reduce/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/exp-inl.h"
+#include "cpu/elementwise/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

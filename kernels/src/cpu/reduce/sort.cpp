@@ -11,7 +11,7 @@
 #include <span>
 #include <utility>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 namespace {

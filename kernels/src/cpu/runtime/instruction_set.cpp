@@ -1,4 +1,4 @@
-#include "cpu/targets.h"
+#include "cpu/runtime/targets.h"
 // After the choice of targets.
 #include <hwy/targets.h>
 
@@ -40,7 +40,14 @@ InstructionSet default_instruction_set() {
 }  // namespace
 
 std::vector<InstructionSet> supported_instruction_sets() {
-#if defined(__x86_64__)
+#if defined(REPRISE_HOST_TARGET)
+  const auto only = REPRISE_HOST_TARGET == HWY_AVX3 ? InstructionSet::avx512 : InstructionSet::avx2;
+  if ((hwy::SupportedTargets() & REPRISE_HOST_TARGET) != 0) return {only};
+  detail::fail(
+      "this build of Reprise is for {} alone, which this processor lacks. `./dev build` makes one "
+      "that runs anywhere.",
+      to_string(only));
+#elif defined(__x86_64__)
   static const auto targets = hwy::SupportedTargets();
   std::vector<InstructionSet> sets;
   if ((targets & HWY_AVX3) != 0) sets.push_back(InstructionSet::avx512);

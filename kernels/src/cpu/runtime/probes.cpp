@@ -3,14 +3,14 @@
 
 #include <atomic>
 
-#include "cpu/targets.h"
+#include "cpu/runtime/targets.h"
 #include "reprise/kernels/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "cpu/probes.cpp"
+#define HWY_TARGET_INCLUDE "cpu/runtime/probes.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {

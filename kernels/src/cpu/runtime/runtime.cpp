@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/system.h"

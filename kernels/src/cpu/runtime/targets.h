@@ -1,7 +1,11 @@
 // Which Highway targets are compiled. Include it before any of Highway's headers.
 #pragma once
 
-#if defined(__x86_64__)
+#if defined(REPRISE_HOST_TARGET)
+// A first build has only the instruction set of the machine that it is made on.
+#define HWY_BASELINE_TARGETS REPRISE_HOST_TARGET
+#define HWY_COMPILE_ONLY_STATIC
+#elif defined(__x86_64__)
 // AVX-512, AVX2 and the baseline. Highway gives better targets lower bits.
 #define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSE4 | HWY_SSSE3)
 #define HWY_COMPILE_ALL_ATTAINABLE
@@ -28,7 +32,10 @@ Function* for_instruction_set(Function* baseline, Function* avx2, Function* avx5
 
 /// A pointer to the version of a per-target function for the instruction set in use. The choice is
 /// the library's own: Highway's is shared with whatever else in the process uses Highway.
-#if defined(__x86_64__)
+#if defined(REPRISE_HOST_TARGET)
+// `instruction_set` throws on a processor that lacks it.
+#define REPRISE_DISPATCH(function) (instruction_set(), &HWY_STATIC_DISPATCH(function))
+#elif defined(__x86_64__)
 #define REPRISE_DISPATCH(function) \
   cpu::for_instruction_set(&HWY_STATIC_DISPATCH(function), &N_AVX2::function, &N_AVX3::function)
 #else

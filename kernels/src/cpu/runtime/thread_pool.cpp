@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-#include "cpu/support.h"
+#include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/fail.h"

@@ -1,7 +1,7 @@
 // A block takes its queries past the keys, a tile at a time. Each lane keeps, for its two rows, the
 // highest score so far and the sums below it, and rescales them when a higher one comes.
 #include "cuda/attention/problem.cuh"
-#include "cuda/index_reader.cuh"
+#include "cuda/index/index_reader.cuh"
 
 namespace reprise::detail {
 namespace cuda::attention {

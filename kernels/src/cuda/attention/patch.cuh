@@ -8,9 +8,9 @@
 
 #include <cstdint>
 
-#include "cuda/gemm_tf32.cuh"
-#include "cuda/group.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/gemm/gemm_tf32.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda::attention {
 

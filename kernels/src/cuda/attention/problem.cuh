@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "cuda/attention/patch.cuh"
-#include "cuda/dropper.cuh"
+#include "cuda/elementwise/dropper.cuh"
 #include "reprise/kernels/detail/attention.h"
 
 namespace reprise::detail::cuda::attention {

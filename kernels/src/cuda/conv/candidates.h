@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "cuda/epilogue.h"
-#include "cuda/routine.h"
-#include "cuda/views.h"
+#include "cuda/gemm/epilogue.h"
+#include "cuda/runtime/views.h"
+#include "cuda/tuner/routine.h"
 #include "reprise/kernels/detail/conv.h"
 
 namespace reprise::detail::cuda {

@@ -1,6 +1,6 @@
 // The candidates for convolution, in order of preference. Each pass makes its own choice.
-#include "cuda/choose.h"
 #include "cuda/conv/candidates.h"
+#include "cuda/tuner/choose.h"
 
 namespace reprise::detail {
 namespace cuda {

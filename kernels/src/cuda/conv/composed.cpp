@@ -1,6 +1,6 @@
 // Convolution by way of other jobs, each of which has the tuner choose its own kernel.
-#include "cuda/composite.h"
 #include "cuda/conv/candidates.h"
+#include "cuda/tuner/composite.h"
 #include "reprise/kernels/detail/elementwise.h"
 #include "reprise/kernels/detail/functions.h"
 

@@ -6,11 +6,11 @@
 #include <array>
 #include <span>
 
-#include "cuda/alignment.h"
 #include "cuda/conv/candidates.h"
-#include "cuda/cudnn_library.h"
-#include "cuda/tuner_log.h"
-#include "cuda/vendor_library.h"
+#include "cuda/runtime/alignment.h"
+#include "cuda/tuner/tuner_log.h"
+#include "cuda/vendor/cudnn_library.h"
+#include "cuda/vendor/vendor_library.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail::cuda {

@@ -3,11 +3,11 @@
 // For y and dx a block owns one channel at a run of positions, and a thread four of those, so that
 // all threads follow the same entries and neighbouring threads read neighbouring pixels. For the
 // entries' own gradient a warp, or on large images the block, owns one entry.
-#include "cuda/alignment.h"
 #include "cuda/conv/candidates.h"
 #include "cuda/conv/geometry.cuh"
-#include "cuda/epilogue.cuh"
-#include "cuda/group.cuh"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/alignment.h"
+#include "cuda/runtime/group.cuh"
 
 namespace reprise::detail::cuda {
 namespace {

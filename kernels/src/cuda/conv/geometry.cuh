@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cuda/divider.cuh"
+#include "cuda/runtime/divider.cuh"
 #include "reprise/kernels/detail/window.h"
 #include "reprise/kernels/dims.h"
 

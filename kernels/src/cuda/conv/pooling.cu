@@ -2,9 +2,9 @@
 // Neighbouring windows share cache lines.
 #include "reprise/kernels/detail/pooling.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {

@@ -1,7 +1,7 @@
 // Between a pruned filter's kept entries and its dense form, which is channels-last.
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/conv.h"
 
 namespace reprise::detail {

@@ -6,9 +6,9 @@
 // blocks share each sum and their parts are added in order afterwards.
 #include "cuda/conv/candidates.h"
 #include "cuda/conv/geometry.cuh"
-#include "cuda/epilogue.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 namespace {

@@ -10,10 +10,10 @@
 #include <cstring>
 #include <utility>
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
-#include "cuda/transpose.h"
+#include "cuda/elementwise/transpose.h"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/functions.h"
 
 namespace reprise::detail {

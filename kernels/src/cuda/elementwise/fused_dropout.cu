@@ -1,9 +1,9 @@
 // A thread takes four neighbouring elements, as in the plain dropout of random.cu.
 #include "reprise/kernels/detail/fused_dropout.h"
 
-#include "cuda/dropper.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/elementwise/dropper.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail {
 namespace cuda {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "cuda/divider.cuh"
-#include "cuda/index_reader.cuh"
+#include "cuda/index/index_reader.cuh"
+#include "cuda/runtime/divider.cuh"
 
 namespace reprise::detail::cuda {
 

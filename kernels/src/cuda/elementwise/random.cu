@@ -2,9 +2,9 @@
 // once. The draw is read from memory, where a replay finds a new one.
 #include "reprise/kernels/detail/random.h"
 
-#include "cuda/epilogue.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/philox.h"
 
 namespace reprise::detail {

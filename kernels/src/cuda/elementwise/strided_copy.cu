@@ -1,10 +1,10 @@
 // Each copy has a run of blocks, and a thread moves one element. These copies rearrange weights and
 // states, which are small, so what counts is that they share a launch.
-#include "cuda/strided_copy.h"
+#include "cuda/elementwise/strided_copy.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/views.h"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/views.h"
 
 namespace reprise::detail::cuda {
 namespace {

@@ -4,10 +4,10 @@
 // passes a tile through shared memory, and its warps read along one axis and write along the other.
 // The tile is square unless the matrix is narrow, as a filter's taps are. An odd pitch keeps both
 // directions free of bank conflicts.
-#include "cuda/transpose.h"
+#include "cuda/elementwise/transpose.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
 #include "reprise/kernels/detail/functions.h"
 
 namespace reprise::detail::cuda {

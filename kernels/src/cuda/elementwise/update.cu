@@ -6,8 +6,8 @@
 // updated.
 #include "reprise/kernels/detail/update.h"
 
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/index_fault.h"
 
 namespace reprise::detail {

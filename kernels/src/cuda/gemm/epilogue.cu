@@ -1,8 +1,8 @@
-#include "cuda/epilogue.cuh"
+#include "cuda/gemm/epilogue.cuh"
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 namespace {

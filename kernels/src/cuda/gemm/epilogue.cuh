@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cuda/epilogue.h"
+#include "cuda/gemm/epilogue.h"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail::cuda {

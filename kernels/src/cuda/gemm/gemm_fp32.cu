@@ -1,5 +1,5 @@
 // The dense product in float32.
-#include "cuda/gemm_fp32.cuh"
+#include "cuda/gemm/gemm_fp32.cuh"
 
 namespace reprise::detail::cuda {
 

@@ -4,7 +4,7 @@
 // registers: with the large tile, 256 multiply-adds for 16 loads from shared memory.
 #pragma once
 
-#include "cuda/gemm_pipeline.cuh"
+#include "cuda/gemm/gemm_pipeline.cuh"
 
 namespace reprise::detail::cuda {
 

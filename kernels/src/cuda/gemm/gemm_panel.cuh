@@ -12,8 +12,8 @@
 
 #include <cstdint>
 
-#include "cuda/async_copy.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/async_copy.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 

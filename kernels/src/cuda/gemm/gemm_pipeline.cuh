@@ -13,11 +13,11 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cuda/divider.cuh"
-#include "cuda/epilogue.cuh"
-#include "cuda/gemm_panel.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/routine.h"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/gemm/gemm_panel.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/tuner/routine.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
 namespace reprise::detail::cuda {

@@ -1,5 +1,5 @@
 // The dense product on TF32 tensor cores.
-#include "cuda/gemm_tf32.cuh"
+#include "cuda/gemm/gemm_tf32.cuh"
 
 namespace reprise::detail::cuda {
 

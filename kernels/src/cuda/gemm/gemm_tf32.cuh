@@ -12,7 +12,7 @@
 // The last makes D's columns 2t and 2t + 1 the columns 4t + q and 16 + 4t + q, as in PatchSums.
 #pragma once
 
-#include "cuda/gemm_pipeline.cuh"
+#include "cuda/gemm/gemm_pipeline.cuh"
 
 namespace reprise::detail::cuda {
 

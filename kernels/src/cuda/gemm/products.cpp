@@ -1,7 +1,7 @@
 // The candidates for dense and sparse products, in order of preference, and every job's names.
-#include "cuda/choose.h"
 #include "cuda/conv/candidates.h"
-#include "cuda/lstm/methods.h"
+#include "cuda/recurrent/methods.h"
+#include "cuda/tuner/choose.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail {

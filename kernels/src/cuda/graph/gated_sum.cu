@@ -1,6 +1,6 @@
 // Gated sums, as terms of the walk that segment_walk.cuh explains. A thread owns one channel: both
 // its gate and its value.
-#include "cuda/segment_walk.cuh"
+#include "cuda/graph/segment_walk.cuh"
 #include "gated_message.h"
 #include "reprise/kernels/detail/gated_sum.h"
 

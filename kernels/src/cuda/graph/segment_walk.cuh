@@ -13,8 +13,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
 #include "segment_cursor.h"
 
 namespace reprise::detail::cuda {

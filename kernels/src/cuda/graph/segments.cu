@@ -1,7 +1,7 @@
 // Segment reductions, as terms of the walk that segment_walk.cuh explains. In `entry_dots`, part of
 // a warp owns one head of one entry, reads the two rows contiguously and combines by shuffles.
-#include "cuda/group.cuh"
-#include "cuda/segment_walk.cuh"
+#include "cuda/graph/segment_walk.cuh"
+#include "cuda/runtime/group.cuh"
 
 namespace reprise::detail {
 namespace cuda {

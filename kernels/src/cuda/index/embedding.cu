@@ -3,9 +3,9 @@
 // repeats. A frequent id has hundreds of terms, so many are loaded before the first is added.
 #include "reprise/kernels/detail/embedding.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail {
 namespace cuda {

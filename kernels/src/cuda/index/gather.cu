@@ -1,8 +1,8 @@
 // A thread copies one word of the result, so stores are contiguous. The word is an element, or 16
 // bytes where the index picks whole aligned rows, as for embeddings and node features.
-#include "cuda/alignment.h"
-#include "cuda/index_map.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/elementwise/index_map.cuh"
+#include "cuda/runtime/alignment.h"
+#include "cuda/runtime/launch.cuh"
 #include "reprise/kernels/detail/indexing.h"
 
 namespace reprise::detail {

@@ -10,9 +10,9 @@
 #include <bit>
 #include <limits>
 
-#include "cuda/epilogue.cuh"
-#include "cuda/index_map.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/elementwise/index_map.cuh"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/launch.cuh"
 #include "reprise/kernels/detail/indexing.h"
 #include "reprise/kernels/detail/sparse.h"
 #include "reprise/kernels/settings.h"

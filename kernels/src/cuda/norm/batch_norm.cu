@@ -5,11 +5,11 @@
 // There is no atomic, so it repeats.
 #include "reprise/kernels/detail/batch_norm.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/index_reader.cuh"
-#include "cuda/moments.cuh"
-#include "cuda/pack.cuh"
-#include "cuda/views.h"
+#include "cuda/index/index_reader.cuh"
+#include "cuda/norm/moments.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/pack.cuh"
+#include "cuda/runtime/views.h"
 
 namespace reprise::detail {
 namespace cuda {

@@ -3,9 +3,9 @@
 // both dx and the parameters. Loads are coalesced if x is contiguous.
 #include "reprise/kernels/detail/group_norm.h"
 
-#include "cuda/divider.cuh"
-#include "cuda/moments.cuh"
-#include "cuda/views.h"
+#include "cuda/norm/moments.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/views.h"
 
 namespace reprise::detail {
 namespace cuda {

@@ -4,7 +4,7 @@
 // through one part of the rows, and a last kernel adds the parts in order.
 #include "reprise/kernels/detail/layer_norm.h"
 
-#include "cuda/rows.cuh"
+#include "cuda/reduce/rows.cuh"
 
 namespace reprise::detail {
 namespace cuda {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cuda/group.cuh"
+#include "cuda/runtime/group.cuh"
 
 namespace reprise::detail::cuda {
 

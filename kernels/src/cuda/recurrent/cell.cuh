@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "cuda/index_reader.cuh"
-#include "cuda/lstm/sweep.h"
-#include "cuda/pack.cuh"
+#include "cuda/index/index_reader.cuh"
+#include "cuda/recurrent/sweep.h"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 

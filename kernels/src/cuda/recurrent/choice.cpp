@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/choose.h"
-#include "cuda/lstm/methods.h"
-#include "cuda/strided_copy.h"
+#include "cuda/elementwise/strided_copy.h"
+#include "cuda/recurrent/methods.h"
+#include "cuda/tuner/choose.h"
 
 namespace reprise::detail {
 namespace cuda {

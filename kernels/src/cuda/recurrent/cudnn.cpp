@@ -7,11 +7,11 @@
 #include <memory>
 #include <vector>
 
-#include "cuda/cudnn_library.h"
-#include "cuda/lstm/methods.h"
-#include "cuda/strided_copy.h"
-#include "cuda/vendor_library.h"
-#include "cuda/views.h"
+#include "cuda/elementwise/strided_copy.h"
+#include "cuda/recurrent/methods.h"
+#include "cuda/runtime/views.h"
+#include "cuda/vendor/cudnn_library.h"
+#include "cuda/vendor/vendor_library.h"
 #include "reprise/kernels/detail/reduce.h"
 
 namespace reprise::detail::cuda {

@@ -5,10 +5,10 @@
 // takes that order, and their gradients are copied back at the end.
 #include <vector>
 
-#include "cuda/lstm/methods.h"
-#include "cuda/lstm/sweep.h"
-#include "cuda/strided_copy.h"
-#include "cuda/views.h"
+#include "cuda/elementwise/strided_copy.h"
+#include "cuda/recurrent/methods.h"
+#include "cuda/recurrent/sweep.h"
+#include "cuda/runtime/views.h"
 #include "reprise/kernels/detail/reduce.h"
 
 namespace reprise::detail::cuda {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cuda/composite.h"
+#include "cuda/tuner/composite.h"
 #include "reprise/kernels/detail/lstm.h"
 
 namespace reprise::detail::cuda {

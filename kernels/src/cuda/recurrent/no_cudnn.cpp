@@ -1,5 +1,5 @@
 // In a build that did not find cuDNN's headers, that method always withdraws.
-#include "cuda/lstm/methods.h"
+#include "cuda/recurrent/methods.h"
 
 namespace reprise::detail::cuda {
 

@@ -6,9 +6,9 @@
 // several steps ahead, into a ring in shared memory that needs no barrier since it is its own.
 #include <bit>
 
-#include "cuda/async_copy.cuh"
-#include "cuda/lstm/cell.cuh"
-#include "cuda/lstm/resident_product.cuh"
+#include "cuda/recurrent/cell.cuh"
+#include "cuda/recurrent/resident_product.cuh"
+#include "cuda/runtime/async_copy.cuh"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
 namespace reprise::detail::cuda {

@@ -10,9 +10,9 @@
 
 #include <algorithm>
 
-#include "cuda/group.cuh"
-#include "cuda/lstm/sweep.h"
-#include "cuda/pack.cuh"
+#include "cuda/recurrent/sweep.h"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 

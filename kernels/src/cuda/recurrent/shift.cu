@@ -1,8 +1,8 @@
 // A thread moves one element.
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/lstm/cell.cuh"
-#include "cuda/views.h"
+#include "cuda/recurrent/cell.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/views.h"
 
 namespace reprise::detail::cuda {
 namespace {

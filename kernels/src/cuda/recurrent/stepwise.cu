@@ -5,10 +5,10 @@
 // therefore cuts the depth into slices, and a warp multiplies one slice of one patch. The slices
 // are added in shared memory, which also deals the cells out to all threads in the order of global
 // memory. What a cell needs besides is loaded before the product, so that it arrives meanwhile.
-#include "cuda/gemm_fp32.cuh"
-#include "cuda/gemm_tf32.cuh"
-#include "cuda/lstm/cell.cuh"
-#include "cuda/views.h"
+#include "cuda/gemm/gemm_fp32.cuh"
+#include "cuda/gemm/gemm_tf32.cuh"
+#include "cuda/recurrent/cell.cuh"
+#include "cuda/runtime/views.h"
 
 namespace reprise::detail::cuda {
 namespace {

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail::cuda {
 

@@ -7,9 +7,9 @@
 
 #include <limits>
 
-#include "cuda/axis_map.cuh"
-#include "cuda/group.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/reduce/axis_map.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail {
 namespace cuda {

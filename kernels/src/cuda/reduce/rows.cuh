@@ -7,9 +7,9 @@
 
 #include <cstdint>
 
-#include "cuda/divider.cuh"
-#include "cuda/group.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail::cuda {
 

@@ -4,8 +4,8 @@
 // total in a register. With several chunks, a first pass finds their totals, those are scanned in
 // the same way, and the last pass starts each chunk from the total before it. No block waits for
 // another.
-#include "cuda/axis_map.cuh"
-#include "cuda/group.cuh"
+#include "cuda/reduce/axis_map.cuh"
+#include "cuda/runtime/group.cuh"
 #include "reprise/kernels/detail/reduce.h"
 
 namespace reprise::detail {

@@ -1,8 +1,8 @@
 // Softmax, cross-entropy and their gradients. rows.cuh says how threads share a row.
 #include "reprise/kernels/detail/softmax.h"
 
-#include "cuda/index_reader.cuh"
-#include "cuda/rows.cuh"
+#include "cuda/index/index_reader.cuh"
+#include "cuda/reduce/rows.cuh"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {

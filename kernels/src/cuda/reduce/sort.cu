@@ -8,8 +8,8 @@
 
 #include <utility>
 
-#include "cuda/divider.cuh"
-#include "cuda/launch.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail {
 namespace cuda {

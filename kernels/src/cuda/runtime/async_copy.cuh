@@ -2,7 +2,7 @@
 // Before sm_80 they are ordinary copies, which satisfy the same waits.
 #pragma once
 
-#include "cuda/pack.cuh"
+#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
-#include "cuda/check.h"
-#include "cuda/driver_report.h"
+#include "cuda/runtime/check.h"
+#include "cuda/runtime/driver_report.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail::cuda {

@@ -1,4 +1,4 @@
-#include "cuda/faults.h"
+#include "cuda/runtime/faults.h"
 
 #include <cuda_runtime_api.h>
 
@@ -8,7 +8,7 @@
 #include <memory>
 #include <mutex>
 
-#include "cuda/check.h"
+#include "cuda/runtime/check.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "cuda/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail::cuda {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "cuda/check.h"
+#include "cuda/runtime/check.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail::cuda {

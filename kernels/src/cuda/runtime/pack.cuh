@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cuda/alignment.h"
+#include "cuda/runtime/alignment.h"
 
 namespace reprise::detail::cuda {
 

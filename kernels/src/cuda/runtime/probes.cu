@@ -1,7 +1,7 @@
 // Loops that nothing but the GPU's arithmetic, or its memory, holds back.
 #include "reprise/kernels/detail/probes.h"
 
-#include "cuda/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail::cuda {
 namespace {

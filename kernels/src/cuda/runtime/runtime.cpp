@@ -5,9 +5,9 @@
 #include <mutex>
 #include <vector>
 
-#include "cuda/capture_lock.h"
-#include "cuda/check.h"
-#include "cuda/upload.h"
+#include "cuda/runtime/capture_lock.h"
+#include "cuda/runtime/check.h"
+#include "cuda/runtime/upload.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/cuda_transfer.h"
 #include "reprise/kernels/detail/index_fault.h"

@@ -1,9 +1,9 @@
-#include "cuda/upload.h"
+#include "cuda/runtime/upload.h"
 
 #include <cstdint>
 #include <cstring>
 
-#include "cuda/launch.cuh"
+#include "cuda/runtime/launch.cuh"
 
 namespace reprise::detail::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <cusparse.h>
 #include <fmt/format.h>
 
-#include "cuda/vendor_library.h"
+#include "cuda/vendor/vendor_library.h"
 #include "reprise/kernels/detail/probes.h"
 
 namespace reprise::detail::cuda {

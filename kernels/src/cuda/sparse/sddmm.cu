@@ -3,11 +3,11 @@
 // Part of a warp owns an entry: its lanes read the two rows contiguously and combine by shuffles.
 // Every entry costs the same, so hubs need no care, and neighbouring entries share their row of a
 // in the cache.
-#include "cuda/divider.cuh"
-#include "cuda/group.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
-#include "cuda/routine.h"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
+#include "cuda/tuner/routine.h"
 
 namespace reprise::detail::cuda {
 namespace {

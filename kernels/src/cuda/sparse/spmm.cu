@@ -8,12 +8,12 @@
 // into equal segments, regardless of rows, and a first pass sums each segment that lies within one
 // row. The row's own team adds those sums in place of their entries. The grids depend on shapes
 // alone, and the matrix needs no analysis.
-#include "cuda/divider.cuh"
-#include "cuda/epilogue.cuh"
-#include "cuda/group.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
-#include "cuda/routine.h"
+#include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
+#include "cuda/tuner/routine.h"
 
 namespace reprise::detail::cuda {
 namespace {

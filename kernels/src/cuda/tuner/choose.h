@@ -13,11 +13,11 @@
 #include <string>
 #include <vector>
 
-#include "cuda/faults.h"
-#include "cuda/race.h"
-#include "cuda/routine.h"
-#include "cuda/signature.h"
-#include "cuda/tuner_log.h"
+#include "cuda/runtime/faults.h"
+#include "cuda/tuner/race.h"
+#include "cuda/tuner/routine.h"
+#include "cuda/tuner/signature.h"
+#include "cuda/tuner/tuner_log.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail::cuda {

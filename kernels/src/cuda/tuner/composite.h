@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "cuda/alignment.h"
-#include "cuda/routine.h"
+#include "cuda/runtime/alignment.h"
+#include "cuda/tuner/routine.h"
 
 namespace reprise::detail::cuda {
 

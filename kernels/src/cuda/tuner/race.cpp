@@ -1,4 +1,4 @@
-#include "cuda/race.h"
+#include "cuda/tuner/race.h"
 
 #include <cuda_runtime_api.h>
 
@@ -7,9 +7,9 @@
 #include <cmath>
 #include <limits>
 
-#include "cuda/alignment.h"
-#include "cuda/check.h"
-#include "cuda/faults.h"
+#include "cuda/runtime/alignment.h"
+#include "cuda/runtime/check.h"
+#include "cuda/runtime/faults.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"

@@ -1,9 +1,9 @@
 // Both kernels give a thread four neighbouring elements.
-#include "cuda/rehearsal.h"
+#include "cuda/tuner/rehearsal.h"
 
-#include "cuda/group.cuh"
-#include "cuda/launch.cuh"
-#include "cuda/pack.cuh"
+#include "cuda/runtime/group.cuh"
+#include "cuda/runtime/launch.cuh"
+#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/philox.h"
 
 namespace reprise::detail::cuda {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cuda/alignment.h"
+#include "cuda/runtime/alignment.h"
 #include "reprise/kernels/detail/kernel_support.h"
 #include "reprise/kernels/settings.h"
 

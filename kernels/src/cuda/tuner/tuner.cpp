@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "cuda/choose.h"
+#include "cuda/tuner/choose.h"
 #include "reprise/kernels/detail/conv.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/lstm.h"

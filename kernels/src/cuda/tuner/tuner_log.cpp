@@ -1,4 +1,4 @@
-#include "cuda/tuner_log.h"
+#include "cuda/tuner/tuner_log.h"
 
 #include <cstdlib>
 #include <fstream>

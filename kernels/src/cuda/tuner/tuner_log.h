@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cuda/race.h"
+#include "cuda/tuner/race.h"
 
 namespace reprise::detail::cuda {
 

@@ -2,18 +2,13 @@ if(NOT REPRISE_WITH_CUDA)
   return()
 endif()
 
-reprise_add_test(probes CUDA_ONLY LIBRARIES reprise::nn SOURCES
-  candidates_test.cpp
-  cublaslt_test.cpp
-  cusparse_test.cpp
-  probe.cpp
-  runtime_test.cpp)
+reprise_add_test(probes CUDA_ONLY LIBRARIES reprise::nn SOURCES *.cpp EXCEPT cudnn_)
 target_include_directories(probes_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/kernels/src)
 target_include_directories(probes_test_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-set_source_files_properties(candidates_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
+target_compile_definitions(probes_test_objects PRIVATE
+                           REPRISE_WITH_CUDNN=$<BOOL:${REPRISE_WITH_CUDNN}>)
 if(REPRISE_WITH_CUDNN)
-  target_sources(probes_test_objects PRIVATE cudnn_conv_test.cpp cudnn_lstm_test.cpp)
+  reprise_add_unit(probes_test_objects cudnn_*.cpp)
   target_include_directories(probes_test_objects SYSTEM PRIVATE ${REPRISE_CUDNN_INCLUDE_DIR})
 endif()
 

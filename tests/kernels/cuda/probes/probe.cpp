@@ -9,7 +9,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "cuda/vendor_library.h"
+#include "cuda/vendor/vendor_library.h"
 
 namespace reprise::test {
 

@@ -1,4 +1,4 @@
-// What a test can ask of the GPU emulator. docs/emulator.md is the manual.
+// What a test can ask of the GPU emulator. docs/internals/emulator.md is the manual.
 #pragma once
 
 #include <cstddef>

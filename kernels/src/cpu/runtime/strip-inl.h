@@ -6,7 +6,7 @@
 #define REPRISE_STRIP_INL_H
 #endif
 
-#include "cpu/simd-inl.h"
+#include "cpu/runtime/simd-inl.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 HWY_BEFORE_NAMESPACE();
