@@ -13,7 +13,10 @@ add_executable(bench_kernels)
 target_link_libraries(bench_kernels PRIVATE reprise_kernel_benchmarks)
 
 add_executable(bench_steps)
-reprise_add_unit(bench_steps steps/*.cpp)
+reprise_add_unit(bench_steps steps/*.cpp EXCEPT "text|trajectory")
+# These name the models of their examples without a namespace.
+reprise_add_unit(bench_steps steps/text.cpp)
+reprise_add_unit(bench_steps steps/trajectory*.cpp)
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
                                           sparse_cnn_example text_example trajectory_example)
 

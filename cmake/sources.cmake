@@ -27,6 +27,9 @@ function(_reprise_unite out target kind)
   file(CONFIGURE OUTPUT ${path} CONTENT "${text}" @ONLY)
   set_property(SOURCE ${path} TARGET_DIRECTORY ${target}
                PROPERTY INCLUDE_DIRECTORIES ${reprise_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+  # GCC takes an included source for a header, whose classes must not hold types local to a file.
+  set_property(SOURCE ${path} TARGET_DIRECTORY ${target}
+               PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   set(${out} ${path} PARENT_SCOPE)
 endfunction()
 

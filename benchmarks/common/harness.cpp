@@ -106,12 +106,6 @@ void add(const std::string& name, std::function<Workload()> make, const std::str
   benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Unit(benchmark::kMillisecond);
 }
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 Workload of_ops(reprise::Device device, std::function<void()> ops) {
   return {.run = [device, ops = std::move(ops)] {
     ops();

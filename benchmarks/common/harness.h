@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "reprise/core/detail/statistics.h"
+
 namespace bench {
 
 using Counters = std::vector<std::pair<std::string, double>>;
@@ -30,7 +32,7 @@ struct Workload {
 /// is.
 void add(const std::string& name, std::function<Workload()> make, const std::string& baseline = {});
 
-double median(std::vector<double> values);
+using reprise::detail::median;
 
 /// A workload that runs `ops` eagerly on a device and waits for them.
 Workload of_ops(reprise::Device device, std::function<void()> ops);

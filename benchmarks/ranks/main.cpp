@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/job.h"
+#include "reprise/core/detail/statistics.h"
 #include "steps/runoff_trainer.h"
 
 namespace {
@@ -25,10 +26,7 @@ double seconds_of(Step& step) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
+using reprise::detail::median;
 
 void compare(const examples::RunOptions& options, std::int64_t hidden, std::int64_t steps) {
   const examples::Group& group = options.group;

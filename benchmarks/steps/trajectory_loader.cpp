@@ -23,13 +23,13 @@ namespace fs = std::filesystem;
 using namespace reprise;
 using namespace examples::trajectory;
 
-constexpr std::int64_t kScenes = 1024;
+constexpr std::int64_t kSceneFiles = 1024;
 
 class SceneFolder {
  public:
   SceneFolder() {
     examples::make_folder(path_);
-    for (std::int64_t i = 0; i < kScenes; ++i) {
+    for (std::int64_t i = 0; i < kSceneFiles; ++i) {
       write_recording(path_ / (std::to_string(i) + ".csv"), generate_recording(i));
     }
   }

@@ -63,8 +63,8 @@ struct Mdn {
 };
 
 template <class Model>
-struct Trainer {
-  explicit Trainer(Device device) {
+struct UserTrainer {
+  explicit UserTrainer(Device device) {
     nn::move_to(data, device);
     nn::move_to(model, device);
   }
@@ -83,8 +83,8 @@ struct Trainer {
 }  // namespace
 
 void add_user_model_steps() {
-  add_step("user/gru", [](Device device) { return std::make_shared<Trainer<Gru>>(device); });
-  add_step("user/mdn", [](Device device) { return std::make_shared<Trainer<Mdn>>(device); });
+  add_step("user/gru", [](Device device) { return std::make_shared<UserTrainer<Gru>>(device); });
+  add_step("user/mdn", [](Device device) { return std::make_shared<UserTrainer<Mdn>>(device); });
 }
 
 }  // namespace bench

@@ -21,20 +21,20 @@ using detail::fail;
 using Samples = std::span<const GraphSample>;
 using Indices = std::vector<std::int32_t>;
 
-constexpr const char* kOp = "graph::Collate";
+constexpr const char* kCollate = "graph::Collate";
 
 std::int64_t nodes_of(const GraphSample& sample) { return sample.x.size(0); }
 std::int64_t edges_of(const GraphSample& sample) { return sample.edge_index.size(1); }
 
 void check(const GraphSample& sample, std::size_t position) {
   if (!sample.x.defined() || sample.x.rank() == 0) {
-    fail("{}: graph {} of the batch needs an x with a row for each node, even an empty row.", kOp,
-         position);
+    fail("{}: graph {} of the batch needs an x with a row for each node, even an empty row.",
+         kCollate, position);
   }
-  detail::require_indices(kOp, sample.edge_index, "edge_index");
+  detail::require_indices(kCollate, sample.edge_index, "edge_index");
   if (sample.edge_index.rank() != 2 || sample.edge_index.size(0) != 2) {
-    fail("{}: edge_index must have shape [2, edges], but in graph {} of the batch it has {}.", kOp,
-         position, sample.edge_index.shape());
+    fail("{}: edge_index must have shape [2, edges], but in graph {} of the batch it has {}.",
+         kCollate, position, sample.edge_index.shape());
   }
 }
 
@@ -57,7 +57,8 @@ struct Field {
     for (const GraphSample& sample : samples) {
       const Tensor& given = sample.*member;
       if (given.defined() != (samples[0].*member).defined()) {
-        fail("{}: only some graphs of the batch have {}. Give it to all or to none.", kOp, name);
+        fail("{}: only some graphs of the batch have {}. Give it to all or to none.", kCollate,
+             name);
       }
       if (!given.defined()) continue;
       parts.push_back(rows == nullptr ? unsqueeze(given, 0) : given);
@@ -65,8 +66,8 @@ struct Field {
       shape[0] = rows == nullptr ? 1 : rows(sample);
       if (parts.back().shape() != shape || given.dtype() != parts[0].dtype()) {
         fail("{}: {} of graph {} of the batch is {} {}, but to join the others it must be {} {}.",
-             kOp, name, parts.size() - 1, given.dtype(), parts.back().shape(), parts[0].dtype(),
-             shape);
+             kCollate, name, parts.size() - 1, given.dtype(), parts.back().shape(),
+             parts[0].dtype(), shape);
       }
       total -= shape[0];
     }
@@ -86,7 +87,7 @@ void append_ends(Indices& ends, Samples samples, const Indices& offsets, int row
         fail(
             "{}: an edge of graph {} of the batch names node {}, which is out of range: that graph "
             "has {} nodes.",
-            kOp, i, node, nodes);
+            kCollate, i, node, nodes);
       }
       ends.push_back(offsets[i] + static_cast<std::int32_t>(node));
     }
@@ -98,10 +99,10 @@ void append_ends(Indices& ends, Samples samples, const Indices& offsets, int row
 Tensor GraphBatch::node_mask() const { return batch < size(); }
 
 GraphBatch Collate::operator()(Samples samples) const {
-  detail::refuse_in_compiled_step(kOp);
-  if (samples.empty()) fail("{}: there are no graphs to join.", kOp);
+  detail::refuse_in_compiled_step(kCollate);
+  if (samples.empty()) fail("{}: there are no graphs to join.", kCollate);
   if (node_buckets < 1 || edge_buckets < 1) {
-    fail("{}: node_buckets is {} and edge_buckets {}, but each must be at least 1.", kOp,
+    fail("{}: node_buckets is {} and edge_buckets {}, but each must be at least 1.", kCollate,
          node_buckets, edge_buckets);
   }
   std::int64_t nodes = 0;
@@ -115,8 +116,8 @@ GraphBatch Collate::operator()(Samples samples) const {
   const std::int64_t all_nodes = pad ? bucket_for(nodes + 1, node_buckets) : nodes;
   const std::int64_t all_edges = pad ? bucket_for(edges, edge_buckets) : edges;
   if (all_nodes + all_edges >= std::numeric_limits<std::int32_t>::max()) {
-    fail("{}: {} nodes and {} edges are together over 2^31. Use a smaller batch.", kOp, all_nodes,
-         all_edges);
+    fail("{}: {} nodes and {} edges are together over 2^31. Use a smaller batch.", kCollate,
+         all_nodes, all_edges);
   }
 
   Indices offsets{0};

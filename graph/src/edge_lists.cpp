@@ -4,6 +4,7 @@
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/elementwise.h"
+#include "reprise/kernels/detail/sparse.h"
 
 namespace reprise::detail {
 namespace {
@@ -52,7 +53,12 @@ Tensor EdgeLists::weigh_neighbors(const Tensor& x, const Tensor& weights) const 
     if (dx.wanted(0)) dx[0] = outgoing.reduce(op, dz, Combine::sum, weights);
     if (!dx.wanted(1)) return;
     dx[1] = allocate(op, weights.shape(), DType::float32, weights.device());
-    launch(op, EntryDots{dx[1], incoming.view(), targets, dz, plain(x)});
+    launch(op, Sddmm{.values = dx[1],
+                     .offsets = incoming.offsets,
+                     .rows = targets,
+                     .columns = incoming.items,
+                     .a = dz,
+                     .b = plain(x)});
   };
   return with_gradient(op, incoming.reduce(op, x, Combine::sum, weights), {x, weights}, gradient);
 }

@@ -3,6 +3,7 @@
 #include "edge_lists.h"
 #include "layer_support.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/matmul.h"
@@ -17,7 +18,7 @@ namespace {
 using detail::EdgeLists;
 using detail::GraphAccess;
 
-constexpr const char* kOp = "GatConv";
+constexpr const char* kGatConv = "GatConv";
 
 Parameter attention_vector(std::int64_t heads, std::int64_t channels) {
   return {unsqueeze(nn::init::xavier_uniform({heads, channels}), 0)};
@@ -48,9 +49,9 @@ Tensor edge_scores(const GatConv& conv, const EdgeLists& lists, const Tensor& ed
 Tensor attend(const GatConv& conv, const Graph& graph, const Tensor& projected,
               const Tensor& edge_attr) {
   const GatConvOptions& options = conv.options;
-  detail::check_edge_features(kOp, graph, edge_attr, options.edge_dim);
-  const EdgeLists lists = options.add_self_loops ? GraphAccess::edges_with_loops(kOp, graph)
-                                                 : GraphAccess::all_edges(kOp, graph);
+  detail::check_edge_features(kGatConv, graph, edge_attr, options.edge_dim);
+  const EdgeLists lists = options.add_self_loops ? GraphAccess::edges_with_loops(kGatConv, graph)
+                                                 : GraphAccess::all_edges(kGatConv, graph);
   const detail::Grouping by_target = lists.entries_by_target();
   const std::int64_t channels = conv.att_src.shape()[2];
   const Tensor by_head = reshape(projected, {graph.num_nodes(), options.heads, channels});
@@ -85,15 +86,19 @@ GatConv::GatConv(std::int64_t in_channels, std::int64_t out_channels,
   if (options.bias) bias = Parameter(zeros(options.concat ? width : out_channels));
 }
 
-Tensor GatConv::operator()(const Graph& graph, const Tensor& x, const Tensor& edge_attr) const {
-  detail::check_features(kOp, graph, x.shape(), lin.weight.shape()[1]);
+Tensor GatConv::operator()(const Graph& graph, const Tensor& x, const Tensor& edge_attr) const try {
+  detail::check_features(kGatConv, graph, x.shape(), lin.weight.shape()[1]);
   return attend(*this, graph, lin(x), edge_attr);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
-Tensor GatConv::operator()(const Graph& graph, const SparseMatrix& x,
-                           const Tensor& edge_attr) const {
-  detail::check_features(kOp, graph, x.shape(), lin.weight.shape()[1]);
+Tensor GatConv::operator()(const Graph& graph, const SparseMatrix& x, const Tensor& edge_attr) const
+    try {
+  detail::check_features(kGatConv, graph, x.shape(), lin.weight.shape()[1]);
   return attend(*this, graph, linear(x, lin.weight), edge_attr);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace reprise::graph

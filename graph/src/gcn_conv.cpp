@@ -2,6 +2,7 @@
 
 #include "layer_support.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/nn/init.h"
@@ -34,17 +35,21 @@ GcnConv::GcnConv(std::int64_t in_channels, std::int64_t out_channels,
   if (options.bias) bias = Parameter(zeros(out_channels));
 }
 
-Tensor GcnConv::operator()(const Graph& graph, const Tensor& x) const {
+Tensor GcnConv::operator()(const Graph& graph, const Tensor& x) const try {
   const SparseMatrix adjacency = adjacency_for(*this, graph, x.shape());
   // (A x) W and A (x W) are equal, so aggregate on the narrower side.
   if (x.size(1) >= lin.weight.shape()[0]) return propagate(*this, adjacency, lin(x));
   return linear(matmul(adjacency, x, {.algorithm = options.algorithm}), lin.weight, bias,
                 options.activation);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
-Tensor GcnConv::operator()(const Graph& graph, const SparseMatrix& x) const {
+Tensor GcnConv::operator()(const Graph& graph, const SparseMatrix& x) const try {
   const SparseMatrix adjacency = adjacency_for(*this, graph, x.shape());
   return propagate(*this, adjacency, linear(x, lin.weight));
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace reprise::graph

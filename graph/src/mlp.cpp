@@ -1,5 +1,6 @@
 #include "reprise/graph/mlp.h"
 
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/detail/fail.h"
 
@@ -17,7 +18,7 @@ Mlp::Mlp(const std::vector<std::int64_t>& widths, const MlpOptions& mlp_options)
   }
 }
 
-Tensor Mlp::operator()(const Tensor& x, const Tensor& valid_rows) const {
+Tensor Mlp::operator()(const Tensor& x, const Tensor& valid_rows) const try {
   Tensor y = x;
   for (std::size_t i = 0; i < lins.size(); ++i) {
     if (i > 0) y = dropout(y, options.dropout, {.activation = Activation::relu});
@@ -25,6 +26,8 @@ Tensor Mlp::operator()(const Tensor& x, const Tensor& valid_rows) const {
     if (i < norms.size()) y = norms[i].module(y, {.valid_rows = valid_rows});
   }
   return y;
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace reprise::graph

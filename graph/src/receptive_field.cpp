@@ -12,7 +12,7 @@ namespace {
 
 using detail::fail;
 
-constexpr const char* kOp = "ReceptiveField";
+constexpr const char* kReceptiveField = "ReceptiveField";
 
 /// Nodes in the order in which a breadth-first search against the edges finds them.
 class Search {
@@ -22,9 +22,9 @@ class Search {
         sources_(graph.adjacency().column_indices().to_vector<std::int32_t>()),
         is_found_(graph.num_nodes()) {
     for (const std::int32_t node :
-         detail::checked_indices(kOp, targets, graph.num_nodes(), "the target")) {
+         detail::checked_indices(kReceptiveField, targets, graph.num_nodes(), "the target")) {
       if (!add(node))
-        fail("{}: the target {} is given twice, but each must be distinct.", kOp, node);
+        fail("{}: the target {} is given twice, but each must be distinct.", kReceptiveField, node);
     }
   }
 
@@ -55,10 +55,11 @@ class Search {
 }  // namespace
 
 ReceptiveField::ReceptiveField(const Graph& graph, const Tensor& targets, int depth) {
-  if (depth < 1) fail("{}: the depth is {}, but there must be at least one layer.", kOp, depth);
+  if (depth < 1)
+    fail("{}: the depth is {}, but there must be at least one layer.", kReceptiveField, depth);
   if (!graph.gcn_edges_.defined())
-    fail("{}: the graph is empty, or is itself a layer of one.", kOp);
-  detail::require_shape(kOp, targets, targets.numel(), "the targets");
+    fail("{}: the graph is empty, or is itself a layer of one.", kReceptiveField);
+  detail::require_shape(kReceptiveField, targets, targets.numel(), "the targets");
 
   Search search(graph, targets);
   nodes = tensor(search.nodes(), graph.device());

@@ -1,6 +1,7 @@
 #include "reprise/graph/sage_conv.h"
 
 #include "layer_support.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/core/ops/reduce.h"
@@ -35,7 +36,7 @@ SageConv::SageConv(std::int64_t in_channels, std::int64_t out_channels,
   lin_r.weight = detail::input_major(lin_r.weight.value());
 }
 
-Tensor SageConv::operator()(const Graph& graph, const Tensor& x) const {
+Tensor SageConv::operator()(const Graph& graph, const Tensor& x) const try {
   const Shape weight = lin_l.weight.shape();
   detail::check_features("SageConv", graph, x.shape(), weight[1]);
   // A sum commutes with the projection, so it is taken on the narrower side.
@@ -44,9 +45,11 @@ Tensor SageConv::operator()(const Graph& graph, const Tensor& x) const {
                  : lin_l(aggregate_neighbors(graph, x, options.aggregate));
   if (options.root_weight) y += lin_r(detail::target_rows(graph, x));
   return finish(*this, y);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
-Tensor SageConv::operator()(const Graph& graph, const SparseMatrix& x) const {
+Tensor SageConv::operator()(const Graph& graph, const SparseMatrix& x) const try {
   detail::check_features("SageConv", graph, x.shape(), lin_l.weight.shape()[1]);
   if (!is_linear(options.aggregate)) {
     detail::fail("SageConv: a minimum or maximum needs dense features. Pass x.to_dense().");
@@ -54,6 +57,8 @@ Tensor SageConv::operator()(const Graph& graph, const SparseMatrix& x) const {
   Tensor y = from_projected(*this, graph, linear(x, lin_l.weight));
   if (options.root_weight) y += detail::target_rows(graph, linear(x, lin_r.weight));
   return finish(*this, y);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace reprise::graph

@@ -17,21 +17,23 @@
 namespace reprise::test {
 namespace {
 
-struct Case {
+struct ResumeCase {
   const char* name;
   Program program;
   Flags flags;
   bool fits_the_emulator = false;
 };
 
-std::ostream& operator<<(std::ostream& out, const Case& example) { return out << example.name; }
+std::ostream& operator<<(std::ostream& out, const ResumeCase& example) {
+  return out << example.name;
+}
 
-Flags small_gcn() { return {"--nodes", "70", "--epochs", "6", "--lr", "0.2"}; }
+Flags resumable_gcn() { return {"--nodes", "70", "--epochs", "6", "--lr", "0.2"}; }
 
-std::vector<Case> cases() {
+std::vector<ResumeCase> cases() {
   const Flags cnn{"--size", "8", "--samples", "50", "--batch-size", "16", "--momentum", "0.9"};
   return {
-      {"gcn", examples::gcn::run, small_gcn(), true},
+      {"gcn", examples::gcn::run, resumable_gcn(), true},
       {"gin",
        examples::gin::run,
        {"--graphs", "20", "--hidden", "4", "--layers", "2", "--epochs", "3", "--batch-size", "8"}},
@@ -78,7 +80,7 @@ class Resume : public testing::Test {
   const TemporaryFolder folder;
 };
 
-class EveryExample : public Resume, public testing::WithParamInterface<Case> {
+class EveryExample : public Resume, public testing::WithParamInterface<ResumeCase> {
  protected:
   void SetUp() override {
     if (is_emulated() && !GetParam().fits_the_emulator) GTEST_SKIP() << "It would take too long.";
@@ -135,7 +137,7 @@ INSTANTIATE_TEST_SUITE_P(Resume, EveryExample, testing::ValuesIn(cases()),
 
 TEST_F(Resume, GoesOnFromTheMiddleOfAnEpochAfterMaxSteps) {
   if (is_emulated()) GTEST_SKIP() << "It would take too long.";
-  const Case gin = cases()[1];
+  const ResumeCase gin = cases()[1];
   ASSERT_EQ(run(gin.program, gin.flags, "whole").status, 0);
   ASSERT_EQ(run(gin.program, gin.flags + Flags{"--max-steps", "4"}, "parts").status, 0);
   const ExampleRun rest = run(gin.program, gin.flags, "parts");
@@ -145,33 +147,33 @@ TEST_F(Resume, GoesOnFromTheMiddleOfAnEpochAfterMaxSteps) {
 }
 
 TEST_F(Resume, RefusesTheCheckpointOfAnotherModelAndKeepsIt) {
-  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, resumable_gcn(), "run").status, 0);
   const std::string before = read_file(folder / "run/checkpoint.safetensors");
-  const ExampleRun other = run(examples::gcn::run, small_gcn() + Flags{"--hidden", "4"}, "run");
+  const ExampleRun other = run(examples::gcn::run, resumable_gcn() + Flags{"--hidden", "4"}, "run");
   EXPECT_EQ(other.status, 1);
   EXPECT_TRUE(contains(other.errors, {"checkpoint of another run", "[16]", "[4]"}));
   EXPECT_TRUE(read_file(folder / "run/checkpoint.safetensors") == before);
 }
 
 TEST_F(Resume, RefusesTheLogOfAnotherRunEveryTime) {
-  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, resumable_gcn(), "run").status, 0);
   const std::string before = log_of("run");
   for (int attempt = 0; attempt < 2; ++attempt) {
     const ExampleRun mistyped =
         run_example(examples::gcn::run,
-                    small_gcn() + Flags{"--resume", folder / "rnu", "--log", folder / "run"});
+                    resumable_gcn() + Flags{"--resume", folder / "rnu", "--log", folder / "run"});
     EXPECT_TRUE(contains(mistyped.errors, {"metrics of another run"}));
   }
   EXPECT_EQ(log_of("run"), before);
 }
 
 TEST_F(Resume, RefusesAFlagThatChangesWhatWasDone) {
-  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, resumable_gcn(), "run").status, 0);
   const ExampleRun other =
-      run(examples::gcn::run, small_gcn() + Flags{"--normalize", "none"}, "run");
+      run(examples::gcn::run, resumable_gcn() + Flags{"--normalize", "none"}, "run");
   EXPECT_TRUE(contains(other.errors, {R"(with --normalize "rows")", R"(has "none")"}));
   const auto errors_with = [&](const Flags& flags) {
-    return run(examples::gcn::run, small_gcn() + flags, "run").errors;
+    return run(examples::gcn::run, resumable_gcn() + flags, "run").errors;
   };
   EXPECT_TRUE(contains(errors_with({"--seed", "1"}), {"--seed"}));
   EXPECT_TRUE(contains(errors_with({"--epochs", "5"}), {"6 epochs", "more than --epochs"}));
@@ -180,10 +182,10 @@ TEST_F(Resume, RefusesAFlagThatChangesWhatWasDone) {
 }
 
 TEST_F(Resume, GoesOnInItsOwnLogAndInNoOtherRuns) {
-  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "run").status, 0);
-  ASSERT_EQ(run(examples::gcn::run, small_gcn(), "other").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, resumable_gcn(), "run").status, 0);
+  ASSERT_EQ(run(examples::gcn::run, resumable_gcn(), "other").status, 0);
   std::filesystem::rename(folder / "run", folder / "moved");
-  const Flags longer = small_gcn() + Flags{"--epochs", "7"};
+  const Flags longer = resumable_gcn() + Flags{"--epochs", "7"};
   EXPECT_TRUE(contains(run_example(examples::gcn::run, longer + Flags{"--resume", folder / "moved",
                                                                       "--log", folder / "other"})
                            .errors,
@@ -193,12 +195,12 @@ TEST_F(Resume, GoesOnInItsOwnLogAndInNoOtherRuns) {
 
 TEST_F(Resume, RefusesAFolderInUse) {
   const examples::FolderLock other_run(folder / "run/.checkpoint.lock");
-  EXPECT_TRUE(contains(run(examples::gcn::run, small_gcn(), "run").errors, {"in use"}));
+  EXPECT_TRUE(contains(run(examples::gcn::run, resumable_gcn(), "run").errors, {"in use"}));
 }
 
 TEST_F(Resume, AloneMayWriteAmongEarlierResults) {
   if (is_emulated()) GTEST_SKIP() << "It would take too long.";
-  const Case runoff = cases()[3];
+  const ResumeCase runoff = cases()[3];
   const Flags flags = runoff.flags + Flags{"--output", folder / "run"};
   ASSERT_EQ(run(runoff.program, flags + Flags{"--max-steps", "2"}, "run").status, 0);
   EXPECT_TRUE(contains(run(runoff.program, flags, "other").errors, {"--output", "another run"}));
@@ -209,7 +211,7 @@ TEST_F(Resume, ChecksWhereItWillSaveBeforeItTrains) {
   std::filesystem::create_symlink("missing/weights", folder / "link");
   for (const char* name : {"link", "weights.npy"}) {
     const ExampleRun refused =
-        run_example(examples::gcn::run, small_gcn() + Flags{"--save", folder / name});
+        run_example(examples::gcn::run, resumable_gcn() + Flags{"--save", folder / name});
     EXPECT_TRUE(contains(refused.errors, {"--save", name}));
     EXPECT_EQ(refused.output, "");
   }
@@ -224,7 +226,7 @@ TEST_F(Resume, ALossThatIsNotFiniteEndsTheRunAndTheCheckNamesTheOp) {
   for (auto& entry : weights) entry.second = entry.second * 1e30;
   save_tensors(weights, file);
 
-  const Flags flags = small_gcn() + Flags{"--load", file};
+  const Flags flags = resumable_gcn() + Flags{"--load", file};
   const ExampleRun plain = run_example(examples::gcn::run, flags);
   EXPECT_EQ(plain.status, 1);
   EXPECT_TRUE(contains(plain.errors, {"the loss became NaN in step 1", "--check-nan"}));

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "emulator/include/emulator/emulator.h"
+#include "../../tools/emulator/include/emulator/emulator.h"
 
 namespace reprise::test {
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "emulator/include/emulator/emulator.h"
+#include "../../tools/emulator/include/emulator/emulator.h"
 
 namespace reprise::test {
 

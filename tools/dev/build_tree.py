@@ -1,8 +1,8 @@
 """Configures and builds the tree of one preset, with only the parts that have been asked for.
 
 A command turns on the parts that it needs and leaves on those that an earlier command needed.
-So the first `./dev run` wants neither GoogleTest nor nvcc, and going back to it after `./dev test`
-recompiles nothing.
+So the first `./dev run` wants neither GoogleTest nor nvcc, and compiles for one instruction set.
+Going back to it after `./dev test` recompiles nothing.
 """
 
 import enum
@@ -27,6 +27,7 @@ class Part(enum.Enum):
     CUDA = "REPRISE_CUDA"
     TESTS = "REPRISE_BUILD_TESTS"
     BENCHMARKS = "REPRISE_BUILD_BENCHMARKS"
+    PORTABLE = "REPRISE_PORTABLE"  # Kernels for other processors than this one.
 
 
 def read_cache(folder: Path) -> dict[str, str]:

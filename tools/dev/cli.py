@@ -121,7 +121,7 @@ def _dispatch(words: Sequence[str]) -> None:
         case "build":
             commands.build(options.preset, options.targets)
         case "lint":
-            lint.run(options.paths, options.only or lint.CHECKS, fix=options.fix)
+            lint.run(options.paths, options.only or lint.USUAL_CHECKS, fix=options.fix)
         case "fuzz":
             fuzz.run(options.targets, options.seconds)
         case "bench":

@@ -24,7 +24,10 @@ def _examples() -> list[str]:
 def _build_native(name: str) -> Path:
     preset = presets.load(presets.DEFAULT)
     # Without a GPU, compiling CUDA would be a wasted wait.
-    build_tree.build(preset, {Part.CUDA} if machine.gpus() else set(), [name])
+    parts = {Part.CUDA} if machine.gpus() else set()
+    if os.environ.get("REPRISE_ISA"):
+        parts.add(Part.PORTABLE)
+    build_tree.build(preset, parts, [name])
     return preset.folder / "bin" / name
 
 
@@ -60,7 +63,7 @@ def run_example(arguments: Sequence[str]) -> NoReturn:
 
 def test(preset_name: str, targets: Sequence[str], ctest_flags: Sequence[str]) -> None:
     preset = presets.load(preset_name)
-    parts = {Part.CUDA, Part.TESTS}
+    parts = {Part.CUDA, Part.TESTS, Part.PORTABLE}
     if preset.test_label and not targets:  # Build only what will run.
         build_tree.configure(preset, parts)
         tests = ctest.registered_tests(preset.folder)

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "reprise/core/detail/printable.h"
+#include "reprise/core/detail/statistics.h"
 
 namespace doctor {
 namespace {
@@ -24,10 +25,7 @@ constexpr double kLeastNoise = 0.03;
 constexpr std::size_t kBlocks = 10;
 constexpr std::size_t kPartsShown = 6;
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
+using reprise::detail::median;
 
 /// Steps are averaged in blocks, since a loader stalls in bursts and neighbours are not
 /// independent. Medians over the blocks then keep one disturbed stretch from deciding.

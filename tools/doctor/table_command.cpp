@@ -1,6 +1,7 @@
-// The runoff example's training loop, loader included, over a grid of sizes.
+// `reprise-doctor table`: trains a runoff LSTM, loader included, over a grid of sizes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <reprise/reprise.h>
 
 #include <algorithm>
 #include <charconv>
@@ -11,19 +12,37 @@
 #include "common/output_files.h"
 #include "common/run_options.h"
 #include "doctor/doctor.h"
-#include "runoff/model.h"
 
 namespace doctor {
 namespace {
 
 using namespace reprise;
-namespace runoff = examples::runoff;
 
 // As in NeuralHydrology's CAMELS benchmark.
 constexpr std::int64_t kInputs = 5;
 constexpr std::int64_t kAttributes = 27;
 constexpr std::int64_t kWindows = 1 << 16;
 constexpr std::int64_t kStepsPerRow = 5;
+
+struct Batch {
+  Tensor inputs;      ///< [days, windows, kInputs]
+  Tensor attributes;  ///< [windows, kAttributes]
+  Tensor flow;        ///< [windows, 1]
+  REPRISE_FIELDS(inputs, attributes, flow)
+};
+
+/// Predicts a river's flow on the last day of a window.
+struct RunoffLstm {
+  nn::Lstm lstm;
+  nn::Linear head;
+  REPRISE_FIELDS(lstm, head)
+
+  explicit RunoffLstm(std::int64_t hidden) : lstm(kInputs + kAttributes, hidden), head(hidden, 1) {}
+
+  Tensor operator()(const Batch& batch) const {
+    return head(dropout(lstm(batch.inputs, {.constant = batch.attributes}).state.h[0], 0.4));
+  }
+};
 
 /// Sliding windows over one random series.
 class Windows {
@@ -32,7 +51,7 @@ class Windows {
 
   static std::int64_t size() { return kWindows; }
 
-  runoff::Batch batch(data::Indices indices) const {
+  Batch batch(data::Indices indices) const {
     const std::int64_t count = std::ssize(indices);
     const Tensor inputs = empty({days_, count, kInputs});
     const float* series = series_.span<const float>().data();
@@ -42,7 +61,7 @@ class Windows {
         next = std::copy_n(series + (first + day) * kInputs, kInputs, next);
       }
     }
-    return {inputs, randn({count, kAttributes}), randn({1, count}), ones({count})};
+    return {inputs, randn({count, kAttributes}), randn({count, 1})};
   }
 
  private:
@@ -55,12 +74,15 @@ struct Cell {
 };
 
 Profile train(const Cell& cell, Device device, double seconds) {
-  runoff::Model model(
-      {.inputs = kInputs, .attributes = kAttributes, .hidden = cell.hidden, .dropout = 0.4});
+  RunoffLstm model(cell.hidden);
   nn::move_to(model, device);
   nn::Adam adam(model);
-  auto step = compile([&](const runoff::Batch& batch) {
-    return train_step(model, adam, batch, {.max_gradient_norm = 1});
+  auto step = compile([&](const Batch& batch) {
+    Tensor loss = mse_loss(model(batch), batch.flow);
+    Gradients gradients = backward(loss);
+    nn::clip_grad_norm(gradients, 1);
+    adam.update(gradients);
+    return loss;
   });
   data::Loader loader(Windows(cell.days), {.batch_size = cell.batch_size,
                                            .shuffle = true,
@@ -71,7 +93,7 @@ Profile train(const Cell& cell, Device device, double seconds) {
   const Profiler profiler(options);
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   for (std::int64_t steps = -options.warmup_steps;;) {
-    for (const runoff::Batch& batch : loader) {
+    for (const Batch& batch : loader) {
       step(batch);
       if (++steps >= kStepsPerRow && std::chrono::steady_clock::now() >= end)
         return profiler.profile();
@@ -141,9 +163,9 @@ std::vector<Cell> grid(const Axis& batch_sizes, const Axis& hidden_sizes, const 
 }  // namespace
 
 int run_table(int argc, const char* const* argv) {
-  examples::CommandLine command_line(
-      "reprise-doctor table",
-      "Trains the runoff example's LSTM at each size, and prints its steps a second as Markdown.");
+  examples::CommandLine command_line("reprise-doctor table",
+                                     "Trains an LSTM like the runoff example's at each size, and "
+                                     "prints its steps a second as Markdown.");
   Axis batch_sizes(command_line, "--batch-size", "64,256", 1, kWindows, "Windows in a batch");
   Axis hidden_sizes(command_line, "--hidden", "64,128,256", 1, 1 << 16, "Hidden units");
   Axis lengths(command_line, "--seq-length", "90,365", 1, 1 << 20, "Days in a window");

@@ -7,7 +7,7 @@
 #include "profile/modules.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -134,8 +134,7 @@ void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output, Ten
   Arrivals& arrivals = frontier[node->tick];
   if (arrivals.node == nullptr) arrivals = {node, std::vector<Tensor>(node->outputs)};
   Tensor& total = arrivals.gradients[output];
-  total =
-      total.defined() ? add_gradients(total, gradient, node->pruning.get()) : std::move(gradient);
+  total = total.defined() ? add_gradients(total, gradient, node->form.get()) : std::move(gradient);
   detail::derive({&total, 1}, {});
 }
 
@@ -170,7 +169,7 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
     Tensor& gradient = dx[i];
     if (!gradient.defined()) fail("{}: its gradient function did not set dx[{}].", node.op, i);
     // A packed parameter may be given its whole gradient.
-    const Shape& shape = edge.node->pruning && gradient.shape() == edge.node->pruning->shape()
+    const Shape& shape = edge.node->form && gradient.shape() == edge.node->form->shape()
                              ? gradient.shape()
                              : edge.shape;
     if (gradient.dtype() != DType::float32 || !detail::broadcasts_to(shape, gradient.shape())) {
@@ -225,7 +224,7 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
     frontier.erase(frontier.begin());
     if (arrivals.node->is_leaf()) {
       TensorAccess::entries(gradients).push_back(
-          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->pruning});
+          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->form});
     } else {
       pass_through(std::move(arrivals), frontier);
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/profiling.h"
 #include "reprise/core/walk.h"
 
 namespace reprise::detail {
@@ -54,6 +55,7 @@ class Survey final : public FieldVisitor {
  private:
   void on_parameter(Parameter& parameter) override {
     reached.insert(TensorAccess::cell(parameter).get());
+    name_parameter(parameter, path());
   }
   void on_buffer(Buffer& buffer) override { reached.insert(TensorAccess::cell(buffer).get()); }
 

@@ -2,7 +2,7 @@
 
 #include "reprise/core/autograd.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -28,7 +28,7 @@ std::size_t Gradients::position_of(const Node* leaf) const {
   return std::partition_point(entries_.begin(), entries_.end(), is_younger) - entries_.begin();
 }
 
-Tensor Gradients::Entry::masked() const { return pruning ? pruning->masked(gradient) : gradient; }
+Tensor Gradients::Entry::masked() const { return form ? form->expanded(gradient) : gradient; }
 
 Gradients::Entry& Gradients::slot_of(const std::shared_ptr<Node>& leaf) {
   auto entry = entries_.begin() + static_cast<std::ptrdiff_t>(position_of(leaf.get()));
@@ -58,7 +58,7 @@ Tensor Gradients::operator[](const Tensor& leaf) const {
 
 Tensor Gradients::unmasked(const Tensor& leaf) const {
   const Entry& entry = entry_of(leaf);
-  if (entry.pruning == nullptr || !entry.pruning->is_packed(entry.gradient)) {
+  if (entry.form == nullptr || !entry.form->is_packed(entry.gradient)) {
     return handed_out(entry.gradient);
   }
   fail(
@@ -71,7 +71,7 @@ std::vector<Tensor> Gradients::values() const {
   std::vector<Tensor> gradients;
   gradients.reserve(entries_.size());
   for (const Entry& entry : entries_) {
-    const bool is_packed = entry.pruning && entry.pruning->is_packed(entry.gradient);
+    const bool is_packed = entry.form && entry.form->is_packed(entry.gradient);
     gradients.push_back(handed_out(is_packed ? entry.gradient : entry.masked()));
   }
   return gradients;
@@ -87,7 +87,7 @@ void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
   }
   detail::require_float("Gradients::set", gradient, "the gradient");
   detail::require_shape("Gradients::set", gradient, leaf.shape(), "the gradient");
-  slot_of(node) = {node, gradient.detach(), node->pruning};
+  slot_of(node) = {node, gradient.detach(), node->form};
 }
 
 Gradients& Gradients::operator+=(const Gradients& other) {
@@ -95,10 +95,10 @@ Gradients& Gradients::operator+=(const Gradients& other) {
     Entry& total = slot_of(entry.leaf);
     if (!total.gradient.defined()) {
       total = entry;
-    } else if (total.pruning == entry.pruning) {
-      total.gradient = add_gradients(total.gradient, entry.gradient, entry.pruning.get());
+    } else if (total.form == entry.form) {
+      total.gradient = add_gradients(total.gradient, entry.gradient, entry.form.get());
     } else {
-      total = {entry.leaf, total.masked() + entry.masked(), entry.leaf->pruning};
+      total = {entry.leaf, total.masked() + entry.masked(), entry.leaf->form};
     }
   }
   return *this;

@@ -3,7 +3,7 @@
 #include "compile/recorder.h"
 #include "profile/modules.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/walk.h"
 #include "tensor/context.h"
 
@@ -30,17 +30,13 @@ Cell& cell_of(const CellHandle& handle) {
   return *cell;
 }
 
-Shape shape_of(const Cell& cell) {
-  return is_packed(cell) ? cell.leaf->pruning->shape() : cell.value.shape();
-}
-
 Tensor with_leaf(Tensor value, const Cell& cell) {
   if (!cell.frozen) TensorAccess::set_node(value, cell.leaf);
   return value;
 }
 
 Tensor state_of(const Cell& cell) {
-  Tensor value = whole_value(cell);
+  Tensor value = expanded_value(cell);
   TensorAccess::set_state(value, true);
   return value;
 }
@@ -59,21 +55,17 @@ Tensor CellHandle::value() const { return state_of(cell_of(*this)); }
 CellHandle::operator Tensor() const {
   if (!defined()) return {};
   const Cell& cell = cell_of(*this);
-  if (cell.usage != nullptr) cell.usage->note_as_tensor();
+  if (cell.use != nullptr) cell.use->note_as_tensor();
   return with_leaf(state_of(cell), cell);
 }
 
-Filter::Filter(const Parameter& weight) {
+Weight::Weight(const Parameter& weight) {
   if (!weight.defined()) return;
   const Cell& cell = cell_of(weight);
   values = with_leaf(cell.value, cell);
   shape = shape_of(cell);
-  if (is_packed(cell)) packing = cell.leaf->pruning;
-  usage = cell.usage;
-}
-
-void Filter::note(const ConvGeometry& geometry) const {
-  if (usage != nullptr) usage->note(geometry);
+  if (is_packed(cell)) packing = form_of(cell);
+  use = cell.use.get();
 }
 
 }  // namespace detail
@@ -84,7 +76,7 @@ Parameter::Parameter(const Tensor& initial)
     : CellHandle(&detail::walk_as<Parameter>, detail::make_cell("Parameter", initial)) {
   detail::require_float("Parameter", initial, "the initial value");
   detail::cell_of(*this).leaf = std::make_shared<detail::Node>(detail::Node::Kind::parameter);
-  detail::cell_of(*this).usage = std::make_shared<detail::Usage>();
+  detail::cell_of(*this).use = std::make_shared<detail::ParameterUse>();
 }
 
 bool Parameter::frozen() const { return detail::cell_of(*this).frozen; }

@@ -3,8 +3,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "reprise/core/detail/profiling.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 
 namespace reprise {
 
@@ -35,15 +34,12 @@ class Mover final : public FieldVisitor {
     for (auto& [place, copy] : moves_) *place = std::move(copy);
     for (Cell* cell : cells_) {
       ++cell->revision;
-      if (pruning_of(*cell) != nullptr) TensorAccess::storage(cell->value)->seal();
+      if (form_of(*cell) != nullptr) TensorAccess::storage(cell->value)->seal();
     }
   }
 
  private:
-  void on_parameter(Parameter& parameter) override {
-    name_parameter(parameter, path());
-    on_cell(*TensorAccess::cell(parameter));
-  }
+  void on_parameter(Parameter& parameter) override { on_cell(*TensorAccess::cell(parameter)); }
   void on_buffer(Buffer& buffer) override { on_cell(*TensorAccess::cell(buffer)); }
 
   void on_tensor(Tensor& x) override {

@@ -10,7 +10,7 @@
 namespace reprise::detail {
 namespace {
 
-using Node = cuda::Graph::Node;
+using GraphNode = cuda::Graph::Node;
 using Launches = std::vector<std::size_t>;
 
 /// For each run of bytes, the last launch that wrote it and those that have read it since.
@@ -84,7 +84,7 @@ class Scheduler {
     }
   }
 
-  std::vector<Node> run() && {
+  std::vector<GraphNode> run() && {
     while (nodes_.size() < launches_.size()) {
       const bool can_start = !ready_.empty() && running_.size() < branches_.size();
       can_start ? start_next() : finish_next();
@@ -137,7 +137,7 @@ class Scheduler {
     for (const std::size_t earlier : before_[launch]) {
       advance(needed, clocks_[earlier_nodes.emplace_back(node_of_[earlier])]);
     }
-    Node node{.launch = launch, .branch = branch_for(needed)};
+    GraphNode node{.launch = launch, .branch = branch_for(needed)};
     Branch& branch = branches_[node.branch];
     // The latest first, since waiting for one may make waiting for others needless.
     std::ranges::sort(earlier_nodes, std::greater<>());
@@ -165,13 +165,13 @@ class Scheduler {
   std::priority_queue<Timed> ready_;                                        // By the path ahead.
   std::priority_queue<Timed, std::vector<Timed>, std::greater<>> running_;  // By the end.
   double now_ = 0;
-  std::vector<Node> nodes_;
+  std::vector<GraphNode> nodes_;
   std::vector<Clock> clocks_;  // By node.
 };
 
 }  // namespace
 
-std::vector<Node> arrange_in_branches(std::span<const Footprint> launches, int branches) {
+std::vector<GraphNode> arrange_in_branches(std::span<const Footprint> launches, int branches) {
   return Scheduler(launches, branches).run();
 }
 

@@ -7,7 +7,6 @@
 #include "compile/arena_layout.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
-#include "distributed/exchange.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "tensor/allocator.h"
@@ -142,7 +141,7 @@ std::vector<const Trace::Launch*> Plan::live_launches() const {
       writes_any = true;
       writes_needed = writes_needed || is_needed[operand.buffer];
     }
-    if (writes_any && !writes_needed && !is_exchange(*launch.kernel)) continue;
+    if (writes_any && !writes_needed && !launch.kernel->is_exchange()) continue;
     for (const Trace::Operand& operand : launch.operands) {
       if (operand.buffer != Trace::kNoBuffer && operand.access != Access::write) {
         is_needed[operand.buffer] = true;
@@ -305,7 +304,7 @@ Footprint Plan::footprint_of(const Step& step) {
 
 bool Plan::capture_segments() try {
   const auto runs_alone = [](const Step& step) {
-    return step.is_loose || is_exchange(*step.launch->kernel);
+    return step.is_loose || step.launch->kernel->is_exchange();
   };
   std::vector<Segment> segments;
   for (std::span<const Step> rest = steps_; !rest.empty();) {

@@ -7,7 +7,7 @@
 #include "profile/time_budget.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/group.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -45,17 +45,17 @@ class Shipment {
  public:
   Shipment(const char* op, Gradients& gradients, const GradientOptions& options)
       : bucket_bytes_(options.bucket_bytes) {
-    for (auto& [leaf, gradient, pruning] : TensorAccess::entries(gradients)) {
+    for (auto& [leaf, gradient, form] : TensorAccess::entries(gradients)) {
       if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's is the rank's own.
       Tensor sent = gradient;
-      if (pruning != nullptr && !options.dense_gradients) {
-        sent = pruning->packed(gradient);
-        layout_.add(std::as_bytes(std::span(pruning->kept())));
-      } else if (pruning != nullptr && pruning->is_packed(gradient)) {
+      if (form != nullptr && !options.dense_gradients) {
+        sent = form->packed(gradient);
+        layout_.add(std::as_bytes(std::span(form->description())));
+      } else if (form != nullptr && form->is_packed(gradient)) {
         fail(
             "{}: the sparse parameter of shape {} has gradients for its kept weights alone. Pass "
             "dense_gradients to backward too.",
-            op, pruning->shape());
+            op, form->shape());
       }
       layout_.add(sent.shape());
       items_.push_back({&gradient, std::move(sent)});

@@ -3,36 +3,37 @@
 #include <vector>
 
 #include "reprise/core/creation.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/group.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/kernels/error.h"
 
 namespace reprise::distributed {
 namespace {
 
 using detail::Cell;
-using detail::Pruning;
+using detail::ParameterForm;
 
 class Broadcaster final : public FieldVisitor {
  public:
   Broadcaster(const Group& group, int root) : group_(group), root_(root) {}
 
  private:
-  /// Of a parameter, as the root has it.
-  struct Form {
-    std::shared_ptr<const Pruning> pruning;
+  /// How a parameter is stored at the root.
+  struct Storage {
+    std::shared_ptr<const ParameterForm> form;
     bool is_packed = false;
   };
 
   void on_parameter(Parameter& parameter) override {
     Cell& cell = *detail::TensorAccess::cell(parameter);
-    const Form form = form_at_root(cell);
-    const Tensor values = group_.broadcast(whole_value(cell), root_);
+    const Storage storage = storage_at_root(cell);
+    const Tensor values = group_.broadcast(expanded_value(cell), root_);
     if (is_root()) return;
-    // In place where that is possible, so that plans stay valid. A GPU's tuner may have chosen
-    // another form than the root's for the same mask, and that is left alone.
-    if (form.pruning == pruning_of(cell)) return assign(parameter, values);
-    replace_contents(cell, contents_for(values, form.pruning, form.is_packed));
+    // In place where that is possible, so that plans stay valid. A GPU's tuner may pack what the
+    // root's does not, and that is left alone.
+    if (storage.form == cell.leaf->form) return assign(parameter, values);
+    replace_contents(cell, contents_for(values, storage.form, storage.is_packed));
   }
 
   void on_buffer(Buffer& buffer) override { overwrite(buffer.value()); }
@@ -45,18 +46,22 @@ class Broadcaster final : public FieldVisitor {
     if (!is_root()) assign(x, values);
   }
 
-  /// Its mask is the cell's own if the two are the same.
-  Form form_at_root(const Cell& cell) const {
-    constexpr std::int64_t kWhole = -1;
-    std::shared_ptr<const Pruning> own = pruning_of(cell);
-    const Tensor mine = tensor({own ? own->entries() : kWhole, std::int64_t{is_packed(cell)}});
+  /// The result has the cell's own form if the two are equal.
+  Storage storage_at_root(const Cell& cell) const {
+    constexpr std::int64_t kPlain = -1;
+    std::shared_ptr<const ParameterForm> own = cell.leaf->form;
+    const std::int64_t length = own ? std::ssize(own->description()) : kPlain;
+    const Tensor mine = tensor({length, std::int64_t{is_packed(cell)}});
     const auto header = group_.broadcast(mine, root_).to_vector<std::int64_t>();
-    if (header[0] == kWhole) return {};
-    std::vector<std::int32_t> kept = is_root() ? own->kept() : std::vector<std::int32_t>(header[0]);
-    kept = group_.broadcast(tensor(kept), root_).to_vector<std::int32_t>();
-    if (own == nullptr || own->kept() != kept) {
-      own =
-          std::make_shared<const Pruning>(own ? own->shape() : cell.value.shape(), std::move(kept));
+    if (header[0] == kPlain) return {};
+    auto description = is_root() ? own->description() : ParameterForm::Description(header[0]);
+    description = group_.broadcast(tensor(description), root_).to_vector<std::int32_t>();
+    if (own == nullptr || own->description() != description) {
+      if (ParameterForm::from_description == nullptr) {
+        throw Error(
+            "broadcast_model: the root's model is pruned. Run the same program on all ranks.");
+      }
+      own = ParameterForm::from_description(shape_of(cell), std::move(description));
     }
     return {std::move(own), header[1] != 0};
   }

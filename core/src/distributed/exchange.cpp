@@ -41,6 +41,7 @@ class Exchange final : public AnyKernel {
   kernels::Prepared prepare_on(kernels::CudaStream& /*stream*/) const override {
     return {.variant = "nccl"};
   }
+  bool is_exchange() const override { return true; }
   void run_on(kernels::CpuStream& /*stream*/) const override {
     connection_->perform(request_, x_.address);
   }
@@ -82,10 +83,6 @@ void exchange(const std::shared_ptr<Connection>& connection, const char* op,
   outside_any_tensor.address = numbers.data();
   Exchange kernel(connection, {op, collective}, outside_any_tensor);
   submit(kWaitForRanks, kernel);
-}
-
-bool is_exchange(const AnyKernel& kernel) {
-  return dynamic_cast<const Exchange*>(&kernel) != nullptr;
 }
 
 }  // namespace reprise::detail

@@ -32,8 +32,4 @@ void exchange(const std::shared_ptr<Connection>& connection, const char* op, con
 void exchange(const std::shared_ptr<Connection>& connection, const char* op,
               std::span<double> numbers, Collective::Kind kind);
 
-/// Ranks record and replay their steps at different calls. So a plan neither drops such a launch
-/// nor captures it into a CUDA Graph.
-bool is_exchange(const AnyKernel& kernel);
-
 }  // namespace reprise::detail

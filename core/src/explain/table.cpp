@@ -6,9 +6,9 @@
 #include <span>
 #include <tuple>
 
-#include "profile/statistics.h"
 #include "profile/time_budget.h"
 #include "reprise/core/detail/printable.h"
+#include "reprise/core/detail/statistics.h"
 #include "reprise/core/profile.h"
 
 namespace reprise {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "files/binary_file.h"
 #include "files/zip.h"
+#include "reprise/core/detail/input_file.h"
 #include "reprise/core/tensor_files.h"
 
 namespace reprise::detail {
@@ -23,8 +23,8 @@ std::string metadata_to_json(const Metadata& metadata, const std::string& file);
 Metadata metadata_from_json(const std::string& text, const std::string& file);
 
 bool is_safetensors(std::string_view start);
-TensorMap read_safetensors(BinaryFile& file);
-Metadata read_safetensors_metadata(BinaryFile& file);
+TensorMap read_safetensors(InputFile& file);
+Metadata read_safetensors_metadata(InputFile& file);
 /// The tensors of all the files that an index lists.
 TensorMap read_shards(const std::filesystem::path& path,
                       TensorMap (*read_shard)(const std::filesystem::path&));
@@ -39,7 +39,7 @@ TensorMap read_torch(ZipReader& archive, const std::string& folder,
                      const TensorFileOptions& options);
 /// What torch.save wrote before PyTorch 1.6, and many published weights still are.
 bool is_legacy_torch(std::string_view start);
-TensorMap read_legacy_torch(BinaryFile& file, const TensorFileOptions& options);
+TensorMap read_legacy_torch(InputFile& file, const TensorFileOptions& options);
 void write_torch(const TensorMap& tensors, const std::filesystem::path& path,
                  const Metadata& metadata);
 

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "files/formats.h"
-#include "files/stored_type.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/stored_type.h"
 #include "tensor/extent.h"
 
 namespace reprise {
@@ -184,7 +184,7 @@ void write_npz(const TensorMap& tensors, const std::filesystem::path& path,
 }  // namespace detail
 
 Tensor load_npy(const std::filesystem::path& path) {
-  detail::BinaryFile file(path);
+  detail::InputFile file(path);
   const auto source = [&](std::span<char> bytes) { file.read(bytes); };
   return detail::ArrayReader(source, file.size(), file.name()).read();
 }

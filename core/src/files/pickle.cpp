@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "files/binary_file.h"
+#include "reprise/core/detail/input_file.h"
 
 namespace reprise::detail {
 namespace {

@@ -11,12 +11,12 @@
 #include <utility>
 #include <vector>
 
-#include "files/binary_file.h"
 #include "files/bounded_json.h"
 #include "files/formats.h"
-#include "files/stored_type.h"
 #include "files/zip.h"
+#include "reprise/core/detail/input_file.h"
 #include "reprise/core/detail/output_files.h"
+#include "reprise/core/detail/stored_type.h"
 #include "reprise/kernels/detail/fail.h"
 #include "tensor/extent.h"
 
@@ -67,7 +67,7 @@ struct Entry {
 
 class Reader {
  public:
-  explicit Reader(detail::BinaryFile& in) : in_(in), file_(in.name()), unread_(in.size()) {}
+  explicit Reader(detail::InputFile& in) : in_(in), file_(in.name()), unread_(in.size()) {}
 
   TensorMap read() {
     TensorMap tensors;
@@ -180,7 +180,7 @@ class Reader {
     fail("{}: the header is damaged: the tensor \"{}\" {}.", file_, entry.name, cause);
   }
 
-  detail::BinaryFile& in_;
+  detail::InputFile& in_;
   std::string file_;
   std::uint64_t unread_;
 };
@@ -243,11 +243,9 @@ bool detail::is_safetensors(std::string_view start) {
           start[kLengthBytes - 1] == '\0');
 }
 
-TensorMap detail::read_safetensors(BinaryFile& file) { return Reader(file).read(); }
+TensorMap detail::read_safetensors(InputFile& file) { return Reader(file).read(); }
 
-Metadata detail::read_safetensors_metadata(BinaryFile& file) {
-  return Reader(file).read_metadata();
-}
+Metadata detail::read_safetensors_metadata(InputFile& file) { return Reader(file).read_metadata(); }
 
 void detail::save_safetensors(const TensorMap& tensors, const fs::path& path,
                               const Metadata& metadata) {
@@ -266,7 +264,7 @@ std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors) {
 }
 
 TensorMap detail::load_safetensors(const fs::path& path) {
-  BinaryFile file(path);
+  InputFile file(path);
   return read_safetensors(file);
 }
 

@@ -11,7 +11,7 @@ namespace reprise::detail {
 TensorMap read_shards(const std::filesystem::path& path,
                       TensorMap (*read_shard)(const std::filesystem::path&)) {
   constexpr std::uint64_t kMaxIndexBytes = std::uint64_t{16} << 20;
-  BinaryFile file(path);
+  InputFile file(path);
   if (file.size() > kMaxIndexBytes) {
     fail("{}: the index has {} bytes; the limit is {}.", file.name(), file.size(), kMaxIndexBytes);
   }

@@ -1,4 +1,4 @@
-#include "files/stored_type.h"
+#include "reprise/core/detail/stored_type.h"
 
 #include <algorithm>
 #include <array>
@@ -68,10 +68,24 @@ bool convert_all(const char* from, char* to, std::size_t count) {
   return all_fit;
 }
 
+template <class Stored>
+double to_double(const char* from) {
+  Stored stored;
+  std::memcpy(&stored, from, sizeof stored);
+  if constexpr (std::is_arithmetic_v<Stored>) {
+    return static_cast<double>(stored);
+  } else {
+    float value = 0;
+    convert(stored, value);
+    return value;
+  }
+}
+
 template <class Stored, class T = Stored>
 constexpr StoredType stored_type(std::string_view name, std::string_view numpy,
                                  std::string_view torch_dtype, std::string_view torch_storage) {
-  StoredType type{name, numpy, torch_dtype, torch_storage, sizeof(Stored), dtype_of<T>, nullptr};
+  StoredType type{name,           numpy,       torch_dtype, torch_storage,
+                  sizeof(Stored), dtype_of<T>, nullptr,     to_double<Stored>};
   if constexpr (!std::same_as<Stored, T>) type.convert = convert_all<Stored, T>;
   return type;
 }

@@ -20,7 +20,7 @@ const char* guess_at(std::string_view start) {
   return "It may be cut short or damaged.";
 }
 
-TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& options) {
+TensorMap read_any_format(detail::InputFile file, const TensorFileOptions& options) {
   const std::string start = file.peek(32);
   if (detail::is_legacy_torch(start)) return detail::read_legacy_torch(file, options);
   std::optional<detail::ZipReader> archive;
@@ -42,22 +42,22 @@ TensorMap read_any_format(detail::BinaryFile file, const TensorFileOptions& opti
 
 TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options) {
   if (!path.string().ends_with(".index.json"))
-    return read_any_format(detail::BinaryFile(path), options);
+    return read_any_format(detail::InputFile(path), options);
   if (options.key && !options.key->empty()) {
     fail("{}: an index has no dicts for the key \"{}\" to choose from. Leave it out.",
          path.string(), *options.key);
   }
   return detail::read_shards(path, [](const std::filesystem::path& shard) {
-    return read_any_format(detail::BinaryFile(shard), {});
+    return read_any_format(detail::InputFile(shard), {});
   });
 }
 
 TensorMap tensors_from_bytes(std::span<const std::byte> bytes, const TensorFileOptions& options) {
-  return read_any_format(detail::BinaryFile(bytes), options);
+  return read_any_format(detail::InputFile(bytes), options);
 }
 
 Metadata load_metadata(const std::filesystem::path& path) {
-  detail::BinaryFile file(path);
+  detail::InputFile file(path);
   const std::string start = file.peek(32);
   if (path.string().ends_with(".index.json") || detail::is_legacy_torch(start)) return {};
   if (!detail::is_zip(start)) return detail::read_safetensors_metadata(file);

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "files/formats.h"
-#include "files/stored_type.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/pickle.h"
+#include "reprise/core/detail/stored_type.h"
 #include "tensor/extent.h"
 
 namespace reprise::detail {
@@ -232,7 +232,7 @@ class TensorFinder {
 
 /// Parses the pickle at the file's position, and moves past it. Only parsing shows where a pickle
 /// ends, so it takes more and more of the file, and never much of the tensors that follow.
-std::unique_ptr<Pickle> next_pickle(BinaryFile& file) {
+std::unique_ptr<Pickle> next_pickle(InputFile& file) {
   const std::uint64_t most = std::min(kMostPickleBytes, file.size() - file.position());
   for (std::uint64_t bytes = 1 << 16;; bytes *= 4) {
     try {
@@ -283,7 +283,7 @@ bool is_legacy_torch(std::string_view start) {
 
 // Five pickles: the magic number, a version, facts about the machine, the object, and the keys of
 // its storages. Then each storage, as its length in eight bytes and its little-endian elements.
-TensorMap read_legacy_torch(BinaryFile& file, const TensorFileOptions& options) {
+TensorMap read_legacy_torch(InputFile& file, const TensorFileOptions& options) {
   constexpr int kPicklesBeforeObject = 3;
   for (int i = 0; i < kPicklesBeforeObject; ++i) next_pickle(file);
   const auto object = next_pickle(file), key_list = next_pickle(file);

@@ -1,6 +1,6 @@
 // A dict of tensors as torch.save would write it, using only what torch.load allows by default.
 #include "files/formats.h"
-#include "files/stored_type.h"
+#include "reprise/core/detail/stored_type.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail {

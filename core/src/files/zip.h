@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "files/binary_file.h"
+#include "reprise/core/detail/input_file.h"
 #include "reprise/core/detail/output_files.h"
 
 namespace reprise::detail {
@@ -38,7 +38,7 @@ class ZipReader {
   };
 
   /// The file outlives it.
-  explicit ZipReader(BinaryFile& file);
+  explicit ZipReader(InputFile& file);
 
   const std::string& file_name() const { return file_.name(); }
   const std::map<std::string, Entry>& entries() const { return entries_; }
@@ -60,7 +60,7 @@ class ZipReader {
   std::string_view take(std::string_view& bytes, std::uint64_t count) const;
   [[noreturn]] void damaged(std::string_view cause) const;
 
-  BinaryFile& file_;
+  InputFile& file_;
   std::map<std::string, Entry> entries_;
 };
 

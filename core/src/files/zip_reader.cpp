@@ -24,7 +24,7 @@ std::uint64_t field(std::string_view record, std::size_t offset, std::size_t byt
 
 }  // namespace
 
-ZipReader::ZipReader(BinaryFile& file) : file_(file) {
+ZipReader::ZipReader(InputFile& file) : file_(file) {
   const Directory directory = read_directory();
   for (std::string_view rest = directory.bytes; !rest.empty();) add_entry(rest);
   if (entries_.size() != directory.entries) damaged("its directory is unreadable");

@@ -12,7 +12,8 @@ constexpr std::uint64_t kUtf8Flag = 1 << 11;
 /// 1 January 1980, so that equal tensors give equal files.
 constexpr std::uint64_t kFirstDate = 0x21;
 constexpr std::uint64_t kMostIn16Bits = 0xFFFF;
-constexpr std::uint64_t kAlignment = 64;  // Of each entry's bytes, for a reader that maps them.
+constexpr std::uint64_t kEntryAlignment =
+    64;  // Of each entry's bytes, for a reader that maps them.
 constexpr std::uint64_t kPaddingField = 0x4246;  // As PyTorch marks its own padding.
 
 std::string zeros(std::size_t count) { return little_endian(0, count); }
@@ -50,7 +51,7 @@ void ZipWriter::add(const std::string& name, std::initializer_list<std::string_v
   std::string header = std::string(kZipLocalHeader) + common;
   const std::uint64_t unpadded =
       position_ + header.size() + 2 + name.size() + local_wide.size() + 4;
-  const std::uint64_t padding = (kAlignment - unpadded % kAlignment) % kAlignment;
+  const std::uint64_t padding = (kEntryAlignment - unpadded % kEntryAlignment) % kEntryAlignment;
   header += little_endian(local_wide.size() + 4 + padding, 2) + name + local_wide +
             little_endian(kPaddingField, 2) + little_endian(padding, 2) + zeros(padding);
   directory_ += std::string(kZipDirectoryHeader) + version + common +

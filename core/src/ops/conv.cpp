@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
-#include "ops/convolve.h"
+#include "reprise/core/detail/convolution.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/ops/view.h"
 
 namespace reprise {
 namespace {
 
 using detail::fail;
-using detail::Filter;
+using detail::Weight;
 using detail::WindowAxis;
 
 /// Far above real use, and low enough that no position overflows.
@@ -37,7 +39,7 @@ WindowAxis checked_axis(const char* op, WindowAxis axis, std::int64_t length, co
 }
 
 /// Over the last `axes` axes of x, which are one or two.
-Tensor convolution(const char* op, int axes, const Tensor& x, const Filter& filter,
+Tensor convolution(const char* op, int axes, const Tensor& x, const Weight& filter,
                    const Tensor& bias, const Conv2dOptions& options) {
   detail::require_float(op, x, "the input");
   detail::require_float(op, filter.values, "the weight");
@@ -80,8 +82,11 @@ Tensor convolution(const char* op, int axes, const Tensor& x, const Filter& filt
   }
   g.window.across = checked_axis(op, {weight.back(), stride.width, padding.width, dilation.width},
                                  g.width, axes == 2 ? "width" : "length");
-  Tensor y = detail::convolve(op, reshape(x, {g.batch, g.in, g.height, g.width}), filter, bias, g,
-                              activation);
+  filter.note_use(g);
+  const Tensor images = reshape(x, detail::input_shape(g));
+  Tensor y = filter.packing != nullptr
+                 ? filter.packing->convolve(op, images, filter.values, bias, g, activation)
+                 : detail::convolve(op, images, filter.values, bias, g, activation);
   if (axes == 1) y = squeeze(y, 2);
   return has_batch ? y : squeeze(y, 0);
 }
@@ -98,8 +103,10 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
 }
 
 Tensor conv2d(const Tensor& x, const Parameter& weight, const Tensor& bias,
-              const Conv2dOptions& options) {
+              const Conv2dOptions& options) try {
   return convolution("conv2d", 2, x, weight, bias, options);
+} catch (const Error&) {
+  detail::rethrow_in_layer(weight);
 }
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -108,8 +115,10 @@ Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
 }
 
 Tensor conv1d(const Tensor& x, const Parameter& weight, const Tensor& bias,
-              const Conv1dOptions& options) {
+              const Conv1dOptions& options) try {
   return convolution("conv1d", 1, x, weight, bias, widened(options));
+} catch (const Error&) {
+  detail::rethrow_in_layer(weight);
 }
 
 }  // namespace reprise

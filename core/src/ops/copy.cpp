@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/view.h"
 #include "tensor/allocator.h"
@@ -120,13 +120,12 @@ void assign(const Tensor& target, const Operand& source) {
 }
 
 void assign(const Parameter& target, const Operand& source) {
-  const detail::Filter stored(target);
-  const auto pruning = target.defined() ? pruning_of(*detail::TensorAccess::cell(target)) : nullptr;
-  if (pruning == nullptr) return assign(stored.values, source);
+  const detail::Weight stored(target);
+  const detail::Cell* cell = detail::TensorAccess::cell(target).get();
+  if (cell == nullptr || form_of(*cell) == nullptr) return assign(stored.values, source);
   const Tensor whole = detail::allocate("assign", stored.shape, DType::float32, target.device());
   assign(whole, source);
-  copy_into("assign", stored.values,
-            stored.packing ? pruning->packed(whole) : pruning->masked(whole));
+  store_in_form("assign", *cell, whole);
 }
 
 Tensor cat(const std::vector<Tensor>& parts, int dim) {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/convolve.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/view.h"
@@ -96,6 +97,22 @@ Tensor product_of_rows(const char* op, const Tensor& x, const Tensor& matrix,
   return reshape(product(op, rows, matrix, bias, activation), extended(leading, matrix.size(1)));
 }
 
+Tensor apply_linear(const Tensor& x, const detail::Weight& weight, const Tensor& bias,
+                    Activation activation) {
+  detail::require_float("linear", x, "the input");
+  detail::check_linear(x.shape(), weight, bias);
+  const Shape leading = without_last(x.shape(), 1);
+  const detail::ConvGeometry g{
+      .batch = leading.product(), .in = x.size(-1), .out = weight.shape[0]};
+  weight.note_use(g);
+  if (weight.packing == nullptr) {
+    return product_of_rows("linear", x, transpose(weight.values), bias, activation);
+  }
+  const Tensor pixels = reshape(x, {g.batch, g.in, 1, 1});
+  return reshape(weight.packing->convolve("linear", pixels, weight.values, bias, g, activation),
+                 extended(leading, g.out));
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -125,44 +142,27 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Activation activation) {
-  detail::require_float("linear", x, "the input");
-  detail::check_linear(x.shape(), weight, bias);
-  return product_of_rows("linear", x, transpose(weight), bias, activation);
+  return apply_linear(x, weight, bias, activation);
 }
 
-Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias, Activation activation) {
-  const detail::Filter filter(weight);
-  detail::require_float("linear", x, "the input");
-  Strides nowhere = filter.shape;
-  std::fill(nowhere.begin(), nowhere.end(), 0);
-  // The checks look at nothing but the weight's shape and type.
-  detail::check_linear(
-      x.shape(),
-      filter.packing ? detail::restride(filter.values, filter.shape, nowhere) : filter.values,
-      bias);
-  const Shape leading = without_last(x.shape(), 1);
-  const detail::ConvGeometry g{
-      .batch = leading.product(), .in = x.size(-1), .out = filter.shape[0]};
-  if (filter.packing == nullptr) {
-    filter.note(g);
-    return product_of_rows("linear", x, transpose(filter.values), bias, activation);
-  }
-  const Tensor images = reshape(x, {g.batch, g.in, 1, 1});
-  return reshape(detail::convolve("linear", images, filter, bias, g, activation),
-                 extended(leading, g.out));
+Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias,
+              Activation activation) try {
+  return apply_linear(x, weight, bias, activation);
+} catch (const Error&) {
+  detail::rethrow_in_layer(weight);
 }
 
-void detail::check_linear(const Shape& input, const Tensor& weight, const Tensor& bias) {
-  require_float("linear", weight, "the weight");
-  if (weight.rank() != 2 || input.empty() || input.back() != weight.size(1)) {
+void detail::check_linear(const Shape& input, const Weight& weight, const Tensor& bias) {
+  require_float("linear", weight.values, "the weight");
+  if (weight.shape.size() != 2 || input.empty() || input.back() != weight.shape[1]) {
     fail(
         "linear: cannot apply a weight of shape {} to an input of shape {}: the weight is [out, "
         "in], and the input must end in that in.",
-        weight.shape(), input);
+        weight.shape, input);
   }
   if (!bias.defined()) return;
   require_float("linear", bias, "the bias");
-  require_shape("linear", bias, weight.size(0), "the bias");
+  require_shape("linear", bias, weight.shape[0], "the bias");
 }
 
 }  // namespace reprise

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/view.h"

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "profile/range.h"
-#include "profile/statistics.h"
-#include "reprise/core/detail/break_even.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
+#include "reprise/core/detail/statistics.h"
 #include "reprise/core/memory.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"
@@ -279,14 +278,10 @@ std::vector<SparseLayerProfile> Collector::sparse_layers() const {
   for (const auto& entry : packed_cells_) {
     const std::shared_ptr<Cell> cell = entry.second.lock();
     if (cell == nullptr || !is_packed(*cell) || !cell->value.device().is_cpu()) continue;
-    const std::optional<ConvGeometry> geometry = cell->usage->seen().geometry;
+    const std::optional<ConvGeometry> geometry = cell->use->seen().geometry;
     if (!geometry || geometry->in_plane() == 0) continue;
-    const std::int64_t kept = pruning_of(*cell)->entries();
-    layers.push_back(
-        {.module = cell->module.load(),
-         .density = static_cast<double>(kept) / static_cast<double>(geometry->weights()),
-         .break_even = break_even_density(*geometry),
-         .slowdown = cpu::sparse_step_cycles(*geometry, kept) / cpu::dense_step_cycles(*geometry)});
+    layers.push_back(form_of(*cell)->assess(*geometry));
+    layers.back().module = cell->module.load();
   }
   std::ranges::sort(layers, {}, &SparseLayerProfile::module);
   return layers;
@@ -321,7 +316,7 @@ Profile Collector::profile() {
   profile.step_samples = steps_.items();
   std::vector<double> step_times;
   for (const StepSample& sample : steps_.items()) step_times.push_back(sample.seconds);
-  profile.median_step_seconds = median(std::move(step_times));
+  profile.median_step_seconds = median(std::move(step_times), 0);
   for (const auto& [name, points] : curves_) profile.curves.push_back({name, points.items()});
   profile.peak_memory_bytes = memory_stats(device_).peak_in_use_bytes;
   profile.machine = machine(device_);

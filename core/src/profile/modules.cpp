@@ -13,8 +13,6 @@
 namespace reprise::detail {
 namespace {
 
-/// Of a parameter that is a field of the model itself.
-constexpr const char* kRootModule = "(model)";
 constexpr std::size_t kMaxNames = 8192;
 constexpr std::size_t kMaxStorages = 65'536;
 

@@ -13,6 +13,9 @@ namespace reprise::detail {
 /// The module of a launch that writes to parameters.
 inline constexpr const char* kOptimizerModule = "(optimizer)";
 
+/// The module of a parameter that is a field of the model itself.
+inline constexpr const char* kRootModule = "(model)";
+
 /// A copy that lasts as long as the process. Past a few thousand names, all new ones share one.
 const char* intern(std::string_view name);
 

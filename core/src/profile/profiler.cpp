@@ -20,12 +20,6 @@ void timed_synchronize(Device device) {
   detail::cuda::synchronize(device.index());
 }
 
-Profile with_ceilings(Profile profile) {
-  const Profiler::Pause pause;
-  profile.ceilings = measure_ceilings(Device::parse(profile.machine.device));
-  return profile;
-}
-
 }  // namespace
 
 Profiler::Profiler(const ProfilerOptions& options) {
@@ -51,10 +45,6 @@ Profiler::~Profiler() {
 }
 
 Profile Profiler::profile() const { return collector_->profile(); }
-Diagnosis Profiler::diagnose() const { return reprise::diagnose(with_ceilings(profile())); }
-void Profiler::save(const std::filesystem::path& path) const {
-  save_profile(with_ceilings(profile()), path);
-}
 
 void Profiler::record(std::string_view name, double value) {
   detail::refuse_in_compiled_step("Profiler::record");

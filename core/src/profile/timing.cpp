@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "profile/collector.h"
-#include "profile/statistics.h"
 #include "profile/test_bed.h"
 #include "profile/time_budget.h"
+#include "reprise/core/detail/statistics.h"
 #include "reprise/kernels/detail/fail.h"
 #include "tensor/context.h"
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "reprise/core/creation.h"
-#include "tables/input_file.h"
+#include "reprise/core/detail/input_file.h"
 
 namespace reprise::detail {
 namespace {

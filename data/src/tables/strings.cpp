@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "reprise/core/detail/printable.h"
+
 namespace reprise::detail {
 namespace {
 
@@ -88,17 +90,9 @@ std::string excerpt(std::string_view text) {
   constexpr std::size_t kMaxBytes = 60;
   std::string result;
   while (!text.empty() && result.size() < kMaxBytes) {
-    const auto byte = static_cast<unsigned char>(text[0]);
     const std::size_t length = character_length(text);
-    if (byte == '\t') {
-      result += "\\t";
-    } else if (byte == '\n') {
-      result += "\\n";
-    } else if (length == 0 || byte < ' ') {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += text.substr(0, length);
-    }
+    result += length > 0 ? printable(text.substr(0, length))
+                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return fmt::format("\"{}{}\"", result, text.empty() ? "" : "...");

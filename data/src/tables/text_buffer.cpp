@@ -86,7 +86,7 @@ void TextBuffer::skip_line() {
 void TextBuffer::read_into(std::string& target, std::size_t bytes) {
   const std::size_t held = target.size();
   target.resize(held + bytes);
-  const std::size_t count = file_.read(std::span(target).subspan(held));
+  const std::size_t count = file_.read_some(std::span(target).subspan(held));
   target.resize(held + count);
   holds_end_ = count < bytes;
 }

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "tables/input_file.h"
+#include "reprise/core/detail/input_file.h"
 
 namespace reprise::detail {
 

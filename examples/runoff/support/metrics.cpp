@@ -83,11 +83,4 @@ MetricChoice choose_metrics(std::span<const std::string> names) {
   throw reprise::Error(fmt::format("metrics: there is no \"{}\", only {}.", wanted[0], known));
 }
 
-double median(std::vector<double> values) {
-  std::erase_if(values, [](double value) { return std::isnan(value); });
-  if (values.empty()) return NAN;
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 }  // namespace examples::runoff

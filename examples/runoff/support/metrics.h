@@ -8,6 +8,8 @@
 
 #include "moments.h"
 
+#include "reprise/core/detail/statistics.h"
+
 namespace examples::runoff {
 
 /// What every metric is computed from. It covers the days on which neither series has a gap.
@@ -40,7 +42,6 @@ struct MetricChoice {
 /// By names in any case, or "all". Throws for an unknown one.
 MetricChoice choose_metrics(std::span<const std::string> names);
 
-/// Of the values that are not NaN. It is NaN if there are none.
-double median(std::vector<double> values);
+using reprise::detail::median;
 
 }  // namespace examples::runoff

@@ -3,6 +3,7 @@
 #include "ops/attention_op.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/dropout_mask.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/matmul.h"
@@ -63,12 +64,14 @@ MultiheadAttention::MultiheadAttention(std::int64_t embed_dim, std::int64_t head
   assign(out_proj.bias, 0);
 }
 
-Tensor MultiheadAttention::operator()(const Tensor& x, const AttentionMask& mask) const {
+Tensor MultiheadAttention::operator()(const Tensor& x, const AttentionMask& mask) const try {
   return (*this)(x, x, x, mask);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
-                                      const AttentionMask& mask) const {
+                                      const AttentionMask& mask) const try {
   const bool is_stacked = in_proj_weight.defined();
   std::vector<Tensor> parts{query, key, value};
   if (is_stacked && is_same(key, value)) parts.resize(is_same(query, key) ? 1 : 2);
@@ -86,6 +89,8 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
   return swap_batch(out_proj(detail::attention_op(
       parts, num_heads,
       {.mask = mask, .dropout = options.dropout, .quiet_softmax = options.quiet_softmax})));
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace nn

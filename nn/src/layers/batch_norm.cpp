@@ -2,6 +2,7 @@
 
 #include "ops/channel_layout.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/modes.h"
 #include "reprise/kernels/detail/batch_norm.h"
@@ -11,7 +12,7 @@ namespace {
 
 using detail::fail;
 
-constexpr const char* kOp = "batch_norm";
+constexpr const char* kBatchNorm = "batch_norm";
 
 /// The places of the differentiable operands.
 enum Place : std::uint8_t { of_x, of_weight, of_bias, of_residual };
@@ -32,13 +33,13 @@ class Layout {
   }
 
   Tensor allocate() const {
-    return detail::allocate(kOp, shape_, strides_, DType::float32, device_);
+    return detail::allocate(kBatchNorm, shape_, strides_, DType::float32, device_);
   }
   Tensor allocate_channels() const {
-    return detail::allocate(kOp, shape_[1], DType::float32, device_);
+    return detail::allocate(kBatchNorm, shape_[1], DType::float32, device_);
   }
   Tensor adopt(const Tensor& x) const {
-    return x.defined() ? detail::with_strides(kOp, x, strides_) : x;
+    return x.defined() ? detail::with_strides(kBatchNorm, x, strides_) : x;
   }
   /// As [outer, channels, inner].
   Tensor fold(const Tensor& x) const {
@@ -76,16 +77,16 @@ void differentiate(const Saved& saved, const Tensor& incoming, InputGradients& d
   for (const Place place : {of_weight, of_bias}) {
     if (dx.wanted(place)) dx[place] = layout.allocate_channels();
   }
-  launch(kOp, detail::BatchNormGradient{.dx = layout.fold(dx[of_x]),
-                                        .dweight = dx[of_weight],
-                                        .dbias = dx[of_bias],
-                                        .dresidual = layout.fold(dx[of_residual]),
-                                        .dy = layout.fold(dy),
-                                        .layer = saved.layer(),
-                                        .y = saved.y,
-                                        .mean = saved.mean,
-                                        .scale = saved.scale,
-                                        .given_statistics = saved.given_statistics});
+  launch(kBatchNorm, detail::BatchNormGradient{.dx = layout.fold(dx[of_x]),
+                                               .dweight = dx[of_weight],
+                                               .dbias = dx[of_bias],
+                                               .dresidual = layout.fold(dx[of_residual]),
+                                               .dy = layout.fold(dy),
+                                               .layer = saved.layer(),
+                                               .y = saved.y,
+                                               .mean = saved.mean,
+                                               .scale = saved.scale,
+                                               .given_statistics = saved.given_statistics});
 }
 
 void check_numbers(const char* op, double eps, double momentum) {
@@ -95,22 +96,23 @@ void check_numbers(const char* op, double eps, double momentum) {
 }
 
 void check(const Tensor& x, const BatchNormOperands& operands) {
-  detail::require_channels(kOp, x);
-  check_numbers(kOp, operands.eps, operands.momentum);
+  detail::require_channels(kBatchNorm, x);
+  check_numbers(kBatchNorm, operands.eps, operands.momentum);
   if (operands.running_mean.defined() != operands.running_var.defined()) {
-    fail("{}: give both the running mean and the running variance, or neither.", kOp);
+    fail("{}: give both the running mean and the running variance, or neither.", kBatchNorm);
   }
   if (operands.residual.defined()) {
-    detail::require_float(kOp, operands.residual, "the residual");
-    detail::require_shape(kOp, operands.residual, x.shape(), "the residual");
+    detail::require_float(kBatchNorm, operands.residual, "the residual");
+    detail::require_shape(kBatchNorm, operands.residual, x.shape(), "the residual");
   }
   if (const Tensor& count = operands.valid_rows; count.defined()) {
-    detail::require_indices(kOp, count, "valid_rows");
-    if (count.numel() != 1) fail("{}: valid_rows must be one number, not {}.", kOp, count.shape());
+    detail::require_indices(kBatchNorm, count, "valid_rows");
+    if (count.numel() != 1)
+      fail("{}: valid_rows must be one number, not {}.", kBatchNorm, count.shape());
   }
   if (const Tensor& batches = operands.num_batches_tracked; batches.defined()) {
-    detail::require_type(kOp, batches, DType::int64, "num_batches_tracked");
-    detail::require_shape(kOp, batches, Shape{}, "num_batches_tracked");
+    detail::require_type(kBatchNorm, batches, DType::int64, "num_batches_tracked");
+    detail::require_shape(kBatchNorm, batches, Shape{}, "num_batches_tracked");
   }
 }
 
@@ -118,45 +120,47 @@ void check(const Tensor& x, const BatchNormOperands& operands) {
 
 Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
   check(x, operands);
-  const Tensor mean = detail::per_channel(kOp, operands.running_mean, x, "the running mean");
-  const Tensor variance = detail::per_channel(kOp, operands.running_var, x, "the running variance");
-  const bool given = mean.defined() && !detail::trains(kOp);
+  const Tensor mean = detail::per_channel(kBatchNorm, operands.running_mean, x, "the running mean");
+  const Tensor variance =
+      detail::per_channel(kBatchNorm, operands.running_var, x, "the running variance");
+  const bool given = mean.defined() && !detail::trains(kBatchNorm);
   const bool updates = mean.defined() && !given;
   if (!given && x.numel() == x.shape()[1]) {
     fail(
         "{}: the input {} has one value for each channel, which has no variance to train on. Use a "
         "larger batch, drop a short last one, or evaluate under EvalMode.",
-        kOp, x.shape());
+        kBatchNorm, x.shape());
   }
   if (updates && !(operands.running_mean.is_contiguous() && operands.running_var.is_contiguous())) {
-    fail("{}: the running statistics are updated in place, so they must be contiguous.", kOp);
+    fail("{}: the running statistics are updated in place, so they must be contiguous.",
+         kBatchNorm);
   }
 
   const Layout layout(x, operands.valid_rows.defined());
   Saved saved{.layout = layout,
               .x = layout.fold(layout.adopt(x)),
-              .weight = detail::per_channel(kOp, operands.weight, x, "the weight"),
-              .bias = detail::per_channel(kOp, operands.bias, x, "the bias"),
+              .weight = detail::per_channel(kBatchNorm, operands.weight, x, "the weight"),
+              .bias = detail::per_channel(kBatchNorm, operands.bias, x, "the bias"),
               .valid_rows = operands.valid_rows,
               .activation = operands.activation,
               .given_statistics = given};
   const Tensor residual = layout.fold(layout.adopt(operands.residual));
   const Tensor y = layout.allocate();
   const Tensor none;
-  launch(kOp, detail::BatchNorm{.y = layout.fold(y),
-                                .mean = saved.mean,
-                                .scale = saved.scale,
-                                .layer = saved.layer(),
-                                .residual = residual,
-                                .given_mean = given ? mean : none,
-                                .given_variance = given ? variance : none,
-                                .running_mean = updates ? mean : none,
-                                .running_variance = updates ? variance : none,
-                                .batches = updates ? operands.num_batches_tracked : none,
-                                .momentum = static_cast<float>(operands.momentum),
-                                .eps = static_cast<float>(operands.eps)});
+  launch(kBatchNorm, detail::BatchNorm{.y = layout.fold(y),
+                                       .mean = saved.mean,
+                                       .scale = saved.scale,
+                                       .layer = saved.layer(),
+                                       .residual = residual,
+                                       .given_mean = given ? mean : none,
+                                       .given_variance = given ? variance : none,
+                                       .running_mean = updates ? mean : none,
+                                       .running_variance = updates ? variance : none,
+                                       .batches = updates ? operands.num_batches_tracked : none,
+                                       .momentum = static_cast<float>(operands.momentum),
+                                       .eps = static_cast<float>(operands.eps)});
   if (residual.defined() && operands.activation != Activation::none) saved.y = layout.fold(y);
-  return with_gradient(kOp, y, {x, operands.weight, operands.bias, operands.residual},
+  return with_gradient(kBatchNorm, y, {x, operands.weight, operands.bias, operands.residual},
                        [saved = std::move(saved)](const Tensor& dy, InputGradients& dx) {
                          differentiate(saved, dy, dx);
                        });
@@ -192,8 +196,8 @@ void BatchNormBase::set_frozen_statistics(bool frozen) {
 
 Tensor BatchNormBase::normalize(const Tensor& x, const nn::BatchNormInputs& inputs) const {
   if (x.shape()[1] != num_features_) {
-    fail("{}: the input {} has {} channels, but the layer has {}.", kOp, x.shape(), x.shape()[1],
-         num_features_);
+    fail("{}: the input {} has {} channels, but the layer has {}.", kBatchNorm, x.shape(),
+         x.shape()[1], num_features_);
   }
   const UseMode mode(frozen_statistics_ ? Mode::evaluation : current_mode());
   return batch_norm(x, {.weight = weight,
@@ -215,19 +219,23 @@ namespace nn {
 BatchNorm1d::BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options)
     : BatchNormBase("BatchNorm1d", num_features, options) {}
 
-Tensor BatchNorm1d::operator()(const Tensor& x, const BatchNormInputs& inputs) const {
+Tensor BatchNorm1d::operator()(const Tensor& x, const BatchNormInputs& inputs) const try {
   if (x.rank() != 2 && x.rank() != 3) {
     fail("BatchNorm1d: the input is {}, but must be [N, C] or [N, C, L].", x.shape());
   }
   return normalize(x, inputs);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 BatchNorm2d::BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options)
     : BatchNormBase("BatchNorm2d", num_features, options) {}
 
-Tensor BatchNorm2d::operator()(const Tensor& x, const BatchNormInputs& inputs) const {
+Tensor BatchNorm2d::operator()(const Tensor& x, const BatchNormInputs& inputs) const try {
   if (x.rank() != 4) fail("BatchNorm2d: the input is {}, but must be [N, C, H, W].", x.shape());
   return normalize(x, inputs);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace nn

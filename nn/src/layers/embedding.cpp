@@ -1,5 +1,6 @@
 #include "reprise/nn/embedding.h"
 
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
@@ -14,14 +15,14 @@ namespace {
 
 using detail::fail;
 
-constexpr const char* kOp = "embedding";
+constexpr const char* kEmbedding = "embedding";
 
 /// The padding's row, or -1.
 std::int64_t padding_row(const EmbeddingOptions& options, std::int64_t rows) {
   if (!options.padding_idx) return -1;
   const std::int64_t row = *options.padding_idx;
   if (row < -rows || row >= rows) {
-    fail("{}: padding_idx is {}, but the table has {} rows.", kOp, row, rows);
+    fail("{}: padding_idx is {}, but the table has {} rows.", kEmbedding, row, rows);
   }
   return row < 0 ? row + rows : row;
 }
@@ -29,27 +30,28 @@ std::int64_t padding_row(const EmbeddingOptions& options, std::int64_t rows) {
 }  // namespace
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions& options) {
-  detail::require_indices(kOp, ids, "the ids");
-  detail::require_float(kOp, weight, "the weight");
+  detail::require_indices(kEmbedding, ids, "the ids");
+  detail::require_float(kEmbedding, weight, "the weight");
   if (weight.rank() != 2) {
-    fail("{}: the weight is {}, but must be [rows, width].", kOp, weight.shape());
+    fail("{}: the weight is {}, but must be [rows, width].", kEmbedding, weight.shape());
   }
   const Shape table = weight.shape();
   const std::int64_t padding = padding_row(options, table[0]);
   const Tensor list = contiguous(reshape(ids, ids.numel()));
   Shape shape = ids.shape();
   shape.push_back(table[1]);
-  const Tensor y = detail::allocate(kOp, shape, DType::float32, weight.device());
+  const Tensor y = detail::allocate(kEmbedding, shape, DType::float32, weight.device());
   const Tensor rows = detail::fold(y, 0, ids.rank());
-  launch(kOp, detail::Gather{rows, detail::fold(contiguous(weight.detach()), 0, 1),
-                             detail::restride(list, rows.shape(), {0, 1, 0})});
+  launch(kEmbedding, detail::Gather{rows, detail::fold(contiguous(weight.detach()), 0, 1),
+                                    detail::restride(list, rows.shape(), {0, 1, 0})});
 
   return with_gradient(
-      kOp, y, {weight}, [list, table, padding](const Tensor& dy, InputGradients& dx) {
+      kEmbedding, y, {weight}, [list, table, padding](const Tensor& dy, InputGradients& dx) {
         // Sorting brings the terms of each row together, so no atomics are needed.
         const auto [sorted, places] = sort(list.to(DType::int64));
-        dx[0] = detail::allocate(kOp, table, DType::float32, dy.device());
-        launch(kOp, detail::EmbeddingGradient{dx[0], contiguous(dy), sorted, places, padding});
+        dx[0] = detail::allocate(kEmbedding, table, DType::float32, dy.device());
+        launch(kEmbedding,
+               detail::EmbeddingGradient{dx[0], contiguous(dy), sorted, places, padding});
       });
 }
 
@@ -64,8 +66,10 @@ nn::Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim
   if (padding >= 0) assign(weight.value()[padding], 0);
 }
 
-Tensor nn::Embedding::operator()(const Tensor& ids) const {
+Tensor nn::Embedding::operator()(const Tensor& ids) const try {
   return embedding(ids, weight, options);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace reprise

@@ -2,13 +2,14 @@
 
 #include "ops/channel_layout.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/launch.h"
 #include "reprise/kernels/detail/group_norm.h"
 
 namespace reprise {
 namespace {
 
-constexpr const char* kOp = "group_norm";
+constexpr const char* kGroupNorm = "group_norm";
 
 void check_sizes(const char* op, std::int64_t groups, std::int64_t channels, double eps) {
   if (groups < 1 || channels < 1 || channels % groups != 0) {
@@ -18,7 +19,7 @@ void check_sizes(const char* op, std::int64_t groups, std::int64_t channels, dou
 }
 
 Tensor allocate_like(const Tensor& x) {
-  return detail::allocate(kOp, x.shape(), x.strides(), x.dtype(), x.device());
+  return detail::allocate(kGroupNorm, x.shape(), x.strides(), x.dtype(), x.device());
 }
 
 /// As [batch, channels, positions].
@@ -35,26 +36,27 @@ Tensor fold_positions(const Tensor& x) {
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight,
                   const Tensor& bias, double eps) {
-  detail::require_channels(kOp, x);
-  check_sizes(kOp, num_groups, x.shape()[1], eps);
-  const Tensor gains = detail::per_channel(kOp, weight, x, "the weight");
-  const Tensor shifts = detail::per_channel(kOp, bias, x, "the bias");
+  detail::require_channels(kGroupNorm, x);
+  check_sizes(kGroupNorm, num_groups, x.shape()[1], eps);
+  const Tensor gains = detail::per_channel(kGroupNorm, weight, x, "the weight");
+  const Tensor shifts = detail::per_channel(kGroupNorm, bias, x, "the bias");
   const Tensor input = detail::innermost_axis(x, 1) == 0 ? x.detach() : contiguous(x.detach());
   const Tensor y = allocate_like(input);
   const Tensor mean = empty({num_groups, x.shape()[0]}, {.device = x.device()});
   const Tensor scale = empty_like(mean);
-  launch(kOp, detail::GroupNorm{fold_positions(y), mean, scale, fold_positions(input), gains,
-                                shifts, static_cast<float>(eps)});
+  launch(kGroupNorm, detail::GroupNorm{fold_positions(y), mean, scale, fold_positions(input), gains,
+                                       shifts, static_cast<float>(eps)});
   const auto gradient = [input, gains, mean, scale](const Tensor& incoming, InputGradients& dx) {
-    const Tensor dy = detail::with_strides(kOp, incoming, input.strides());
+    const Tensor dy = detail::with_strides(kGroupNorm, incoming, input.strides());
     if (dx.wanted(0)) dx[0] = allocate_like(input);
     for (const std::size_t place : {1, 2}) {
       if (dx.wanted(place)) dx[place] = empty(input.shape()[1], {.device = input.device()});
     }
-    launch(kOp, detail::GroupNormGradient{fold_positions(dx[0]), dx[1], dx[2], fold_positions(dy),
-                                          fold_positions(input), gains, mean, scale});
+    launch(kGroupNorm,
+           detail::GroupNormGradient{fold_positions(dx[0]), dx[1], dx[2], fold_positions(dy),
+                                     fold_positions(input), gains, mean, scale});
   };
-  return with_gradient(kOp, y, {x, weight, bias}, gradient);
+  return with_gradient(kGroupNorm, y, {x, weight, bias}, gradient);
 }
 
 namespace nn {
@@ -68,8 +70,10 @@ GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
   bias = Parameter(zeros(num_channels));
 }
 
-Tensor GroupNorm::operator()(const Tensor& x) const {
+Tensor GroupNorm::operator()(const Tensor& x) const try {
   return group_norm(x, groups, weight, bias, eps);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 }  // namespace nn

@@ -4,6 +4,7 @@
 
 #include "layers/pre_norm.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
@@ -94,14 +95,22 @@ LayerNorm::LayerNorm(std::int64_t width, const LayerNormOptions& options) : eps(
   if (options.bias) bias = Parameter(zeros(width));
 }
 
-Tensor LayerNorm::operator()(const Tensor& x) const { return layer_norm(x, weight, bias, eps); }
+Tensor LayerNorm::operator()(const Tensor& x) const try {
+  return layer_norm(x, weight, bias, eps);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
+}
 
 RmsNorm::RmsNorm(std::int64_t width, const RmsNormOptions& options) : eps(options.eps) {
   check_width("RmsNorm", width);
   if (options.elementwise_affine) weight = Parameter(ones(width));
 }
 
-Tensor RmsNorm::operator()(const Tensor& x) const { return rms_norm(x, weight, eps); }
+Tensor RmsNorm::operator()(const Tensor& x) const try {
+  return rms_norm(x, weight, eps);
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
+}
 
 }  // namespace nn
 }  // namespace reprise

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/detail/fail.h"
@@ -22,7 +23,13 @@ Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias
 
 Tensor Sequential::operator()(const Tensor& x) const {
   Tensor y = x;
-  for (const auto& layer : layers_) y = layer->apply(y);
+  for (std::size_t position = 0; position < size(); ++position) {
+    try {
+      y = layers_[position]->apply(y);
+    } catch (const Error&) {
+      detail::rethrow_in_layer(*this, position);
+    }
+  }
   return y;
 }
 

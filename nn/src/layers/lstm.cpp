@@ -4,6 +4,7 @@
 
 #include "ops/lstm_op.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -115,7 +116,7 @@ Lstm::Lstm(std::int64_t input_size, std::int64_t hidden_size, const LstmOptions&
   }
 }
 
-LstmResult Lstm::operator()(const Tensor& x, const LstmInputs& inputs) const {
+LstmResult Lstm::operator()(const Tensor& x, const LstmInputs& inputs) const try {
   check_sequence(*this, x, inputs.constant);
   Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
   const std::int64_t batch = sequence.size(1);
@@ -151,6 +152,8 @@ LstmResult Lstm::operator()(const Tensor& x, const LstmInputs& inputs) const {
   }
   return {as_own(options_.batch_first ? transpose(sequence, 0, 1) : sequence),
           {as_own(stack_states(h)), as_own(stack_states(c))}};
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 const LstmWeights& Lstm::weights(int layer, bool reverse) const {

@@ -3,6 +3,7 @@
 #include "layers/pre_norm.h"
 #include "ops/attention_op.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
@@ -13,14 +14,15 @@ namespace reprise::nn {
 namespace {
 
 using detail::fail;
-using Layer = TransformerEncoderLayer;
+using EncoderLayer = TransformerEncoderLayer;
 
 /// What goes into a block, and what goes around it.
-detail::PreNorm enter(const Layer& layer, const LayerNorm& norm, const Tensor& x) {
+detail::PreNorm enter(const EncoderLayer& layer, const LayerNorm& norm, const Tensor& x) {
   return layer.options.norm_first ? detail::pre_norm(norm, x) : detail::PreNorm{x, x};
 }
 
-Tensor leave(const Layer& layer, const LayerNorm& norm, const Tensor& y, const Tensor& residual) {
+Tensor leave(const EncoderLayer& layer, const LayerNorm& norm, const Tensor& y,
+             const Tensor& residual) {
   const Tensor sum = dropout_add(y, residual, layer.options.dropout);
   return layer.options.norm_first ? sum : norm(sum);
 }
@@ -33,7 +35,7 @@ Tensor activate(const Tensor& x, const TransformerOptions& options) {
                       {.tanh = options.activation == TransformerActivation::gelu_tanh});
 }
 
-Tensor feed_forward(const Layer& layer, const Tensor& x) {
+Tensor feed_forward(const EncoderLayer& layer, const Tensor& x) {
   const auto [input, residual] = enter(layer, layer.norm2, x);
   const Tensor hidden = activate(layer.linear1(input), layer.options);
   return leave(layer, layer.norm2, layer.linear2(hidden), residual);
@@ -42,7 +44,7 @@ Tensor feed_forward(const Layer& layer, const Tensor& x) {
 /// The first token of each sequence, as a batch of sequences of length 1.
 class FirstTokens {
  public:
-  FirstTokens(const Layer& layer, const Tensor& x, const AttentionMask& mask) : mask_(mask) {
+  FirstTokens(const EncoderLayer& layer, const Tensor& x, const AttentionMask& mask) : mask_(mask) {
     detail::require_float("first_tokens", x, "the input");
     axis_ = x.rank() == 3 && layer.options.batch_first ? 1 : 0;
     if (x.rank() < 2 || x.rank() > 3 || x.size(axis_) == 0) {
@@ -89,9 +91,11 @@ TransformerEncoderLayer::TransformerEncoderLayer(std::int64_t d_model, std::int6
       norm2(d_model, {.eps = settings.layer_norm_eps, .bias = settings.bias}),
       options(settings) {}
 
-Tensor TransformerEncoderLayer::operator()(const Tensor& x, const AttentionMask& mask) const {
+Tensor TransformerEncoderLayer::operator()(const Tensor& x, const AttentionMask& mask) const try {
   const auto [input, residual] = enter(*this, norm1, x);
   return feed_forward(*this, leave(*this, norm1, self_attn(input, mask), residual));
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 Tensor TransformerEncoderLayer::first_tokens(const Tensor& x, const AttentionMask& mask) const {
@@ -109,10 +113,12 @@ TransformerEncoder::TransformerEncoder(std::int64_t d_model, std::int64_t nhead,
   for (int i = 0; i < num_layers; ++i) layers.emplace_back(d_model, nhead, options);
 }
 
-Tensor TransformerEncoder::operator()(const Tensor& x, const AttentionMask& mask) const {
+Tensor TransformerEncoder::operator()(const Tensor& x, const AttentionMask& mask) const try {
   Tensor y = x;
-  for (const Layer& layer : layers) y = layer(y, mask);
+  for (const EncoderLayer& layer : layers) y = layer(y, mask);
   return y;
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
 }
 
 Tensor TransformerEncoder::first_tokens(const Tensor& x, const AttentionMask& mask) const {

@@ -15,7 +15,7 @@
 namespace reprise::detail {
 namespace {
 
-constexpr const char* kOp = "attention";
+constexpr const char* kAttention = "attention";
 
 struct Triple {
   Tensor q, k, v;
@@ -48,15 +48,15 @@ void check_operands(const Triple& x, std::int64_t heads) {
     fail(
         "{}: the queries {}, keys {} and values {} do not fit: all need the same batch and width, "
         "and the keys and values the same length.",
-        kOp, x.q.shape(), x.k.shape(), x.v.shape());
+        kAttention, x.q.shape(), x.k.shape(), x.v.shape());
   }
   const std::int64_t width = x.q.size(-1);
   if (heads < 1 || width < heads || width % heads != 0) {
-    fail("{}: a width of {} cannot be divided among {} heads.", kOp, width, heads);
+    fail("{}: a width of {} cannot be divided among {} heads.", kAttention, width, heads);
   }
   if (width / heads > kMaxHeadSize) {
-    fail("{}: a head has {} elements, but may have at most {}. Use more heads.", kOp, width / heads,
-         kMaxHeadSize);
+    fail("{}: a head has {} elements, but may have at most {}. Use more heads.", kAttention,
+         width / heads, kMaxHeadSize);
   }
 }
 
@@ -64,24 +64,25 @@ void check_operands(const Triple& x, std::int64_t heads) {
 std::int64_t check_offsets(const Triple& x, const AttentionMask& mask) {
   const Tensor& offsets = mask.offsets;
   if (!offsets.defined()) {
-    if (mask.key_offsets.defined()) fail("{}: key_offsets needs offsets for the queries too.", kOp);
+    if (mask.key_offsets.defined())
+      fail("{}: key_offsets needs offsets for the queries too.", kAttention);
     return x.q.rank() == 3 ? x.q.size(0) : 1;
   }
-  require_indices(kOp, offsets, "the offsets");
+  require_indices(kAttention, offsets, "the offsets");
   if (x.q.rank() != 2 || offsets.rank() != 1 || offsets.numel() == 0) {
     fail("{}: a packed batch is [rows, width] with offsets [batch + 1], but these are {} and {}.",
-         kOp, x.q.shape(), offsets.shape());
+         kAttention, x.q.shape(), offsets.shape());
   }
   if (mask.attn_mask.defined()) {
     fail("{}: a packed batch takes no attn_mask. Use is_causal or key_padding_mask, or pad it.",
-         kOp);
+         kAttention);
   }
   if (mask.key_offsets.defined()) {
-    require_indices(kOp, mask.key_offsets, "the key offsets");
-    require_shape(kOp, mask.key_offsets, offsets.shape(), "the key offsets");
+    require_indices(kAttention, mask.key_offsets, "the key offsets");
+    require_shape(kAttention, mask.key_offsets, offsets.shape(), "the key offsets");
   } else if (x.q.size(0) != x.k.size(0)) {
-    fail("{}: there are {} rows of queries and {} of keys, so the keys need key_offsets.", kOp,
-         x.q.size(0), x.k.size(0));
+    fail("{}: there are {} rows of queries and {} of keys, so the keys need key_offsets.",
+         kAttention, x.q.size(0), x.k.size(0));
   }
   return offsets.numel() - 1;
 }
@@ -89,15 +90,16 @@ std::int64_t check_offsets(const Triple& x, const AttentionMask& mask) {
 Tensor checked_key_padding(const Tensor& padding, Shape keys) {
   if (!padding.defined()) return {};
   keys.erase(keys.size() - 1);
-  require_type(kOp, padding, DType::boolean, "key_padding_mask");
-  require_shape(kOp, padding, keys, "key_padding_mask");
+  require_type(kAttention, padding, DType::boolean, "key_padding_mask");
+  require_shape(kAttention, padding, keys, "key_padding_mask");
   return contiguous(padding);
 }
 
 /// What is added to the scores.
 Tensor as_bias(const Tensor& mask, const Shape& scores) {
   if (!mask.defined()) return {};
-  if (mask.dtype() != DType::boolean) require_float(kOp, mask, "an attn_mask that is not bool");
+  if (mask.dtype() != DType::boolean)
+    require_float(kAttention, mask, "an attn_mask that is not bool");
   constexpr float kHidden = -std::numeric_limits<float>::infinity();
   return expand_attn_mask(mask.dtype() == DType::boolean ? where(mask, kHidden, 0.f) : mask,
                           scores);
@@ -106,7 +108,7 @@ Tensor as_bias(const Tensor& mask, const Shape& scores) {
 Tensor dense_if_defined(const Tensor& x) { return x.defined() ? contiguous(x) : x; }
 
 /// What both passes read.
-struct Pass {
+struct AttentionPass {
   Triple rows;
   Tensor query_offsets, key_offsets, key_padding, bias;
   std::int64_t sequences, heads;
@@ -129,7 +131,7 @@ Tensor expand_attn_mask(const Tensor& mask, const Shape& scores) {
       is_merged ? reshape(mask, {scores[0], scores[1], mask.size(1), mask.size(2)}) : mask;
   if (!broadcasts_to(apart.shape(), scores)) {
     fail("{}: cannot broadcast the attn_mask {} to [batch, heads, queries, keys], which is {}.",
-         kOp, mask.shape(), scores);
+         kAttention, mask.shape(), scores);
   }
   return expand(apart, scores);
 }
@@ -138,9 +140,9 @@ Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
                     const AttentionOptions& options) {
   std::vector<Shape> shapes;
   for (const Tensor& part : parts) {
-    require_float(kOp, part);
+    require_float(kAttention, part);
     if (part.rank() != 2 && part.rank() != 3) {
-      fail("{}: an operand is {}, but must be [batch, length, width] or [rows, width].", kOp,
+      fail("{}: an operand is {}, but must be [batch, length, width] or [rows, width].", kAttention,
            part.shape());
     }
     shapes.push_back(part.shape());
@@ -152,7 +154,7 @@ Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
   const std::int64_t head_size = x.q.size(-1) / heads;
   const Device device = x.q.device();
   const Tensor bias = as_bias(mask.attn_mask, {batch, heads, x.q.size(-2), x.k.size(-2)});
-  const Pass pass{
+  const AttentionPass pass{
       .rows = {as_rows(x.q), as_rows(x.k), as_rows(x.v)},
       .query_offsets = dense_if_defined(mask.offsets),
       .key_offsets = dense_if_defined(mask.key_offsets.defined() ? mask.key_offsets : mask.offsets),
@@ -163,28 +165,28 @@ Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
       .scale = static_cast<float>(options.scale.value_or(1 / std::sqrt(head_size))),
       .causal = mask.is_causal,
       .quiet = options.quiet_softmax,
-      .dropout = DropoutMask(kOp, options.dropout, options.generator, device)};
+      .dropout = DropoutMask(kAttention, options.dropout, options.generator, device)};
 
-  const Tensor y = allocate(kOp, x.q.shape(), DType::float32, device);
-  const Tensor peak = allocate(kOp, {heads, pass.rows.q.size(0)}, DType::float32, device);
+  const Tensor y = allocate(kAttention, x.q.shape(), DType::float32, device);
+  const Tensor peak = allocate(kAttention, {heads, pass.rows.q.size(0)}, DType::float32, device);
   const Tensor share = empty_like(peak);
-  launch(kOp, Attention{as_rows(y), peak, share, pass.operands()});
+  launch(kAttention, Attention{as_rows(y), peak, share, pass.operands()});
 
   const auto gradient = [pass, shapes, y, peak, share](const Tensor& dy, InputGradients& dx) {
     std::vector<Tensor> dparts;
     for (const Shape& shape : shapes) {
-      dx[dparts.size()] = allocate(kOp, shape, DType::float32, y.device());
+      dx[dparts.size()] = allocate(kAttention, shape, DType::float32, y.device());
       dparts.push_back(as_rows(dx[dparts.size()]));
     }
     Tensor& dbias = dx[shapes.size()];
     if (dx.wanted(shapes.size())) dbias = empty_like(pass.bias);
     const Triple d = separate(dparts);
-    launch(kOp, AttentionGradient{d.q, d.k, d.v, dbias, as_rows(contiguous(dy)), as_rows(y), peak,
-                                  share, pass.operands()});
+    launch(kAttention, AttentionGradient{d.q, d.k, d.v, dbias, as_rows(contiguous(dy)), as_rows(y),
+                                         peak, share, pass.operands()});
   };
   std::vector<Tensor> inputs = parts;
   inputs.push_back(bias);
-  return with_gradient(kOp, y, inputs, gradient);
+  return with_gradient(kAttention, y, inputs, gradient);
 }
 
 }  // namespace reprise::detail

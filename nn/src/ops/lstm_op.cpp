@@ -10,14 +10,14 @@
 namespace reprise::detail {
 namespace {
 
-constexpr const char* kOp = "lstm";
+constexpr const char* kLstm = "lstm";
 
 /// The places of the differentiable operands.
 enum Input : std::uint8_t { x, constant, weight_ih, weight_hh, bias, h0, c0 };
 
 /// What both passes need: the operands as the kernels take them, and the kernel that was chosen.
-struct Pass {
-  explicit Pass(const LstmOperands& given)
+struct LstmPass {
+  explicit LstmPass(const LstmOperands& given)
       : operands{plain(given.x),         plain(given.constant), plain(given.weight_ih),
                  plain(given.weight_hh), plain(given.bias),     plain(given.h0),
                  plain(given.c0),        plain(given.lengths),  given.reverse} {}
@@ -29,7 +29,7 @@ struct Pass {
   }
 
   Tensor allocate(const Shape& shape) const {
-    return detail::allocate(kOp, shape, DType::float32, operands.x.device());
+    return detail::allocate(kLstm, shape, DType::float32, operands.x.device());
   }
 
   LstmOperands operands;
@@ -41,7 +41,7 @@ LstmPlan plan_for(const LstmLayer& layer, bool trains) {
   if constexpr (kWithCuda) {
     if (layer.x.device.is_cuda()) {
       CudaStream stream = cuda::compute_stream(layer.x.device.index());
-      stream.op = kOp;
+      stream.op = kLstm;
       return plan_lstm(layer, trains, stream);
     }
   }
@@ -49,7 +49,7 @@ LstmPlan plan_for(const LstmLayer& layer, bool trains) {
   return plan_lstm(layer, trains, stream);
 }
 
-void differentiate(const Pass& pass, const Tensor& y, const Tensor& reserve,
+void differentiate(const LstmPass& pass, const Tensor& y, const Tensor& reserve,
                    std::span<const Tensor> dy, InputGradients& dx) {
   const LstmOperands& operands = pass.operands;
   const bool wants_weights = dx.wanted(weight_ih) || dx.wanted(weight_hh) || dx.wanted(bias);
@@ -58,19 +58,19 @@ void differentiate(const Pass& pass, const Tensor& y, const Tensor& reserve,
     if (wanted && operand.defined()) dx[input] = pass.allocate(operand.shape());
     return dx[input];
   };
-  launch(kOp, LstmGradient{.dx = result(x, operands.x, dx.wanted(x)),
-                           .dconstant = result(constant, operands.constant, dx.wanted(constant)),
-                           .dweight_ih = result(weight_ih, operands.weight_ih, wants_weights),
-                           .dweight_hh = result(weight_hh, operands.weight_hh, wants_weights),
-                           .dbias = result(bias, operands.bias, wants_weights),
-                           .dh0 = result(h0, operands.h0, wants_state),
-                           .dc0 = result(c0, operands.c0, wants_state),
-                           .dy = plain(dy[0]),
-                           .dh = plain(dy[1]),
-                           .dc = plain(dy[2]),
-                           .y = y,
-                           .reserve = to_use_up(reserve),
-                           .layer = pass.layer()});
+  launch(kLstm, LstmGradient{.dx = result(x, operands.x, dx.wanted(x)),
+                             .dconstant = result(constant, operands.constant, dx.wanted(constant)),
+                             .dweight_ih = result(weight_ih, operands.weight_ih, wants_weights),
+                             .dweight_hh = result(weight_hh, operands.weight_hh, wants_weights),
+                             .dbias = result(bias, operands.bias, wants_weights),
+                             .dh0 = result(h0, operands.h0, wants_state),
+                             .dc0 = result(c0, operands.c0, wants_state),
+                             .dy = plain(dy[0]),
+                             .dh = plain(dy[1]),
+                             .dc = plain(dy[2]),
+                             .y = y,
+                             .reserve = to_use_up(reserve),
+                             .layer = pass.layer()});
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ LstmOutputs lstm_op(const LstmOperands& operands) {
       operands.x,    operands.constant, operands.weight_ih, operands.weight_hh,
       operands.bias, operands.h0,       operands.c0};
   const bool trains = needs_gradient(inputs);
-  Pass pass(operands);
+  LstmPass pass(operands);
   const LstmPlan plan = plan_for(pass.layer(), trains);
   pass.method = plan.method;
 
@@ -89,10 +89,10 @@ LstmOutputs lstm_op(const LstmOperands& operands) {
   const Tensor h = pass.allocate({layer.batch(), layer.hidden()});
   const Tensor c = pass.allocate(h.shape());
   const Tensor reserve = trains ? pass.allocate(plan.reserve_floats) : Tensor();
-  launch(kOp, Lstm{y, h, c, reserve, layer});
+  launch(kLstm, Lstm{y, h, c, reserve, layer});
 
   const std::vector<Tensor> results = with_gradient(
-      kOp, {y, h, c}, inputs,
+      kLstm, {y, h, c}, inputs,
       [pass, y, reserve](auto dy, InputGradients& dx) { differentiate(pass, y, reserve, dy, dx); });
   return {results[0], results[1], results[2]};
 }

@@ -1,43 +1,37 @@
+// What every optimizer shares: groups, schedules, the state of each parameter, and checkpoints.
 #include "reprise/nn/optimizer.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <unordered_map>
 
+#include "optim/batch_rule.h"
 #include "prune/pruned_state.h"
+#include "prune/pruning.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
-#include "reprise/core/launch.h"
 #include "reprise/core/live.h"
-#include "reprise/kernels/detail/update.h"
 #include "state/snapshots.h"
 
 namespace reprise {
 namespace detail {
-namespace {
 
-struct Rule {
-  const char* name;
-  UpdateRule kind;
-  double beta1 = 0, beta2 = 0, eps = 0;
-  double dampening = 0;
-  bool decouples_decay = false;
-};
-
-void require_within(const char* op, const char* option, double value, double limit = INFINITY) {
+void require_within(const char* op, const char* option, double value, double limit) {
   if (value >= 0 && value < limit) return;
   fail("{}: {} is {}, but must be at least 0 and {}.", op, option, value,
        std::isinf(limit) ? "finite" : fmt::format("less than {}", limit));
 }
 
-/// x, which was made under the pruning `made_under`, packed or not as the cell's value is now.
-Tensor in_form_of(const Cell& cell, const Tensor& x, const Pruning* made_under) {
-  const Pruning* now = cell.leaf->pruning.get();
+namespace {
+
+/// x, which was made under the form `made_under`, packed or not as the cell's value is now.
+Tensor in_form_of(const Cell& cell, const Tensor& x, const ParameterForm* made_under) {
+  const ParameterForm* now = form_of(cell);
   if (made_under == now && x.shape() == cell.value.shape()) return x;
   const Tensor whole =
-      made_under != nullptr && made_under->is_packed(x) ? made_under->masked(x) : x;
+      made_under != nullptr && made_under->is_packed(x) ? made_under->expanded(x) : x;
   return is_packed(cell) ? now->packed(whole) : whole;
 }
 
@@ -46,16 +40,19 @@ Tensor in_form_of(const Cell& cell, const Tensor& x, const Pruning* made_under) 
 class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
  public:
   template <class Options>
-  OptimizerState(const Rule& rule, const nn::ParameterList& model, const Options& options)
-      : rule_(rule) {
+  OptimizerState(std::unique_ptr<BatchRule> rule, const nn::ParameterList& model,
+                 const Options& options)
+      : rule_(std::move(rule)), name_(rule_->name()), state_names_(rule_->state_names()) {
     if (model.size() == 0) {
-      fail("{}: the model has no parameters. List its layers in REPRISE_FIELDS(...).", rule.name);
+      fail("{}: the model has no parameters. List its layers in REPRISE_FIELDS(...).", name_);
     }
     add_group(options.lr, options.weight_decay);
     for (const nn::NamedParameter& item : model) {
       const std::shared_ptr<Cell>& cell = TensorAccess::cell(item.parameter);
       slot_of_[cell->leaf.get()] = slots_.size();
-      slots_.push_back({.cell = cell, .name = fmt::format("{}.{}", slots_.size(), item.name)});
+      slots_.push_back({.cell = cell,
+                        .name = fmt::format("{}.{}", slots_.size(), item.name),
+                        .state = std::vector<Tensor>(state_names_.size())});
     }
     for (const nn::ParameterGroup& group : options.groups) {
       for (const nn::NamedParameter& item : group.parameters) join_next_group(item);
@@ -81,20 +78,13 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       fail(
           "{}: the run that saved the checkpoint had given set_lr a schedule, which a file cannot "
           "hold. Call set_lr with it again.",
-          rule_.name);
+          name_);
     }
-    Update kernel{.rule = rule_.kind,
-                  .constants = {.beta1 = static_cast<float>(rule_.beta1),
-                                .beta2 = static_cast<float>(rule_.beta2),
-                                .rest1 = static_cast<float>(1 - rule_.beta1),
-                                .rest2 = static_cast<float>(1 - rule_.beta2),
-                                .eps = static_cast<float>(rule_.eps)}};
     std::vector<std::size_t> updated;
-    std::vector<Tensor> aligned_gradients;
+    std::vector<UpdateItem> items;
     updated.reserve(gradients.size());
-    aligned_gradients.reserve(gradients.size());
-    kernel.slots.reserve(gradients.size());
-    for (const auto& [leaf, gradient, pruning] : TensorAccess::entries(gradients)) {
+    items.reserve(gradients.size());
+    for (const auto& [leaf, gradient, form] : TensorAccess::entries(gradients)) {
       const auto found = slot_of_.find(leaf.get());
       if (found == slot_of_.end()) {
         if (leaf->kind == Node::Kind::parameter && !options.ignore_other_parameters) {
@@ -104,15 +94,11 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       }
       Slot& slot = slots_[found->second];
       if (slot.cell->frozen) continue;
-      const Tensor& weight = slot.cell->value;
       follow(slot);
       updated.push_back(found->second);
-      aligned_gradients.push_back(with_strides(
-          rule_.name, in_form_of(*slot.cell, gradient, pruning.get()), weight.strides()));
-      const bool is_masked = slot.pruning != nullptr && !is_packed(*slot.cell);
-      kernel.slots.push_back(
-          {weight, aligned_gradients.back(), slot.first, slot.second,
-           is_masked ? slot.pruning->bits(weight.strides(), weight.device()) : Tensor()});
+      const Tensor in_form = in_form_of(*slot.cell, gradient, form.get());
+      items.push_back(
+          {slot.cell.get(), with_strides(name_, in_form, slot.cell->value.strides()), slot.state});
     }
 
     const Shape shape{updated.size(), sizeof(UpdateRates) / sizeof(float)};
@@ -121,8 +107,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
              {.state = shared_from_this(),
               .fill = [this, updated](void* to) { advance(updated, static_cast<std::byte*>(to)); },
               .undo = [this, updated] { retreat(updated); }});
-    kernel.rates = rates;
-    if (!updated.empty()) launch(rule_.name, std::move(kernel));
+    if (!items.empty()) rule_->update(items, rates);
   }
 
   /// The tensor "steps" holds all the counts. State that is packed keeps the mask that it was made
@@ -132,12 +117,12 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::vector<std::int64_t> steps{steps_};
     for (const Slot& slot : slots_) {
       steps.push_back(slot.steps);
-      for (const auto& [suffix, member] : moments()) {
-        const Tensor& x = slot.*member;
-        if (slot.pruning != nullptr && x.defined() && slot.pruning->is_packed(x)) {
-          store_pruned(slot.name + suffix, x, *slot.pruning, state);
+      for (std::size_t i = 0; i < slot.state.size(); ++i) {
+        const Tensor& x = slot.state[i];
+        if (slot.form != nullptr && x.defined() && slot.form->is_packed(x)) {
+          store_pruned(name_of(slot, i), x, dynamic_cast<const Pruning&>(*slot.form), state);
         } else if (x.defined()) {
-          state[slot.name + suffix] = x;
+          state[name_of(slot, i)] = x;
         }
       }
     }
@@ -169,7 +154,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     }
     if (!saved.empty() || !pruned.empty()) {
       fail("{} is not part of this {}",
-           saved.empty() ? pruned.begin()->first : saved.begin()->first, rule_.name);
+           saved.empty() ? pruned.begin()->first : saved.begin()->first, name_);
     }
     return [this, restored = std::move(restored), total = steps[0], set]() mutable {
       if (!set.empty()) restore_lr(set);
@@ -192,45 +177,42 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::shared_ptr<Cell> cell;
     std::string name;  ///< With its position, since several models may have the same names.
     std::size_t group = 0;
-    std::int64_t steps = 0;  ///< Its own count, since it may be skipped.
-    Tensor first, second;
-    std::shared_ptr<const Pruning> pruning;  ///< Under which that state was made.
+    std::int64_t steps = 0;                     ///< Its own count, since it may be skipped.
+    std::vector<Tensor> state;                  ///< Undefined until the first update.
+    std::shared_ptr<const ParameterForm> form;  ///< Under which that state was made.
   };
 
-  /// The state that the rule keeps, with its names in a snapshot.
-  std::vector<std::pair<const char*, Tensor Slot::*>> moments() const {
-    if (rule_.kind == UpdateRule::sgd) return {};
-    if (rule_.kind != UpdateRule::adam) return {{".momentum_buffer", &Slot::first}};
-    return {{".exp_avg", &Slot::first}, {".exp_avg_sq", &Slot::second}};
+  /// The name in a snapshot of one tensor of a parameter's state.
+  std::string name_of(const Slot& slot, std::size_t position) const {
+    return slot.name + "." + state_names_[position];
   }
 
   /// The next update gives the state its weight's form and layout.
   void take_state(Slot& slot, TensorMap& whole, std::map<std::string, StoredPruned>& pruned) const {
-    const auto pruning = pruning_of(*slot.cell);
-    const Shape shape = pruning != nullptr ? pruning->shape() : slot.cell->value.shape();
-    slot.pruning = nullptr;
-    for (const auto& [suffix, member] : moments()) {
-      const std::string name = slot.name + suffix;
+    const Shape shape = shape_of(*slot.cell);
+    slot.form = nullptr;
+    for (std::size_t i = 0; i < slot.state.size(); ++i) {
+      const std::string name = name_of(slot, i);
       Tensor x;
       if (const auto entry = whole.extract(name)) x = entry.mapped();
       Shape saved_shape = x.shape();
       if (const auto entry = pruned.extract(name)) {
         x = entry.mapped().values;
-        slot.pruning = entry.mapped().pruning;
-        saved_shape = slot.pruning->shape();
+        slot.form = entry.mapped().pruning;
+        saved_shape = slot.form->shape();
       }
-      if (!x.defined() && slot.steps > 0) fail("{}, which {} needs, is missing", name, rule_.name);
+      if (!x.defined() && slot.steps > 0) fail("{}, which {} needs, is missing", name, name_);
       if (x.defined() && (saved_shape != shape || x.dtype() != DType::float32)) {
         fail("{} is {} {}, but its parameter is {}", name, x.dtype(), saved_shape, shape);
       }
-      slot.*member = x.defined() ? x.to(slot.cell->value.device()) : x;
+      slot.state[i] = x.defined() ? x.to(slot.cell->value.device()) : x;
     }
   }
 
   void add_group(std::optional<nn::Schedule> schedule, double weight_decay) {
-    require_within(rule_.name, "weight_decay", weight_decay);
+    require_within(name_, "weight_decay", weight_decay);
     groups_.push_back({std::move(schedule), weight_decay});
-    require_within(rule_.name, "the learning rate", lr(groups_.size() - 1));
+    require_within(name_, "the learning rate", lr(groups_.size() - 1));
   }
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the first group always has one.
@@ -272,7 +254,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
   void join_next_group(const nn::NamedParameter& item) {
     const auto found = slot_of_.find(TensorAccess::cell(item.parameter)->leaf.get());
     if (found == slot_of_.end() || slots_[found->second].group != 0) {
-      fail("{}: the parameter \"{}\" {} of groups[{}] {}.", rule_.name, item.name,
+      fail("{}: the parameter \"{}\" {} of groups[{}] {}.", name_, item.name,
            item.parameter.shape(), groups_.size() - 1,
            found == slot_of_.end() ? "is not in the model" : "is already in an earlier group");
     }
@@ -284,46 +266,47 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
         "{}: there is a gradient for a parameter of shape {} that this optimizer was never given. "
         "Add it to the model's REPRISE_FIELDS, freeze it, or pass {{.ignore_other_parameters = "
         "true}} if another optimizer updates it.",
-        rule_.name, gradient.shape());
+        name_, gradient.shape());
   }
 
   /// Makes the state on first use, so that a frozen parameter has none, and keeps it on the
   /// weight's device and in its form.
   void follow(Slot& slot) const {
     const Tensor& weight = slot.cell->value;
-    if (const Tensor& state = slot.first;
-        state.defined() && state.device() == weight.device() && state.shape() == weight.shape() &&
-        state.strides() == weight.strides() && slot.pruning == slot.cell->leaf->pruning &&
-        (rule_.kind != UpdateRule::adam || slot.second.strides() == weight.strides())) {
-      return;
-    }
+    const auto fits = [&](const Tensor& state) {
+      return state.defined() && state.device() == weight.device() &&
+             state.shape() == weight.shape() && state.strides() == weight.strides();
+    };
+    if (slot.form == slot.cell->leaf->form && std::ranges::all_of(slot.state, fits)) return;
     const Unrecorded once;
     const auto followed = [&](const Tensor& state) {
       if (state.defined()) {
-        return with_strides(rule_.name,
-                            in_form_of(*slot.cell, state.to(weight.device()), slot.pruning.get()),
+        return with_strides(name_,
+                            in_form_of(*slot.cell, state.to(weight.device()), slot.form.get()),
                             weight.strides());
       }
       Tensor fresh =
-          allocate(rule_.name, weight.shape(), weight.strides(), DType::float32, weight.device());
-      copy_into(rule_.name, fresh, 0);
+          allocate(name_, weight.shape(), weight.strides(), DType::float32, weight.device());
+      copy_into(name_, fresh, 0);
       return fresh;
     };
-    Tensor first = rule_.kind != UpdateRule::sgd ? followed(slot.first) : Tensor();
-    slot.second = rule_.kind == UpdateRule::adam ? followed(slot.second) : Tensor();
-    slot.first = std::move(first);
-    slot.pruning = slot.cell->leaf->pruning;
+    std::vector<Tensor> state(slot.state.size());  // Apart, since any copy may run out of memory.
+    std::ranges::transform(slot.state, state.begin(), followed);
+    slot.state = std::move(state);
+    slot.form = slot.cell->leaf->form;
   }
 
   /// The host's part of an update, which also runs before each replay of a static step.
   void advance(const std::vector<std::size_t>& updated, std::byte* to) {
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       groups_[group].current_lr = lr(group);
-      require_within(rule_.name, "the learning rate", groups_[group].current_lr);
+      require_within(name_, "the learning rate", groups_[group].current_lr);
     }
     ++steps_;
     for (const std::size_t index : updated) {
-      const UpdateRates rates = rates_at(groups_[slots_[index].group], ++slots_[index].steps);
+      const Group& group = groups_[slots_[index].group];
+      const UpdateRates rates =
+          rule_->rates(group.current_lr, group.weight_decay, ++slots_[index].steps);
       std::memcpy(to, &rates, sizeof rates);
       to += sizeof rates;
     }
@@ -334,21 +317,9 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     for (const std::size_t index : updated) --slots_[index].steps;
   }
 
-  UpdateRates rates_at(const Group& group, std::int64_t step) const {
-    double size = group.current_lr;
-    double correction = step == 1 ? 1 : 1 - rule_.dampening;
-    if (rule_.kind == UpdateRule::adam) {
-      size /= 1 - std::pow(rule_.beta1, static_cast<double>(step));
-      correction = 1 / std::sqrt(1 - std::pow(rule_.beta2, static_cast<double>(step)));
-    }
-    const bool shrinks = rule_.decouples_decay;
-    return {.step = static_cast<float>(size),
-            .correction = static_cast<float>(correction),
-            .l2 = static_cast<float>(shrinks ? 0 : group.weight_decay),
-            .shrink = static_cast<float>(shrinks ? 1 - group.current_lr * group.weight_decay : 1)};
-  }
-
-  Rule rule_;
+  std::unique_ptr<BatchRule> rule_;
+  const char* name_;
+  std::vector<std::string> state_names_;
   std::vector<Group> groups_;  // The first holds whatever is in no other.
   std::vector<Slot> slots_;
   std::unordered_map<const Node*, std::size_t> slot_of_;
@@ -362,29 +333,6 @@ namespace {
 OptimizerState& checked(const std::shared_ptr<OptimizerState>& state) {
   if (state == nullptr) fail("Optimizer: this one has been moved from.");
   return *state;
-}
-
-Rule sgd_rule(const nn::SgdOptions& options) {
-  require_within("sgd", "momentum", options.momentum);
-  require_within("sgd", "dampening", options.dampening);
-  if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
-    fail("sgd: nesterov needs a momentum and no dampening, but they are {} and {}.",
-         options.momentum, options.dampening);
-  }
-  return {.name = "sgd",
-          .kind = options.nesterov       ? UpdateRule::nesterov
-                  : options.momentum > 0 ? UpdateRule::momentum
-                                         : UpdateRule::sgd,
-          .beta1 = options.momentum,
-          .dampening = options.dampening};
-}
-
-template <class Options>
-Rule adam_rule(const char* name, const Options& options, bool decouples_decay) {
-  require_within(name, "beta1", options.beta1, 1);
-  require_within(name, "beta2", options.beta2, 1);
-  require_within(name, "eps", options.eps);
-  return {name, UpdateRule::adam, options.beta1, options.beta2, options.eps, 0, decouples_decay};
 }
 
 }  // namespace
@@ -416,16 +364,19 @@ void Optimizer::set_lr(Schedule lr) {
   checked(state_).set_lr(std::move(lr));
 }
 
+Optimizer::Optimizer(const ParameterList& model, std::unique_ptr<const UpdateRule> rule,
+                     const OptimizerOptions& options)
+    : state_(
+          std::make_shared<OptimizerState>(detail::adapt_rule(std::move(rule)), model, options)) {}
+
 Sgd::Sgd(const ParameterList& model, const SgdOptions& options)
     : Optimizer(std::make_shared<OptimizerState>(detail::sgd_rule(options), model, options)) {}
 
 Adam::Adam(const ParameterList& model, const AdamOptions& options)
-    : Optimizer(std::make_shared<OptimizerState>(detail::adam_rule("adam", options, false), model,
-                                                 options)) {}
+    : Optimizer(std::make_shared<OptimizerState>(detail::adam_rule(options), model, options)) {}
 
 AdamW::AdamW(const ParameterList& model, const AdamWOptions& options)
-    : Optimizer(std::make_shared<OptimizerState>(detail::adam_rule("adamw", options, true), model,
-                                                 options)) {}
+    : Optimizer(std::make_shared<OptimizerState>(detail::adamw_rule(options), model, options)) {}
 
 }  // namespace nn
 }  // namespace reprise

@@ -1,4 +1,4 @@
-#include "reprise/core/detail/break_even.h"
+#include "prune/break_even.h"
 
 namespace reprise::detail {
 

@@ -8,7 +8,7 @@ namespace reprise::detail {
 /// Sparse must win by this much, since the model is only so exact.
 inline constexpr double kRequiredSparseGain = 1.1;
 
-/// The highest density at which it does.
+/// The highest density at which the sparse kernels win by that margin.
 double break_even_density(const ConvGeometry& geometry);
 
 }  // namespace reprise::detail

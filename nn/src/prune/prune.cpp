@@ -5,9 +5,9 @@
 #include <limits>
 #include <numeric>
 
+#include "prune/pruning.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/pruning.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/nn/parameters.h"
 
@@ -92,7 +92,7 @@ void keep_largest(std::span<Survivors> layers, double density) {
 detail::CellContents pruned_to(const Cell& cell, const Shape& shape,
                                std::vector<std::int32_t> kept) {
   kept.shrink_to_fit();
-  return detail::contents_for(detail::whole_value(cell),
+  return detail::contents_for(detail::expanded_value(cell),
                               std::make_shared<Pruning>(shape, std::move(kept)),
                               detail::is_packed(cell));
 }
@@ -162,7 +162,8 @@ void unprune(ModelRef model) {
   for (const NamedParameter& item : parameters(model)) {
     Cell& cell = *TensorAccess::cell(item.parameter);
     if (detail::pruning_of(cell) == nullptr) continue;
-    detail::replace_contents(cell, detail::contents_for(detail::whole_value(cell), nullptr, false));
+    detail::replace_contents(cell,
+                             detail::contents_for(detail::expanded_value(cell), nullptr, false));
   }
 }
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <string>
 
-#include "reprise/core/detail/pruning.h"
+#include "prune/pruning.h"
 #include "reprise/core/tensor_files.h"
 
 namespace reprise::detail {

@@ -1,10 +1,10 @@
-#include "reprise/core/detail/pruning.h"
+#include "prune/pruning.h"
 
 #include <numeric>
 
+#include "prune/break_even.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/modes.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/view.h"
@@ -24,10 +24,19 @@ std::vector<std::int32_t> offsets_of(const std::vector<std::int32_t>& keys, std:
   return offsets;
 }
 
+// A rank that has pruned nothing yet gets its masks from Group::broadcast_model, a layer below.
+[[gnu::constructor]] void let_the_core_make_prunings() {
+  ParameterForm::from_description =
+      [](const Shape& shape,
+         ParameterForm::Description kept) -> std::shared_ptr<const ParameterForm> {
+    return std::make_shared<const Pruning>(shape, std::move(kept));
+  };
+}
+
 }  // namespace
 
 Pruning::Pruning(const Shape& shape, std::vector<std::int32_t> kept)
-    : shape_(shape), kept_(std::move(kept)) {}
+    : ParameterForm(shape), kept_(std::move(kept)) {}
 
 template <class Key, class Value, class Make>
 const Value& Pruning::remembered(std::map<Key, Value>& cache, const Key& key,
@@ -47,14 +56,14 @@ Tensor Pruning::packed(const Tensor& x) const {
   return index_select(flatten(x.detach()), 0, positions(x.device()));
 }
 
-Tensor Pruning::masked(const Tensor& x) const {
+Tensor Pruning::expanded(const Tensor& x) const {
   if (!is_packed(x)) return where(mask(x.device()), x.detach(), 0);
-  return reshape(scatter(x.detach(), 0, positions(x.device()), shape_.product()), shape_);
+  return reshape(scatter(x.detach(), 0, positions(x.device()), shape().product()), shape());
 }
 
 Tensor Pruning::mask(Device device) const {
   return remembered(masks_, to_string(device), [&] {
-    const Tensor flags = zeros(shape_, {.dtype = DType::boolean});
+    const Tensor flags = zeros(shape(), {.dtype = DType::boolean});
     const std::span<bool> flag = flags.span<bool>();
     for (const std::int32_t position : kept_) flag[position] = true;
     return flags.to(device);
@@ -63,12 +72,12 @@ Tensor Pruning::mask(Device device) const {
 
 Tensor Pruning::bits(const Strides& strides, Device device) const {
   return remembered(bits_, {to_string(device), to_string(strides)}, [&] {
-    const bool is_row_major = is_contiguous(shape_, strides);
-    std::vector<std::int32_t> words(ceil_div(shape_.product(), 32));
+    const bool is_row_major = is_contiguous(shape(), strides);
+    std::vector<std::int32_t> words(ceil_div(shape().product(), 32));
     for (std::int64_t position : kept_) {
       std::int64_t at = is_row_major ? position : 0;
-      for (int axis = shape_.size() - 1; !is_row_major && axis >= 0; position /= shape_[axis--]) {
-        at += position % shape_[axis] * strides[axis];
+      for (int axis = shape().size() - 1; !is_row_major && axis >= 0; position /= shape()[axis--]) {
+        at += position % shape()[axis] * strides[axis];
       }
       words[at / 32] |= static_cast<std::int32_t>(1U << at % 32);
     }
@@ -78,7 +87,7 @@ Tensor Pruning::bits(const Strides& strides, Device device) const {
 
 FilterPattern Pruning::pattern(Device device) const {
   const std::vector<Tensor>& parts = remembered(patterns_, to_string(device), [&] {
-    const auto width = static_cast<std::int32_t>(shape_.product() / shape_[0]);
+    const auto width = static_cast<std::int32_t>(shape().product() / shape()[0]);
     std::vector<std::int32_t> rows;
     std::vector<std::int32_t> columns;
     for (const std::int32_t position : kept_) {
@@ -94,7 +103,7 @@ FilterPattern Pruning::pattern(Device device) const {
       column_rows[place] = rows[entry];
       order[place] = entry;
     }
-    return std::vector{indices(offsets_of(rows, shape_[0]), device),
+    return std::vector{indices(offsets_of(rows, shape()[0]), device),
                        indices(rows, device),
                        indices(columns, device),
                        indices(column_offsets, device),
@@ -116,61 +125,11 @@ SparseSchedule Pruning::schedule(const ConvGeometry& geometry, ConvPass pass) co
           })};
 }
 
-namespace {
-
-/// One for all parameters, since a fork takes every such mutex.
-ForkSafeMutex& usage_mutex() {
-  static auto& mutex = *new ForkSafeMutex;
-  return mutex;
-}
-
-}  // namespace
-
-Usage::Seen Usage::seen() const {
-  const std::scoped_lock lock(usage_mutex());
-  return seen_;
-}
-
-void Usage::note(const ConvGeometry& geometry) {
-  const std::scoped_lock lock(usage_mutex());
-  if (is_grad_enabled() || !seen_.geometry) seen_.geometry = geometry;
-}
-
-void Usage::note_as_tensor() {
-  const std::scoped_lock lock(usage_mutex());
-  seen_.as_tensor = true;
-}
-
-Tensor add_gradients(const Tensor& a, const Tensor& b, const Pruning* pruning) {
-  if (pruning == nullptr || a.shape() == b.shape()) return a + b;
-  return pruning->packed(a) + pruning->packed(b);
-}
-
-Tensor whole_value(const Cell& cell) {
-  if (!is_packed(cell)) return cell.value;
-  Tensor copy = cell.leaf->pruning->masked(cell.value);
-  TensorAccess::storage(copy)->seal();
-  return copy;
-}
-
-CellContents contents_for(const Tensor& values, std::shared_ptr<const Pruning> pruning,
-                          bool packs) {
-  Tensor source = values;
-  if (pruning != nullptr) {
-    source = packs && pruning->entries() > 0 ? pruning->packed(values) : pruning->masked(values);
-  }
-  // Memory of its own, so that a tensor taken from the parameter earlier cannot write to it.
-  const Strides strides = dense_strides(source.shape() == values.shape() ? values : source);
-  Tensor value = allocate("prune", source.shape(), strides, DType::float32, source.device());
-  copy_into("prune", value, source);
-  if (pruning != nullptr) TensorAccess::storage(value)->seal();
-  return {std::move(value), std::move(pruning)};
-}
-
-void replace_contents(Cell& cell, CellContents contents) {
-  cell.value = std::move(contents.value);
-  cell.leaf->pruning = std::move(contents.pruning);
-  ++cell.revision;
+SparseLayerProfile Pruning::assess(const ConvGeometry& geometry) const {
+  return {
+      .density = static_cast<double>(entries()) / static_cast<double>(geometry.weights()),
+      .break_even = break_even_density(geometry),
+      .slowdown = cpu::sparse_step_cycles(geometry, entries()) / cpu::dense_step_cycles(geometry)};
 }
 
 }  // namespace reprise::detail

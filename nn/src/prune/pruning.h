@@ -1,18 +1,14 @@
-// Pruned parameters.
-//
-// A pruned parameter's value has one of two forms. Masked, it has its own shape and zeros where
-// weights were pruned. Packed, it is a vector of the kept weights in row-major order. Its gradient
-// and its optimizer's state have those forms too, and a tensor's shape tells which one it is in.
+// The form of a pruned parameter. Expanded, its values have zeros where weights were pruned.
+// Packed, they are a vector of the kept weights in row-major order.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include "reprise/core/detail/access.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/kernels/detail/conv_planning.h"
 #include "reprise/kernels/detail/fork.h"
 #include "reprise/kernels/settings.h"
@@ -21,26 +17,30 @@ namespace reprise::detail {
 
 /// Which entries of a parameter are kept. It never changes, so what kernels need of it is made on
 /// first use and then kept. Any thread may ask.
-class Pruning {
+class Pruning final : public ParameterForm {
  public:
   /// `kept` holds ascending row-major positions.
   Pruning(const Shape& shape, std::vector<std::int32_t> kept);
 
-  const Shape& shape() const { return shape_; }
+  std::shared_ptr<const Pruning> shared() const {
+    return std::static_pointer_cast<const Pruning>(shared_from_this());
+  }
   const std::vector<std::int32_t>& kept() const { return kept_; }
   std::int64_t entries() const { return static_cast<std::int64_t>(kept_.size()); }
 
-  // These take either form, and are outside autograd.
-  bool is_packed(const Tensor& x) const { return x.shape() != shape_; }
-  Tensor packed(const Tensor& x) const;
-  Tensor masked(const Tensor& x) const;
+  Tensor packed(const Tensor& x) const override;
+  Tensor expanded(const Tensor& x) const override;
+  Tensor convolve(const char* op, const Tensor& images, const Tensor& values, const Tensor& bias,
+                  const ConvGeometry& g, Activation activation) const override;
+  SparseLayerProfile assess(const ConvGeometry& geometry) const override;
+  const Description& description() const override { return kept_; }
 
   Tensor mask(Device device) const;
   /// One bit for each element, in the order of memory, as UpdateSlot takes them.
   Tensor bits(const Strides& strides, Device device) const;
-  /// For a GPU.
+  /// The kept entries as a GPU's kernels read them.
   FilterPattern pattern(Device device) const;
-  /// For the CPU.
+  /// The kept entries as the CPU's kernels read them.
   SparseSchedule schedule(const ConvGeometry& geometry, ConvPass pass) const;
 
  private:
@@ -48,7 +48,6 @@ class Pruning {
   const Value& remembered(std::map<Key, Value>& cache, const Key& key, const Make& make) const;
   Tensor positions(Device device) const;
 
-  Shape shape_;
   std::vector<std::int32_t> kept_;
 
   // A device is known by its name.
@@ -60,63 +59,10 @@ class Pruning {
   mutable std::map<std::tuple<Window, ConvPass, InstructionSet, SparseTiling>, Tensor> schedules_;
 };
 
-/// How ops have read a parameter, which tells whether it would be faster packed.
-class Usage {
- public:
-  struct Seen {
-    std::optional<ConvGeometry> geometry;  ///< As the weight of `linear` or a convolution.
-    bool as_tensor = false;                ///< By any op that needs the masked form.
-  };
-
-  Seen seen() const;
-  /// The latest use in training counts, or else the first.
-  void note(const ConvGeometry& geometry);
-  void note_as_tensor();
-
- private:
-  Seen seen_;
-};
-
-/// Null for a buffer and for a parameter that is whole.
+/// Null for a buffer and for a parameter that is not pruned.
 inline std::shared_ptr<const Pruning> pruning_of(const Cell& cell) {
-  return cell.leaf != nullptr ? cell.leaf->pruning : nullptr;
+  return cell.leaf != nullptr ? std::dynamic_pointer_cast<const Pruning>(cell.leaf->form) : nullptr;
 }
-
-inline bool is_packed(const Cell& cell) {
-  return cell.leaf != nullptr && cell.leaf->pruning != nullptr &&
-         cell.leaf->pruning->is_packed(cell.value);
-}
-
-/// The sum of two gradients of a parameter. If either is packed, so is the sum.
-Tensor add_gradients(const Tensor& a, const Tensor& b, const Pruning* pruning);
-
-/// The value in the parameter's own shape. It is a copy if the cell is packed.
-Tensor whole_value(const Cell& cell);
-
-/// What `replace_contents` stores. Making it may run out of memory, and storing it cannot.
-struct CellContents {
-  Tensor value;
-  std::shared_ptr<const Pruning> pruning;
-};
-
-/// `values`, in either form, under `pruning`, which may be null. Nothing kept is never packed.
-CellContents contents_for(const Tensor& values, std::shared_ptr<const Pruning> pruning, bool packs);
-/// Plans that use the cell end, and its optimizer converts its state at the next update.
-void replace_contents(Cell& cell, CellContents contents);
-
-/// The weight of a product that has a sparse kernel.
-struct Filter {
-  Filter(const Tensor& weight) : values(weight), shape(weight.shape()) {}
-  Filter(const Parameter& weight);
-
-  /// Tells the parameter, if it is one, what it is used for.
-  void note(const ConvGeometry& geometry) const;
-
-  Tensor values;  ///< With the parameter's leaf, in whichever form it has.
-  Shape shape;
-  std::shared_ptr<const Pruning> packing;  ///< Null unless the values are packed.
-  std::shared_ptr<Usage> usage;
-};
 
 /// Which kernel a GPU's tuner picks for the forward pass of a packed parameter.
 const char* tuned_kernel(const Cell& cell, const ConvGeometry& geometry);

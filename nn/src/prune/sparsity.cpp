@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ostream>
 
-#include "reprise/core/detail/break_even.h"
-#include "reprise/core/detail/pruning.h"
+#include "prune/break_even.h"
+#include "prune/pruning.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/nn/parameters.h"
 
@@ -35,7 +35,7 @@ ConvGeometry typical_geometry(const Shape& weight) {
 class Assessment {
  public:
   explicit Assessment(const NamedParameter& item)
-      : cell_(*TensorAccess::cell(item.parameter)), seen_(cell_.usage->seen()) {
+      : cell_(*TensorAccess::cell(item.parameter)), seen_(cell_.use->seen()) {
     const Shape shape = item.parameter.shape();
     const auto pruning = detail::pruning_of(cell_);
     layer_ = {.name = item.name,
@@ -86,7 +86,7 @@ class Assessment {
   }
 
   const Cell& cell_;
-  detail::Usage::Seen seen_;
+  detail::ParameterUse::Seen seen_;
   LayerSparsity layer_;
   ConvGeometry geometry_;
   const char* obstacle_ = nullptr;

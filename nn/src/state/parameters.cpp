@@ -2,8 +2,7 @@
 
 #include <unordered_set>
 
-#include "reprise/core/detail/profiling.h"
-#include "reprise/core/detail/pruning.h"
+#include "reprise/core/detail/parameter_form.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::nn {
@@ -41,7 +40,6 @@ void ParameterList::add(ConstModelRef model) {
   for (const NamedParameter& item : items_) known.insert(TensorAccess::cell(item.parameter).get());
   for_each_parameter("parameters", model, [&](std::string name, const Parameter& parameter) {
     if (!known.insert(TensorAccess::cell(parameter).get()).second) return;
-    detail::name_parameter(parameter, name);
     items_.push_back({.name = std::move(name)});
     TensorAccess::cell(items_.back().parameter) = TensorAccess::cell(parameter);
   });
@@ -75,8 +73,8 @@ Parameter clone(const Parameter& parameter) {
   if (!parameter.defined()) return {};
   Parameter copy(parameter.value());
   const detail::Cell& cell = *TensorAccess::cell(parameter);
-  if (const auto pruning = pruning_of(cell)) {
-    replace_contents(*TensorAccess::cell(copy), contents_for(cell.value, pruning, is_packed(cell)));
+  if (const auto& form = cell.leaf->form) {
+    replace_contents(*TensorAccess::cell(copy), contents_for(cell.value, form, is_packed(cell)));
   }
   copy.set_frozen(parameter.frozen());
   return copy;

@@ -38,7 +38,9 @@ struct Place {
     return parameter != nullptr ? pruning_of(*parameter) : nullptr;
   }
   Shape shape() const { return pruning() ? pruning()->shape() : tensor->shape(); }
-  Tensor whole() const { return parameter != nullptr ? whole_value(*parameter) : tensor->detach(); }
+  Tensor whole() const {
+    return parameter != nullptr ? expanded_value(*parameter) : tensor->detach();
+  }
 };
 
 class Inventory final : public FieldVisitor {
@@ -161,7 +163,7 @@ class Loading {
     const auto whole = [&](const std::string& name) {
       const auto found = pruned.find(name);
       return found == pruned.end() ? state.at(name)
-                                   : found->second.pruning->masked(found->second.values);
+                                   : found->second.pruning->expanded(found->second.values);
     };
     std::vector<std::string> absent;
     for (const auto& [name, place] : inventory.places) {
@@ -287,7 +289,7 @@ class Loading {
     Tensor values = source.detach().to(target.device()).to(target.dtype());
     if (place.pruning() && restores_masks_) return replace(place, values, nullptr, false);
     if (const auto pruning = place.pruning()) {
-      const Tensor masked = pruning->masked(values);
+      const Tensor masked = pruning->expanded(values);
       const auto lost =
           sum(where(pruning->mask(target.device()), 0, values) != 0).item<std::int64_t>();
       if (lost > 0 && !applies_masks_) {
@@ -318,7 +320,7 @@ class Loading {
                const std::shared_ptr<const detail::Pruning>& pruning, bool packs) {
     // The layout in memory that the layer chose decides the order of its sums.
     if (!packs && !is_packed(*place.parameter)) {
-      values = detail::with_strides("load", pruning ? pruning->masked(values) : values,
+      values = detail::with_strides("load", pruning ? pruning->expanded(values) : values,
                                     place.tensor->strides());
     }
     replacements_.emplace_back(place.parameter, contents_for(values, pruning, packs));

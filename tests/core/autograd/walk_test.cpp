@@ -76,7 +76,7 @@ TEST(Walk, TakesNamesMadeAtRunTime) {
   EXPECT_EQ(names_in(model), (Names{"parameter weight_l0", "parameter weight_l1"}));
 }
 
-static_assert(!std::is_copy_constructible_v<Parameter> && !std::is_copy_constructible_v<Buffer>);
+static_assert(!std::is_copy_assignable_v<Parameter> && !std::is_copy_assignable_v<Buffer>);
 static_assert(!std::is_assignable_v<Parameter&, Tensor>, "It would cut optimizers off.");
 
 TEST(Parameter, CopiesItsInitialValueAndKeepsItsLayout) {

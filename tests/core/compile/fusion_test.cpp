@@ -8,14 +8,14 @@ namespace reprise::test {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-using Step = std::function<Tensors(const Tensor&)>;
+using FusedStep = std::function<Tensors(const Tensor&)>;
 
 /// Several tiles, of which the last is short, and rows that straddle them.
 constexpr std::int64_t kRows = 131;
 constexpr std::int64_t kColumns = 67;
 
 /// Checks replays against the step itself, each on new data.
-CompileStats replay(const Step& step, const Shape& shape = {kRows, kColumns}) {
+CompileStats replay(const FusedStep& step, const Shape& shape = {kRows, kColumns}) {
   auto compiled = compile(step);
   for (int call = 0; call < 4; ++call) {
     const Tensor x = randn(shape);

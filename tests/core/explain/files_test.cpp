@@ -50,7 +50,7 @@ TEST(ProfileFiles, KeepEverythingButTheTimelineInBothForms) {
 TEST(ProfileFiles, KeepAUsersNameAsText) {
   const TemporaryFolder folder;
   const Profile profile = with_odd_name();
-  EXPECT_TRUE(contains(profile.table(), {R"(</script><b>"\\x1b[2J\x0a)"}));
+  EXPECT_TRUE(contains(profile.table(), {R"(</script><b>"\\x1b[2J\n)"}));
   EXPECT_FALSE(contains(to_html(profile), {"<b>"}));
   for (const char* name : {"run.json", "run.html"}) {
     save_profile(profile, folder / name);

@@ -11,13 +11,13 @@
 namespace reprise::test {
 namespace {
 
-enum class Gives : std::uint8_t { total, same_type, index };
+enum class LaneResult : std::uint8_t { total, same_type, index };
 
 struct LaneOp {
   std::string name;
   Tensor (*op)(const Tensor&, int dim);
   void (*reference)(Lane&);
-  Gives gives = Gives::same_type;
+  LaneResult gives = LaneResult::same_type;
   std::int64_t kept = -1;  ///< How much of each lane the op returns, if not all.
 };
 
@@ -49,8 +49,8 @@ void normalize(Lane& x) {
 
 void add(OpTable& table, const LaneOp& lane_op, const std::string& suffix, const Input& input,
          int dim = -1) {
-  const bool keeps_type = lane_op.gives == Gives::same_type ||
-                          (lane_op.gives == Gives::total && input.dtype == DType::float32);
+  const bool keeps_type = lane_op.gives == LaneResult::same_type ||
+                          (lane_op.gives == LaneResult::total && input.dtype == DType::float32);
   table.push_back({
       .name = lane_op.name + suffix,
       .inputs = {input},
@@ -85,11 +85,11 @@ void add_sorts(OpTable& table) {
   const LaneOp sorts[] = {
       {"sort", [](X x, int dim) { return sort(x, {.dim = dim}).values; }, ascending},
       {"argsort_descending", [](X x, int dim) { return argsort(x, {dim, true}); }, descending_order,
-       Gives::index},
+       LaneResult::index},
       {"topk", [](X x, int dim) { return topk(x, 3, {.dim = dim}).values; }, descending,
-       Gives::same_type, 3},
+       LaneResult::same_type, 3},
       {"topk_smallest_indices", [](X x, int dim) { return topk(x, 3, {dim, false}).indices; },
-       ascending_order, Gives::index, 3},
+       ascending_order, LaneResult::index, 3},
   };
   for (const LaneOp& lane_op : sorts) {
     add_axes(table, lane_op);
@@ -99,10 +99,11 @@ void add_sorts(OpTable& table) {
   }
   add(table,
       {"sort_indices", [](X x, int dim) { return sort(x, {.dim = dim}).indices; }, ascending_order,
-       Gives::index},
+       LaneResult::index},
       "", typed({3, 37}, DType::int32));
   add(table,
-      {"topk_of_none", [](X x, int) { return topk(x, 0).values; }, descending, Gives::same_type, 0},
+      {"topk_of_none", [](X x, int) { return topk(x, 0).values; }, descending,
+       LaneResult::same_type, 0},
       "", reals({3, 7}));
 }
 
@@ -110,7 +111,8 @@ void add_sorts(OpTable& table) {
 
 void add_lane_cases(OpTable& table) {
   const LaneOp scan{"cumsum", cumsum,
-                    [](Lane& x) { std::partial_sum(x.begin(), x.end(), x.begin()); }, Gives::total};
+                    [](Lane& x) { std::partial_sum(x.begin(), x.end(), x.begin()); },
+                    LaneResult::total};
   add_axes(table, scan);
   add_types(table, scan);
   add(table, scan, "_int64_first_axis", typed({kBatch, 7}, DType::int64), 0);

@@ -4,7 +4,7 @@
 namespace reprise::test {
 namespace {
 
-constexpr std::size_t kMebibyte = 1 << 20;
+constexpr std::size_t kMiB = 1 << 20;
 
 MemoryStats stats() { return memory_stats(test_device()); }
 
@@ -12,23 +12,23 @@ Tensor bytes(std::size_t count) { return empty({count}, {DType::uint8, test_devi
 
 TEST(Memory, IsInUseUntilTheLastViewIsGone) {
   const std::size_t before = stats().in_use_bytes;
-  Tensor view = slice(bytes(kMebibyte), 0, 0, 1);
-  EXPECT_GE(stats().in_use_bytes, before + kMebibyte);
+  Tensor view = slice(bytes(kMiB), 0, 0, 1);
+  EXPECT_GE(stats().in_use_bytes, before + kMiB);
   view = {};
   EXPECT_EQ(stats().in_use_bytes, before);
-  EXPECT_GE(stats().peak_in_use_bytes, before + kMebibyte);
+  EXPECT_GE(stats().peak_in_use_bytes, before + kMiB);
 }
 
 TEST(Memory, IsCachedUntilTheCacheIsEmptied) {
-  bytes(kMebibyte);
-  EXPECT_GE(stats().cached_bytes, kMebibyte);
+  bytes(kMiB);
+  EXPECT_GE(stats().cached_bytes, kMiB);
   const std::int64_t requests = stats().system_allocations;
-  bytes(kMebibyte);
+  bytes(kMiB);
   EXPECT_EQ(stats().system_allocations, requests);
 
   empty_cache(test_device());
   EXPECT_EQ(stats().cached_bytes, 0U);
-  bytes(kMebibyte);
+  bytes(kMiB);
   EXPECT_EQ(stats().system_allocations, requests + 1);
 }
 

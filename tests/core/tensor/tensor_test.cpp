@@ -208,5 +208,11 @@ TEST(Printing, SaysWhatTheElementsCannot) {
   EXPECT_EQ(out.str().find("cuda:0") != std::string::npos, test_device().is_cuda()) << out.str();
 }
 
+TEST(Shape, ComesFromAVectorOfSizes) {
+  EXPECT_EQ(zeros(std::vector<std::int64_t>{2, 3}).shape(), Shape(2, 3));
+  EXPECT_EQ(reshape(zeros(6), std::vector{3, -1}).shape(), Shape(3, 2));
+  EXPECT_TRUE(throws([] { zeros(std::vector<std::size_t>(9, 1)); }, {"8"}));
+}
+
 }  // namespace
 }  // namespace reprise::test

@@ -10,13 +10,13 @@
 namespace reprise::test {
 namespace {
 
-Tensor small_integers(const Shape& shape) { return randint(shape, -3, 4).to(DType::float32); }
+Tensor small_numbers(const Shape& shape) { return randint(shape, -3, 4).to(DType::float32); }
 
 TEST(CpuRows, SumsAndExtremaAlongTheLastAxisMatchThoseDownColumns) {
   for (const InstructionSet set : supported_instruction_sets()) {
     set_instruction_set(set);
     for (const std::int64_t length : {1, 3, 4, 8, 9, 16, 31, 64, 77, 4097}) {
-      const Tensor x = small_integers({6, length});
+      const Tensor x = small_numbers({6, length});
       assign(x[1][length - 1], 9);
       assign(x[2][length - 1], -INFINITY);
       assign(x[3], -0.0);
@@ -65,12 +65,12 @@ TEST(CpuRows, AWideSparseProductAddsItsBiasOnceToRowsOfAnyLength) {
   const Tensor lengths = unsqueeze(int64s({0, 1, 255, 256, 257, 600}), 1);
   const Tensor is_stored = arange(600) < lengths;
   const SparseMatrix pattern = SparseMatrix::from_dense(is_stored.to(DType::float32));
-  const SparseMatrix a = pattern.with_values(small_integers(sum(lengths).item<std::int64_t>()));
+  const SparseMatrix a = pattern.with_values(small_numbers(sum(lengths).item<std::int64_t>()));
   const Tensor dense = a.to_dense();
   for (const InstructionSet set : supported_instruction_sets()) {
     set_instruction_set(set);
     for (const std::int64_t width : {64, 125, 300, 509}) {
-      const Tensor x = small_integers({600, width}), bias = small_integers(width);
+      const Tensor x = small_numbers({600, width}), bias = small_numbers(width);
       const Tensor y = matmul(a, x, {bias, Activation::relu});
       EXPECT_TRUE(all(y == relu(matmul(dense, x) + bias)).item<bool>())
           << width << ", " << to_string(set);
@@ -85,9 +85,9 @@ TEST(CpuRows, ASparseProductWithAnOperandBeyondTheCacheIsRightInBothDirections) 
     // Few rows and columns are in use, so that each has several entries. The last are among them.
     const Tensor rows = side - 1 - randint(kEntries, 0, 40);
     const Tensor columns = side - 1 - randint(kEntries, 0, 40);
-    const Tensor values = small_integers(kEntries);
+    const Tensor values = small_numbers(kEntries);
     const SparseMatrix a = SparseMatrix::from_coo(rows, columns, values, {side, side});
-    const Tensor data = small_integers({side, width});
+    const Tensor data = small_numbers({side, width});
     const auto plain_product = [&](const Tensor& to, const Tensor& from) {
       return scatter(unsqueeze(values, 1) * index_select(data, 0, from), 0, to, side);
     };

@@ -133,11 +133,11 @@ TEST(Dropout, DropsWhatTheCpuDrops) {
 }
 
 TEST(Update, GivesTheCpusBitsForMoreTensorsThanOneLaunchTakes) {
-  using detail::UpdateRule;
+  using detail::UpdateFormula;
   constexpr int kSlots = 70;
   constexpr int kSizes[] = {0, 5, 1030, 0, 0, 1, 64};
-  for (const UpdateRule rule :
-       {UpdateRule::sgd, UpdateRule::momentum, UpdateRule::nesterov, UpdateRule::adam}) {
+  for (const UpdateFormula rule : {UpdateFormula::sgd, UpdateFormula::momentum,
+                                   UpdateFormula::nesterov, UpdateFormula::adam}) {
     const Tensor rates = rand({kSlots, 4});
     detail::Update kernel{
         .rates = rates, .rule = rule, .constants = {0.9f, 0.99f, 0.1f, 0.01f, 1e-8f}};
@@ -148,8 +148,8 @@ TEST(Update, GivesTheCpusBitsForMoreTensorsThanOneLaunchTakes) {
         return kept.emplace_back(i % 3 == 0 ? misaligned(x) : x);
       };
       detail::UpdateSlot& slot = kernel.slots.emplace_back(operand(), operand());
-      if (rule != UpdateRule::sgd) slot.first = operand();
-      if (rule == UpdateRule::adam) slot.second = operand();
+      if (rule != UpdateFormula::sgd) slot.first = operand();
+      if (rule == UpdateFormula::adam) slot.second = operand();
     }
     EXPECT_TRUE(agrees_with_cpu(kernel));
   }

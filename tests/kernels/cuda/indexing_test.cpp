@@ -17,8 +17,8 @@ using detail::Combine;
 using detail::Gather;
 using detail::Scatter;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInf = std::numeric_limits<float>::infinity();
+constexpr float kNotANumber = std::numeric_limits<float>::quiet_NaN();
 
 template <class T>
 Tensor column(const std::vector<T>& values) {
@@ -62,7 +62,7 @@ TEST(Scatter, CombinesAsTheCpuDoesInBothModes) {
 
 TEST(Scatter, TreatsInfinitiesAndNansAsTheCpuDoesInBothModes) {
   const Tensor x = column<float>(
-      {1, kNan, -1, -kNan, kInfinity, 2, -kInfinity, 3, kInfinity, -kInfinity, -0.5, -0.25});
+      {1, kNotANumber, -1, -kNotANumber, kInf, 2, -kInf, 3, kInf, -kInf, -0.5, -0.25});
   const Tensor index = column<int>({0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5});
   for (const bool fixed : {false, true}) {
     set_deterministic(fixed);

@@ -17,11 +17,11 @@ namespace {
 namespace cuda = detail::cuda;
 using kernels::CudaStream;
 
-int gpu() { return test_device().index(); }
+int gpu_index() { return test_device().index(); }
 
 int value_in(const std::shared_ptr<void>& memory) {
   int value = 0;
-  cuda::download(gpu(), &value, memory.get(), sizeof value);
+  cuda::download(gpu_index(), &value, memory.get(), sizeof value);
   return value;
 }
 
@@ -37,25 +37,25 @@ TEST(Runtime, UploadsOfEverySizeLeaveTheirSourceFreeAtOnce) {
     const auto second = gpu_memory(size);
 
     std::vector<std::uint8_t> buffer = sent;
-    cuda::upload(gpu(), first.get(), buffer.data(), size);
+    cuda::upload(gpu_index(), first.get(), buffer.data(), size);
     buffer.assign(size, 0);
-    cuda::copy(gpu(), second.get(), first.get(), size);
-    cuda::download(gpu(), buffer.data(), second.get(), size);
+    cuda::copy(gpu_index(), second.get(), first.get(), size);
+    cuda::download(gpu_index(), buffer.data(), second.get(), size);
     EXPECT_EQ(buffer, sent) << size;
   }
 }
 
 TEST(Runtime, AFailedAllocationDamagesNothing) {
-  EXPECT_EQ(cuda::allocate(gpu(), 2 * cuda::properties(gpu()).memory_bytes), nullptr);
+  EXPECT_EQ(cuda::allocate(gpu_index(), 2 * cuda::properties(gpu_index()).memory_bytes), nullptr);
   const auto cell = gpu_memory(sizeof(int));
-  store(cell, 7, cuda::compute_stream(gpu()));
+  store(cell, 7, cuda::compute_stream(gpu_index()));
   EXPECT_EQ(value_in(cell), 7);
 }
 
 TEST(Runtime, AGraphRunsOnlyWhenLaunched) {
   const auto cell = gpu_memory(sizeof(int));
-  store(cell, 1, cuda::compute_stream(gpu()));
-  const cuda::Graph graph(gpu(), [&](CudaStream& stream) { store(cell, 2, stream); });
+  store(cell, 1, cuda::compute_stream(gpu_index()));
+  const cuda::Graph graph(gpu_index(), [&](CudaStream& stream) { store(cell, 2, stream); });
   EXPECT_EQ(value_in(cell), 1);
   graph.launch();
   EXPECT_EQ(value_in(cell), 2);
@@ -64,11 +64,11 @@ TEST(Runtime, AGraphRunsOnlyWhenLaunched) {
 TEST(Runtime, ACaptureSurvivesReleasesAndOtherThreadsWork) {
   const auto cell = gpu_memory(sizeof(int));
   auto doomed = gpu_memory(1);
-  const cuda::Graph graph(gpu(), [&](CudaStream& stream) {
+  const cuda::Graph graph(gpu_index(), [&](CudaStream& stream) {
     doomed.reset();
     std::jthread([] {
       const auto own = gpu_memory(sizeof(int));
-      store(own, 3, cuda::compute_stream(gpu()));
+      store(own, 3, cuda::compute_stream(gpu_index()));
       EXPECT_EQ(value_in(own), 3);
     }).join();
     store(cell, 4, stream);
@@ -79,7 +79,7 @@ TEST(Runtime, ACaptureSurvivesReleasesAndOtherThreadsWork) {
 
 TEST(Runtime, AnExceptionEndsTheCapture) {
   const auto fail = [](CudaStream&) { throw Error("no good"); };
-  EXPECT_TRUE(throws([&] { const cuda::Graph graph(gpu(), fail); }, {"no good"}));
+  EXPECT_TRUE(throws([&] { const cuda::Graph graph(gpu_index(), fail); }, {"no good"}));
   EXPECT_NE(gpu_memory(1), nullptr);
 }
 

@@ -78,7 +78,7 @@ TEST(Traffic, DropoutAndAdam) {
   EXPECT_TRUE(
       is_lean(GpuLaunch(detail::Update{{{rand(shape), rand(shape), rand(shape), rand(shape)}},
                                        rand({4}),
-                                       detail::UpdateRule::adam}),
+                                       detail::UpdateFormula::adam}),
               "update"));
 }
 

@@ -5,7 +5,7 @@
 namespace reprise::test {
 namespace {
 
-struct Model {
+struct SavedModel {
   nn::Linear layer{3, 2};
   Parameter transposed{transpose(randn({2, 3}))};
   Buffer count{randint({}, 0, 1LL << 60)};
@@ -16,7 +16,7 @@ class State : public testing::Test {
  protected:
   State() { nn::move_to(model, test_device()); }
 
-  Model model;
+  SavedModel model;
   const TemporaryFolder folder;
 };
 
@@ -45,7 +45,7 @@ TEST_F(State, IsACopyByName) {
 }
 
 TEST_F(State, PassesThroughAFileToAModelOnAnyDevice) {
-  const Model saved;
+  const SavedModel saved;
   nn::save(saved, folder / "model.safetensors");
   nn::load(model, folder / "model.safetensors");
   expect_same_bits(nn::state_dict(model), nn::state_dict(saved));
@@ -58,7 +58,7 @@ TEST_F(State, PassesThroughAFileToAModelOnAnyDevice) {
 
 TEST_F(State, ThatDoesNotFitIsRefusedWholeWithEveryReason) {
   const TensorMap before = nn::state_dict(model);
-  TensorMap state = nn::state_dict(Model());
+  TensorMap state = nn::state_dict(SavedModel());
   state.erase("count");
   state["surplus"] = zeros({1});
   state["transposed"] = zeros({2, 3});
@@ -83,7 +83,7 @@ TEST_F(State, ThatIsPartialMustShareOneName) {
 }
 
 TEST_F(State, InACheckpointLoadsAsTheErrorAdvises) {
-  Model saved;
+  SavedModel saved;
   const std::filesystem::path file = folder / "checkpoint.safetensors";
   nn::Checkpoint().add_model("model", saved).save(file);
   EXPECT_TRUE(
@@ -191,15 +191,15 @@ TEST(BatchCounter, LoadsInEveryFormThatPyTorchAccepts) {
 }
 
 TEST_F(State, ThatIsPartialTellsWhatWasPassedOver) {
-  using Names = std::vector<std::string>;
+  using NameList = std::vector<std::string>;
   TensorMap state = nn::state_dict(model);
   state.erase("count");
   state["old.head"] = ones({1});
   save_tensors(state, folder / "model.safetensors");
   const nn::LoadResult result =
       nn::load(model, folder / "model.safetensors", {.strict = false, .rename = {{"old.", ""}}});
-  EXPECT_EQ(result.missing, Names{"count"});
-  EXPECT_EQ(result.unused, Names{"head"});
+  EXPECT_EQ(result.missing, NameList{"count"});
+  EXPECT_EQ(result.unused, NameList{"head"});
 }
 
 TEST_F(State, ThatIsPartialIsRefusedIfTheNamesLookMistaken) {

@@ -60,6 +60,13 @@ class CommandsTest(SandboxTest):
         self.assertIn("-DREPRISE_CUDA=OFF -DREPRISE_BUILD_TESTS=OFF", self.configurations()[0])
         self.assertTrue(self.calls("cmake")[-1].endswith("--target gcn"))
 
+    def test_only_a_first_run_is_for_this_processor_alone(self):
+        self.dev("run")
+        self.dev("build")
+        first, second = self.configurations()
+        self.assertIn("-DREPRISE_PORTABLE=OFF", first)
+        self.assertIn("-DREPRISE_PORTABLE=ON", second)
+
     def test_run_builds_cuda_for_a_gpu(self):
         self.fake_gpu()
         self.dev("run")

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from dev.lint import units
 from dev.lint.clang_tidy import Linter
 from dev.lint.compile_flags import CompileFlags
 from dev.lint.result_cache import ResultCache
@@ -22,7 +23,7 @@ class LintTest(SandboxTest):
             {"file": str(self.home / clone / file), "command": f"{command} -I{self.home / clone}"}
             for file, command in COMMANDS.items()
         ]
-        return CompileFlags(self.write("commands.json", json.dumps(entries)), Path("/cuda"))
+        return CompileFlags(self.write("commands.json", json.dumps(entries)), self.home / clone, Path("/cuda"))
 
 
 class CompileFlagsTest(LintTest):
@@ -45,6 +46,16 @@ class CompileFlagsTest(LintTest):
         self.assertIn("-DGPU", self.flags_of("kernels/include/launch.cuh"))
 
 
+class UnitsTest(LintTest):
+    def test_a_unity_file_stands_in_only_for_all_of_its_sources(self):
+        text = '#include "a.cpp"  // NOLINT\n#include "b.cpp"  // NOLINT\n'
+        unity = self.write("build/UnifiedSource-a.cpp", text)
+        a, b, c = (self.home / name for name in ("a.cpp", "b.cpp", "c.cpp"))
+        unities = units.unity_files([unity, c], self.home)
+        self.assertEqual([unit.file for unit in units.cover([a, b, c], unities)], [unity, c])
+        self.assertEqual([unit.file for unit in units.cover([a, c], unities)], [a, c])
+
+
 class ResultCacheTest(LintTest):
     def setUp(self):
         super().setUp()
@@ -61,7 +72,7 @@ class ResultCacheTest(LintTest):
         for written in (file, self.write(f"{clone}/nn/src/linear.h", header)):
             os.utime(written, (saved, saved))
         cache = ResultCache(self.home / "results", self.home / clone)
-        return Linter(self.tidy, self.flags(clone), cache).lint(file)
+        return Linter(self.tidy, self.flags(clone), cache).lint(units.Unit.alone(file))
 
     def test_a_fresh_clone_is_warm(self):
         self.assertFalse(self.lint("one").cached)

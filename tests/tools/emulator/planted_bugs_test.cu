@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr unsigned kFullMask = 0xffffffff;
+constexpr unsigned kWholeWarp = 0xffffffff;
 
 std::string source_line_of(const Finding& finding) {
   std::ifstream source(THIS_FILE);
@@ -179,7 +179,7 @@ __global__ void trust_lockstep(int* x) {
   __shared__ int tile[32];
   tile[threadIdx.x] = x[threadIdx.x];
   __syncwarp();
-  const int first = __shfl_xor_sync(kFullMask, tile[x[0]], 1);
+  const int first = __shfl_xor_sync(kWholeWarp, tile[x[0]], 1);
   if (threadIdx.x == 0) tile[x[0]] = first + 1;  // Planted
 }
 
@@ -225,12 +225,12 @@ TEST_F(PlantedBugs, DivergentBarrier) {
 }
 
 __global__ void shuffle_in_a_branch(int* x) {
-  if (threadIdx.x < 16) x[threadIdx.x] = __shfl_xor_sync(kFullMask, x[threadIdx.x], 1);  // Planted
+  if (threadIdx.x < 16) x[threadIdx.x] = __shfl_xor_sync(kWholeWarp, x[threadIdx.x], 1);  // Planted
   __syncthreads();
 }
 
 __global__ void shuffle_from_nobody(int* x) {
-  x[threadIdx.x] = __shfl_down_sync(kFullMask, x[threadIdx.x], 1);  // Planted
+  x[threadIdx.x] = __shfl_down_sync(kWholeWarp, x[threadIdx.x], 1);  // Planted
 }
 
 TEST_F(PlantedBugs, ShuffleWithoutItsLanes) {

@@ -34,7 +34,11 @@ def _clang_format(files: Sequence[Path], fix: bool) -> bool:
 
 
 def _clang_tidy(files: Sequence[Path], _fix: bool) -> bool:
-    return clang_tidy.check(files)
+    return clang_tidy.check(files, united=True)
+
+
+def _clang_tidy_alone(files: Sequence[Path], _fix: bool) -> bool:
+    return clang_tidy.check(files, united=False)
 
 
 # The quickest come first, and a formatter before the linter that reads its result.
@@ -44,8 +48,10 @@ _CHECKS: dict[str, tuple[Language, Callable[[Sequence[Path], bool], bool]]] = {
     "clang-format": (Language.CPP, _clang_format),
     "mypy": (Language.PYTHON, _mypy),
     "clang-tidy": (Language.CPP, _clang_tidy),
+    "clang-tidy-alone": (Language.CPP, _clang_tidy_alone),
 }
 CHECKS = tuple(_CHECKS)
+USUAL_CHECKS = CHECKS[:-1]
 
 
 def run(paths: Sequence[Path], names: Collection[str], *, fix: bool) -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from dev import build_tree, machine, presets
 from dev.build_tree import Part
-from dev.lint import sources, tools
+from dev.lint import sources, tools, units
 from dev.lint.compile_flags import CompileFlags
 from dev.lint.result_cache import ResultCache
+from dev.lint.units import Unit
 from dev.shell import ROOT, cache_folder, capture, output_of, say
 
 INCLUDED = re.compile(r"^\.+ (.+)\n", re.MULTILINE)  # A line of Clang's -H listing.
@@ -33,11 +34,14 @@ class Linter:
         self._cache = cache
         self._started = time.time()
 
-    def lint(self, file: Path) -> Result:
+    def lint(self, unit: Unit) -> Result:
+        file, first = unit.file, unit.sources[0]
         # On GoogleTest's macros the analyzer takes four fifths of the time.
-        checks = ["--checks=-clang-analyzer-*"] if sources.is_test(file) else []
-        arguments = ["--quiet", *checks, str(file), "--", *self._flags.of(file), "-H"]
-        settings = [up / ".clang-tidy" for up in file.parents if up.is_relative_to(ROOT)]
+        options = ["--checks=-clang-analyzer-*"] if sources.is_test(first) else []
+        settings = [up / ".clang-tidy" for up in first.parents if up.is_relative_to(ROOT)]
+        if file != first:  # A unity file lies in the build tree, away from its folder's settings.
+            options += [f"--config-file={each}" for each in settings if each.exists()][:1]
+        arguments = ["--quiet", *options, str(file), "--", *self._flags.of(file), "-H"]
         key = self._cache.key([self._version, *arguments], [file, *settings])
         if (headers := self._cache.find(key)) is not None:
             return Result(clean=True, cached=True, headers=headers)
@@ -51,9 +55,9 @@ class Linter:
             self._cache.add(key, headers)
         return Result(clean=run.returncode == 0, cached=False, headers=headers)
 
-    def lint_all(self, files: Sequence[Path]) -> list[Result]:
+    def lint_all(self, work: Sequence[Unit]) -> list[Result]:
         with ThreadPoolExecutor(machine.jobs()) as pool:
-            return list(pool.map(self.lint, files))
+            return list(pool.map(self.lint, work))
 
 
 def _needs_cuda(file: Path) -> bool:
@@ -68,8 +72,12 @@ def _toolkit_of(nvcc: str) -> Path:
     return Path(top[1]).resolve() if top else Path(nvcc).resolve().parents[1]
 
 
-def check(files: Sequence[Path]) -> bool:
-    """Lints each source with the headers it includes, then each header that none included."""
+def check(files: Sequence[Path], *, united: bool) -> bool:
+    """Lints the sources with the headers they include, then each header that none included.
+
+    United, they are read as the build compiles them, which is some times faster. Only alone does a
+    source show a missing #include, or an unused `using`.
+    """
     preset = presets.load("lint")
     cuda_folder = None
     if Part.CUDA in build_tree.configure(preset, set(Part)):
@@ -78,14 +86,13 @@ def check(files: Sequence[Path]) -> bool:
         say(f"clang-tidy: skipping {len(skipped)} files that need the CUDA toolkit's headers")
         files = [file for file in files if file not in skipped]
 
-    linter = Linter(
-        tools.clang_tool("clang-tidy"),
-        CompileFlags(preset.folder / "compile_commands.json", cuda_folder),
-        ResultCache(cache_folder() / "lint/clang-tidy-results", ROOT),
-    )
+    flags = CompileFlags(preset.folder / "compile_commands.json", ROOT, cuda_folder)
+    cache = ResultCache(cache_folder() / "lint/clang-tidy-results", ROOT)
+    linter = Linter(tools.clang_tool("clang-tidy"), flags, cache)
     headers = {file for file in files if file.suffix in sources.HEADER_SUFFIXES}
-    results = linter.lint_all([file for file in files if file not in headers])
-    results += linter.lint_all(sorted(headers.difference(*(each.headers for each in results))))
+    results = linter.lint_all(units.cover(set(files) - headers, flags.unities if united else []))
+    unread = headers.difference(*(each.headers for each in results))
+    results += linter.lint_all(units.cover(unread, []))
     cached = sum(result.cached for result in results)
     say(f"clang-tidy: {len(results) - cached} linted, {cached} unchanged since they were clean")
     return all(result.clean for result in results)

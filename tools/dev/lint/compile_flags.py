@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from dev.lint import units
 from dev.lint.sources import CUDA_SUFFIXES, HEADER_SUFFIXES
 
 
@@ -24,12 +25,16 @@ def _preprocessor_flags(command: str) -> Iterator[str]:
 class CompileFlags:
     """The flags of each file of a configured tree."""
 
-    def __init__(self, database: Path, cuda_folder: Path | None) -> None:
+    def __init__(self, database: Path, root: Path, cuda_folder: Path | None) -> None:
         self._cuda_folder = cuda_folder
         self._flags: dict[Path, list[str]] = {}
         for entry in json.loads(database.read_text()):
             # A source of several targets is linted once, as the first of them compiles it.
             self._flags.setdefault(Path(entry["file"]), list(_preprocessor_flags(entry["command"])))
+        self.unities = units.unity_files(self._flags, root)
+        for unity in self.unities:
+            for source in unity.sources:
+                self._flags.setdefault(source, self._flags[unity.file])
 
     def _nearest(self, file: Path) -> Path:
         """The compiled source that stands in for a header, or for a file that is not built."""

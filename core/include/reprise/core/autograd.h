@@ -12,7 +12,7 @@
 
 namespace reprise {
 namespace detail {
-class Pruning;
+class ParameterForm;
 }
 
 /// x as a leaf of autograd, so that `backward` gives its gradient. Parameters are leaves already.
@@ -48,7 +48,7 @@ class Gradients {
   struct Entry {
     std::shared_ptr<detail::Node> leaf;
     Tensor gradient;  // Unmasked, or packed.
-    std::shared_ptr<const detail::Pruning> pruning = nullptr;
+    std::shared_ptr<const detail::ParameterForm> form = nullptr;
 
     Tensor masked() const;
   };

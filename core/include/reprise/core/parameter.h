@@ -16,6 +16,14 @@ class CellHandle : public Located {
  public:
   CellHandle(CellHandle&&) noexcept = default;
   CellHandle& operator=(CellHandle&&) noexcept = default;
+  // Unavailable and not deleted, so that this sentence is the first error for any layer or model.
+  __attribute__((unavailable(
+      "Reprise: a layer or a model cannot be copied, since it owns parameters. Pass it by "
+      "reference or with std::move. To copy its weights, make another and call "
+      "nn::load_state_dict. "
+      "If a std::vector makes this copy, give your layer a noexcept move constructor.")))
+  CellHandle(const CellHandle&);
+  CellHandle& operator=(const CellHandle&) = delete;  // Move the layer, or use nn::load_state_dict.
 
   bool defined() const { return cell_ != nullptr; }
   Shape shape() const;

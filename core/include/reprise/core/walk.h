@@ -33,6 +33,7 @@
 
 namespace reprise {
 
+class ConstModelRef;
 class FieldVisitor;
 
 namespace detail {
@@ -54,6 +55,10 @@ concept Walkable =
     VisitsItself<T> || HasFields<T> || HostValue<T> || std::is_empty_v<T> ||
     kIsInstance<T, std::optional> || kIsInstance<T, std::unique_ptr> ||
     kIsInstance<T, std::variant> || TupleLike<T> || requires(T& list) { std::begin(list); };
+
+/// It admits a class that is not Walkable, so that the walk's own message is the first error.
+template <class T>
+concept MaybeModel = Walkable<T> || (std::is_class_v<T> && !std::is_base_of_v<ConstModelRef, T>);
 
 }  // namespace detail
 
@@ -128,8 +133,10 @@ class FieldVisitor {
 
 template <class T>
 void FieldVisitor::walk(T& object) {
-  static_assert(detail::Walkable<std::remove_const_t<T>>,
-                "List this type's members in REPRISE_FIELDS(...).");
+  static_assert(
+      detail::Walkable<std::remove_const_t<T>>,
+      "Reprise: this type does not list its members. Add REPRISE_FIELDS(a, b, ...) to its "
+      "public part, naming its layers and parameters. The type is the T shown here.");
   if constexpr (std::is_const_v<T>) {
     walk(const_cast<std::remove_const_t<T>&>(object));  // Only readers are given const objects.
   } else if constexpr (std::same_as<T, Tensor>) {
@@ -173,7 +180,7 @@ void FieldVisitor::walk(T& object) {
 /// A reference to a model of any type, for a function that only reads its fields.
 class ConstModelRef {
  public:
-  template <detail::Walkable Model>
+  template <detail::MaybeModel Model>
   ConstModelRef(const Model& model)
       : model_(&model), walk_([](const void* erased, FieldVisitor& visitor) {
           visitor.walk(*static_cast<const Model*>(erased));
@@ -189,7 +196,7 @@ class ConstModelRef {
 /// Likewise, for a function that changes them.
 class ModelRef : public ConstModelRef {
  public:
-  template <detail::Walkable Model>
+  template <detail::MaybeModel Model>
     requires(!std::is_const_v<Model>)
   ModelRef(Model& model) : ConstModelRef(model) {}
 };

@@ -1,13 +1,12 @@
 #include "datasets/graphs/numpy.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <string>
 #include <string_view>
 
+#include "reprise/core/detail/stored_type.h"
 #include "tables/strings.h"
 
 namespace reprise::detail {
@@ -17,27 +16,6 @@ using Kind = PickleValue::Kind;
 
 /// A sparse matrix can claim any width at no cost in bytes, and its transpose takes memory for it.
 constexpr std::int64_t kMaxWidth = std::int64_t{1} << 24;
-
-template <class T>
-double load(const char* bytes, bool big_endian) {
-  std::array<char, sizeof(T)> native{};
-  std::copy_n(bytes, sizeof(T), native.begin());
-  if (big_endian != (std::endian::native == std::endian::big)) std::ranges::reverse(native);
-  return static_cast<double>(std::bit_cast<T>(native));
-}
-
-struct ElementType {
-  std::string_view code;
-  std::int64_t size;
-  double (*load)(const char* bytes, bool big_endian);
-};
-
-constexpr ElementType kElementTypes[] = {
-    {"b1", 1, load<std::uint8_t>},  {"u1", 1, load<std::uint8_t>},  {"i1", 1, load<std::int8_t>},
-    {"u2", 2, load<std::uint16_t>}, {"i2", 2, load<std::int16_t>},  {"u4", 4, load<std::uint32_t>},
-    {"i4", 4, load<std::int32_t>},  {"u8", 8, load<std::uint64_t>}, {"i8", 8, load<std::int64_t>},
-    {"f4", 4, load<float>},         {"f8", 8, load<double>},
-};
 
 std::string describe(const PickleValue& value) {
   return value.kind == Kind::object ? "an object made by " + excerpt(value.text)
@@ -70,25 +48,25 @@ class Elements {
  public:
   Elements(const Pickle& pickle, const PickleValue& dtype, const PickleValue& data) {
     const std::string_view code = pickle.sequence(dtype.arguments, 1, "a dtype")[0]->text;
-    type_ = std::ranges::find(kElementTypes, code, &ElementType::code);
-    if (type_ == std::end(kElementTypes)) {
+    type_ = StoredType::find(&StoredType::numpy, code);
+    if (type_ == nullptr) {
       pickle.fail("arrays of type {} are not supported. Use integers, float32 or float64.",
                   excerpt(code));
     }
-    big_endian_ = pickle.sequence(dtype.state, 2, "a dtype")[1]->text == ">";
+    const bool is_big_endian = pickle.sequence(dtype.state, 2, "a dtype")[1]->text == ">";
     bytes_ = to_bytes(pickle, data);
-    if (std::ssize(bytes_) % type_->size != 0) pickle.fail("an array ends inside an element.");
+    if (bytes_.size() % type_->size != 0) pickle.fail("an array ends inside an element.");
+    for (std::size_t at = 0; is_big_endian && at < bytes_.size(); at += type_->size) {
+      std::ranges::reverse(std::span(bytes_).subspan(at, type_->size));
+    }
   }
 
-  std::int64_t size() const { return std::ssize(bytes_) / type_->size; }
-  bool holds_integers() const { return type_->code[0] != 'f'; }
-  double operator[](std::int64_t i) const {
-    return type_->load(bytes_.data() + i * type_->size, big_endian_);
-  }
+  std::int64_t size() const { return static_cast<std::int64_t>(bytes_.size() / type_->size); }
+  bool holds_integers() const { return type_->loaded_as != DType::float32; }
+  double operator[](std::int64_t i) const { return type_->to_double(&bytes_[i * type_->size]); }
 
  private:
-  const ElementType* type_;
-  bool big_endian_;
+  const StoredType* type_;
   std::string bytes_;
 };
 

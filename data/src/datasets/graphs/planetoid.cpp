@@ -9,9 +9,9 @@
 #include "datasets/graphs/builders.h"
 #include "datasets/graphs/numpy.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/detail/input_file.h"
 #include "reprise/core/detail/pickle.h"
 #include "reprise/data/node_dataset.h"
-#include "tables/input_file.h"
 
 namespace reprise::data {
 namespace {

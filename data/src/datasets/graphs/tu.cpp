@@ -190,8 +190,8 @@ struct Members {
 };
 
 /// A graph's edges as PyTorch Geometric keeps them: each once, and none from a node to itself.
-struct Edges {
-  explicit Edges(const Members& graph) {
+struct TuEdges {
+  explicit TuEdges(const Members& graph) {
     std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> place_of;
     Integers targets;
     for (std::size_t i = 0; i < graph.edges.size(); ++i) {
@@ -286,7 +286,7 @@ GraphDataset read_tu_dataset(const fs::path& path) {
   for (const std::int64_t label : classes) dataset.class_names.push_back(std::to_string(label));
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     const Members graph = std::move(graphs[i]);
-    const Edges edges(graph);
+    const TuEdges edges(graph);
     Integers in_order(graph.nodes.size());
     std::iota(in_order.begin(), in_order.end(), 0);
     const Tensor x = of_nodes.of(graph.nodes, in_order, in_order.size());

@@ -1,15 +1,15 @@
 // CIFAR-10's binary release: records of a label byte and three planes of 32 x 32.
 #include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
-#include "tables/input_file.h"
+#include "reprise/core/detail/input_file.h"
 
 namespace reprise::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t kSide = 32;
-constexpr std::int64_t kImageBytes = 3 * kSide * kSide;
+constexpr std::int64_t kCifarSide = 32;
+constexpr std::int64_t kImageBytes = 3 * kCifarSide * kCifarSide;
 constexpr int kClasses = 10;
 
 std::int64_t count_records(const fs::path& path) {
@@ -25,19 +25,19 @@ std::int64_t count_records(const fs::path& path) {
   return bytes / (kImageBytes + 1);
 }
 
-data::ImageSet read_split(const Paths& files) {
+data::ImageSet read_cifar_split(const Paths& files) {
   if (files.empty()) return {};
   std::vector<std::int64_t> counts;
   std::int64_t total = 0;
   for (const fs::path& path : files) total += counts.emplace_back(count_records(path));
-  const Tensor pixels = empty({total, 3, kSide, kSide}, {.dtype = DType::uint8});
+  const Tensor pixels = empty({total, 3, kCifarSide, kCifarSide}, {.dtype = DType::uint8});
   char* to = reinterpret_cast<char*>(pixels.span<std::uint8_t>().data());
   std::vector<std::int64_t> labels;
   for (std::size_t i = 0; i < files.size(); ++i) {
     InputFile file(files[i]);
     for (std::int64_t record = 1; record <= counts[i]; ++record, to += kImageBytes) {
       char label = 0;
-      if (file.read({&label, 1}) + file.read({to, kImageBytes}) != kImageBytes + 1) {
+      if (file.read_some({&label, 1}) + file.read_some({to, kImageBytes}) != kImageBytes + 1) {
         fail("{}: the file ends in record {}.", file.name(), record);
       }
       if (labels.emplace_back(static_cast<unsigned char>(label)) >= kClasses) {
@@ -52,8 +52,8 @@ data::ImageSet read_split(const Paths& files) {
 }  // namespace
 
 data::ImageSplits read_cifar10(const SplitPaths& files) {
-  return {.train = read_split(files.train),
-          .test = read_split(files.test),
+  return {.train = read_cifar_split(files.train),
+          .test = read_cifar_split(files.test),
           .class_names = {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse",
                           "ship", "truck"}};
 }

@@ -13,8 +13,8 @@
 namespace reprise::detail {
 namespace {
 
-constexpr std::int64_t kSide = 28;
-constexpr std::size_t kPixels = kSide * kSide;
+constexpr std::int64_t kFemnistSide = 28;
+constexpr std::size_t kPixels = kFemnistSide * kFemnistSide;
 constexpr std::string_view kCharacters =
     "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
@@ -139,7 +139,7 @@ class Parser final : public nlohmann::json_sax<nlohmann::json> {
   std::size_t image_start_ = 0;  // In the pixels.
 };
 
-data::ImageSet read_split(const Paths& files) {
+data::ImageSet read_femnist_split(const Paths& files) {
   if (files.empty()) return {};
   Samples samples;
   for (const std::filesystem::path& path : files) {
@@ -155,13 +155,15 @@ data::ImageSet read_split(const Paths& files) {
            path.string());
     }
   }
-  return {tensor(samples.pixels, {samples.images(), 1, kSide, kSide}), tensor(samples.labels)};
+  return {tensor(samples.pixels, {samples.images(), 1, kFemnistSide, kFemnistSide}),
+          tensor(samples.labels)};
 }
 
 }  // namespace
 
 data::ImageSplits read_femnist(const SplitPaths& files) {
-  data::ImageSplits splits{.train = read_split(files.train), .test = read_split(files.test)};
+  data::ImageSplits splits{.train = read_femnist_split(files.train),
+                           .test = read_femnist_split(files.test)};
   for (const char character : kCharacters) splits.class_names.emplace_back(1, character);
   return splits;
 }

@@ -103,7 +103,7 @@ fs::path labels_of(const fs::path& images) {
        wanted);
 }
 
-data::ImageSet read_split(const Paths& files) {
+data::ImageSet read_idx_split(const Paths& files) {
   if (files.empty()) return {};
   for (const fs::path& other : files) {  // The same file may be there both packed and not.
     if (without_gz(lower_name(other)) == without_gz(lower_name(files[0]))) continue;
@@ -123,7 +123,8 @@ data::ImageSet read_split(const Paths& files) {
 }  // namespace
 
 data::ImageSplits read_idx(const SplitPaths& images) {
-  data::ImageSplits splits{.train = read_split(images.train), .test = read_split(images.test)};
+  data::ImageSplits splits{.train = read_idx_split(images.train),
+                           .test = read_idx_split(images.test)};
   for (const data::ImageSet& set : {splits.train, splits.test}) {
     if (set.empty()) continue;
     const std::int64_t last = std::ranges::max(set.labels().span<const std::int64_t>());

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "reprise/core/detail/input_file.h"
 #include "reprise/kernels/parallel.h"
-#include "tables/input_file.h"
 #include "tables/listing.h"
 #include "tables/numbers.h"
 #include "tables/strings.h"

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "datasets/texts/table.h"
-#include "tables/input_file.h"
+#include "reprise/core/detail/input_file.h"
 #include "tables/numbers.h"
 #include "tables/strings.h"
 

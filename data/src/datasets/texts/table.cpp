@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_set>
 
-#include "tables/input_file.h"
+#include "reprise/core/detail/input_file.h"
 #include "tables/strings.h"
 
 namespace reprise::detail {

@@ -45,6 +45,11 @@ namespace reprise::graph {
 /// The network is any layer. One that takes a second tensor is given `graph.valid_nodes()`.
 template <class Network = Mlp>
 class GinConv {
+  static_assert(std::is_invocable_v<const Network&, Tensor> ||
+                    !std::is_invocable_v<Network&, Tensor>,
+                "Reprise: a layer's operator() must be const. Write `Tensor operator()(const "
+                "Tensor& x) const`, and keep what a call changes in a Buffer.");
+
  public:
   GinConv() = default;
   explicit GinConv(Network network, const GinConvOptions& options = {})

@@ -6,6 +6,7 @@
 #include <iosfwd>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace reprise {
 
@@ -23,6 +24,11 @@ class Dims {
 
   explicit Dims(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
+  }
+
+  template <std::integral T>
+  Dims(const std::vector<T>& values) {
+    for (const T value : values) push_back(static_cast<std::int64_t>(value));
   }
 
   constexpr int size() const { return size_; }

@@ -7,16 +7,16 @@
 
 namespace reprise::detail {
 
-using TaskFunction = void (*)(const void* context, std::int64_t task);
+using TaskFunction = void (*)(const void* closure, std::int64_t task);
 
-void run_tasks(std::int64_t count, TaskFunction function, const void* context);
+void run_tasks(std::int64_t count, TaskFunction function, const void* closure);
 
 /// Calls `body(task)` for each task in [0, count). Neighbouring tasks tend to share a thread.
 template <class Body>
 void parallel_tasks(std::int64_t count, const Body& body) {
   run_tasks(
       count,
-      [](const void* context, std::int64_t task) { (*static_cast<const Body*>(context))(task); },
+      [](const void* closure, std::int64_t task) { (*static_cast<const Body*>(closure))(task); },
       &body);
 }
 

@@ -27,8 +27,8 @@ std::int64_t staggered(std::int64_t floats) {
   return (ceil_div(floats, kLine) | 1) * kLine;
 }
 
-struct Layout {
-  Layout(const ConvGeometry& g, WinogradForm form)
+struct WinogradLayout {
+  WinogradLayout(const ConvGeometry& g, WinogradForm form)
       : elements(std::int64_t{form.side()} * form.side()),
         lanes(ceil_div(g.out_height(), form.tile) * ceil_div(g.out_width(), form.tile) * g.batch),
         chunk(lanes <= 2 * kChunkLanes
@@ -46,10 +46,10 @@ struct Layout {
   std::int64_t u_stride, v_stride, m_stride;  // From one element to the next.
 };
 
-class Winograd : Layout {
+class Winograd : WinogradLayout {
  public:
   Winograd(const ConvGeometry& g, int form, float* scratch)
-      : Layout(g, kWinogradForms[form]),
+      : WinogradLayout(g, kWinogradForms[form]),
         g_(g),
         transforms_(winograd_transforms(form)),
         v_(scratch),
@@ -193,7 +193,7 @@ bool serves(const ConvGeometry& g, WinogradForm form) {
 double cycles(const ConvGeometry& g, WinogradForm form) {
   constexpr double kTransformCycles = 12;  // For a vector of v or m, with its trip through L3.
   constexpr double kFilterCycles = 1.2;    // Likewise for a float of u.
-  const Layout layout(g, form);
+  const WinogradLayout layout(g, form);
   const auto vectors = static_cast<double>(ceil_div(layout.lanes, vector_lanes()));
   const auto filters = static_cast<double>(g.out * g.in);
   const auto channels = static_cast<double>(g.in + g.out);
@@ -208,7 +208,7 @@ constexpr DenseMethod method(const char* name) {
           [](const ConvGeometry& g) { return serves(g, kWinogradForms[kForm]); },
           [](const ConvGeometry& g) { return cycles(g, kWinogradForms[kForm]); },
           [](const ConvGeometry& g, ConvPass pass) {
-            return Layout(g, kWinogradForms[kForm]).scratch_floats(pass);
+            return WinogradLayout(g, kWinogradForms[kForm]).scratch_floats(pass);
           },
           [](const ConvGeometry& g, const Conv& kernel, float* scratch) {
             Winograd(g, kForm, scratch).forward(kernel);

@@ -16,16 +16,16 @@ namespace {
 using Chain = ElementwiseChain;
 
 /// Long enough to repay a link's set-up, and short enough for a few slots to share L1.
-constexpr std::int64_t kTile = 1024;
+constexpr std::int64_t kChainTile = 1024;
 constexpr int kPlaces = 1 + kMaxArguments;
 
 /// The extra line keeps slots out of each other's cache sets.
 struct alignas(cpu::kCacheLine) Slot {
-  std::byte bytes[kTile * Chain::kWidestInSlot + cpu::kCacheLine];
+  std::byte bytes[kChainTile * Chain::kWidestInSlot + cpu::kCacheLine];
 };
 
 struct alignas(cpu::kCacheLine) ConstantTile {
-  std::byte bytes[kTile * sizeof(std::int64_t)];
+  std::byte bytes[kChainTile * sizeof(std::int64_t)];
 };
 
 /// The arrays are of y, and then of each x.
@@ -43,7 +43,7 @@ const View& operand(const Elementwise& kernel, int place) {
 std::unique_ptr<ConstantTile> tile_of(Scalar value, DType dtype) {
   auto tile = std::make_unique<ConstantTile>();
   with_element_type(dtype, [&]<class T>(T) {
-    std::fill_n(reinterpret_cast<T*>(tile->bytes), kTile, value.as<T>());
+    std::fill_n(reinterpret_cast<T*>(tile->bytes), kChainTile, value.as<T>());
   });
   return tile;
 }
@@ -69,8 +69,8 @@ class Lookahead {
  public:
   Lookahead(const Chain& chain, std::span<const PreparedLink> links)
       : count_(chain.links.front().kernel.y.numel()),
-        share_(ceil_div(kTile, kStep * std::ssize(links)) * kStep) {
-    if (count_ <= kTile) return;
+        share_(ceil_div(kChainTile, kStep * std::ssize(links)) * kStep) {
+    if (count_ <= kChainTile) return;
     for (std::size_t link = 0; link < links.size(); ++link) {
       for (int i = 0; i < kPlaces; ++i) {
         if (links[link].is_flat[i] && chain.links[link].slots[i] == Chain::kInMemory) {
@@ -82,9 +82,9 @@ class Lookahead {
 
   /// It must be inlined: GCC drops a call to a function that only prefetches.
   [[gnu::always_inline]] void fetch_share(std::int64_t tile_begin, std::int64_t link) const {
-    const std::int64_t next_tile = tile_begin + kTile;
+    const std::int64_t next_tile = tile_begin + kChainTile;
     const std::int64_t begin = next_tile + link * share_;
-    const std::int64_t end = std::min({begin + share_, next_tile + kTile, count_});
+    const std::int64_t end = std::min({begin + share_, next_tile + kChainTile, count_});
     for (std::int64_t at = begin; at < end; at += kStep) {
       for (const float* tensor : followed()) __builtin_prefetch(tensor + at, 0, 2);
     }
@@ -139,14 +139,14 @@ kernels::Prepared prepare(const ElementwiseChain& chain, CpuStream& /*stream*/) 
 void run(const ElementwiseChain& chain, CpuStream& stream) {
   const auto& links = *static_cast<const std::vector<PreparedLink>*>(stream.state);
   const Lookahead lookahead(chain, links);
-  const std::int64_t grain = kTile * cpu::items_per_task(kTile * std::ssize(links) / 2);
+  const std::int64_t grain = kChainTile * cpu::items_per_task(kChainTile * std::ssize(links) / 2);
   const std::int64_t count = chain.links.front().kernel.y.numel();
   kernels::parallel_for(count, grain, [&](std::int64_t begin, std::int64_t end) {
     Slot slots[Chain::kSlots];
-    for (; begin < end; begin += kTile) {
+    for (; begin < end; begin += kChainTile) {
       for (std::int64_t i = 0; i < std::ssize(links); ++i) {
         lookahead.fetch_share(begin, i);
-        run_link(chain.links[i], links[i], slots, begin, std::min(end, begin + kTile));
+        run_link(chain.links[i], links[i], slots, begin, std::min(end, begin + kChainTile));
       }
     }
   });

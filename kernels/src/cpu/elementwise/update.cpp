@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
 // The rates and constants come by value, so that the compiler knows no store can change them.
-template <UpdateRule rule>
+template <UpdateFormula rule>
 void update_by(const UpdateSlot& slot, const UpdateRates rates, const UpdateConstants constants,
                std::int64_t begin, std::int64_t end) {
   float* weight = slot.weight.data();
@@ -25,8 +25,8 @@ void update_by(const UpdateSlot& slot, const UpdateRates rates, const UpdateCons
   REPRISE_VECTORIZE
   for (std::int64_t i = begin; i < end; ++i) {
     float unused = 0;
-    update_element<rule>(weight[i], gradient[i], rule == UpdateRule::sgd ? unused : first[i],
-                         rule == UpdateRule::adam ? second[i] : unused, rates, constants);
+    update_element<rule>(weight[i], gradient[i], rule == UpdateFormula::sgd ? unused : first[i],
+                         rule == UpdateFormula::adam ? second[i] : unused, rates, constants);
   }
 }
 
@@ -49,9 +49,9 @@ void keep_only(const std::int32_t* bits, float* values, std::int64_t begin, std:
 }
 
 void update_slot(const Update& kernel, std::size_t slot, std::int64_t begin, std::int64_t end) {
-  constexpr decltype(&update_by<UpdateRule::sgd>) kByRule[] = {
-      &update_by<UpdateRule::sgd>, &update_by<UpdateRule::momentum>,
-      &update_by<UpdateRule::nesterov>, &update_by<UpdateRule::adam>};
+  constexpr decltype(&update_by<UpdateFormula::sgd>) kByRule[] = {
+      &update_by<UpdateFormula::sgd>, &update_by<UpdateFormula::momentum>,
+      &update_by<UpdateFormula::nesterov>, &update_by<UpdateFormula::adam>};
   const auto update = kByRule[static_cast<int>(kernel.rule)];
   const UpdateSlot& tensors = kernel.slots[slot];
   const UpdateRates rates = kernel.rates.data<UpdateRates>()[slot];

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "cpu/runtime/support.h"
+#include "cpu/sparse/row_ranges.h"
 #include "segment_cursor.h"
 
 namespace reprise::detail::cpu {
@@ -39,9 +40,11 @@ class SegmentWalk {
     }
     const std::int64_t cost = segments_.used() + kRowCost * segments_.rows;
     const std::int64_t tasks = ceil_div(cost, items_per_task(effort_ * round_up(width_, 16) / 4));
+    const auto first_row_of = [&](std::int64_t task) {
+      return row_at_cost(segments_.offsets, segments_.rows, cost * task / tasks);
+    };
     parallel_tasks(tasks, [&](std::int64_t task) {
-      const std::int64_t last = row_at_cost(cost * (task + 1) / tasks);
-      for (std::int64_t row = row_at_cost(cost * task / tasks); row < last; ++row) {
+      for (std::int64_t row = first_row_of(task), end = first_row_of(task + 1); row < end; ++row) {
         reduce_row(row, pieces, fold);
       }
     });
@@ -49,7 +52,6 @@ class SegmentWalk {
 
  private:
   static constexpr std::int64_t kPiece = 512;
-  static constexpr std::int64_t kRowCost = 2;  // In entries: starting a row and storing it.
 
   std::int64_t owner_of(std::int64_t piece) const {
     return segments_.owner(piece * kPiece, (piece + 1) * kPiece);
@@ -60,15 +62,6 @@ class SegmentWalk {
       if (owner_of(piece) >= 0) return true;
     }
     return false;
-  }
-
-  /// The first row before which the cost of the rows is at least `cost`.
-  std::int64_t row_at_cost(std::int64_t cost) const {
-    const std::int32_t* offsets = segments_.offsets;
-    const auto is_before = [&](const std::int32_t& offset) {
-      return offset + kRowCost * (&offset - offsets) < cost;
-    };
-    return std::partition_point(offsets, offsets + segments_.rows, is_before) - offsets;
   }
 
   template <class Fold>

@@ -99,25 +99,6 @@ void match_entries(const SegmentMatches& kernel, std::int64_t row, std::int64_t 
   }
 }
 
-void dot_entries(const EntryDots& kernel, std::int64_t begin, std::int64_t end) {
-  const SegmentCursor segments(kernel.segments);
-  const std::int64_t width = kernel.a.shape[1];
-  const std::int64_t heads = kernel.y.shape[1];
-  const std::int64_t columns = width / heads;
-  for (std::int64_t entry = begin; entry < end; ++entry) {
-    const float* a = kernel.a.data() + kernel.rows.data<std::int32_t>()[entry] * width;
-    const float* b = kernel.b.data() + segments.item(entry) * width;
-    for (std::int64_t head = 0; head < heads; ++head, a += columns, b += columns) {
-      Vector sum = hn::Zero(kFloats);
-      for (std::int64_t j = 0; j < columns; j += kLanes) {
-        const std::int64_t count = std::min(kLanes, columns - j);
-        sum = hn::MulAdd(load_first(a + j, count), load_first(b + j, count), sum);
-      }
-      kernel.y.data()[entry * heads + head] = sum_of_lanes(sum);
-    }
-  }
-}
-
 }  // namespace reprise::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -147,14 +128,6 @@ void run(const SegmentMatches& kernel, CpuStream& stream) {
   SegmentWalk(kernel.y, kernel.segments, Combine::sum).run(stream, [&](auto... part) {
     match(kernel, part...);
   });
-}
-
-void run(const EntryDots& kernel, CpuStream&) {
-  const std::int64_t used = SegmentCursor(kernel.segments).used();
-  const auto dot = REPRISE_DISPATCH(dot_entries);
-  kernels::parallel_for(used, cpu::items_per_task(round_up(kernel.a.shape[1], 16)),
-                        [&](std::int64_t begin, std::int64_t end) { dot(kernel, begin, end); });
-  std::fill(kernel.y.data() + used * kernel.y.shape[1], kernel.y.data() + kernel.y.numel(), 0.f);
 }
 
 }  // namespace reprise::detail

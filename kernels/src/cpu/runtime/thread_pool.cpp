@@ -210,7 +210,7 @@ void abandon_pool() {
   cores_on_loan = 0;
 }
 
-[[gnu::constructor]] void watch_for_forks() { pthread_atfork(nullptr, nullptr, abandon_pool); }
+[[gnu::constructor]] void forget_pool_at_fork() { pthread_atfork(nullptr, nullptr, abandon_pool); }
 
 }  // namespace
 

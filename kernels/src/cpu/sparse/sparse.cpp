@@ -7,6 +7,7 @@
 
 #include "cpu/runtime/support.h"
 #include "cpu/runtime/targets.h"
+#include "cpu/sparse/row_ranges.h"
 #include "reprise/kernels/detail/math.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -218,26 +219,30 @@ void scatter_rows(const ScatterSpmm& kernel, std::int64_t begin, std::int64_t en
 }
 
 void sample_entries(const Sddmm& kernel, std::int64_t begin, std::int64_t end) {
-  constexpr std::int64_t kFloatsAhead = 512;
+  constexpr std::int64_t kPrefetchedFloats = 512;
   const std::int64_t width = kernel.a.shape[1];
-  const std::int64_t last_entry = kernel.values.numel() - 1;
+  const std::int64_t heads = kernel.heads();
+  const std::int64_t head_width = width / heads;
+  const std::int64_t last_entry = end - 1;
   const auto* rows = kernel.rows.data<std::int32_t>();
   const auto* columns = kernel.columns.data<std::int32_t>();
   const bool is_distant = kernel.b.bytes() >= kDistantBytes;
-  const std::int64_t entries_ahead = ceil_div(kFloatsAhead, std::max(width, kLineFloats));
+  const std::int64_t entries_ahead = ceil_div(kPrefetchedFloats, std::max(width, kLineFloats));
   for (std::int64_t entry = begin; entry < end; ++entry) {
     const float* a = kernel.a.data() + rows[entry] * width;
     const float* b = kernel.b.data() + columns[entry] * width;
     const float* ahead =
         is_distant ? kernel.b.data() + columns[std::min(entry + entries_ahead, last_entry)] * width
                    : b;
-    Vector sum = hn::Zero(kFloats);
-    for (std::int64_t j = 0; j < width; j += kLanes) {
-      const std::int64_t count = std::min(kLanes, width - j);
-      __builtin_prefetch(ahead + j);
-      sum = hn::MulAdd(load_first(a + j, count), load_first(b + j, count), sum);
+    for (std::int64_t head = 0, first = 0; head < heads; ++head, first += head_width) {
+      Vector sum = hn::Zero(kFloats);
+      for (std::int64_t j = first; j < first + head_width; j += kLanes) {
+        const std::int64_t count = std::min(kLanes, first + head_width - j);
+        __builtin_prefetch(ahead + j);
+        sum = hn::MulAdd(load_first(a + j, count), load_first(b + j, count), sum);
+      }
+      kernel.values.data()[entry * heads + head] = sum_of_lanes(sum);
     }
-    kernel.values.data()[entry] = sum_of_lanes(sum);
   }
 }
 
@@ -248,21 +253,15 @@ HWY_AFTER_NAMESPACE();
 namespace reprise::detail {
 namespace {
 
-constexpr std::int64_t kRowCost = 2;  // In entries: starting a row and storing it.
+using cpu::kRowCost;
+using cpu::row_at_cost;
+
 constexpr std::int64_t kLongestRow = HWY_STATIC_DISPATCH(kLongestRow);
 constexpr std::int64_t kPiece = kLongestRow / 4;  // The entries of a hub that one task takes.
 
 /// How many tasks are worth making of so many entries of this width.
 std::int64_t task_count(std::int64_t entries, std::int64_t width, std::int64_t most) {
   return std::clamp<std::int64_t>(entries * round_up(width, 16) / (4 * cpu::kGrain), 1, most);
-}
-
-/// The first row before which the cost of the rows is at least `cost`.
-std::int64_t row_at_cost(const std::int32_t* offsets, std::int64_t rows, std::int64_t cost) {
-  const auto is_before = [&](const std::int32_t& offset) {
-    return offset + kRowCost * (&offset - offsets) < cost;
-  };
-  return std::partition_point(offsets, offsets + rows, is_before) - offsets;
 }
 
 /// `sums` has a row for each piece. They are added in order, so the thread count changes no bit.
@@ -337,8 +336,11 @@ void run(const ScatterSpmm& kernel, CpuStream&) {
 
 void run(const Sddmm& kernel, CpuStream&) {
   const auto sample = REPRISE_DISPATCH(sample_entries);
-  kernels::parallel_for(kernel.values.numel(), cpu::items_per_task(round_up(kernel.a.shape[1], 16)),
+  const std::int64_t used = kernel.offsets.data<std::int32_t>()[kernel.offsets.numel() - 1];
+  kernels::parallel_for(used, cpu::items_per_task(round_up(kernel.a.shape[1], 16)),
                         [&](std::int64_t begin, std::int64_t end) { sample(kernel, begin, end); });
+  float* values = kernel.values.data();
+  std::fill(values + used * kernel.heads(), values + kernel.values.numel(), 0.f);
 }
 
 }  // namespace reprise::detail

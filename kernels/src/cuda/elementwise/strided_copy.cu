@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kAxes = 3;
 /// They fit in the 4 KB of arguments.
-constexpr int kSlotsPerLaunch = 24;
+constexpr int kCopiesPerLaunch = 24;
 
 struct Strided {
   float* data;
@@ -22,23 +22,23 @@ struct Strided {
   }
 };
 
-struct Slot {
+struct CopySlot {
   Strided to, from;
   Divider rows, columns;
   std::int64_t size;
   std::int64_t first_block;
 };
 
-struct Slots {
+struct CopySlots {
   int count;
-  Slot at[kSlotsPerLaunch];
+  CopySlot at[kCopiesPerLaunch];
 };
 
-__global__ void copy_slots(Slots slots) {
+__global__ void copy_slots(CopySlots slots) {
   const std::int64_t block = blockIdx.x;
   int index = 0;
   while (index + 1 < slots.count && slots.at[index + 1].first_block <= block) ++index;
-  const Slot slot = slots.at[index];
+  const CopySlot slot = slots.at[index];
   std::int64_t plane = thread_index() - slot.first_block * kBlockThreads;
   if (plane >= slot.size) return;
   const std::int64_t column = slot.columns.peel(plane);
@@ -65,9 +65,9 @@ Strided strided(View view, bool reverses) {
 
 void copy_strided(std::span<const StridedCopy> copies, const CudaStream& stream) {
   for (auto copy = copies.begin(); copy != copies.end();) {
-    Slots slots{};
+    CopySlots slots{};
     Grid grid;
-    for (; copy != copies.end() && slots.count < kSlotsPerLaunch; ++copy) {
+    for (; copy != copies.end() && slots.count < kCopiesPerLaunch; ++copy) {
       if (copy->to.numel() == 0) continue;
       const Shape shape = with_three_axes(copy->to).shape;
       slots.at[slots.count++] = {.to = strided(copy->to, false),

@@ -32,7 +32,7 @@ struct Slots {
   Slot at[kSlotsPerLaunch];
 };
 
-template <UpdateRule rule>
+template <UpdateFormula rule>
 __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstants constants,
                        const IndexFault* fault) {
   // The last slot that starts at or before this block; an empty one shares its successor's start.
@@ -47,8 +47,8 @@ __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstant
   const std::int64_t left = slot.size - start;
   if (left <= 0) return;
 
-  constexpr bool kHasFirst = rule != UpdateRule::sgd;
-  constexpr bool kHasSecond = rule == UpdateRule::adam;
+  constexpr bool kHasFirst = rule != UpdateFormula::sgd;
+  constexpr bool kHasSecond = rule == UpdateFormula::adam;
   const bool is_called_off = fault->raised != 0;  // Tested last, so that no load waits for it.
   const UpdateRates rates = all_rates[index];
   const Quad<> gradient = load_up_to<kQuad>(slot.gradient + start, left);
@@ -67,14 +67,14 @@ __global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstant
   if (kHasSecond) store_up_to(slot.second + start, left, second);
 }
 
-auto kernel_for(UpdateRule rule) {
+auto kernel_for(UpdateFormula rule) {
   switch (rule) {
-    case UpdateRule::sgd: return update<UpdateRule::sgd>;
-    case UpdateRule::momentum: return update<UpdateRule::momentum>;
-    case UpdateRule::nesterov: return update<UpdateRule::nesterov>;
-    case UpdateRule::adam: break;
+    case UpdateFormula::sgd: return update<UpdateFormula::sgd>;
+    case UpdateFormula::momentum: return update<UpdateFormula::momentum>;
+    case UpdateFormula::nesterov: return update<UpdateFormula::nesterov>;
+    case UpdateFormula::adam: break;
   }
-  return update<UpdateRule::adam>;
+  return update<UpdateFormula::adam>;
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
-// Segment reductions, as terms of the walk that segment_walk.cuh explains. In `entry_dots`, part of
-// a warp owns one head of one entry, reads the two rows contiguously and combines by shuffles.
+// Segment reductions, as terms of the walk that segment_walk.cuh explains.
 #include "cuda/graph/segment_walk.cuh"
-#include "cuda/runtime/group.cuh"
 
 namespace reprise::detail {
 namespace cuda {
@@ -39,23 +37,6 @@ struct MatchTerm {
   }
 };
 
-__global__ void entry_dots(float* __restrict__ y, SegmentCursor segments, std::int64_t entries,
-                           const std::int32_t* rows, const float* __restrict__ a,
-                           const float* __restrict__ b, std::int64_t columns, Divider heads,
-                           Divider lanes) {
-  std::int64_t entry = thread_index();
-  const std::int64_t lane = lanes.peel(entry);
-  const std::int64_t head = heads.peel(entry);
-  float sum = 0;
-  if (entry < segments.used()) {
-    a += (rows[entry] * heads.divisor() + head) * columns;
-    b += (segments.item(entry) * heads.divisor() + head) * columns;
-    for (std::int64_t i = lane; i < columns; i += lanes.divisor()) sum = fmaf(a[i], b[i], sum);
-  }
-  sum = combine_in_warp(sum, 1, static_cast<int>(lanes.divisor()), Plus{});
-  if (entry < entries && lane == 0) y[entry * heads.divisor() + head] = sum;
-}
-
 }  // namespace
 }  // namespace cuda
 
@@ -83,16 +64,6 @@ void run(const SegmentMatches& kernel, CudaStream& stream) {
   const cuda::MatchTerm term{SegmentCursor(kernel.segments), kernel.own.data(),
                              kernel.others.data(), kernel.shares.data(), kernel.y.shape[1]};
   cuda::run_walk(kernel.y, kernel.segments, term, stream);
-}
-
-void run(const EntryDots& kernel, CudaStream& stream) {
-  const std::int64_t heads = kernel.y.shape[1];
-  const std::int64_t columns = kernel.a.shape[1] / heads;
-  const int lanes = cuda::lanes_for(columns);
-  cuda::enqueue(cuda::entry_dots, cuda::threads(kernel.y.numel() * lanes), stream, kernel.y.data(),
-                SegmentCursor(kernel.segments), kernel.y.shape[0], kernel.rows.data<std::int32_t>(),
-                kernel.a.data(), kernel.b.data(), columns, cuda::Divider(heads),
-                cuda::Divider(lanes));
 }
 
 }  // namespace reprise::detail

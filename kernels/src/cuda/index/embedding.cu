@@ -12,7 +12,7 @@ namespace cuda {
 namespace {
 
 constexpr int kStrip = kWarp * kQuad;
-constexpr int kBatch = 8;
+constexpr int kTermsInFlight = 8;
 
 struct Terms {
   const float* __restrict__ dy;
@@ -31,15 +31,15 @@ __global__ void embedding_gradient(float* dweight, std::int64_t rows, std::int64
   const bool is_used = row != terms.padding && first < terms.count && terms.ids[first] == row;
   const std::int64_t end = is_used ? count_below(terms.ids, terms.count, row + 1) : first;
   Quad<> sum{};
-  for (std::int64_t done = first; done < end; done += kBatch) {
-    Quad<> loaded[kBatch];
+  for (std::int64_t done = first; done < end; done += kTermsInFlight) {
+    Quad<> loaded[kTermsInFlight];
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
+    for (int i = 0; i < kTermsInFlight; ++i) {
       const float* from = terms.dy + terms.places[min(done + i, end - 1)] * width + column;
       loaded[i] = kAligned ? load_pack<kQuad>(from) : load_up_to<kQuad>(from, width - column);
     }
 #pragma unroll
-    for (int i = 0; i < kBatch * kQuad; ++i) {
+    for (int i = 0; i < kTermsInFlight * kQuad; ++i) {
       if (done + i / kQuad < end) sum.at[i % kQuad] += loaded[i / kQuad].at[i % kQuad];
     }
   }

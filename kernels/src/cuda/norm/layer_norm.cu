@@ -31,7 +31,7 @@ __global__ void layer_norm(float* y, float* means, float* rstds, const float* x,
   rstds[row.index()] = rstd;
 }
 
-struct Saved {
+struct SavedRows {
   const float *dy, *x, *mean, *rstd;
 
   __device__ float unit(std::int64_t row, std::int64_t offset) const {
@@ -43,7 +43,7 @@ struct Term {
   float g, unit;  ///< dy * weight, and the normalised x.
 };
 
-__global__ void layer_norm_gradient(float* dx, Saved saved, const float* weight,
+__global__ void layer_norm_gradient(float* dx, SavedRows saved, const float* weight,
                                     const float* addend, bool centres, RowMap map) {
   std::int64_t index = thread_index();
   map.lanes.peel(index);
@@ -75,7 +75,7 @@ struct Parts {
 };
 
 /// `sums` is [parts, 2, width], for the weight and the bias.
-__global__ void layer_norm_part_sums(float* sums, Saved saved, Parts parts) {
+__global__ void layer_norm_part_sums(float* sums, SavedRows saved, Parts parts) {
   const std::int64_t part = blockIdx.x / parts.strips;
   const std::int64_t column = blockIdx.x % parts.strips * kWarp + threadIdx.x % kWarp;
   const std::int64_t end = column < parts.width ? parts.rows * (part + 1) / parts.count : 0;
@@ -123,8 +123,8 @@ Prepared prepare(const LayerNormGradient& kernel, CudaStream& /*stream*/) {
 
 void run(const LayerNormGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.x.shape);
-  const cuda::Saved saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(),
-                          kernel.rstd.data()};
+  const cuda::SavedRows saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(),
+                              kernel.rstd.data()};
   if (kernel.dx.defined()) {
     cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
                   kernel.weight.data(), kernel.addend.data(), kernel.centres, map);

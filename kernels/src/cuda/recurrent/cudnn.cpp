@@ -113,9 +113,9 @@ std::int64_t floats_in(std::size_t bytes) {
 }
 
 /// One pass over one layer.
-class Pass {
+class CudnnPass {
  public:
-  Pass(const Network& network, const LstmLayer& layer, Composite& composite)
+  CudnnPass(const Network& network, const LstmLayer& layer, Composite& composite)
       : network_(network), layer_(layer), composite_(composite) {}
 
   void run(const Lstm& kernel) {
@@ -264,7 +264,7 @@ Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
   if (handle == nullptr) return std::nullopt;
   const Network network(*handle, shaped_like.layer, shaped_like.reserve.defined(), stream);
   return compose(shaped_like, stream, [network](const Kernel& kernel, Composite& composite) {
-    Pass(network, kernel.layer, composite).run(kernel);
+    CudnnPass(network, kernel.layer, composite).run(kernel);
   });
 }
 

@@ -13,7 +13,7 @@ namespace cuda {
 namespace {
 
 /// The loads that a thread has in flight.
-constexpr int kBatch = 4;
+constexpr int kScanBatch = 4;
 
 template <class T>
 struct ScanPass {
@@ -41,15 +41,15 @@ __global__ void scan_chunks(ScanPass<T> pass, AxisMap map) {
     carry = pass.totals[map.chunk_offset(at) - map.inner];
   }
   // The count is the same for the whole warp, as the shuffles need.
-  for (std::int64_t done = 0; done < map.chunk_length; done += kBatch * steps) {
+  for (std::int64_t done = 0; done < map.chunk_length; done += kScanBatch * steps) {
     const std::int64_t first = begin + done + at.step;
-    T values[kBatch];
+    T values[kScanBatch];
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
+    for (int i = 0; i < kScanBatch; ++i) {
       values[i] = first + i * steps < end ? pass.x[offset(first + i * steps)] : 0;
     }
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
+    for (int i = 0; i < kScanBatch; ++i) {
       T sum = values[i];
       for (int distance = columns; distance < span; distance *= 2) {
         const T before = __shfl_up_sync(kWholeWarp, sum, distance, span);

@@ -28,7 +28,7 @@ std::atomic<bool>& strict() {
   return setting;
 }
 
-std::mutex mutex;
+std::mutex faults_mutex;
 std::atomic<std::int64_t> bans = 0;
 
 std::vector<DroppedCandidate>& dropped() {
@@ -39,7 +39,7 @@ std::vector<DroppedCandidate>& dropped() {
 void record(std::string_view name, std::string_view reason, bool ban) {
   cudaGetLastError();  // Or the next launch would be blamed too.
   if (strict()) fail("{} (REPRISE_CUDA_STRICT=0 would go on without {}.)", reason, name);
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(faults_mutex);
   auto entry = std::ranges::find(dropped(), name, &DroppedCandidate::name);
   if (entry == dropped().end()) {
     entry = dropped().insert(entry, {.name = std::string(name), .reason = std::string(reason)});
@@ -67,7 +67,7 @@ void drop_candidate(std::string_view name, std::string_view reason) { record(nam
 
 bool is_banned(std::string_view name) {
   if (bans == 0) return false;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(faults_mutex);
   const auto entry = std::ranges::find(dropped(), name, &DroppedCandidate::name);
   return entry != dropped().end() && entry->is_banned;
 }
@@ -105,14 +105,14 @@ void run_in_spare_scratch(const Prepared& prepared, CudaStream stream,
 }
 
 void forget_faults() {
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(faults_mutex);
   dropped().clear();
 }
 
 bool set_strict(bool strict_from_now) { return strict().exchange(strict_from_now); }
 
 std::vector<DroppedCandidate> dropped_candidates() {
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(faults_mutex);
   return dropped();
 }
 

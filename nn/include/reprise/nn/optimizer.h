@@ -1,8 +1,13 @@
+// Optimizers: Sgd, Adam, AdamW, and any other that is written as an UpdateRule.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "reprise/core/autograd.h"
@@ -29,14 +34,48 @@ struct UpdateOptions {
   bool ignore_other_parameters = false;
 };
 
-/// What Sgd, Adam and AdamW share. Their results are PyTorch's.
+/// One parameter, as an UpdateRule sees it. The first three fields have the same shape. For a
+/// parameter that `to_sparse` has packed, that is a vector of the kept weights.
+struct ParameterUpdate {
+  Tensor weight, gradient;
+  std::span<const Tensor> state;  ///< In the order of `state_names`. Write them with `assign`.
+  // These are scalar tensors, so that a compiled step sees them change.
+  Tensor lr, weight_decay;  ///< Of the parameter's group.
+  Tensor step;              ///< The parameter's updates so far, this one included.
+};
+
+/// The arithmetic of an optimizer. `Optimizer` adds groups, schedules and checkpoints to it.
+class UpdateRule {
+ public:
+  virtual ~UpdateRule() = default;
+
+  /// A string literal, for profiles and errors.
+  virtual const char* name() const = 0;
+  /// The tensors that the rule keeps for each parameter. They start at zero, and are saved by name.
+  virtual std::vector<std::string> state_names() const { return {}; }
+  /// Returns the new weight. It runs under NoGrad.
+  virtual Tensor update(const ParameterUpdate& parameter) const = 0;
+};
+
+struct OptimizerOptions {
+  Schedule lr = 1e-3;
+  double weight_decay = 0;  ///< What it means is up to the rule.
+  std::vector<ParameterGroup> groups = {};
+};
+
+/// Applies an update rule to the parameters of a model. Sgd, Adam and AdamW give PyTorch's results.
 class Optimizer {
  public:
+  template <std::derived_from<UpdateRule> Rule>
+  Optimizer(const ParameterList& model, Rule rule, const OptimizerOptions& options = {})
+      : Optimizer(model, std::make_unique<const Rule>(std::move(rule)), options) {}
+
   Optimizer(Optimizer&&) noexcept = default;
   Optimizer& operator=(Optimizer&&) noexcept = default;
 
-  /// Updates all parameters in one launch. One without a gradient is skipped, weight decay
-  /// included. A gradient for a parameter that the optimizer was never given throws.
+  /// Updates all parameters; the built-in rules take one launch for that. One without a gradient is
+  /// skipped, weight decay included. A gradient for a parameter that the optimizer was never given
+  /// throws.
   void update(const Gradients& gradients, const UpdateOptions& options = {});
 
   /// The updates made so far.
@@ -52,6 +91,9 @@ class Optimizer {
 
  private:
   friend struct detail::OptimizerAccess;
+
+  Optimizer(const ParameterList& model, std::unique_ptr<const UpdateRule> rule,
+            const OptimizerOptions& options);
 
   std::shared_ptr<detail::OptimizerState> state_;
 };

@@ -22,7 +22,7 @@ class ParameterList {
  public:
   ParameterList() = default;
 
-  template <detail::Walkable... Models>
+  template <detail::MaybeModel... Models>
     requires(sizeof...(Models) > 0)
   ParameterList(const Models&... models) {
     (add(models), ...);

@@ -15,7 +15,7 @@ namespace reprise::nn {
 
 /// Anything that maps a tensor to a tensor: a layer, a lambda or a function.
 template <class T>
-concept Layer = std::is_invocable_r_v<Tensor, const T&, const Tensor&>;
+concept Layer = std::is_invocable_r_v<Tensor, T&, const Tensor&>;
 
 /// Layers applied in turn. Their parameters are named by position, as in "2.weight".
 ///
@@ -44,7 +44,7 @@ class Sequential {
   T& get(std::size_t position) {
     auto* holder = dynamic_cast<Holder<T>*>(&at(position));
     if (holder == nullptr) fail_type(position);
-    return holder->layer;
+    return holder->contents.layer;
   }
   template <Layer T>
   const T& get(std::size_t position) const {
@@ -63,14 +63,27 @@ class Sequential {
 
   template <class T>
   struct Holder final : AnyLayer {
-    explicit Holder(T&& held) : layer(std::move(held)) {}
-    Tensor apply(const Tensor& x) const override { return layer(x); }
-    void visit_fields([[maybe_unused]] FieldVisitor& visit) override {
-      // A layer that cannot be copied owns parameters, so it must list its fields.
-      if constexpr (detail::Walkable<T> || !std::is_copy_constructible_v<T>) visit.walk(layer);
-    }
+    static_assert(std::is_invocable_v<const T&, const Tensor&>,
+                  "Reprise: a layer's operator() must be const. Write `Tensor operator()(const "
+                  "Tensor& x) const`, and keep what a call changes in a Buffer.");
 
-    T layer;
+    /// The walk passes through it in any case, so that `check_fields` finds what a lambda holds.
+    struct Contents {
+      T layer;
+
+      void visit_fields([[maybe_unused]] FieldVisitor& visit) {
+        // A struct that can be moved over but not copied over owns parameters, so it must list
+        // them.
+        constexpr bool kOwns = std::is_move_assignable_v<T> && !std::is_copy_assignable_v<T>;
+        if constexpr (detail::Walkable<T> || kOwns) visit.walk(layer);
+      }
+    };
+
+    explicit Holder(T&& held) : contents{std::move(held)} {}
+    Tensor apply(const Tensor& x) const override { return contents.layer(x); }
+    void visit_fields(FieldVisitor& visit) override { visit.walk(contents); }
+
+    Contents contents;
   };
 
   AnyLayer& at(std::size_t position);

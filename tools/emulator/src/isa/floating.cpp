@@ -30,15 +30,15 @@ Instruction build_approximate(Statement& statement, Choose choose) {
   return build_exact(statement, choose);
 }
 
-Instruction decode_add(Statement& statement) {
+Instruction decode_float_add(Statement& statement) {
   return build_rounded(statement, []<class T>(T) { return [](T a, T b) { return a + b; }; });
 }
 
-Instruction decode_sub(Statement& statement) {
+Instruction decode_float_sub(Statement& statement) {
   return build_rounded(statement, []<class T>(T) { return [](T a, T b) { return a - b; }; });
 }
 
-Instruction decode_mul(Statement& statement) {
+Instruction decode_float_mul(Statement& statement) {
   return build_rounded(statement, []<class T>(T) { return [](T a, T b) { return a * b; }; });
 }
 
@@ -69,7 +69,7 @@ Instruction decode_fma(Statement& statement) {
                        []<class T>(T) { return [](T a, T b, T c) { return std::fma(a, b, c); }; });
 }
 
-Instruction decode_div(Statement& statement) {
+Instruction decode_float_div(Statement& statement) {
   statement.take_any({"approx", "full"});
   return build_rounded(statement, []<class T>(T) { return [](T a, T b) { return a / b; }; });
 }
@@ -109,11 +109,11 @@ Instruction decode_tanh(Statement& statement) {
   return build_approximate(statement, []<class T>(T) { return [](T a) { return std::tanh(a); }; });
 }
 
-Instruction decode_abs(Statement& statement) {
+Instruction decode_float_abs(Statement& statement) {
   return build_exact(statement, []<class T>(T) { return [](T a) { return std::abs(a); }; });
 }
 
-Instruction decode_neg(Statement& statement) {
+Instruction decode_float_neg(Statement& statement) {
   return build_exact(statement, []<class T>(T) { return [](T a) { return -a; }; });
 }
 
@@ -158,24 +158,24 @@ Instruction decode_testp(Statement& statement) {
 
 OpcodeTable floating_opcodes() {
   return {
-      {"abs", decode_abs},
-      {"add", decode_add},
+      {"abs", decode_float_abs},
+      {"add", decode_float_add},
       {"copysign", decode_copysign},
       {"cos", decode_cos},
-      {"div", decode_div},
+      {"div", decode_float_div},
       {"ex2", decode_ex2},
       {"fma", decode_fma},
       {"lg2", decode_lg2},
       {"mad", decode_fma},
       {"max", decode_extremum<true>},
       {"min", decode_extremum<false>},
-      {"mul", decode_mul},
-      {"neg", decode_neg},
+      {"mul", decode_float_mul},
+      {"neg", decode_float_neg},
       {"rcp", decode_rcp},
       {"rsqrt", decode_rsqrt},
       {"sin", decode_sin},
       {"sqrt", decode_sqrt},
-      {"sub", decode_sub},
+      {"sub", decode_float_sub},
       {"tanh", decode_tanh},
       {"testp", decode_testp},
   };

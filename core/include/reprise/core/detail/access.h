@@ -14,8 +14,8 @@
 
 namespace reprise::detail {
 
-class Pruning;
-class Usage;
+class ParameterForm;
+class ParameterUse;
 
 /// One op in the autograd graph, or a leaf.
 struct Node {
@@ -42,15 +42,15 @@ struct Node {
   bool is_view = false;         ///< Its results share the memory of its first input.
   bool is_overwritten = false;  ///< By `assign`, so that its gradient no longer applies.
   std::vector<Edge> inputs;
-  GradientFunction gradient;               ///< Empty once `backward` has been here.
-  std::shared_ptr<const Pruning> pruning;  ///< Of a pruned parameter.
+  GradientFunction gradient;                  ///< Empty once `backward` has been here.
+  std::shared_ptr<const ParameterForm> form;  ///< Of a parameter that is not plain and dense.
 };
 
 /// What a Parameter or a Buffer is a handle to.
 struct Cell {
-  Tensor value;                  ///< A pruned parameter's may be packed: see pruning.h.
-  std::shared_ptr<Node> leaf;    ///< Null for a buffer.
-  std::shared_ptr<Usage> usage;  ///< Likewise.
+  Tensor value;                       ///< It may be packed: see parameter_form.h.
+  std::shared_ptr<Node> leaf;         ///< Null for a buffer.
+  std::shared_ptr<ParameterUse> use;  ///< Null for a buffer.
   bool frozen = false;
   std::int64_t revision = 0;             ///< Advances whenever a static step must be traced again.
   std::atomic<const char*> module = "";  ///< For the profiler: see name_parameter.

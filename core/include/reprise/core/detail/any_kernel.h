@@ -91,6 +91,9 @@ class AnyKernel {
   virtual bool serves(Device device) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CpuStream& stream) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CudaStream& stream) const = 0;
+  /// Whether it passes data to other ranks. They record and replay their steps at other calls, so a
+  /// plan neither drops such a launch nor captures it into a CUDA Graph.
+  virtual bool is_exchange() const { return false; }
   virtual void run_on(kernels::CpuStream& stream) const = 0;
   virtual void run_on(kernels::CudaStream& stream) const = 0;
 };

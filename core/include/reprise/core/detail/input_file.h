@@ -1,3 +1,4 @@
+// Reading the bytes of a file, for every reader in the library.
 #pragma once
 
 #include <cstddef>
@@ -5,9 +6,12 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail {
 
@@ -22,16 +26,22 @@ struct ByteStream {
   std::uint64_t size;
 };
 
-/// A file that is read in any order. Reading past its end throws before any memory is taken.
-class BinaryFile {
+/// Failures throw, and reading past the end does so before any memory is taken. A pipe can be read
+/// only with `read_some` and `read_all`.
+class InputFile {
  public:
-  explicit BinaryFile(const std::filesystem::path& path);
+  explicit InputFile(const std::filesystem::path& path);
   /// Over the contents of a file, which must outlive it.
-  explicit BinaryFile(std::span<const std::byte> contents);
+  explicit InputFile(std::span<const std::byte> contents);
 
   const std::string& name() const { return name_; }
-  std::uint64_t size() const { return size_; }
+  std::uint64_t size() const;
   std::uint64_t position() const { return position_; }
+
+  /// Fills `buffer`, unless the file ends first, and returns the number of bytes read.
+  std::size_t read_some(std::span<char> buffer);
+  /// The rest of the file.
+  std::string read_all();
 
   void seek(std::uint64_t position);
   void skip(std::uint64_t count);
@@ -46,8 +56,16 @@ class BinaryFile {
   std::string name_;
   std::ifstream stream_;
   std::span<const std::byte> contents_;  ///< Read if the stream is not open.
-  std::uint64_t size_ = 0, position_ = 0;
+  std::optional<std::uint64_t> size_;    ///< A pipe has none.
+  std::uint64_t position_ = 0;
 };
+
+/// Throws "file:line: message".
+template <class... Args>
+[[noreturn]] void fail_at(const std::string& file, std::int64_t line,
+                          fmt::format_string<Args...> message, Args&&... args) {
+  fail("{}:{}: {}", file, line, fmt::format(message, std::forward<Args>(args)...));
+}
 
 /// The number in up to eight bytes.
 std::uint64_t little_endian(std::string_view bytes);

@@ -13,6 +13,8 @@
 
 namespace reprise::detail {
 
+struct Weight;
+
 // Checks. `role` names the operand in the message, as in "the labels".
 
 void require_defined(const char* op, const Tensor& x, const char* role = "an operand");
@@ -23,7 +25,7 @@ void require_shape(const char* op, const Tensor& x, const Shape& shape, const ch
 /// `dim` counted from the front, among the axes of `shape` and `extra` more.
 int to_axis(const char* op, std::int64_t dim, const Shape& shape, int extra = 0);
 /// For both the dense and the sparse `linear`.
-void check_linear(const Shape& input, const Tensor& weight, const Tensor& bias);
+void check_linear(const Shape& input, const Weight& weight, const Tensor& bias);
 /// Before a user writes to x.
 void require_writable(const char* op, const Tensor& x);
 /// The indices of an int32 or int64 tensor, checked to be in [0, limit).

@@ -1,13 +1,17 @@
+// Summaries of measurements.
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <vector>
 
 namespace reprise::detail {
 
-inline double median(std::vector<double> values) {
-  if (values.empty()) return 0;
+/// The median of the values that are not NaN, or `otherwise` if there are none.
+inline double median(std::vector<double> values, double otherwise = NAN) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (values.empty()) return otherwise;
   std::sort(values.begin(), values.end());
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }

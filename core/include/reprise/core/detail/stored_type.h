@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "files/binary_file.h"
+#include "reprise/core/detail/input_file.h"
 #include "reprise/core/tensor.h"
 
 namespace reprise::detail {
@@ -20,6 +20,8 @@ struct StoredType {
   DType loaded_as;
   /// Converts `count` elements. False if a value does not fit. Null if they need no conversion.
   bool (*convert)(const char* from, char* to, std::size_t count);
+  /// One little-endian element, which need not be aligned.
+  double (*to_double)(const char* from);
 
   /// Null if no type has `name` in that column.
   static const StoredType* find(std::string_view StoredType::* column, std::string_view name);

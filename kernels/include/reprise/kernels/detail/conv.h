@@ -18,10 +18,22 @@ inline std::int64_t conv_flops(const View& output, std::int64_t weights) {
   return 2 * weights * (output.numel() / output.shape[1]);
 }
 
-/// The strides of a GPU's images and filters.
+inline constexpr int kNoAxis = -1;
+
+/// The strides of a contiguous tensor but for `axis`, which is innermost.
+inline Strides strides_with_innermost(const Shape& shape, int axis) {
+  if (axis == kNoAxis) return contiguous_strides(shape);
+  Shape others = shape;
+  others.erase(axis);
+  others.push_back(shape[axis]);
+  Strides strides = contiguous_strides(others);
+  strides.erase(strides.size() - 1);
+  strides.insert(axis, 1);
+  return strides;
+}
+
 inline Strides channels_last_strides(const Shape& shape) {
-  const Strides s = contiguous_strides({shape[0], shape[2], shape[3], shape[1]});
-  return {s[0], s[3], s[1], s[2]};
+  return strides_with_innermost(shape, 1);
 }
 
 /// y = activation(conv(x, weight) + bias)

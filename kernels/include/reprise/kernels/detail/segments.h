@@ -57,22 +57,6 @@ struct SegmentMatches {
   }
 };
 
-/// y[e, h] is the dot product of a[rows[e]] and b[items[e]] over part h of the width, and 0 for
-/// padding. It is the gradient of `SegmentReduce`'s weights.
-struct EntryDots {
-  static constexpr const char* kName = "entry_dots";
-  Out y;  ///< [entries, heads]
-  Segments segments;
-  In rows;  ///< [entries]
-  In a, b;
-  REPRISE_FIELDS(y, segments, rows, a, b)
-
-  Cost cost() const {
-    return {.flops = 2 * segments.entries * a.shape[1],
-            .bytes = bytes_of(y, segments.items, rows, a, b)};
-  }
-};
-
 Prepared prepare(const SegmentReduce& kernel, CpuStream& stream);
 Prepared prepare(const SegmentReduce& kernel, CudaStream& stream);
 void run(const SegmentReduce& kernel, CpuStream& stream);
@@ -81,7 +65,5 @@ Prepared prepare(const SegmentMatches& kernel, CpuStream& stream);
 Prepared prepare(const SegmentMatches& kernel, CudaStream& stream);
 void run(const SegmentMatches& kernel, CpuStream& stream);
 void run(const SegmentMatches& kernel, CudaStream& stream);
-void run(const EntryDots& kernel, CpuStream& stream);
-void run(const EntryDots& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

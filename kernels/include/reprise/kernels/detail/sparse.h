@@ -47,18 +47,21 @@ struct ScatterSpmm {
   }
 };
 
-/// values[e] = dot(a[rows[e]], b[columns[e]]): the product a b^T at the stored entries alone.
+/// values[e] = dot(a[rows[e]], b[columns[e]]): the product a b^T at the stored entries alone. With
+/// several heads, each equal part of the width gives a product of its own.
 struct Sddmm {
   static constexpr const char* kName = "sddmm";
-  Out values;                 ///< [entries]
+  Out values;  ///< [entries] or [entries, heads]. Entries beyond the last offset are padding, and
+               ///< 0.
   In offsets, rows, columns;  ///< The pattern, in CSR form and with each entry's row.
   In a;                       ///< [rows, width]
   In b;                       ///< [columns, width]
-  bool may_repeat = true;     ///< False only if no entry occurs twice.
+  bool may_repeat = true;     ///< False only with one head, no padding, and no entry twice.
   REPRISE_FIELDS(values, offsets, rows, columns, a, b, may_repeat)
 
+  std::int64_t heads() const { return values.shape.size() > 1 ? values.shape[1] : 1; }
   Cost cost() const {
-    return {.flops = 2 * values.numel() * a.shape[1],
+    return {.flops = 2 * values.shape[0] * a.shape[1],
             .bytes = bytes_of(values, rows, columns, a, b)};
   }
 };

@@ -28,7 +28,7 @@ struct UpdateRates {
   float shrink;      ///< AdamW's factor on the weight.
 };
 
-enum class UpdateRule : std::uint8_t {
+enum class UpdateFormula : std::uint8_t {
   sgd,       ///< No state.
   momentum,  ///< `first` is the velocity, and beta1 the momentum.
   nesterov,  ///< Likewise.
@@ -46,14 +46,14 @@ struct Update {
   static constexpr const char* kName = "update";
   std::vector<UpdateSlot> slots;
   In rates;  ///< One UpdateRates a slot.
-  UpdateRule rule = UpdateRule::sgd;
+  UpdateFormula rule = UpdateFormula::sgd;
   UpdateConstants constants;
   REPRISE_FIELDS(slots, rates, rule, constants)
 
   Cost cost() const {
     Cost total;
     for (const UpdateSlot& slot : slots) {
-      total.flops += slot.weight.numel() * (rule == UpdateRule::adam ? 14 : 4);
+      total.flops += slot.weight.numel() * (rule == UpdateFormula::adam ? 14 : 4);
       total.bytes += slot.gradient.bytes() + 2 * bytes_of(slot.weight, slot.first, slot.second);
     }
     return total;
@@ -61,18 +61,18 @@ struct Update {
 };
 
 /// Updates one element. State that the rule does not have is left alone.
-template <UpdateRule rule>
+template <UpdateFormula rule>
 REPRISE_HOST_DEVICE void update_element(float& weight, float gradient, float& first, float& second,
                                         const UpdateRates& rates,
                                         const UpdateConstants& constants) {
   float direction = fmaf(rates.l2, weight, gradient);
-  if constexpr (rule == UpdateRule::adam) {
+  if constexpr (rule == UpdateFormula::adam) {
     first = fmaf(constants.beta1, first, constants.rest1 * direction);
     second = fmaf(constants.beta2, second, constants.rest2 * direction * direction);
     direction = first / fmaf(sqrtf(second), rates.correction, constants.eps);
-  } else if constexpr (rule != UpdateRule::sgd) {
+  } else if constexpr (rule != UpdateFormula::sgd) {
     first = fmaf(constants.beta1, first, rates.correction * direction);
-    direction = rule == UpdateRule::nesterov ? fmaf(constants.beta1, first, direction) : first;
+    direction = rule == UpdateFormula::nesterov ? fmaf(constants.beta1, first, direction) : first;
   }
   weight = fmaf(-rates.step, direction, weight * rates.shrink);
 }
