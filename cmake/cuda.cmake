@@ -22,7 +22,9 @@ if(NOT REPRISE_WITH_CUDA)
 endif()
 
 # A fixed list, never the build host's GPU: the binary is meant to travel.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT REPRISE_ALL_GPUS)
+  set(CMAKE_CUDA_ARCHITECTURES 80-virtual)
+elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
 endif()
 enable_language(CUDA)

@@ -33,12 +33,16 @@ function(_reprise_unite out target kind)
   set(${out} ${path} PARENT_SCOPE)
 endfunction()
 
-# reprise_add_unit(<target> <pattern>... [EXCEPT <regex>] [OPTIONS <flag>...])
+# reprise_add_unit(<target> <pattern>... [EXCEPT <regex>] [OPTIONS <flag>...] [NOT_FOR_GCN])
 #
 # Adds the files that match the patterns as one translation unit, or one for each kind of source:
 # C++, CUDA, and kernels that Highway compiles. Names that are local to a file must not clash.
+# NOT_FOR_GCN marks code that the default example never calls, which its first build leaves out.
 function(reprise_add_unit target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT" "OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NOT_FOR_GCN" "EXCEPT" "OPTIONS")
+  if(arg_NOT_FOR_GCN AND NOT REPRISE_WHOLE_LIBRARY)
+    return()
+  endif()
   file(GLOB files CONFIGURE_DEPENDS ${arg_UNPARSED_ARGUMENTS})
   if(arg_EXCEPT)
     list(FILTER files EXCLUDE REGEX "/(${arg_EXCEPT})[^/]*$")

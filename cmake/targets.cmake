@@ -31,7 +31,9 @@ function(reprise_compile_as_layer target)
   target_include_directories(${target} PRIVATE src)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  target_compile_options(${target} PRIVATE
+    # A section for each function lets a linker drop the parts of a unit that a program never calls.
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-ffunction-sections;-fdata-sections>")
   reprise_set_flags(${target})
 endfunction()
 

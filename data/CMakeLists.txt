@@ -8,11 +8,11 @@ else()
   set(left_out EXCEPT "jpeg|png")
 endif()
 
-reprise_add_unit(reprise_data src/loader/*.cpp)
+set(reader OPTIONS ${REPRISE_PLUMBING} ${REPRISE_PARSER})
 reprise_add_unit(reprise_data src/tables/*.cpp OPTIONS ${REPRISE_PARSER})
-reprise_add_unit(reprise_data src/images/*.cpp ${left_out} OPTIONS ${REPRISE_PARSER})
-reprise_add_unit(reprise_data src/text/*.cpp OPTIONS ${REPRISE_PARSER})
-foreach(folder graphs images sites texts)
-  reprise_add_unit(reprise_data src/datasets/${folder}/*.cpp
-                   OPTIONS ${REPRISE_PLUMBING} ${REPRISE_PARSER})
-endforeach()
+reprise_add_unit(reprise_data src/datasets/graphs/*.cpp ${reader})
+reprise_add_unit(reprise_data src/loader/*.cpp NOT_FOR_GCN)
+reprise_add_unit(reprise_data src/images/*.cpp src/text/*.cpp ${left_out} NOT_FOR_GCN
+                 OPTIONS ${REPRISE_PARSER})
+reprise_add_unit(reprise_data src/datasets/images/*.cpp NOT_FOR_GCN ${reader})
+reprise_add_unit(reprise_data src/datasets/sites/*.cpp src/datasets/texts/*.cpp NOT_FOR_GCN ${reader})

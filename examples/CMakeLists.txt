@@ -21,6 +21,7 @@ function(reprise_add_example name)
   reprise_set_flags(${name}_example)
   add_executable(${name} ${name}/main.cpp)
   target_link_libraries(${name} PRIVATE ${name}_example)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections) # See NOT_FOR_GCN.
   reprise_set_flags(${name})
   reprise_emulate_example(${name} ${name}_example)
   reprise_install_program(${name} reprise-${name} examples)
@@ -40,8 +41,8 @@ add_custom_command(OUTPUT commit.cpp
 
 # What all the examples share. It is installed, so that a copy of one builds by itself.
 add_library(reprise_examples STATIC ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
-reprise_add_unit(reprise_examples common/command_line.cpp OPTIONS -O0)
-reprise_add_unit(reprise_examples common/*.cpp EXCEPT "command_line|fingerprint" OPTIONS -O0)
+reprise_add_unit(reprise_examples common/*.cpp EXCEPT "fingerprint|job" OPTIONS -O0)
+reprise_add_unit(reprise_examples common/job.cpp OPTIONS -O0) # It alone needs MPI.
 reprise_add_unit(reprise_examples common/fingerprint.cpp)
 target_include_directories(reprise_examples PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(reprise_examples
@@ -50,7 +51,12 @@ target_link_libraries(reprise_examples
 reprise_set_flags(reprise_examples)
 reprise_install_examples()
 
-foreach(name gcn gin sparse_cnn text)
+reprise_add_example(gcn ${REPRISE_PLUMBING})
+if(NOT REPRISE_WHOLE_LIBRARY)
+  return()
+endif()
+
+foreach(name gin sparse_cnn text)
   reprise_add_example(${name} ${REPRISE_PLUMBING})
 endforeach()
 # These two make their batches in loops of their own.

@@ -5,8 +5,10 @@ target_compile_definitions(reprise_kernels PRIVATE REPRISE_BUILD_TYPE="$<CONFIG>
 reprise_add_unit(reprise_kernels src/*.cpp src/cpu/runtime/*.cpp EXCEPT no_)
 reprise_add_unit(reprise_kernels src/cpu/elementwise/*.cpp src/cpu/index/*.cpp src/cpu/reduce/*.cpp)
 reprise_add_unit(reprise_kernels src/cpu/gemm/*.cpp src/cpu/sparse/*.cpp src/cpu/graph/*.cpp)
-foreach(folder attention conv norm recurrent)
-  reprise_add_unit(reprise_kernels src/cpu/${folder}/*.cpp)
+reprise_add_unit(reprise_kernels src/cpu/conv/*.cpp EXCEPT pooling) # A pruned `linear` uses it.
+reprise_add_unit(reprise_kernels src/cpu/norm/*.cpp src/cpu/conv/pooling.cpp NOT_FOR_GCN)
+foreach(folder attention recurrent)
+  reprise_add_unit(reprise_kernels src/cpu/${folder}/*.cpp NOT_FOR_GCN)
 endforeach()
 
 if(NOT REPRISE_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")

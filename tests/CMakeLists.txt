@@ -1,6 +1,13 @@
 # docs/internals/testing.md describes the suite.
 include(support/add_test.cmake)
 
+# There are dozens of programs to link, and gold takes half the time.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=gold REPRISE_HAS_GOLD)
+if(REPRISE_HAS_GOLD AND NOT REPRISE_FUZZ AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  add_link_options(-fuse-ld=gold)
+endif()
+
 if(REPRISE_WITH_CUDA)
   set(REPRISE_COVERAGE_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/launch_coverage)
   add_subdirectory(tools/emulator)

@@ -1,11 +1,9 @@
 reprise_add_test(examples EVERY_DEVICE
-  SOURCES *.cpp EXCEPT "sparse_cnn|trajectory"
+  SOURCES *.cpp EXCEPT "runoff_parts"
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
             sparse_cnn_example
             reprise_test_pytorch JPEG::JPEG ZLIB::ZLIB nlohmann_json::nlohmann_json)
-reprise_add_unit(examples_test_objects trajectory_test.cpp) # Its Model is not that of runoff.
-reprise_add_test(sparse_cnn EVERY_DEVICE SOURCES example_run.cpp sparse_cnn_test.cpp
-                 LIBRARIES sparse_cnn_example nlohmann_json::nlohmann_json)
+reprise_add_unit(examples_test_objects runoff_parts_test.cpp) # Its Model is not that of trajectory.
 
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)

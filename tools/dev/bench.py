@@ -58,7 +58,7 @@ def _build(device: str) -> tuple[Path, str]:
     if device == "cuda" and not use_gpu:
         raise DevError("--device cuda needs an NVIDIA GPU, and nvidia-smi reports none.")
     preset = presets.load(presets.DEFAULT)
-    wanted = {Part.BENCHMARKS, Part.PORTABLE} | ({Part.CUDA} if use_gpu else set())
+    wanted = {Part.BENCHMARKS} | ({Part.CUDA, Part.ALL_GPUS} if use_gpu else set())
     built = build_tree.build(preset, wanted, TARGETS)
     if device == "cuda" and Part.CUDA not in built:
         raise DevError("--device cuda needs the CUDA toolkit; see `./dev toolchain`.")

@@ -28,6 +28,8 @@ class Part(enum.Enum):
     TESTS = "REPRISE_BUILD_TESTS"
     BENCHMARKS = "REPRISE_BUILD_BENCHMARKS"
     PORTABLE = "REPRISE_PORTABLE"  # Kernels for other processors than this one.
+    WHOLE_LIBRARY = "REPRISE_WHOLE_LIBRARY"  # More than the default example needs.
+    ALL_GPUS = "REPRISE_ALL_GPUS"  # Machine code for real GPUs, and not only PTX for the emulator.
 
 
 def read_cache(folder: Path) -> dict[str, str]:
@@ -50,6 +52,11 @@ def choose_parts(preset: Preset, wanted: Collection[Part], cache: dict[str, str]
     return set(filter(is_chosen, Part))
 
 
+def for_this_machine() -> set[Part]:
+    """The parts that let a program use this machine's GPU, if it has one."""
+    return {Part.CUDA, Part.ALL_GPUS} if machine.gpus() else set()
+
+
 def packages_for(parts: Collection[Part]) -> list[Package]:
     return [
         *packages.BUILD,
@@ -61,6 +68,8 @@ def packages_for(parts: Collection[Part]) -> list[Package]:
 def _plan(preset: Preset, wanted: Collection[Part], cache: dict[str, str]) -> dict[str, str]:
     """Installs what the tree needs, and returns the variables to configure it with."""
     parts = choose_parts(preset, wanted, cache)
+    if not parts.isdisjoint({Part.TESTS, Part.BENCHMARKS}):
+        parts |= {Part.PORTABLE, Part.WHOLE_LIBRARY}
     nvcc = toolchain.find_nvcc() if Part.CUDA in parts else None
     if Part.CUDA in parts and nvcc is None:
         if Part.CUDA.value in preset.variables:

@@ -24,7 +24,9 @@ def _examples() -> list[str]:
 def _build_native(name: str) -> Path:
     preset = presets.load(presets.DEFAULT)
     # Without a GPU, compiling CUDA would be a wasted wait.
-    parts = {Part.CUDA} if machine.gpus() else set()
+    parts = build_tree.for_this_machine()
+    if name != DEFAULT_EXAMPLE or Part.CUDA in parts:
+        parts.add(Part.WHOLE_LIBRARY)
     if os.environ.get("REPRISE_ISA"):
         parts.add(Part.PORTABLE)
     build_tree.build(preset, parts, [name])
@@ -38,7 +40,7 @@ def _build_emulated(name: str) -> Path:
             "toolkit, or run `./dev toolchain --cuda`."
         )
     preset = presets.load(presets.DEFAULT)
-    build_tree.build(preset, {Part.CUDA}, [f"{name}_emulated"])
+    build_tree.build(preset, {Part.CUDA, Part.WHOLE_LIBRARY}, [f"{name}_emulated"])
     say(
         "the GPU is emulated, and every access is checked. It is slow, so keep the run small; its "
         "times say nothing about a real GPU"
@@ -63,13 +65,14 @@ def run_example(arguments: Sequence[str]) -> NoReturn:
 
 def test(preset_name: str, targets: Sequence[str], ctest_flags: Sequence[str]) -> None:
     preset = presets.load(preset_name)
-    parts = {Part.CUDA, Part.TESTS, Part.PORTABLE}
+    parts = {Part.CUDA, Part.TESTS} | build_tree.for_this_machine()
     if preset.test_label and not targets:  # Build only what will run.
         build_tree.configure(preset, parts)
         tests = ctest.registered_tests(preset.folder)
         targets = sorted({test.target for test in tests if preset.test_label in test.labels})
     build_tree.build(preset, parts, targets)
-    command = ["ctest", "--preset", preset.name, "--parallel", str(machine.jobs())]
+    # One more than the cores, since the tests of stalled ranks mostly sleep.
+    command = ["ctest", "--preset", preset.name, "--parallel", str(machine.jobs() + 1)]
     if any(flag.startswith(PICKING_FLAGS) for flag in ctest_flags):
         # That every CUDA kernel was launched can be true only of the whole suite.
         command += ["--fixture-exclude-any", "launch_coverage"]

@@ -49,7 +49,7 @@ def _search(program: Path, target: str, folder: Path, seconds: int) -> bool:
 def run(chosen: Sequence[str], seconds: int) -> None:
     packages.require(TOOLS)
     preset = presets.load("fuzz")
-    build_tree.build(preset, {build_tree.Part.TESTS, build_tree.Part.PORTABLE}, ["fuzz"])
+    build_tree.build(preset, {build_tree.Part.TESTS}, ["fuzz"])
     program = preset.folder / "bin/fuzz"
     targets = output_of([program]).split()
     if not targets:

@@ -8,22 +8,22 @@
 namespace reprise::test {
 namespace {
 
-enum class Gives : std::uint8_t { total, float32, same_type, index, boolean };
+enum class ReducedType : std::uint8_t { total, float32, same_type, index, boolean };
 
 struct Reducer {
   std::string name;
   Tensor (*op)(const Tensor&, const Dims&, const ReduceOptions&);
   double (*reference)(const Lane&);
-  Gives gives;
+  ReducedType gives;
   std::int64_t least_length = 0;
 
   DType result(DType input) const {
     switch (gives) {
-      case Gives::total: return input == DType::float32 ? input : DType::int64;
-      case Gives::same_type: return input;
-      case Gives::index: return DType::int64;
-      case Gives::boolean: return DType::boolean;
-      case Gives::float32: break;
+      case ReducedType::total: return input == DType::float32 ? input : DType::int64;
+      case ReducedType::same_type: return input;
+      case ReducedType::index: return DType::int64;
+      case ReducedType::boolean: return DType::boolean;
+      case ReducedType::float32: break;
     }
     return DType::float32;
   }
@@ -45,7 +45,7 @@ double variance_of(const Lane& x, double correction) {
   return squares / (static_cast<double>(x.size()) - correction);
 }
 
-/// The first NaN, or else the first element that is largest when multiplied by `sign`.
+/// The first NaN, or else the first element that is lane_max when multiplied by `sign`.
 std::size_t winner(const Lane& x, double sign) {
   std::size_t best = 0;
   for (std::size_t i = 1; i < x.size() && !std::isnan(x[best]); ++i) {
@@ -54,10 +54,10 @@ std::size_t winner(const Lane& x, double sign) {
   return best;
 }
 
-double largest(const Lane& x) { return x[winner(x, 1)]; }
-double smallest(const Lane& x) { return x[winner(x, -1)]; }
-double place_of_largest(const Lane& x) { return static_cast<double>(winner(x, 1)); }
-double place_of_smallest(const Lane& x) { return static_cast<double>(winner(x, -1)); }
+double lane_max(const Lane& x) { return x[winner(x, 1)]; }
+double lane_min(const Lane& x) { return x[winner(x, -1)]; }
+double lane_argmax(const Lane& x) { return static_cast<double>(winner(x, 1)); }
+double lane_argmin(const Lane& x) { return static_cast<double>(winner(x, -1)); }
 
 using X = const Tensor&;
 using D = const Dims&;
@@ -67,14 +67,14 @@ using L = const Lane&;
 /// One for each way of computing a reduction.
 std::vector<Reducer> main_reducers() {
   return {
-      {"sum", sum, reference::sum, Gives::total},
-      {"mean", mean, mean_of, Gives::float32},
+      {"sum", sum, reference::sum, ReducedType::total},
+      {"mean", mean, mean_of, ReducedType::float32},
       {"var", [](X x, D dims, O o) { return var(x, dims, {.keepdim = o.keepdim}); },
-       [](L x) { return variance_of(x, 1); }, Gives::float32, 2},
-      {"amax", amax, largest, Gives::same_type, 1},
-      {"argmin", argmin, place_of_smallest, Gives::index, 1},
-      {"max_values", [](X x, D dims, O o) { return max(x, dims, o).values; }, largest,
-       Gives::same_type, 1},
+       [](L x) { return variance_of(x, 1); }, ReducedType::float32, 2},
+      {"amax", amax, lane_max, ReducedType::same_type, 1},
+      {"argmin", argmin, lane_argmin, ReducedType::index, 1},
+      {"max_values", [](X x, D dims, O o) { return max(x, dims, o).values; }, lane_max,
+       ReducedType::same_type, 1},
   };
 }
 
@@ -82,15 +82,15 @@ std::vector<Reducer> other_reducers() {
   return {
       {"stddev_of_the_population",
        [](X x, D dims, O o) { return stddev(x, dims, {.correction = 0, .keepdim = o.keepdim}); },
-       [](L x) { return std::sqrt(variance_of(x, 0)); }, Gives::float32, 3},
-      {"amin", amin, smallest, Gives::same_type, 1},
-      {"argmax", argmax, place_of_largest, Gives::index, 1},
-      {"min_values", [](X x, D dims, O o) { return min(x, dims, o).values; }, smallest,
-       Gives::same_type, 1},
-      {"max_indices", [](X x, D dims, O o) { return max(x, dims, o).indices; }, place_of_largest,
-       Gives::index, 1},
-      {"min_indices", [](X x, D dims, O o) { return min(x, dims, o).indices; }, place_of_smallest,
-       Gives::index, 1},
+       [](L x) { return std::sqrt(variance_of(x, 0)); }, ReducedType::float32, 3},
+      {"amin", amin, lane_min, ReducedType::same_type, 1},
+      {"argmax", argmax, lane_argmax, ReducedType::index, 1},
+      {"min_values", [](X x, D dims, O o) { return min(x, dims, o).values; }, lane_min,
+       ReducedType::same_type, 1},
+      {"max_indices", [](X x, D dims, O o) { return max(x, dims, o).indices; }, lane_argmax,
+       ReducedType::index, 1},
+      {"min_indices", [](X x, D dims, O o) { return min(x, dims, o).indices; }, lane_argmin,
+       ReducedType::index, 1},
   };
 }
 
@@ -128,11 +128,12 @@ void add_types_and_extremes(OpTable& table, const Reducer& reducer) {
                        -3,    -2,    -4,    -2}));
 }
 
-void add_logic(OpTable& table) {
+void add_any_and_all(OpTable& table) {
   const Reducer reducers[] = {
       {"any", any, [](L x) { return std::ranges::count(x, 0) < std::ssize(x) ? 1. : 0.; },
-       Gives::boolean},
-      {"all", all, [](L x) { return std::ranges::count(x, 0) == 0 ? 1. : 0.; }, Gives::boolean},
+       ReducedType::boolean},
+      {"all", all, [](L x) { return std::ranges::count(x, 0) == 0 ? 1. : 0.; },
+       ReducedType::boolean},
   };
   for (const Reducer& reducer : reducers) {
     add(table, reducer, {"last_axis", {}, {-1}}, bools({kBatch, 4, 2}));
@@ -163,7 +164,7 @@ void add_reduction_cases(OpTable& table) {
     add_axes(table, reducer, common);
     add_axes(table, reducer, thorough);
     add_types_and_extremes(table, reducer);
-    if (reducer.gives == Gives::total || reducer.gives == Gives::index) {
+    if (reducer.gives == ReducedType::total || reducer.gives == ReducedType::index) {
       // Beyond int32, and with ties across the pieces into which a long axis is cut.
       const std::int64_t length = large(50'021, 4'501);
       const auto huge = [](const Shape& shape) {
@@ -178,14 +179,14 @@ void add_reduction_cases(OpTable& table) {
     add_types_and_extremes(table, reducer);
   }
   const Axes everything{"of_everything", {kBatch, 7}, {}};
-  add_axes(table, {"max", [](X x, D, O) { return max(x); }, largest, Gives::same_type, 1},
+  add_axes(table, {"max", [](X x, D, O) { return max(x); }, lane_max, ReducedType::same_type, 1},
            {everything});
-  add_axes(table, {"min", [](X x, D, O) { return min(x); }, smallest, Gives::same_type, 1},
+  add_axes(table, {"min", [](X x, D, O) { return min(x); }, lane_min, ReducedType::same_type, 1},
            {everything, {"of_a_scalar", {}, {}}});
   // The mean of the squares less the square of the mean would lose every digit here.
   add(table, main_reducers()[2], {"far_from_zero", {}, {1}},
       exactly({1, 4}, {10'000.5, 10'001, 10'001.5, 10'003}));
-  add_logic(table);
+  add_any_and_all(table);
 }
 
 }  // namespace reprise::test

@@ -11,23 +11,23 @@
 namespace reprise::test {
 namespace {
 
-enum class Gives : std::uint8_t { float32, same_type, boolean };
+enum class UnaryType : std::uint8_t { float32, same_type, boolean };
 
 struct Unary {
   std::string name;
   Tensor (*op)(const Tensor&);
   double (*reference)(double);
-  Gives gives = Gives::float32;
+  UnaryType gives = UnaryType::float32;
   double low = -4;  ///< Of the inputs for gradient checks.
 };
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 std::vector<Unary> unary_ops() {
-  using X = const Tensor&;
-  using enum Gives;
+  using Arg = const Tensor&;
+  using enum UnaryType;
   return {
-      {"negate", [](X x) { return -x; }, [](double x) { return -x; }, same_type},
+      {"negate", [](Arg x) { return -x; }, [](double x) { return -x; }, same_type},
       {"abs", abs, [](double x) { return std::abs(x); }, same_type},
       {"square", square, [](double x) { return x * x; }, same_type},
       {"relu", relu, [](double x) { return x < 0 ? 0 : x; }, same_type},
@@ -35,13 +35,13 @@ std::vector<Unary> unary_ops() {
       {"floor", floor, [](double x) { return std::floor(x); }, same_type},
       {"ceil", ceil, [](double x) { return std::ceil(x); }, same_type},
       {"round", round, [](double x) { return std::nearbyint(x); }, same_type},
-      {"clamp", [](X x) { return clamp(x, 1, 3); }, [](double x) { return std::clamp(x, 1., 3.); },
-       same_type},
-      {"clamp_to_fractions", [](X x) { return clamp(x, -0.5, 2.5); },
+      {"clamp", [](Arg x) { return clamp(x, 1, 3); },
+       [](double x) { return std::clamp(x, 1., 3.); }, same_type},
+      {"clamp_to_fractions", [](Arg x) { return clamp(x, -0.5, 2.5); },
        [](double x) { return std::clamp(x, -0.5, 2.5); }},
-      {"clamp_min", [](X x) { return clamp_min(x, 2); }, [](double x) { return x < 2 ? 2 : x; },
+      {"clamp_min", [](Arg x) { return clamp_min(x, 2); }, [](double x) { return x < 2 ? 2 : x; },
        same_type},
-      {"clamp_max", [](X x) { return clamp_max(x, 2); }, [](double x) { return x > 2 ? 2 : x; },
+      {"clamp_max", [](Arg x) { return clamp_max(x, 2); }, [](double x) { return x > 2 ? 2 : x; },
        same_type},
       {"sqrt", sqrt, [](double x) { return std::sqrt(x); }, float32, 0.1},
       {"rsqrt", rsqrt, [](double x) { return 1 / std::sqrt(x); }, float32, 0.1},
@@ -57,9 +57,9 @@ std::vector<Unary> unary_ops() {
       {"softplus", softplus, [](double x) { return x > 40 ? x : std::log1p(std::exp(x)); }},
       {"silu", silu, [](double x) { return x * logistic(x); }},
       {"gelu", gelu, [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }},
-      {"leaky_relu", [](X x) { return leaky_relu(x, 0.2); },
+      {"leaky_relu", [](Arg x) { return leaky_relu(x, 0.2); },
        [](double x) { return x > 0 ? x : 0.2 * x; }},
-      {"elu", [](X x) { return elu(x, 1.5); },
+      {"elu", [](Arg x) { return elu(x, 1.5); },
        [](double x) { return x > 0 ? x : 1.5 * std::expm1(x); }},
       {"isnan", isnan, [](double x) { return std::isnan(x) ? 1. : 0.; }, boolean},
       {"isfinite", isfinite, [](double x) { return std::isfinite(x) ? 1. : 0.; }, boolean},
@@ -87,9 +87,9 @@ void add(OpTable& table, const Unary& unary, const std::string& suffix, const In
             for (double& value : y.values) value = function(value);
             return y;
           },
-      .result = unary.gives == Gives::same_type ? input.dtype
-                : unary.gives == Gives::boolean ? DType::boolean
-                                                : DType::float32,
+      .result = unary.gives == UnaryType::same_type ? input.dtype
+                : unary.gives == UnaryType::boolean ? DType::boolean
+                                                    : DType::float32,
   });
 }
 
@@ -120,14 +120,14 @@ void add_casts(OpTable& table) {
 
 /// What needs no mask. The masks are the business of random_test.cpp.
 void add_certain_dropouts(OpTable& table) {
-  using X = const Tensor&;
-  const auto evaluating = [](X x) {
+  using Arg = const Tensor&;
+  const auto evaluating = [](Arg x) {
     const EvalMode evaluation;
     return dropout(x, 0.5, {.activation = Activation::relu});
   };
   const Unary dropouts[] = {
-      {"nothing", [](X x) { return dropout(x, 0); }, [](double x) { return x; }},
-      {"everything", [](X x) { return dropout(x, 1); }, [](double) { return 0.; }},
+      {"nothing", [](Arg x) { return dropout(x, 0); }, [](double x) { return x; }},
+      {"everything", [](Arg x) { return dropout(x, 1); }, [](double) { return 0.; }},
       {"in_evaluation", evaluating, [](double x) { return std::max(x, 0.); }},
   };
   for (Unary unary : dropouts) {
@@ -143,12 +143,13 @@ void add_unary_cases(OpTable& table) {
     add(table, unary, "", reals({kBatch, 7}, unary.low, 4));
     add(table, unary, "_extremes", extremes());
     add(table, unary, "_int32", typed({37}, DType::int32));
-    if (unary.gives != Gives::same_type) continue;
+    if (unary.gives != UnaryType::same_type) continue;
     add(table, unary, "_int64", typed({37}, DType::int64));
     add(table, unary, "_uint8", typed({37}, DType::uint8));
   }
   add(table,
-      {"not", [](const Tensor& x) { return !x; }, [](double x) { return 1 - x; }, Gives::boolean},
+      {"not", [](const Tensor& x) { return !x; }, [](double x) { return 1 - x; },
+       UnaryType::boolean},
       "", bools({kBatch, 7}));
   add_casts(table);
   add_certain_dropouts(table);

@@ -114,12 +114,12 @@ TEST_P(SddmmCandidate, HandlesMisalignedOperandsRepeatedEntriesAndEmptySizes) {
   }
 }
 
-std::string name_of(const testing::TestParamInfo<std::string>& named) { return named.param; }
+std::string candidate_of(const testing::TestParamInfo<std::string>& named) { return named.param; }
 
 INSTANTIATE_TEST_SUITE_P(, SpmmCandidate, testing::ValuesIn(candidate_names(detail::Spmm::kName)),
-                         name_of);
+                         candidate_of);
 INSTANTIATE_TEST_SUITE_P(, SddmmCandidate, testing::ValuesIn(candidate_names(detail::Sddmm::kName)),
-                         name_of);
+                         candidate_of);
 
 TEST(ScatterSpmm, MatchesTheCpuWithAtomicsAndInFixedPoint) {
   for (const bool fixed : {false, true}) {

@@ -3,6 +3,7 @@
 
 #include "../../../examples/custom_optimizer/lion.h"
 #include "reprise/nn/checkpoint.h"
+#include "support/files.h"
 #include "support/testing.h"
 
 namespace reprise::test {

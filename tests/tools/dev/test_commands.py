@@ -64,8 +64,9 @@ class CommandsTest(SandboxTest):
         self.dev("run")
         self.dev("build")
         first, second = self.configurations()
-        self.assertIn("-DREPRISE_PORTABLE=OFF", first)
-        self.assertIn("-DREPRISE_PORTABLE=ON", second)
+        self.assertIn("-DREPRISE_PORTABLE=OFF -DREPRISE_WHOLE_LIBRARY=OFF", first)
+        self.assertIn("-DREPRISE_PORTABLE=ON -DREPRISE_WHOLE_LIBRARY=ON", second)
+        self.assertIn("-DREPRISE_ALL_GPUS=ON", second)
 
     def test_run_builds_cuda_for_a_gpu(self):
         self.fake_gpu()

@@ -33,8 +33,10 @@ Function* for_instruction_set(Function* baseline, Function* avx2, Function* avx5
 /// A pointer to the version of a per-target function for the instruction set in use. The choice is
 /// the library's own: Highway's is shared with whatever else in the process uses Highway.
 #if defined(REPRISE_HOST_TARGET)
-// `instruction_set` throws on a processor that lacks it.
-#define REPRISE_DISPATCH(function) (instruction_set(), &HWY_STATIC_DISPATCH(function))
+// It still asks `instruction_set`, which throws on a processor that lacks the one there is.
+#define REPRISE_DISPATCH(function)                                                         \
+  cpu::for_instruction_set(&HWY_STATIC_DISPATCH(function), &HWY_STATIC_DISPATCH(function), \
+                           &HWY_STATIC_DISPATCH(function))
 #elif defined(__x86_64__)
 #define REPRISE_DISPATCH(function) \
   cpu::for_instruction_set(&HWY_STATIC_DISPATCH(function), &N_AVX2::function, &N_AVX3::function)
