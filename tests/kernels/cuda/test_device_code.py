@@ -9,6 +9,7 @@ import re
 import subprocess
 import tempfile
 import unittest
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -23,19 +24,32 @@ VECTOR_STORE = r"st\.global\.(v4\.[fbu]32|v2\.[bu]64)"
 
 
 @cache
-def modules() -> dict[str, tuple[int, str]]:
-    """For each source file, the architecture and the text of its newest PTX."""
-    found = {}
-    for name in os.environ["REPRISE_CUDA_OBJECTS"].split(os.pathsep):
-        versions = MODULE.finditer(Path(name).read_bytes())
-        found[Path(name).name.split(".")[0]] = max((int(m[1]), m[0].decode()) for m in versions)
+def modules() -> list[tuple[int, str]]:
+    """For each object file, the architecture and the text of its newest PTX."""
+    objects = [Path(name) for name in os.environ["REPRISE_CUDA_OBJECTS"].split(os.pathsep)]
+    return [
+        max((int(m[1]), m[0].decode()) for m in MODULE.finditer(file.read_bytes()))
+        for file in objects
+    ]
+
+
+@cache
+def kernels_by_source() -> dict[str, dict[str, str]]:
+    """The PTX of each kernel, under the .cu file that its lines come from, or else its headers."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for _, ptx in modules():
+        files = {number: Path(name) for number, name in re.findall(r'\.file\s+(\d+) "(.*?)"', ptx)}
+        for entry in ptx.split(".entry ")[1:]:
+            body = entry.partition("\n}\n")[0]
+            used = {files[number] for number in re.findall(r"\.loc\s+(\d+)", body)}
+            for file in {file for file in used if file.suffix == ".cu"} or used:
+                found[file.stem][body.partition("(")[0]] = body
     return found
 
 
 def kernels(source: str, name: str) -> dict[str, str]:
     """The PTX of the kernels of `source` whose mangled names match `name`."""
-    entries = modules()[source][1].split(".entry ")[1:]
-    bodies = {entry.partition("(")[0]: entry for entry in entries}
+    bodies = kernels_by_source()[source]
     return {symbol: body for symbol, body in bodies.items() if re.search(name, symbol)}
 
 
@@ -57,9 +71,9 @@ class DeviceCode(unittest.TestCase):
                 self.assertTrue(re.search(instruction, body), f"{symbol} has no {instruction}")
 
     def test_no_kernel_spills_or_keeps_a_local_array(self) -> None:
-        for source, (architecture, ptx) in modules().items():
+        for architecture, ptx in modules():
             frames = FRAME.findall(assemble(ptx, architecture))
-            self.assertEqual(len(frames), len(kernels(source, "")), source)
+            self.assertEqual(len(frames), ptx.count(".entry "))
             for symbol, stack_bytes, spilled_bytes in frames:
                 self.assertEqual(int(spilled_bytes), 0, symbol)
                 if not TRIGONOMETRIC.search(symbol):
@@ -76,16 +90,16 @@ class DeviceCode(unittest.TestCase):
         self.assert_all_have("reduce", r"", VECTOR_LOAD)
 
     def test_products_have_their_pipeline_and_their_arithmetic(self) -> None:
-        if modules()["gemm_tf32"][0] < TENSOR_CORE_ARCHITECTURE:
+        if modules()[0][0] < TENSOR_CORE_ARCHITECTURE:
             self.skipTest("this build has code for sm_75 alone")
         pipeline = [r"cp\.async\.cg.*, 16,", r"cp\.async\.wait_group", r"ld\.shared\.v4"]
         tensor_cores = [r"cvt\.rna\.tf32\.f32", r"mma\.sync\.aligned\.m16n8k8\.row\.col\.f32\.tf32"]
         self.assert_all_have("gemm_tf32", r"", *pipeline, *tensor_cores, VECTOR_STORE)
         self.assert_all_have("gemm_fp32", r"", *pipeline, r"fma\.rn\.f32", VECTOR_STORE)
-        self.assertNotIn("mma.", modules()["gemm_fp32"][1])
+        self.assertNotIn("mma.", "".join(kernels("gemm_fp32", "").values()))
 
     def test_lstm_sweeps_fetch_ahead_and_move_a_cells_gates_at_once(self) -> None:
-        if modules()["stepwise"][0] < TENSOR_CORE_ARCHITECTURE:
+        if modules()[0][0] < TENSOR_CORE_ARCHITECTURE:
             self.skipTest("this build has code for sm_75 alone")
         self.assert_all_have("persistent", r"", r"cp\.async\.cg.*, 16,", VECTOR_STORE)
         self.assert_all_have("stepwise", r"", r"cp\.async\.cg.*, 16,", VECTOR_LOAD, VECTOR_STORE)
@@ -93,12 +107,16 @@ class DeviceCode(unittest.TestCase):
 
     def test_attention_uses_tensor_cores_only_under_tf32(self) -> None:
         for source in ("attention_forward", "attention_backward"):
-            if modules()[source][0] < TENSOR_CORE_ARCHITECTURE:
+            if modules()[0][0] < TENSOR_CORE_ARCHITECTURE:
                 self.skipTest("this build has code for sm_75 alone")
             self.assert_all_have(source, r"6InTf32", r"mma\.sync\.aligned\.m16n8k8")
             self.assertNotIn("mma.", "".join(kernels(source, r"9InFloat32").values()))
 
     def test_only_scatter_adds_floats_atomically(self) -> None:
         atomic = re.compile(r"(atom|red)\.\S*add\.f32")
-        users = [source for source, (_, ptx) in modules().items() if atomic.search(ptx)]
+        users = [
+            source
+            for source, bodies in kernels_by_source().items()
+            if any(map(atomic.search, bodies.values()))
+        ]
         self.assertEqual(users, ["scatter"])
