@@ -15,8 +15,7 @@ NAMED = re.compile(r"\b(?:struct|class|concept|using) (\w+)|([\w:]+)(?:\(| =)")
 
 
 def public_headers() -> list[Path]:
-    # The second pattern is for a layer's optional components.
-    found = [*ROOT.glob("*/include/reprise/*/**/*.h"), *ROOT.glob("core/*/include/reprise/*/*.h")]
+    found = ROOT.glob("*/include/reprise/*/**/*.h")
     return sorted(header for header in found if header.parent.name != "detail")
 
 

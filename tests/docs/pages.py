@@ -11,7 +11,8 @@ def all_pages() -> list[Path]:
     # Not a walk of the whole checkout, whose build trees hold other projects' pages.
     return [
         ROOT / "README.md",
-        *sorted(ROOT.glob("docs/*.md")),
+        ROOT / "CHANGELOG.md",
+        *sorted(ROOT.glob("docs/**/*.md")),
         *sorted(ROOT.glob("tests/**/*.md")),
     ]
 

@@ -1,5 +1,6 @@
 """Every relative link of the manual leads somewhere, and the README leads to every page."""
 
+import re
 import unittest
 from pathlib import Path
 
@@ -28,4 +29,17 @@ class LinkTest(unittest.TestCase):
     def test_the_readme_links_to_every_page(self) -> None:
         readme = (ROOT / "README.md").read_text("utf-8")
         linked = {link.partition("#")[0] for link in links(readme)}
-        self.assertEqual({f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} - linked, set())
+        pages = {str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md")}
+        self.assertEqual(pages - linked, set())
+
+    def test_the_architecture_page_names_the_folders_that_there_are(self) -> None:
+        page = (ROOT / "docs/internals/architecture.md").read_text("utf-8")
+        named = set(re.findall(r"`((?:\w+/src|tools)/[\w/]+)/`", page))
+        found = {
+            str(folder.relative_to(ROOT))
+            for pattern in ("*/src/*", "tools/*")
+            for folder in ROOT.glob(pattern)
+            if folder.is_dir() and not folder.relative_to(ROOT).parts[0].startswith("build")
+        }
+        self.assertEqual(found - named, set())
+        self.assertEqual([name for name in named if not (ROOT / name).is_dir()], [])

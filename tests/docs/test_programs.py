@@ -32,6 +32,12 @@ class QuickstartTest(unittest.TestCase):
         self.assertGreaterEqual(float(accuracy), 0.95)
 
 
+class CustomOptimizerTest(unittest.TestCase):
+    def test_the_guide_shows_it_whole(self) -> None:
+        blocks = code_blocks(read("docs/guide/README.md"), "cpp")
+        self.assertIn(read("examples/custom_optimizer/lion.h"), blocks)
+
+
 class TutorialTest(unittest.TestCase):
     def test_the_blocks_of_the_page_add_up_to_the_project(self) -> None:
         for language, file in [("cpp", "main.cpp"), ("cmake", "CMakeLists.txt")]:

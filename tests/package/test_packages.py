@@ -1,6 +1,7 @@
 """Builds the packages and uses them outside the checkout: `.ci/run --full package`."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -13,6 +14,8 @@ from dev import build_tree, ctest
 
 SERVED = "4 threads got the same scores as one"
 CONSUMED = r"^shared 1\ntrace 6\ntoken 3\ncaught reshape: "
+WORKLOADS = ("gcn", "gin", "runoff", "sparse_cnn", "text", "trajectory")
+TRAINED = r"accuracy: train (9\d|100)\.\d %"
 OPTIONAL_LIBRARIES = r"cuda|cublas|cusparse|cudnn|nccl|mpi"
 
 
@@ -70,12 +73,39 @@ class PackageTests(KernelWorkspace):
         self.assertNotRegex(" ".join(libraries), OPTIONAL_LIBRARIES)
         self.assertEqual("libreprise_core" in " ".join(libraries), self.kind == "shared")
 
-    def test_embed_serves_from_the_deb(self) -> None:
-        self.call("dpkg-deb", "--extract", self.deb, "root")
-        self.assertIn(SERVED, self.build_and_run("examples/embed", self.folder / "root/usr"))
+    def test_the_debs_install_and_train(self) -> None:
+        debs = list(self.folder.glob("*.deb"))
+        self.call("apt-get", "install", "--yes", "--no-install-recommends", *debs)
+        self.addCleanup(self.call, "dpkg", "--purge", *(d.name.partition("_")[0] for d in debs))
+        self.assertRegex(self.call("reprise-gcn"), TRAINED)
+        self.assertIn(SERVED, self.build_and_run("examples/embed", Path("/usr")))
+        self.assertTrue(Path("/usr/share/doc/reprise/docs/guide/README.md").exists())
 
-    def test_apt_can_install_the_debs_and_the_main_one_needs_nothing_optional(self) -> None:
-        self.call("apt-get", "install", "--simulate", *self.folder.glob("*.deb"))
+    def test_every_workload_runs_from_the_tarball(self) -> None:
+        for name in WORKLOADS:
+            with self.subTest(name):
+                output = self.call(self.prefix / f"bin/reprise-{name}", "--max-steps", "2")
+                self.assertIn("model: ", output)
+
+    def test_a_copy_of_an_example_builds_by_itself(self) -> None:
+        # The sources are the same for both kinds, and gcn and runoff between them need all there is.
+        for name in WORKLOADS if self.kind == "shared" else ("gcn", "runoff"):
+            with self.subTest(name):
+                copy = self.folder / f"my_{name}"
+                shutil.copytree(self.prefix / "share/reprise/examples" / name, copy)
+                options = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_BUILD_TYPE="]
+                self.build(self.configure(copy, copy / "build", *options))
+                self.assertIn("model: ", self.call(copy / "build" / name, "--max-steps", "2"))
+
+    def test_pkg_config_builds_a_program(self) -> None:
+        search = f"PKG_CONFIG_PATH={next(self.prefix.glob('lib*/pkgconfig'))}"
+        flags = shlex.split(self.call("env", search, "pkg-config", "--cflags", "--libs", "reprise"))
+        source = self.prefix / "share/reprise/examples/quickstart/main.cpp"
+        run_path = f"-Wl,-rpath,{next(self.prefix.glob('lib*'))}"
+        self.call(os.environ.get("CXX", "g++"), "-std=c++20", source, *flags, run_path, "-o", "quick")
+        self.assertIn("accuracy 0.9", self.call(self.folder / "quick"))
+
+    def test_the_main_deb_needs_nothing_optional(self) -> None:
         depends = self.call("dpkg-deb", "--field", self.deb, "Depends")
         self.assertIn("libhwy1", depends)
         self.assertEqual("libfmt-dev" in depends, self.kind == "static")
@@ -173,6 +203,17 @@ class FetchedDependency(Workspace):
         self.assertRegex(output, CONSUMED)
 
 
+class FromAGitUrl(Workspace):
+    def test_a_clone_installs_and_trains(self) -> None:
+        clone = self.folder / "clone"
+        self.call("git", "clone", self.copy_sources().as_uri(), clone)
+        self.call("cmake", "--preset", "static", *ci_settings(), cwd=clone)
+        self.build(clone / "build-static")
+        self.call("cmake", "--install", clone / "build-static", "--prefix", "installed")
+        shutil.rmtree(clone)
+        self.assertRegex(self.call(self.folder / "installed/bin/reprise-gcn"), TRAINED)
+
+
 class Subproject(Workspace):
     """examples/embed, with Reprise from a git URL."""
 
@@ -203,9 +244,9 @@ class Subproject(Workspace):
         self.assertIn(SERVED, self.call(self.tree / "embed"))
 
     def test_builds_no_tests_examples_or_benchmarks(self) -> None:
-        sources = self.fetched / "reprise-src"
-        files = [file for file in self.compile_commands() if file.is_relative_to(sources)]
-        folders = {file.relative_to(sources).parts[0] for file in files}
+        files = [file for file in self.compile_commands() if file.is_relative_to(self.fetched)]
+        # A file is in the sources or, as a unity file, in the same folder of their build.
+        folders = {file.relative_to(self.fetched).parts[1] for file in files}
         self.assertEqual(folders, {"kernels", "core", "nn", "graph", "data"})
         self.assertEqual(ctest.registered_tests(self.fetched / "reprise-build"), [])
 
