@@ -1,5 +1,5 @@
 // docs/internals/testing.md describes these properties.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <exception>

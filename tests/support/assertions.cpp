@@ -1,6 +1,6 @@
 #include "support/assertions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdint>

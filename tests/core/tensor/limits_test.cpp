@@ -1,5 +1,5 @@
 // Running out of memory, and tensors of more than 2^31 elements.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <cstdint>

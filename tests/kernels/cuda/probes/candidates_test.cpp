@@ -1,5 +1,5 @@
 // Each vendor candidate through public ops, with its gradients: eagerly, and then replayed.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probe.h"
 #include "reprise/core/profiler.h"

@@ -1,5 +1,5 @@
 #include <cublasLt.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 #include <cusparse.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
