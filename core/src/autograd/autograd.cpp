@@ -1,3 +1,5 @@
+// Reverse-mode autograd. Ops build a graph as they run, and `backward` visits it in reverse order
+// of creation, which is a reverse topological order.
 #include "reprise/core/autograd.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Gradients: the map from autograd's leaves to their gradients, with accumulation and scaling.
 #include <algorithm>
 
 #include "reprise/core/autograd.h"

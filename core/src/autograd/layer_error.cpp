@@ -1,4 +1,5 @@
-// A layer's name is found through its parameters, which remember their paths in the whole model.
+// Adds a layer's name to an op's error. The name is found through the layer's parameters, which
+// remember their paths in the whole model.
 #include "reprise/core/detail/layer_error.h"
 
 #include <algorithm>
@@ -12,7 +13,7 @@
 namespace reprise::detail {
 namespace {
 
-/// Its type tells the layers further out that the message already has a name.
+/// This exception type tells the layers further out that the message already has a name.
 class ErrorInLayer : public Error {
  public:
   using Error::Error;

@@ -1,3 +1,4 @@
+// The process-wide registry of Located objects, ordered by address.
 #include "reprise/core/detail/located.h"
 
 #include <mutex>
@@ -14,7 +15,7 @@ struct Register {
   std::set<const void*> addresses;
 };
 
-/// Never destroyed, since a static model may outlive it.
+/// Never destroyed, since a static model may outlive the register.
 Register& the_register() {
   static auto& instance = *new Register;
   return instance;

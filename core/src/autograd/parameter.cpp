@@ -1,3 +1,4 @@
+// Parameter and Buffer: making their cells, and reading a cell as an op's operand.
 #include "reprise/core/parameter.h"
 
 #include "compile/recorder.h"

@@ -1,3 +1,4 @@
+// The dotted names of a model's fields, and the all-or-nothing move of a model to a device.
 #include "reprise/core/walk.h"
 
 #include <unordered_set>

@@ -1,3 +1,4 @@
+// Arena planning by lifetime, greedy by size with first fit.
 #include "compile/arena_layout.h"
 
 #include <algorithm>
@@ -5,8 +6,9 @@
 
 namespace reprise::detail {
 
-// Largest first, each in the lowest gap that is free for its whole life. Small blocks then fill the
-// holes between large ones, which comes close to the peak of what is alive at once.
+// The largest block goes first, each in the lowest gap that is free for its whole life. Small
+// blocks then fill the holes between large ones, which comes close to the peak of what is alive at
+// once.
 ArenaLayout lay_out_arena(const std::vector<Lifetime>& blocks) {
   std::vector<std::size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);

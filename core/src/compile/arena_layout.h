@@ -1,3 +1,4 @@
+// Static memory planning: packs buffers into one arena by their lifetimes.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,7 @@ struct ArenaLayout {
 };
 
 /// Places the blocks so that any two whose lifetimes meet are apart. Sizes that are multiples of an
-/// alignment give offsets that are.
+/// alignment give offsets that are multiples of it too.
 ArenaLayout lay_out_arena(const std::vector<Lifetime>& blocks);
 
 }  // namespace reprise::detail

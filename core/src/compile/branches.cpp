@@ -1,3 +1,5 @@
+// Dependency analysis by data hazards, and critical-path list scheduling. Vector clocks leave out
+// the waits between branches that other waits imply.
 #include "compile/branches.h"
 
 #include <algorithm>
@@ -157,7 +159,7 @@ class Scheduler {
   // By launch.
   std::span<const Footprint> launches_;
   std::vector<Launches> before_, after_;
-  std::vector<std::size_t> unfinished_;  // Of those before it.
+  std::vector<std::size_t> unfinished_;  // How many of its dependencies have yet to finish.
   std::vector<double> path_ahead_;
   std::vector<std::size_t> node_of_;
 

@@ -19,7 +19,7 @@ struct Footprint {
 
   std::vector<Range> ranges;
   double seconds = 0;  ///< A rough estimate.
-  /// Whether it has an effect that its ranges do not show, so that nothing may pass it.
+  /// Whether the launch has an effect that its ranges do not show, so that nothing may pass it.
   bool is_barrier = false;
 };
 

@@ -28,7 +28,8 @@ class [[nodiscard]] EarlierSettings {
   Settings now_ = Settings::current();
 };
 
-/// By buffer, how many launches have run once it has its final contents, and once it is last used.
+/// For one buffer, how many launches have run once it has its final contents, and once it is last
+/// used.
 struct Uses {
   std::size_t written = 0;
   std::size_t used = 0;

@@ -1,5 +1,5 @@
-// A GPU's record of a bad index is among no launch's operands, yet an update must see exactly the
-// faults of the launches that were queued before it.
+// Scheduling dependencies for index faults. A GPU's record of a bad index is among no launch's
+// operands, yet an update must see exactly the faults of the launches that were queued before it.
 #pragma once
 
 #include <cstddef>

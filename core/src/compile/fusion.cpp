@@ -1,5 +1,6 @@
-// A chain begins at an element-wise launch, and takes in later ones that share a tensor with it.
-// One may pass launches in between, such as the sum for a bias, on which it does not depend.
+// Greedy element-wise fusion. A chain begins at an element-wise launch, and takes in later ones
+// that share a tensor with it. A later launch may pass launches in between, such as the sum for a
+// bias, on which it does not depend.
 #include "compile/fusion.h"
 
 #include <fmt/format.h>
@@ -69,12 +70,13 @@ bool depends_on(const Trace& trace, const Launch& later, const Launch& earlier) 
   return false;
 }
 
-/// Whether the profile can put the two down to one module.
+/// Whether the profile can put two launches down to one module.
 bool share_a_module(std::string_view a, std::string_view b) {
   return a.empty() || b.empty() || a == b;
 }
 
-/// Whether `next` shares a tensor with the chain, and a tile of it needs only that tile of theirs.
+/// Whether `next` shares a tensor with the chain, and a tile of it needs only that tile of the
+/// chain's tensors.
 bool continues(const std::vector<Member>& chain, const Member& next) {
   if (next.kernel.y.numel() != chain[0].kernel.y.numel() ||
       next.launch->site.backward != chain[0].launch->site.backward) {
@@ -98,7 +100,7 @@ bool continues(const std::vector<Member>& chain, const Member& next) {
   return shares;
 }
 
-/// Such as "mul+add+tanh".
+/// The site of a fused launch, with a name such as "mul+add+tanh".
 LaunchSite site_of(const std::vector<Member>& members) {
   LaunchSite site = members[0].launch->site;
   std::vector<std::string_view> ops;

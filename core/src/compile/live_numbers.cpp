@@ -1,3 +1,4 @@
+// Rewrites element-wise launches to read their varying constants from memory.
 #include "compile/live_numbers.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Turns constants that change between calls into inputs of a plan, so that one plan serves all
+// their values.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +13,7 @@ namespace reprise::detail {
 
 /// A constant of an element-wise launch that a plan reads from memory, since it keeps changing.
 struct LiveNumber {
-  /// Its value in one call, as the function takes it.
+  /// Writes the constant's value in one call, in the type that the function takes.
   void write(const Bindings& bindings, std::byte* to) const;
 
   Trace::Number number;

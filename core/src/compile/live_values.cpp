@@ -1,3 +1,4 @@
+// Refills a step's live values for a replay, and undoes them after a failure.
 #include "compile/live_values.h"
 
 #include <algorithm>

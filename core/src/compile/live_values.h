@@ -1,3 +1,4 @@
+// The host callbacks that give a replay its live values, such as random draws.
 #pragma once
 
 #include <cstddef>
@@ -16,11 +17,12 @@ class LiveValues {
   void add(int buffer, std::size_t launches_before, LiveSource source);
   void clear() { values_.clear(); }
 
-  /// Whether an optimizer or a generator that one of them advances has been destroyed.
+  /// Whether an optimizer or a generator that a live value advances has been destroyed.
   bool has_lost_a_state() const;
-  /// Makes them again, for another call.
+  /// Makes the live values again, for another call.
   void fill(Bindings& bindings) const;
-  /// Undoes those that an eager step would not have reached, had it failed in its `launches`th.
+  /// Undoes the live values that an eager step would not have reached, had it failed in launch
+  /// number `launches`.
   void undo_after(std::size_t launches) const;
 
  private:

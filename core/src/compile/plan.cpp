@@ -1,3 +1,5 @@
+// Builds and replays a plan: dead-code elimination, fusion, arena planning by lifetime, and CUDA
+// Graph capture.
 #include "compile/plan.h"
 
 #include <algorithm>
@@ -22,7 +24,8 @@ constexpr std::size_t kLiveAlignment = 16;
 
 constexpr int kBranches = 4;
 // Memory that is used again ties its next user to its last, and so two branches together. On a GPU
-// a block is therefore held while steps that could run beside its users come, for up to this many.
+// a block is therefore held while steps that could run beside its users come, for up to this many
+// steps.
 constexpr int kMostStepsHeld = 24;
 /// The users of a larger block fill the GPU by themselves.
 constexpr std::size_t kLargestHeld = 32 << 20;
@@ -31,7 +34,7 @@ std::size_t aligned(std::size_t bytes, std::size_t alignment = kBufferAlignment)
   return (bytes + alignment - 1) / alignment * alignment;
 }
 
-/// Whether the plan finds a place for it, rather than use it where it lies.
+/// Whether the plan finds a place for the buffer, rather than use it where it lies.
 bool needs_a_place(const Trace::Buffer& buffer) {
   return buffer.origin == Origin::temporary || buffer.moves;
 }
@@ -279,7 +282,8 @@ void Plan::run_on_cpu(const Bindings& bindings) {
 }
 
 Footprint Plan::footprint_of(const Step& step) {
-  // Roughly a large GPU's. They only decide which of the launches that are ready goes first.
+  // These figures are roughly a large GPU's. They only decide which of the launches that are ready
+  // goes first.
   constexpr double kLaunchSeconds = 2e-6;
   constexpr double kFlopsPerSecond = 1e14;
   constexpr double kBytesPerSecond = 2e12;

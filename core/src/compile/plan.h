@@ -1,3 +1,4 @@
+// The execution plan of a compiled step: a trace that has been optimised for replay.
 #pragma once
 
 #include <cstddef>
@@ -21,9 +22,9 @@ namespace reprise::detail {
 /// fused, and temporaries packed into an arena.
 ///
 /// The CPU uses moving buffers and writes kept ones where they lie, by changing the kernels'
-/// pointers on each call. A CUDA Graph's pointers are fixed, so there they are copied through the
-/// arena. An exchange with other ranks or a loose step runs between two graphs, and within one,
-/// independent launches run on parallel branches.
+/// pointers on each call. A CUDA Graph's pointers are fixed, so on a GPU those buffers are copied
+/// through the arena. An exchange with other ranks or a loose step runs between two graphs, and
+/// within one, independent launches run on parallel branches.
 class Plan {
  public:
   /// `bindings` are those of the call that made the trace.
@@ -84,13 +85,13 @@ class Plan {
   std::deque<Trace::Launch> rewritten_;  // Fused chains, and launches with live numbers.
   std::vector<Step> steps_;
   std::int64_t dropped_count_ = 0;
-  std::vector<LiveNumber> live_numbers_;  // Their buffers are the last.
+  std::vector<LiveNumber> live_numbers_;  // Their buffers come last in the trace.
   std::vector<Scalar> loose_numbers_;
 
   // The buffers by kind. Those from outside are fixed, or else moving.
   std::vector<int> outside_, fixed_, moving_, constants_, lives_, kept_;
   std::vector<TraceRef> held_;                          // By buffer, if fixed or constant.
-  std::vector<const Trace::Operand*> moving_operands_;  // Those in moving and kept buffers.
+  std::vector<const Trace::Operand*> moving_operands_;  // Operands in moving or kept buffers.
 
   // The arena begins with the live values, so that one transfer sends them all.
   std::vector<std::size_t> offsets_;  // By buffer.

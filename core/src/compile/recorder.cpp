@@ -1,3 +1,4 @@
+// The tracer: writes a call's launches onto a tape, and checks that tape against the plans' tapes.
 #include "compile/recorder.h"
 
 #include <algorithm>
@@ -190,7 +191,8 @@ inline bool Recorder::continues(const Trace& plan) const {
          std::memcmp(&plan.tape[checked_], tape_.data(), tape_size_ * sizeof(Word)) == 0;
 }
 
-/// Checks the new words against the plan that is followed, or else finds another with all so far.
+/// Checks the new words against the plan that is followed, or else finds another plan that matches
+/// the whole tape so far.
 bool Recorder::follow() {
   if (!continues(*followed_)) [[unlikely]] {
     const auto other = std::ranges::find_if(plans_, [&](const Trace* plan) {
@@ -276,7 +278,7 @@ Tensor Recorder::stand_in_for(const Tensor& argument) {
   return x;
 }
 
-/// Whether its `buffer` is right for this call. For a captured storage that is only by chance.
+/// Whether `storage.buffer` is right for this call. For a captured storage that is only by chance.
 inline bool Recorder::is_listed(const Storage& storage) const {
   return std::cmp_less(storage.buffer, bindings_.buffers.size()) &&
          bindings_.buffers[storage.buffer].identity == storage.created;
@@ -464,7 +466,8 @@ std::optional<Trace> Recorder::take_trace() {
 
 void Recorder::deliver(int buffer, StorageRef result) {
   move_memory(*result.get(), *bindings_.buffers[buffer].storage.get());
-  bindings_.buffers[buffer].storage = TraceRef(std::move(result));  // Now a spare placeholder.
+  // Having given up its memory, `result` is a spare placeholder.
+  bindings_.buffers[buffer].storage = TraceRef(std::move(result));
 }
 
 void fail_not_computed(const char* op) {

@@ -1,7 +1,8 @@
-// Lazy tracing with guards. A call's launches are flattened into a tape as they arrive. While that
-// agrees with a plan's, they are only deferred: tensors are placeholders, and no kernel is copied.
-// At the first difference the recorder catches up, by running copies of the plan's launches on this
-// call's tensors and numbers. The rest of the call then runs eagerly, and is recorded.
+// Lazy tracing with guards. A call's launches are flattened into a tape as they arrive. While the
+// tape agrees with a plan's, the launches are only deferred: tensors are placeholders, and no
+// kernel is copied. At the first difference the recorder catches up, by running copies of the
+// plan's launches on this call's tensors and numbers. The rest of the call then runs eagerly, and
+// is recorded.
 #pragma once
 
 #include <memory>
@@ -56,7 +57,8 @@ class Recorder {
   void deliver(int buffer, StorageRef result);
   /// Runs the deferred launches, and defers no more in this call.
   void catch_up();
-  /// After `catch_up`. Nothing if the call cannot be repeated by a plan.
+  /// The call's trace, to be taken after `catch_up`. Nothing if the call cannot be repeated by a
+  /// plan.
   std::optional<Trace> take_trace();
   Shortcut::Notes take_notes() { return std::exchange(notes_, {}); }
 
@@ -101,8 +103,8 @@ class Recorder {
   bool is_static_;
   std::span<const Trace* const> plans_;
   const Trace* followed_ = nullptr;  // Null once launches are no longer deferred.
-  std::size_t checked_ = 0;          // The words of its tape that this call has matched.
-  std::size_t deferred_ = 0;         // Launches.
+  std::size_t checked_ = 0;          // The words of the followed tape that this call has matched.
+  std::size_t deferred_ = 0;         // How many launches have been deferred.
   Settings settings_ = {};
   bool is_in_launch_ = false;  // Still set after a launch that threw.
   bool is_repeatable_ = true;
@@ -113,7 +115,7 @@ class Recorder {
   std::vector<int> captured_;  // A hash table of buffers, by identity.
   std::size_t captured_count_ = 0;
   std::vector<std::pair<const kernels::View*, Access>> accesses_;  // Of the launch under way.
-  std::vector<StorageRef> placeholders_;                           // Unused.
+  std::vector<StorageRef> placeholders_;                           // Spare, for reuse.
   Shortcut::Notes notes_;
 
   // Only for launches that run.
@@ -121,7 +123,8 @@ class Recorder {
   std::vector<std::weak_ptr<Storage*>> witnesses_;  // By buffer.
 };
 
-/// Before anything that an `Unrecorded` lets really happen in the middle of a step.
+/// Runs the step's deferred launches. Call it before anything that an `Unrecorded` lets really
+/// happen in the middle of a step.
 inline void catch_up_with_step() {
   if (context.hidden_recorder != nullptr) context.hidden_recorder->catch_up();
 }

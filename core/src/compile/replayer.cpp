@@ -25,7 +25,7 @@
 namespace reprise::detail {
 namespace {
 
-constexpr std::size_t kRecordingsPerPlan = 4;  // How many may wait for a second that agrees.
+constexpr std::size_t kRecordingsPerPlan = 4;  // Recordings that may wait for a second that agrees.
 /// A tensor that is replaced after this many replays is not one that keeps changing.
 constexpr std::int64_t kReplaysToSettle = 16;
 
@@ -107,7 +107,7 @@ class Replayer::Impl {
   struct Entry {
     const Trace& trace() const { return plan != nullptr ? plan->trace() : recording; }
 
-    std::string key;  ///< Of the call that made it.
+    std::string key;  ///< The key of the call that made the entry.
     Trace recording;
     std::unique_ptr<Plan> plan;
     std::unique_ptr<Shortcut> shortcut;
@@ -320,7 +320,7 @@ class Replayer::Impl {
   Entries entries_;
   bool has_varied_ = false;  // Whether a call has differed from a plan with the same key.
   StorageRef arena_;
-  // Of the call under way. They are members so that a replay reuses their memory.
+  // The state of the call under way. These are members so that a replay reuses their memory.
   Recorder recorder_;
   std::vector<const Trace*> plans_;
   bool has_argument_in_graph_ = false;

@@ -1,3 +1,4 @@
+// Detaches a step's results from a used-up autograd graph, and copies those older than the call.
 #include "compile/results.h"
 
 #include <algorithm>
@@ -11,8 +12,8 @@ namespace {
 
 bool is_spent(const Node& node) { return node.kind == Node::Kind::op && !node.gradient; }
 
-/// Youngest first, as `backward` goes, so that all edges to a node come off the heap together. It
-/// stops at the nodes of earlier calls, whose chain may be long.
+/// Searches the youngest nodes first, as `backward` does, so that all edges to a node come off the
+/// heap together. It stops at the nodes of earlier calls, whose chain may be long.
 bool reaches_spent_node(const Node& root, Tick since) {
   if (is_spent(root)) return true;
   const auto is_older = [](const Node* a, const Node* b) { return a->tick < b->tick; };

@@ -1,3 +1,4 @@
+// Makes a compiled step's results safe to keep after the call.
 #pragma once
 
 #include "reprise/core/tensor.h"

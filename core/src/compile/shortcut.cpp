@@ -1,3 +1,4 @@
+// Makes a static step's shortcut, checks that it still applies, and replays through it.
 #include "compile/shortcut.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Replay without tracing, for a step that is compiled with `assume_static`.
 #pragma once
 
 #include <cstdint>
@@ -37,18 +38,19 @@ class Shortcut {
 
   enum class Standing : std::uint8_t {
     applies,
-    other_freezing,  ///< It will apply again when the same parameters are frozen.
-    obsolete,        ///< Something that it uses has been moved, replaced or destroyed.
+    other_freezing,  ///< The shortcut will apply again when the same parameters are frozen.
+    obsolete,        ///< Something that the step uses has been moved, replaced or destroyed.
   };
 
-  /// From the call that has just made `trace`. Null if that call did more than a shortcut can: if
-  /// it kept a tensor, returned an autograd graph, or left a parameter frozen or unfrozen.
+  /// The shortcut for the call that has just made `trace`. Null if that call did more than a
+  /// shortcut can: if it kept a tensor, returned an autograd graph, or left a parameter frozen or
+  /// unfrozen.
   static std::unique_ptr<Shortcut> make(Call& call, const Trace& trace, const Bindings& bindings,
                                         Notes notes);
 
   Standing standing() const;
   const Bindings& bind(std::span<const kernels::In> arguments);
-  /// After `bind`.
+  /// Replays the plan and builds the call's result. Call `bind` first.
   void replay(Call& call, Plan& plan, std::byte* arena);
 
  private:
@@ -65,7 +67,7 @@ class Shortcut {
 
   Notes notes_;
   Bindings bindings_;
-  std::vector<Storage*> written_;  // The plan holds them.
+  std::vector<Storage*> written_;  // The plan keeps these storages alive.
   std::vector<Result> results_;
   std::vector<StorageRef> computed_;          // By buffer, during a call.
   std::shared_ptr<const void> result_shell_;  // The result without its tensors.

@@ -1,3 +1,4 @@
+// A visitor over the tensors in a compiled step's arguments and result.
 #pragma once
 
 #include <string>

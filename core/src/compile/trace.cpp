@@ -1,3 +1,4 @@
+// Compares traces: learns what varies between calls, and explains why a call missed its plan.
 #include "compile/trace.h"
 
 #include <algorithm>

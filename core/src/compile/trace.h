@@ -1,4 +1,5 @@
-// What one call of a step did, as plain data.
+// The trace, which is `compile`'s intermediate representation: the launches and buffers of one call
+// of a step, as plain data.
 #pragma once
 
 #include <bit>
@@ -16,12 +17,12 @@
 
 namespace reprise::detail {
 
-/// A trace's reference to a storage, which can tell when only traces still refer to that.
+/// A trace's reference to a storage, which can tell when only traces still refer to the storage.
 class TraceRef {
  public:
   TraceRef() = default;
   explicit TraceRef(Storage* storage) : storage_(storage) { ++storage->references_from_traces; }
-  /// Of a storage that no one else refers to yet, which spares it the atomic operations.
+  /// Takes a storage that no one else refers to yet, which spares the atomic operations.
   explicit TraceRef(StorageRef fresh) : storage_(std::move(fresh)) {
     storage_->references_from_traces.store(1, std::memory_order_relaxed);
   }
@@ -36,7 +37,7 @@ class TraceRef {
 
   Storage* get() const { return storage_.get(); }
   Storage* operator->() const { return get(); }
-  /// The reverse of that constructor, for a storage that no one else refers to any more.
+  /// The reverse of `TraceRef(StorageRef)`, for a storage that no one else refers to any more.
   StorageRef take_unshared() {
     storage_->references_from_traces.store(0, std::memory_order_relaxed);
     return std::move(storage_);
@@ -50,14 +51,14 @@ class TraceRef {
 /// The unit in which a call is written down, so that two calls are compared as plain integers.
 using Word = std::uint64_t;
 
-/// A number's bits, without its type. By them a NaN equals itself.
+/// A number's bits, without its type. Compared by its bits, a NaN equals itself.
 inline Word to_word(Scalar number) {
   return number.dtype() == DType::float32 ? std::bit_cast<Word>(number.as<double>())
                                           : number.as<Word>();
 }
 Scalar from_word(Word word, DType dtype);
 
-/// Null for any other kernel.
+/// Null unless the kernel is an Elementwise.
 inline Elementwise* as_elementwise(AnyKernel& kernel) {
   if (kernel.kind().type != &typeid(Elementwise)) return nullptr;
   return &static_cast<KernelOf<Elementwise>&>(kernel).get();
@@ -78,8 +79,8 @@ struct Bindings {
     /// Null for a buffer of the step's own that has memory, which must be freed as eagerly.
     TraceRef storage;
     Tick identity = 0;
-    /// Of memory from outside, where the step first used it. Offsets count from here, so that one
-    /// tape serves every row of a data set.
+    /// For memory from outside the step, the address at which the step first used it. Offsets count
+    /// from here, so that one tape serves every row of a data set.
     std::byte* anchor = nullptr;
     std::size_t bytes = 0;
     std::size_t host_offset = 0;
@@ -87,12 +88,12 @@ struct Bindings {
   };
 
   std::vector<Buffer> buffers;  ///< The defined tensors among the arguments come first, in order.
-  std::vector<Word> numbers;    ///< Of all launches, in order.
+  std::vector<Word> numbers;    ///< The numbers of all launches, in order.
   std::vector<std::byte> host_bytes;  ///< The contents of live and constant buffers.
 };
 
 struct Trace {
-  /// A storage, or of one from outside the part that the step used.
+  /// A storage. If it comes from outside the step, only the part that the step used.
   struct Buffer {
     bool is_from_outside() const { return origin >= Origin::argument; }
 
@@ -102,7 +103,7 @@ struct Trace {
     bool is_written = false;
     bool is_kept = false;  ///< Made in the step and alive after it, as a result is.
 
-    // Of memory from outside.
+    // These members describe memory from outside the step.
     Tick identity = 0;
     std::byte* anchor = nullptr;
     std::ptrdiff_t start = 0;      ///< From the anchor.
@@ -128,7 +129,7 @@ struct Trace {
   };
 
   struct Launch {
-    /// With a kernel of its own.
+    /// A copy of the launch, with a kernel of its own.
     Launch clone() const;
     /// Replaces `values` with this launch's numbers in another call.
     void numbers_in(const Bindings& bindings, std::vector<Scalar>& values) const;
@@ -154,7 +155,7 @@ struct Trace {
   /// The kernels, layouts and flow of data, without what is in `Bindings`.
   std::vector<Word> tape;
   std::optional<Device> device;
-  std::int64_t bans = 0;  ///< Of GPU kernels, when recording began.
+  std::int64_t bans = 0;  ///< The count of GPU kernel bans when recording began.
   std::vector<Buffer> buffers;
   std::vector<Launch> launches;
   std::vector<Word> numbers;

@@ -1,4 +1,4 @@
-// Sums and weighted means over the ranks.
+// Sums and weighted means over the ranks. Gradients go by bucketed all-reduce.
 #include <cmath>
 #include <span>
 #include <vector>
@@ -46,7 +46,7 @@ class Shipment {
   Shipment(const char* op, Gradients& gradients, const GradientOptions& options)
       : bucket_bytes_(options.bucket_bytes) {
     for (auto& [leaf, gradient, form] : TensorAccess::entries(gradients)) {
-      if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's is the rank's own.
+      if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's stays on its rank.
       Tensor sent = gradient;
       if (form != nullptr && !options.dense_gradients) {
         sent = form->packed(gradient);
@@ -66,7 +66,7 @@ class Shipment {
   }
 
   /// Every rank's weight, added up. As it is small and goes first, its time is the wait for the
-  /// slowest rank, and that of the buckets is the transfer's own.
+  /// slowest rank, and the buckets' time is the transfer's own.
   Tensor meet(const std::shared_ptr<Connection>& connection, const Tensor& weight) const {
     Tensor total = clone(weight);
     exchange(connection, detail::kWaitForRanks, total, Collective::Kind::sum, layout_);
@@ -96,8 +96,8 @@ class Shipment {
     Tensor sent;
   };
 
-  /// The gradients become views of it, so nothing is copied back. They are row-major there, since
-  /// the layout that a backward kernel gives may depend on the rank's batch.
+  /// The gradients become views of the bucket, so nothing is copied back. They are row-major there,
+  /// since the layout that a backward kernel gives may depend on the rank's batch.
   static Tensor fill_bucket(const char* op, std::span<Item> items, std::int64_t numbers,
                             const Operand& factor) {
     Tensor bucket = detail::allocate(op, {numbers}, DType::float32, items[0].sent.device());

@@ -1,3 +1,5 @@
+// Broadcasts the root rank's parameters, pruning masks and buffers, so that all replicas start
+// equal.
 #include <memory>
 #include <utility>
 #include <vector>
@@ -46,7 +48,7 @@ class Broadcaster final : public FieldVisitor {
     if (!is_root()) assign(x, values);
   }
 
-  /// The result has the cell's own form if the two are equal.
+  /// The result has the cell's own form if that equals the root's.
   Storage storage_at_root(const Cell& cell) const {
     constexpr std::int64_t kPlain = -1;
     std::shared_ptr<const ParameterForm> own = cell.leaf->form;

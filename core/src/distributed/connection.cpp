@@ -1,3 +1,4 @@
+// Runs a collective after an all-gather of the ranks' requests, and handles a rank's leaving.
 #include "distributed/connection.h"
 
 #include <algorithm>
@@ -62,7 +63,8 @@ void Connection::perform(const Request& request, void* data, const kernels::Cuda
   bytes_exchanged_ += request.collective.bytes();
   if (request.collective.count == 0) return;
   communicator.enqueue(request.collective, data, stream);
-  // Nothing is queued behind it, so that no update can read the buffer of an aborted transfer.
+  // Nothing is queued behind the collective, so that no update can read the buffer of an aborted
+  // transfer.
   wait(request.op, [&] { return communicator.is_idle(); }, kSpinForTransfer, roll_call_.timeout());
 }
 
@@ -93,7 +95,7 @@ void Connection::report_progress() {
 
 const cuda::Communicator& Connection::communicator_for(const char* op, int device) {
   if (!communicator_) {
-    // What can fail on one rank alone comes before they agree, after which all must join.
+    // What can fail on one rank alone comes before the ranks agree, after which all must join.
     cuda::Communicator::require_library();
     cuda::Communicator::Id id{};
     if (place_.rank == 0) id = cuda::Communicator::make_id();

@@ -1,3 +1,4 @@
+// Collectives over MPI or NCCL, each preceded by a check that all ranks make the same call.
 #pragma once
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// The kernel that wraps a collective, and the CRC-32 of a buffer's layout.
 #include "distributed/exchange.h"
 
 #include <zlib.h>
@@ -16,7 +17,8 @@ Collective::Number number_of(DType dtype) {
   return dtype == DType::int64 ? Collective::Number::int64 : Collective::Number::byte;
 }
 
-/// Unlike other kernels it is not plain data: a plan that holds it keeps the connection open.
+/// Unlike other kernels, Exchange is not plain data: a plan that holds it keeps the connection
+/// open.
 class Exchange final : public AnyKernel {
  public:
   Exchange(std::shared_ptr<Connection> connection, const Connection::Request& request,

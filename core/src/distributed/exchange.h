@@ -1,3 +1,4 @@
+// Collectives as kernel launches, so that `compile` replays them and the profiler times them.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,8 @@ class Layout {
 void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
               Collective::Kind kind, const Layout& layout, int root = 0);
 
-/// Likewise on a few numbers of the host. The profile counts its time as waiting for the others.
+/// Launches a collective on a few numbers of the host. The profile counts its time as waiting for
+/// the others.
 void exchange(const std::shared_ptr<Connection>& connection, const char* op,
               std::span<double> numbers, Collective::Kind kind);
 

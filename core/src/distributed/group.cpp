@@ -1,4 +1,4 @@
-// A group's calls on tensors and numbers.
+// A process group's collectives on tensors and numbers: all-reduce, broadcast and barrier.
 #include "reprise/core/group.h"
 
 #include <utility>

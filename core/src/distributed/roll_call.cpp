@@ -1,3 +1,4 @@
+// The wait for a collective: it spins, then naps, sends heartbeats, and at last times out.
 #include "distributed/roll_call.h"
 
 #include <fmt/ranges.h>

@@ -1,3 +1,4 @@
+// Failure detection by heartbeats, for collectives that stall.
 #pragma once
 
 #include <chrono>
@@ -17,7 +18,7 @@ class RollCall {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
 
-  /// The transport outlives it.
+  /// The transport must outlive the RollCall.
   RollCall(Transport& transport, distributed::WorldOptions options);
 
   Seconds timeout() const { return options_.rank_timeout; }

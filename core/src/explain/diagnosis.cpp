@@ -1,3 +1,4 @@
+// Roofline analysis of a profile (compute-bound or memory-bound), and the diagnosis as text.
 #include "reprise/core/diagnosis.h"
 
 #include <fmt/format.h>
@@ -14,7 +15,7 @@ namespace {
 using detail::Roof;
 using detail::TimeBudget;
 
-/// Fewer say more about the machine's mood than about the step.
+/// Fewer steps say more about the machine's mood than about the step.
 constexpr std::int64_t kLeastSteps = 5;
 
 /// The ops that one of the two ceilings limits.
@@ -101,7 +102,7 @@ std::string judge_larger_batch(const Profile& profile, const Ceilings& ceilings,
       limit);
 }
 
-/// Under a label, in lines that a terminal need not break.
+/// The text under a label, in lines that a terminal need not break.
 std::string paragraph(std::string_view label, std::string_view text) {
   constexpr std::size_t kIndent = 14;
   constexpr std::size_t kWidth = 100 - kIndent;

@@ -90,7 +90,7 @@ void fields(Is<Ceilings> auto& ceilings, auto& field) {
   field("launch_ms", Ms(ceilings.launch_seconds));
 }
 
-/// Those of the object "timing".
+/// The keys of the object "timing".
 void fields(Is<Profile> auto& profile, auto& field) {
   field("step_ms", Ms(profile.median_step_seconds))("warmup_ms", Ms(profile.warmup_seconds));
   field("steps", profile.steps)("warmup_steps", profile.warmup_steps);

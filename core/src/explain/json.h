@@ -1,3 +1,4 @@
+// Reads a profile back from JSON.
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// Threshold rules that find a run's bottlenecks, each with its evidence and remedy. Amdahl's law
+// bounds the gain.
 #include "explain/problems.h"
 
 #include <fmt/format.h>
@@ -25,13 +27,13 @@ constexpr double kHostShare = 0.3;
 constexpr double kCommunicationShare = 0.2;
 constexpr double kSparseLossShare = 0.01;
 
-/// Fewer may be a few plans being recorded.
+/// Fewer misses may be just a few plans being recorded.
 constexpr std::int64_t kLeastMisses = 8;
 /// The share of a wait below which the cost of the batches is not its cause.
 constexpr double kLeastExplainedWait = 0.25;
 /// No launch takes the host this long.
 constexpr double kLongestLaunch = 50e-6;
-/// Below this a product is over before tensor cores could help.
+/// Below this many FLOPs a product is over before tensor cores could help.
 constexpr double kLargeProductFlops = 1e8;
 /// The most that any GPU's TF32 rate exceeds its float32 rate.
 constexpr double kMostTf32Gain = 8;
@@ -289,7 +291,7 @@ class Rules {
     return seconds;
   }
 
-  /// It is named for the most frequent.
+  /// The sum of all stalls of a kind, named for the most frequent of them.
   Stall total_of(Stall::Kind kind) const {
     Stall total;
     std::int64_t most = 0;

@@ -1,4 +1,4 @@
-// A profile for the terminal.
+// A profile added up by op and by module, and laid out as a table for the terminal.
 #include <fmt/format.h>
 
 #include <map>

@@ -1,5 +1,6 @@
-// JSON from outside. A tree takes many times the memory of its text, so its limits are checked as
-// it grows. The library's own callbacks could do that, but take quadratic time in a long list.
+// A SAX parser's handler that builds untrusted JSON within limits of depth and size. A tree takes
+// many times the memory of its text, so the limits are checked as it grows. nlohmann's own
+// callbacks could do that, but take quadratic time in a long list.
 #pragma once
 
 #include <cstddef>
@@ -62,7 +63,7 @@ class BoundedJson {
   BoundedJson(std::string refusal, std::optional<std::string_view> skipped)
       : refusal_(std::move(refusal)), skipped_(skipped) {}
 
-  /// Null if it is skipped.
+  /// Where the value is stored, or null if it is skipped.
   Json* add(Json value) {
     if (is_skipping_) return nullptr;
     if (++values_ > kMaxValues) {
@@ -72,7 +73,7 @@ class BoundedJson {
     if (open_.back()->is_array()) return &open_.back()->emplace_back(std::move(value));
     auto& members = open_.back()->template get_ref<typename Json::object_t&>();
     if constexpr (std::is_same_v<Json, nlohmann::ordered_json>) {
-      // Its operator[] would search all the keys so far.
+      // ordered_json's operator[] would search all the keys so far.
       return &members.emplace_back(key_, std::move(value)).second;
     } else {
       return &(members[key_] = std::move(value));

@@ -1,7 +1,7 @@
-// Rounding to float32 is ordinary while it is small beside the differences between the values.
-// Three signs say that it is not: the error is a visible part of their range; successive values
-// become equal, as in a long run of time stamps; or distinct whole numbers do, as with ids in any
-// order.
+// Heuristics for loss of precision. Rounding to float32 is ordinary while it is small beside the
+// differences between the values. Three signs say that it is not: the error is a visible part of
+// their range; successive values become equal, as in a long run of time stamps; or distinct whole
+// numbers do, as with ids in any order.
 #include "files/float64_spread.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Detects a harmful loss of precision when a float64 array is loaded as float32.
 #pragma once
 
 #include <cstdint>

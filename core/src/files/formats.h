@@ -16,7 +16,8 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 /// The entry of an archive that holds its metadata, as a JSON object.
 inline constexpr const char* kZipMetadata = "reprise_metadata.json";
-/// Of a safetensors header or of metadata. Parsed JSON takes many times the memory of its text.
+/// The size limit of a safetensors header or of metadata. Parsed JSON takes many times the memory
+/// of its text.
 inline constexpr std::uint64_t kMaxHeaderBytes = std::uint64_t{16} << 20;
 
 std::string metadata_to_json(const Metadata& metadata, const std::string& file);

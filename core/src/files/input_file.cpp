@@ -1,3 +1,4 @@
+// Bounds-checked reading from a file, a pipe or memory.
 #include "reprise/core/detail/input_file.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
-// An .npy file is a magic string, a version, the length of a header, that header as the text of a
-// Python dict, and the elements. An .npz file is a zip archive of them.
+// Reads and writes NumPy's files. An .npy file is a magic string, a version, the length of a
+// header, that header as the text of a Python dict, and the elements. An .npz file is a zip archive
+// of them.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -76,7 +77,7 @@ class ArrayReader {
     std::ranges::replace(header_, '"', '\'');
   }
 
-  /// The header from that value on.
+  /// The rest of the header, starting at the value of `key`.
   std::string_view value_of(std::string_view key) const {
     const std::string label = fmt::format("'{}':", key);
     const std::size_t at = header_.find(label);
@@ -89,7 +90,7 @@ class ArrayReader {
     return text.starts_with("True");
   }
 
-  /// From a text such as '<f4'.
+  /// The element type in a text such as '<f4'.
   const StoredType& type_in(std::string_view text) const {
     if (text.starts_with('[')) {
       fail("{}: the array has named fields. Save each as an array of its own.", name_);
@@ -109,7 +110,7 @@ class ArrayReader {
     return *type;
   }
 
-  /// From a text such as (2,3).
+  /// The shape in a text such as (2,3).
   Shape shape_in(std::string_view text) const {
     if (!text.starts_with('(')) damaged("shape");
     Shape shape;

@@ -1,3 +1,4 @@
+// Atomic replacement of a file by fsync and rename, advisory locks by flock, and CSV quoting.
 #include "reprise/core/detail/output_files.h"
 
 #include <fcntl.h>
@@ -28,7 +29,8 @@ OpenFile open_to_write(const fs::path& path, int flags, mode_t mode = 0666) {
   return {descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), &std::fclose};
 }
 
-/// False, with errno EWOULDBLOCK if another holds the lock. Some file systems have no locks.
+/// False on failure, with errno EWOULDBLOCK if another writer holds the lock. Some file systems
+/// have no locks.
 bool try_lock(const OpenFile& file) { return flock(fileno(file.get()), LOCK_EX | LOCK_NB) == 0; }
 
 bool is_at(const OpenFile& file, const fs::path& path) {
@@ -46,7 +48,7 @@ fs::path follow_links(const fs::path& path) {
   if (fs::is_other(status)) return {};
   fs::path target = path;
   while (fs::is_symlink(target, error)) {
-    // A link there, as behind /dev/stdout, stands for a file that is already open.
+    // A link under /proc, as behind /dev/stdout, stands for a file that is already open.
     if (fs::canonical(target.parent_path(), error).string().starts_with("/proc/")) return {};
     target = target.parent_path() / fs::read_symlink(target, error);
     if (error) fail_to_write(path, error.message());
@@ -54,8 +56,9 @@ fs::path follow_links(const fs::path& path) {
   return target;
 }
 
-/// Beside the target, since a rename is atomic only within one file system. The names are known in
-/// advance, so that those of killed writers are found without listing a large folder.
+/// A temporary lies beside the target, since a rename is atomic only within one file system. The
+/// names are known in advance, so that those of killed writers are found without listing a large
+/// folder.
 fs::path temporary_name(const fs::path& target, int number) {
   return fmt::format("{}.reprise{}.tmp", target.string(), number);
 }
@@ -87,10 +90,10 @@ void Replacement::open_temporary() {
   remove_abandoned_temporaries(target_);
   for (int number = 0; temporary_.empty(); ++number) {
     fs::path path = temporary_name(target_, number);
-    // Private until it gets the earlier file's permissions.
+    // The temporary is private until it gets the earlier file's permissions.
     out_ = open_to_write(path, O_CREAT | O_EXCL, is_new ? 0666 : 0600);
     check(out_ != nullptr || errno == EEXIST);
-    // Until it is locked, another writer may take it for abandoned.
+    // Until the temporary is locked, another writer may take it for abandoned.
     if (out_ && (try_lock(out_) || errno != EWOULDBLOCK) && is_at(out_, path)) {
       temporary_ = std::move(path);
     }

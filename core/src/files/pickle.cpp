@@ -1,3 +1,4 @@
+// An unpickler that builds plain data and executes nothing.
 #include "reprise/core/detail/pickle.h"
 
 #include <algorithm>
@@ -69,7 +70,7 @@ enum class Opcode : std::uint8_t {
   readonly_buffer = 0x98,
 };
 
-/// For a message: in quotes, with what cannot be printed escaped.
+/// The first bytes, for a message: in quotes, with what cannot be printed escaped.
 std::string start_of(std::string_view bytes) {
   std::string text;
   for (const char c : bytes.substr(0, 60)) {
@@ -236,7 +237,8 @@ class Pickle::Parser {
 
   void push_integer(std::int64_t value) { push({.kind = Kind::integer, .integer = value}); }
 
-  /// One beyond 64 bits, as in the state of a random generator, is an object without a value.
+  /// An integer beyond 64 bits, as in the state of a random generator, is an object without a
+  /// value.
   void push_long(std::size_t bytes) {
     if (bytes <= 8) return push_integer(take_signed(bytes));
     take(bytes);

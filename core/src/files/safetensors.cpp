@@ -1,5 +1,5 @@
-// A safetensors file is the length of a header in 8 bytes, that header in JSON, and the tensors'
-// bytes, little-endian and without gaps.
+// Reads and writes safetensors. Such a file is the length of a header in 8 bytes, that header in
+// JSON, and the tensors' bytes, little-endian and without gaps.
 #include "reprise/core/detail/safetensors.h"
 
 #include <algorithm>
@@ -109,7 +109,7 @@ class Reader {
     return header;
   }
 
-  /// In the order of their bytes, which are known to be there.
+  /// The entries in the order of their bytes, which are known to be there.
   std::vector<Entry> read_entries() {
     const Json header = read_header();
     std::vector<Entry> entries;

@@ -1,4 +1,5 @@
-// A large model is published as several files, and a JSON index of which file has which tensor.
+// Sharded checkpoints: a large model is published as several files, and a JSON index of which file
+// has which tensor.
 #include <map>
 #include <nlohmann/json.hpp>
 

@@ -1,3 +1,4 @@
+// The table of element types in tensor files, and their conversion to a tensor's type and layout.
 #include "reprise/core/detail/stored_type.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Chooses a tensor file's format: by its magic bytes when loading, and by its extension when
+// saving.
 #include "reprise/core/tensor_files.h"
 
 #include "files/formats.h"

@@ -1,6 +1,7 @@
-// torch.save writes a pickle in which each tensor is a call of a `_rebuild` function on a storage,
-// an offset, a shape and strides. The storages' bytes lie outside the pickle, under keys: in the
-// entries of a zip archive or, in the legacy format, after the pickle. The calls are only read.
+// Reads PyTorch checkpoints. torch.save writes a pickle in which each tensor is a call of a
+// `_rebuild` function on a storage, an offset, a shape and strides. The storages' bytes lie outside
+// the pickle, under keys: in the entries of a zip archive or, in the legacy format, after the
+// pickle. The calls are only read.
 #include <fmt/ranges.h>
 
 #include <functional>
@@ -205,8 +206,9 @@ class TensorFinder {
     return ordered;
   }
 
-  /// Read once, so that views and tied weights share memory as they did in PyTorch. If `shape`
-  /// covers the storage, it tells the checks of the values where the rows and columns are.
+  /// Each storage is read once, so that views and tied weights share memory as they did in PyTorch.
+  /// If `shape` covers the storage, it tells the checks of the values where the rows and columns
+  /// are.
   const Tensor& storage(const std::string& key, const StoredType& type, const Shape& shape,
                         const std::string& what) {
     Tensor& elements = storages_[{key, type.name}];

@@ -1,4 +1,5 @@
-// Zip archives, as far as PyTorch and NumPy use them.
+// Zip archives, as far as PyTorch and NumPy use them. This is not libzip or miniz because each
+// entry's bytes are written 64-byte aligned, as PyTorch's mmap loading needs.
 //
 // Each entry is a local header and its bytes. A central directory of the entries follows, and an
 // end record that points to it. Zip64 adds wider fields for what 32 bits cannot hold.
@@ -23,7 +24,7 @@ inline constexpr std::string_view kZip64End = "PK\6\6";
 inline constexpr std::string_view kZip64Locator = "PK\6\7";
 /// The kind of extra field that holds the wider numbers.
 inline constexpr std::uint64_t kZip64Field = 1;
-/// In a 32-bit field, it says that the number is in the zip64 one.
+/// In a 32-bit field, this value says that the number is in the zip64 field.
 inline constexpr std::uint64_t kZip64Mark = 0xFFFFFFFF;
 
 inline bool is_zip(std::string_view start) {
@@ -37,12 +38,12 @@ class ZipReader {
     std::uint64_t stored_size = 0, size = 0, offset = 0;
   };
 
-  /// The file outlives it.
+  /// The file must outlive the reader.
   explicit ZipReader(InputFile& file);
 
   const std::string& file_name() const { return file_.name(); }
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  /// An entry's bytes, inflated. Reading the last one checks them all against their checksum. Only
+  /// An entry's bytes, inflated. Reading the last byte checks them all against their checksum. Only
   /// the stream that was opened last may be read.
   ByteStream open(const std::string& name);
   std::string read(const std::string& name);

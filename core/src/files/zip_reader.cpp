@@ -1,3 +1,5 @@
+// Reads zip and zip64 archives, stored or deflated, with CRC-32 checks and limits against zip
+// bombs.
 #include <zlib.h>
 
 #include <algorithm>

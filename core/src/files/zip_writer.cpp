@@ -1,3 +1,4 @@
+// Writes uncompressed zip and zip64 archives, padding each header so that its entry is aligned.
 #include <zlib.h>
 
 #include <algorithm>

@@ -21,7 +21,7 @@ DType result_type(const Operand& a, const Operand& b) {
   return kind_of(widest) > kind_of(of_tensor) ? widest : of_tensor;
 }
 
-/// Arithmetic exists for three types. Narrower ones pass through int32, or through int64 beside a
+/// Arithmetic exists for three types. Narrower types pass through int32, or through int64 beside a
 /// number that needs it.
 DType working_type(const Operand& a, const Operand& b) {
   const auto needs_int64 = [](const Operand& x) {

@@ -1,3 +1,4 @@
+// The checks of operands that ops share: types, shapes, axes and indices.
 #include <algorithm>
 #include <limits>
 

@@ -1,5 +1,5 @@
-// `+=` and its kin. They rebind, so they refuse a tensor that a reader would expect them to write
-// through.
+// Compound assignment: `+=` and its kin. They rebind, so they refuse a tensor that a reader would
+// expect them to write through.
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -14,8 +14,8 @@ int tensors_over(const detail::Storage& storage) {
   return storage.owner.get() != nullptr ? own + tensors_over(*storage.owner.get()) - 1 : own;
 }
 
-/// Whether x is a view of a tensor that the program may still read. For one of a temporary, as in
-/// `h = flatten(f(x))`, rebinding is as good as writing.
+/// Whether x is a view of a tensor that the program may still read. For a view of a temporary, as
+/// in `h = flatten(f(x))`, rebinding is as good as writing.
 bool views_a_held_tensor(const Tensor& x) {
   const auto copies = TensorAccess::view_token(x).use_count();
   if (copies == 0) return false;

@@ -1,3 +1,4 @@
+// conv1d and conv2d: checks their operands, and dispatches to the dense or the sparse convolution.
 #include "reprise/core/ops/conv.h"
 
 #include <algorithm>
@@ -38,7 +39,7 @@ WindowAxis checked_axis(const char* op, WindowAxis axis, std::int64_t length, co
   return axis;
 }
 
-/// Over the last `axes` axes of x, which are one or two.
+/// Convolves over the last `axes` axes of x, which are one or two.
 Tensor convolution(const char* op, int axes, const Tensor& x, const Weight& filter,
                    const Tensor& bias, const Conv2dOptions& options) {
   detail::require_float(op, x, "the input");

@@ -1,3 +1,4 @@
+// clone, assign, cat, stack and pad, all built on one strided copy.
 #include "reprise/core/ops/copy.h"
 
 #include <algorithm>
@@ -21,7 +22,7 @@ const detail::Storage* memory_of(const Tensor& x) {
   return storage->owner.get() != nullptr ? storage->owner.get() : storage;
 }
 
-/// A user may wrap the same memory twice, so there the addresses decide.
+/// A user may wrap the same memory twice, so for wrapped memory the addresses decide.
 bool may_overlap(const Tensor& x, const Tensor& y) {
   const detail::Storage* a = memory_of(x);
   const detail::Storage* b = memory_of(y);

@@ -1,3 +1,4 @@
+// Gather and scatter-reduce along one axis, and the ops that are built on them.
 #include "reprise/core/ops/indexing.h"
 
 #include "ops/wide_type.h"
@@ -47,7 +48,7 @@ struct Route {
                          });
   }
 
-  /// Without a gradient.
+  /// Scatters `input` by the index, without a gradient.
   Tensor combine(const Tensor& input, std::int64_t size, Combine how) const {
     const Tensor x = detail::widened(input.detach());
     Tensor y = detail::allocate(op, with_length(x.shape(), axis, size), x.dtype(), x.device());

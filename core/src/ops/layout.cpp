@@ -1,3 +1,4 @@
+// Allocation of tensors, and the arithmetic of strides and broadcasting.
 #include <algorithm>
 
 #include "compile/recorder.h"

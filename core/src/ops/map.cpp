@@ -1,3 +1,4 @@
+// Launches the element-wise kernel on broadcast operands. Copies and casts go through it too.
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/kernels/detail/elementwise.h"

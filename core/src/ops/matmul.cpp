@@ -1,3 +1,4 @@
+// matmul and linear, lowered to batched GEMM with a fused bias and activation.
 #include "reprise/core/ops/matmul.h"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ Tensor as_gemm_operand(const Tensor& x) {
   return as_gemm_operand(clone(x.detach()));
 }
 
-/// Of two matrices or two batches, without a gradient.
+/// The product of two matrices or two batches, without a gradient.
 Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const Tensor& bias = {},
                 Activation activation = Activation::none) {
   Shape shape = a.shape();
@@ -48,7 +49,8 @@ bool is_column_major(const Tensor& x) {
   return x.strides()[x.rank() - 2] == 1 && x.strides().back() > 1;
 }
 
-/// Without the bookkeeping of `transpose`, which a gradient does not need.
+/// The last two axes swapped, without the bookkeeping of `transpose`, which a gradient does not
+/// need.
 Tensor flipped(const Tensor& x) {
   Shape shape = x.shape();
   Strides strides = x.strides();
@@ -57,7 +59,8 @@ Tensor flipped(const Tensor& x) {
   return detail::restride(x, shape, strides);
 }
 
-/// a b, laid out as asked. A weight's gradient that lies as the weight does needs no copy later.
+/// The product a b, laid out as asked. A weight's gradient that lies as the weight does needs no
+/// copy later.
 Tensor multiply_into_layout(const char* op, const Tensor& a, const Tensor& b, bool column_major) {
   return column_major ? flipped(multiply(op, flipped(b), flipped(a))) : multiply(op, a, b);
 }

@@ -1,3 +1,4 @@
+// Reductions and the prefix sum, with their gradients. Each folds x to [outer, reduced, inner].
 #include "reprise/core/ops/reduce.h"
 
 #include <algorithm>
@@ -50,7 +51,7 @@ struct Axes {
     return reshape(detail::widened(permute(x, order)), {kept.product(), count, 1});
   }
 
-  /// Likewise, outside autograd.
+  /// x as a contiguous [outer, count, inner], outside autograd.
   Tensor fold_plain(const Tensor& x) const {
     const bool is_ready = are_neighbours() && x.dtype() == DType::float32 && x.is_contiguous();
     return is_ready ? detail::fold(x, first(), first() + reduced.size()) : fold(x.detach());

@@ -1,3 +1,4 @@
+// Views a tensor as a matrix, for kernels that work row by row.
 #pragma once
 
 #include "reprise/core/detail/op_support.h"

@@ -1,3 +1,4 @@
+// Softmax and log-softmax with their gradients, by a row-wise kernel on the last axis.
 #include "reprise/core/ops/softmax.h"
 
 #include "ops/rows.h"

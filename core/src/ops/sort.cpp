@@ -1,3 +1,4 @@
+// sort, argsort and topk: a kernel finds the indices, and `gather` gives the values and gradient.
 #include "reprise/core/ops/sort.h"
 
 #include "ops/rows.h"

@@ -1,4 +1,5 @@
-// Ops on sparse matrices.
+// Ops on sparse matrices: the sparse-dense product (SpMM), whose gradient for the values is a
+// sampled dense-dense product (SDDMM).
 #include "reprise/kernels/detail/sparse.h"
 
 #include <memory>

@@ -16,8 +16,8 @@ bool is_float(const char* op, const Tensor& x) {
   return x.dtype() == DType::float32;
 }
 
-/// For a function that is flat wherever it has a gradient. So the sign of a gradient is a constant,
-/// which a loss may use.
+/// Maps a function that is flat wherever it has a gradient. So the sign of a gradient is a
+/// constant, which a loss may use.
 template <class F>
 Tensor staircase(const char* op, const Tensor& x) {
   Tensor y = with_gradient(op, detail::map<F>(op, x), {x},

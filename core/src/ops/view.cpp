@@ -1,3 +1,4 @@
+// View ops, which change only shape, strides and offset, and their gradients.
 #include "reprise/core/ops/view.h"
 
 #include <algorithm>
@@ -24,7 +25,7 @@ std::optional<Strides> strides_for_view(const Tensor& x, const Shape& shape) {
   Strides strides = shape;
   int old_axis = x.rank() - 1;
   std::int64_t left = 1;    // What the current run has yet to give.
-  std::int64_t stride = 1;  // Of its next axis.
+  std::int64_t stride = 1;  // The stride of the run's next axis.
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     for (; left % shape[axis] != 0; --old_axis) {
       if (x.shape()[old_axis] == 1) continue;

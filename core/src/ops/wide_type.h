@@ -1,3 +1,4 @@
+// Widens a tensor to the element types that reductions, scatters and sorts work in.
 #pragma once
 
 #include "reprise/core/ops/copy.h"

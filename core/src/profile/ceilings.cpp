@@ -1,4 +1,5 @@
-// Each ceiling is the best of a few trials, since whatever disturbs one can only slow it.
+// Microbenchmarks for the roofline's ceilings: peak FLOP/s, bandwidth and launch overhead. Each
+// ceiling is the best of a few trials, since whatever disturbs one can only slow it.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -48,7 +49,7 @@ double best_rate(Device device, const std::function<double(int)>& work, int most
   return best;
 }
 
-/// On a product that float32 arithmetic would need a few trials' time for.
+/// The FLOP/s of a matrix product that float32 arithmetic would need a few trials' time for.
 double product_rate(Device device, double float32_rate) {
   const double side = std::clamp(std::cbrt(4 * kTrialSeconds * float32_rate), 16.0, 4096.0);
   const auto n = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(side)));
@@ -64,7 +65,8 @@ Ceilings measure(Device device) {
   constexpr std::int64_t kCachedBytesPerThread = 256 << 10;
   constexpr std::int64_t kOneBlockBytes = 4 << 10;
   const ProbeBuffer large = detail::beyond_caches(device);
-  // On a GPU this is a sixteenth: 8 MB, which also has enough floats to fill it with threads.
+  // On a GPU `cached` is a sixteenth of `large`: 8 MB, which also has enough floats to fill the GPU
+  // with threads.
   const auto threads = static_cast<std::int64_t>(std::bit_floor<unsigned>(num_threads()));
   const ProbeBuffer cached(device,
                            device.is_cpu() ? kCachedBytesPerThread * threads : large.bytes() / 16);
@@ -79,7 +81,7 @@ Ceilings measure(Device device) {
           device, [&](int) { return large.sweep(1); }, 1),
       .cache_bytes_per_second = best_rate(device, [&](int n) { return cached.sweep(n); }),
       .launch_seconds = 1 / best_rate(device, launch_one, 1)};
-  // Last, since the pool's threads take a while after waking to get a core each.
+  // Arithmetic comes last, since the pool's threads take a while after waking to get a core each.
   found.flops_per_second = best_rate(device, [&](int rounds) { return cached.compute(rounds); });
   found.cache_bytes_per_second =
       std::max(found.cache_bytes_per_second, found.memory_bytes_per_second);

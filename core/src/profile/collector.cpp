@@ -1,3 +1,5 @@
+// Times launches, by the clock on the CPU and by CUDA events on a GPU, and adds them up to a
+// Profile.
 #include "profile/collector.h"
 
 #include <algorithm>
@@ -147,7 +149,8 @@ void Collector::end_step() noexcept {
   if (--step_depth_ > 0) return;
   cuda::pop_range();
   try {
-    // By an event: `synchronize` would also take an index fault, which is the next host read's.
+    // Waits by an event: `synchronize` would also take an index fault, which is the next host
+    // read's.
     if (const std::optional<int> gpu = std::exchange(busy_gpu_, std::nullopt)) {
       cuda::Event last(*gpu);
       last.record();

@@ -33,13 +33,14 @@ struct LaunchInfo {
   kernels::Cost cost;
 };
 
-/// It belongs to the profiled thread. Only `now`, `add_batch` and `add_batch_cost` are for others.
+/// A collector belongs to the profiled thread. Only `now`, `add_batch` and `add_batch_cost` are for
+/// other threads.
 class Collector : public std::enable_shared_from_this<Collector> {
  public:
   explicit Collector(const ProfilerOptions& options);
 
   Tick id() const { return id_; }
-  /// In seconds since it was made, as are all times here.
+  /// In seconds since the collector was made, as are all times here.
   double now() const { return std::chrono::duration<double>(Clock::now() - origin_).count(); }
 
   /// Runs a kernel, and times it.
@@ -49,7 +50,7 @@ class Collector : public std::enable_shared_from_this<Collector> {
   void count(const LaunchInfo& info, Device device);
   /// Whether this replay on a GPU should launch its kernels one by one, so that they can be timed.
   bool samples_this_step() const;
-  /// The step uses this cell, which may be null.
+  /// Notes that the step uses this cell, which may be null.
   void watch(const std::shared_ptr<Cell>& cell);
 
   void begin_step();

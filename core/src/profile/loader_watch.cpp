@@ -1,3 +1,4 @@
+// Reports a data loader's waits and batch times to the profiler.
 #include "profile/collector.h"
 #include "reprise/core/detail/profiling.h"
 #include "reprise/kernels/detail/probes.h"

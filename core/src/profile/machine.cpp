@@ -1,3 +1,4 @@
+// Describes the device, the settings and the build that a run uses.
 #include "reprise/core/machine.h"
 
 #include "reprise/kernels/detail/cuda_runtime.h"

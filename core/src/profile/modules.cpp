@@ -1,3 +1,4 @@
+// Attributes launches to modules by the parameters that they use, and interns the modules' names.
 #include "profile/modules.h"
 
 #include <mutex>
@@ -16,7 +17,8 @@ namespace {
 constexpr std::size_t kMaxNames = 8192;
 constexpr std::size_t kMaxStorages = 65'536;
 
-/// By the storage's identity. Each use of a parameter renews its entry, so it can be emptied.
+/// Module names by the storage's identity. Each use of a parameter renews its entry, so the map can
+/// be emptied.
 std::unordered_map<Tick, const char*>& modules_by_storage() {
   thread_local std::unordered_map<Tick, const char*> modules;
   return modules;
@@ -33,7 +35,7 @@ const char* module_of(const Storage* storage) {
 
 const char* intern(std::string_view name) {
   static auto& mutex = *new ForkSafeMutex;
-  // Never destroyed: plans with static storage point into it.
+  // Never destroyed: plans with static storage point into the set.
   static auto& names = *new std::set<std::string, std::less<>>;
   const std::scoped_lock lock(mutex);
   if (const auto known = names.find(name); known != names.end()) return known->c_str();

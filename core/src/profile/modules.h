@@ -16,10 +16,11 @@ inline constexpr const char* kOptimizerModule = "(optimizer)";
 /// The module of a parameter that is a field of the model itself.
 inline constexpr const char* kRootModule = "(model)";
 
-/// A copy that lasts as long as the process. Past a few thousand names, all new ones share one.
+/// A copy of `name` that lasts as long as the process. Past a few thousand names, all new ones
+/// share one.
 const char* intern(std::string_view name);
 
-/// A parameter is about to be an operand.
+/// Notes that a parameter is about to be an operand.
 void note_use(const std::shared_ptr<Cell>& cell);
 
 /// The thread's scope, or else the module of the first parameter among the operands, or else "".

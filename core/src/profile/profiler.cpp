@@ -1,3 +1,4 @@
+// Profiler and its scope guards, which install and drive the thread's Collector.
 #include "reprise/core/profiler.h"
 
 #include "profile/collector.h"

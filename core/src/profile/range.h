@@ -1,10 +1,11 @@
+// A scope guard for NVTX ranges, which Nsight shows.
 #pragma once
 
 #include "reprise/kernels/detail/probes.h"
 
 namespace reprise::detail {
 
-/// Its lifetime as an NVTX range.
+/// Marks its own lifetime as an NVTX range.
 class [[nodiscard]] Range {
  public:
   explicit Range(const char* name) { cuda::push_range(name); }

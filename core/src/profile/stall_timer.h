@@ -1,3 +1,4 @@
+// A scoped timer for what holds up the loop: host reads, copies, waits and plan misses.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ class [[nodiscard]] StallTimer {
   explicit StallTimer(Stall::Kind kind)
       : stall_{.kind = kind}, start_(is_running() ? collector_->now() : 0) {}
 
-  /// For a transfer of x.
+  /// Times a transfer of x.
   StallTimer(Stall::Kind kind, const char* op, const Tensor& x) : StallTimer(kind) {
     if (!is_running()) return;
     stall_.what = fmt::format("{}() of {} {}", op, x.dtype(), x.shape());

@@ -1,3 +1,4 @@
+// Device timers, and the buffers over which the bandwidth and arithmetic probes run.
 #include "profile/test_bed.h"
 
 #include <algorithm>

@@ -9,7 +9,7 @@
 
 namespace reprise::detail {
 
-/// By the clock on the CPU, and by events on a GPU.
+/// Times `work`: by the clock on the CPU, and by events on a GPU.
 double seconds_on(Device device, const std::function<void()>& work);
 
 /// Memory for the probes to run over. It bypasses the allocator, whose peak is the user's.
@@ -32,7 +32,7 @@ class ProbeBuffer {
   std::shared_ptr<float> data_;
 };
 
-/// Larger than the caches, unless the device would take too long to sweep that much.
+/// A buffer larger than the caches, unless the device would take too long to sweep that much.
 ProbeBuffer beyond_caches(Device device);
 
 }  // namespace reprise::detail

@@ -1,3 +1,4 @@
+// Downsampling of a series by decimation, in bounded memory.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// An op's roofline bound, the split of a loop's time, and speed-ups by Amdahl's law.
 #include "profile/time_budget.h"
 
 #include <fmt/format.h>

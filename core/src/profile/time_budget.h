@@ -1,4 +1,4 @@
-// Where a loop's time went, and the least that its kernels could have taken.
+// Where a loop's time went, and the least that its kernels could have taken by the roofline model.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct Roof {
   bool is_compute = false;
 };
 
-/// In seconds, over all steady steps. The four parts add up to `loop`.
+/// The loop's time in seconds, over all steady steps. The four parts add up to `loop`.
 struct TimeBudget {
   explicit TimeBudget(const Profile& profile);
 
@@ -31,18 +31,19 @@ struct TimeBudget {
 
   double working = 0;    ///< In kernels, beyond what an empty one takes.
   double launching = 0;  ///< The rest of the steps.
-  double waiting = 0;    ///< For the loader.
+  double waiting = 0;    ///< Waiting for the loader.
   double between = 0;    ///< The rest of the loop: the user's own code.
 };
 
-/// Whether its kernel multiplies dense matrices, and so gains from tensor cores.
+/// Whether the op's kernel multiplies dense matrices, and so gains from tensor cores.
 bool is_dense_product(const OpProfile& op);
-/// Collectives that send next to nothing, such as the one that precedes the gradients.
+/// The op name of collectives that send next to nothing, such as the one that precedes the
+/// gradients.
 inline constexpr const char* kWaitForRanks = "wait_for_ranks";
 inline constexpr const char* kCollectiveKernel = "collective";
-/// Whether it passes data between the ranks of a job.
+/// Whether the op passes data between the ranks of a job.
 bool is_collective(const OpProfile& op);
-/// "linear backward"
+/// The op's name for a report, such as "linear backward".
 std::string name_of(const OpProfile& op);
 
 }  // namespace reprise::detail

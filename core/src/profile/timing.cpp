@@ -1,3 +1,4 @@
+// `time_ops`: the median time of repeated calls, compared with the roofline.
 #include "reprise/core/timing.h"
 
 #include <algorithm>

@@ -61,7 +61,7 @@ class Cache;
 struct Block : Storage {
   Cache* home = nullptr;
   bool is_adopted = false;
-  std::shared_ptr<const void> keeper;  ///< Of adopted memory.
+  std::shared_ptr<const void> keeper;  ///< Keeps adopted memory alive.
 };
 
 class Cache {
@@ -146,7 +146,7 @@ class Cache {
     is_exact_ ? std::free(block.data) : cpu::release(block.data, block.capacity);
   }
 
-  /// Largest blocks first.
+  /// Gives cached blocks back to the system, the largest first.
   void shrink_to(std::size_t cached_bytes) {
     for (std::size_t index = kClasses; index-- > 0 && stats_.cached_bytes > cached_bytes;) {
       while (free_[index] != nullptr && stats_.cached_bytes > cached_bytes) {

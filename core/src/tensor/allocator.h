@@ -1,3 +1,4 @@
+// The caching allocator's interface, with placeholders for traced tensors and adopted user memory.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +25,7 @@ class Expendable {
   Expendable(const Expendable&) = delete;
   Expendable& operator=(const Expendable&) = delete;
 
-  /// Releases all of this thread's on `device`. False if there was none.
+  /// Releases all of this thread's expendable storages on `device`. False if there was none.
   static bool release_all(Device device);
 
  private:

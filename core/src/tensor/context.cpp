@@ -1,3 +1,4 @@
+// The thread-local context, and the scope guards that change it.
 #include "tensor/context.h"
 
 #include <unistd.h>
@@ -18,7 +19,7 @@ using detail::Mode;
 
 namespace {
 
-/// It runs before the program's static objects are made, which may already train.
+/// This function runs before the program's static objects are made, which may already train.
 [[gnu::constructor(101)]] void let_main_thread_train() {
   if (gettid() == getpid()) context.mode = Mode::training;
 }

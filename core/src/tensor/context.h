@@ -1,3 +1,4 @@
+// The thread-local state that ops consult: modes, the backward pass, the tracer and the profiler.
 #pragma once
 
 #include "reprise/core/modes.h"
@@ -13,11 +14,11 @@ struct Context {
   bool grad_enabled = true;
   Mode mode = Mode::unstated;
   const Node* backward_node = nullptr;  ///< The op whose gradient is being computed.
-  bool retains_graph = false;           ///< Whether that may happen again.
+  bool retains_graph = false;           ///< Whether `backward` may pass through the op again.
   bool wants_dense_gradients = false;
   bool checks_nan = false;
   Recorder* recorder = nullptr;
-  Recorder* hidden_recorder = nullptr;  ///< The one that an Unrecorded has set aside.
+  Recorder* hidden_recorder = nullptr;  ///< The recorder that an Unrecorded has set aside.
   Collector* collector = nullptr;
   int profiler_pauses = 0;
   const char* scope = "";  ///< The innermost Profiler::Scope, with those around it.

@@ -1,3 +1,4 @@
+// Tensor factories, and the constants and live values that enter a trace from the host.
 #include "reprise/core/creation.h"
 
 #include <cmath>

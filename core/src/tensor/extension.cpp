@@ -1,3 +1,4 @@
+// Raw CUDA streams and device pointers, for code outside the library.
 #include "reprise/core/extension.h"
 
 #include "reprise/core/detail/op_support.h"

@@ -10,7 +10,7 @@
 
 namespace reprise::detail {
 
-/// So that the bytes of the widest type can still be counted.
+/// The most elements for which the bytes of the widest type can still be counted.
 inline constexpr std::int64_t kMostElements = std::numeric_limits<std::int64_t>::max() / 8;
 
 /// Even beside an empty axis, the others must not overflow the strides.

@@ -1,3 +1,4 @@
+// Kernel dispatch: offers a launch to the tracer, checks its operands, and runs it on their device.
 #include <optional>
 
 #include "compile/recorder.h"

@@ -1,3 +1,4 @@
+// The label by which errors, traces and profiles name a kernel launch.
 #pragma once
 
 namespace reprise::detail {

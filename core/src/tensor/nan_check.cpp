@@ -1,3 +1,4 @@
+// NanCheck: scans each launch's operands and results on the host, to find where a NaN arises.
 #include "reprise/core/nan_check.h"
 
 #include <algorithm>
@@ -18,14 +19,14 @@ namespace reprise {
 namespace detail {
 namespace {
 
-/// Most NaNs come of an overflow in an earlier op. This is the latest to make an infinity.
+/// Most NaNs come of an overflow in an earlier op. This is the latest op to make an infinity.
 constinit thread_local std::optional<LaunchSite> source_of_infinity;
 
 std::string name_of(const LaunchSite& site) {
   return fmt::format("the {} pass of {}", site.backward ? "backward" : "forward", site.op);
 }
 
-/// Of an element, by its position in row-major order.
+/// The offset of an element, by its position in row-major order.
 std::int64_t offset_of(const kernels::View& view, std::int64_t position) {
   std::int64_t offset = 0;
   for (int axis = view.shape.size() - 1; axis >= 0; position /= view.shape[axis--]) {

@@ -1,3 +1,4 @@
+// The per-launch half of NanCheck.
 #pragma once
 
 #include "reprise/core/detail/any_kernel.h"

@@ -1,3 +1,4 @@
+// Formats a tensor as text, in PyTorch's layout.
 #include <algorithm>
 #include <cmath>
 #include <ostream>
@@ -17,7 +18,8 @@ constexpr std::int64_t kMostShownWhole = 1000;
 constexpr std::int64_t kEdgeItems = 3;
 constexpr std::size_t kLineWidth = 80;
 
-/// One notation for all: whole numbers, four decimals, or scientific where the range is wide.
+/// One notation for all values: whole numbers, four decimals, or scientific where the range is
+/// wide.
 std::vector<std::string> format_floats(const std::vector<float>& values) {
   float largest = 0;
   float smallest = INFINITY;

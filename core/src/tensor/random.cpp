@@ -1,3 +1,5 @@
+// Random tensors and dropout over the counter-based Philox generator, whose state is a seed and a
+// count of draws.
 #include "reprise/core/random.h"
 
 #include <atomic>
@@ -28,7 +30,7 @@ using detail::TensorAccess;
 
 thread_local Generator* stand_in = nullptr;
 
-// What `manual_seed` was last given, by this thread and by any.
+// What `manual_seed` was last given, by this thread and by any thread.
 thread_local std::optional<std::uint64_t> seed_of_thread;
 std::atomic<std::uint64_t> seed_of_process = 0;
 

@@ -1,3 +1,4 @@
+// Builds CSR matrices and their transposes, by counting sort of the entries.
 #include "reprise/core/sparse_matrix.h"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ struct Grouping {
   Indices offsets;  ///< Where each key's group begins.
   Indices order;
 
-  /// Of the items in `sequence`, by their keys.
+  /// Sorts the items in `sequence` by their keys.
   Grouping(std::span<const std::int32_t> keys, std::int64_t key_count, const Indices& sequence)
       : offsets(key_count + 1), order(keys.size()) {
     for (const std::int32_t key : keys) ++offsets[key + 1];

@@ -1,3 +1,4 @@
+// Tensor's members: casts, transfers between devices, and reads on the host.
 #include "reprise/core/tensor.h"
 
 #include "compile/recorder.h"
@@ -84,7 +85,7 @@ Tensor Tensor::operator[](std::int64_t position) const { return select(*this, 0,
 
 kernels::View Tensor::view() const {
   if (!defined()) return {};
-  // By integers, because a tensor that is only traced has no memory.
+  // The address is computed in integers, because a tensor that is only traced has no memory.
   const auto address = reinterpret_cast<std::uintptr_t>(storage_->data) + offset_ * size_of(dtype_);
   return {.address = reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
           .shape = shape_,

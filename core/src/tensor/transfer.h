@@ -1,4 +1,4 @@
-// Bytes between the host and a storage, on any device.
+// Copies bytes between the host and a storage, on any device.
 #pragma once
 
 #include <cstring>

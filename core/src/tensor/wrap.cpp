@@ -1,3 +1,4 @@
+// Zero-copy exchange of memory with other libraries: wrapping theirs, and lending a tensor's.
 #include "reprise/core/wrap.h"
 
 #include "compile/recorder.h"

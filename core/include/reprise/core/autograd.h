@@ -1,3 +1,5 @@
+// Reverse-mode automatic differentiation: `backward`, the gradients that it returns, and how an op
+// attaches its own gradient function.
 #pragma once
 
 #include <cstddef>
@@ -26,12 +28,12 @@ class Gradients {
  public:
   std::size_t size() const { return entries_.size(); }
   bool contains(const Tensor& leaf) const;
-  /// Throws if there is none. That of a pruned weight is zero.
+  /// Throws if `leaf` has no gradient. A pruned weight's gradient is zero.
   Tensor operator[](const Tensor& leaf) const;
   /// What the gradient would be without the parameter's mask, which tells what to regrow. For a
   /// sparse layer, ask `backward` for `dense_gradients`.
   Tensor unmasked(const Tensor& leaf) const;
-  /// All of them, in an order that is the same in every run. A sparse layer's is a vector of the
+  /// All gradients, in an order that is the same in every run. A sparse layer gives a vector of its
   /// kept weights' gradients.
   std::vector<Tensor> values() const;
 
@@ -39,7 +41,7 @@ class Gradients {
   void set(const Tensor& leaf, const Tensor& gradient);
   /// Accumulates, as over several small batches.
   Gradients& operator+=(const Gradients& other);
-  /// Scales all of them by a number or a scalar tensor.
+  /// Scales all gradients by a number or a scalar tensor.
   Gradients& operator*=(const Operand& factor);
 
  private:
@@ -61,7 +63,7 @@ class Gradients {
 };
 
 struct BackwardOptions {
-  /// The gradient of the result itself. It is needed unless that has one element.
+  /// The gradient of `loss` itself, which is needed unless `loss` has one element.
   Tensor gradient = {};
   /// Keeps the saved tensors, so that `backward` can pass through the same ops again.
   bool retain_graph = false;
@@ -86,7 +88,8 @@ class InputGradients {
  public:
   /// Whether anything needs this input's gradient. One that is wanted must be set.
   bool wanted(std::size_t input) const;
-  /// It has the input's shape, or the shape to which the op broadcast that input.
+  /// An input's gradient. It has the input's shape, or the shape to which the op broadcast that
+  /// input.
   Tensor& operator[](std::size_t input);
 
  private:
@@ -129,8 +132,8 @@ Tensor with_gradient(const char* op, Tensor result, std::initializer_list<Tensor
   return with_gradient(op, std::move(result), std::span(inputs), std::move(gradient));
 }
 
-/// For an op with several results. The function takes `std::span<const Tensor> dy`, in which the
-/// gradient of a result that the loss does not depend on is undefined.
+/// `with_gradient` for an op with several results. The gradient function takes `std::span<const
+/// Tensor> dy`, in which the gradient of a result that the loss does not depend on is undefined.
 template <class Gradient>
 std::vector<Tensor> with_gradient(const char* op, std::vector<Tensor> results,
                                   std::initializer_list<Tensor> inputs, Gradient gradient) {

@@ -1,3 +1,5 @@
+// `compile`: traces a step's kernel launches and replays them from a plan, which on a GPU is a CUDA
+// Graph.
 #pragma once
 
 #include <cstddef>
@@ -24,9 +26,9 @@ struct CompileOptions {
 struct CompileStats {
   std::int64_t calls = 0;
   std::int64_t replays = 0;           ///< The other calls ran eagerly.
-  std::int64_t plans = 0;             ///< Held now.
+  std::int64_t plans = 0;             ///< The plans that are held.
   std::int64_t launches = 0;          ///< In the plan replayed last.
-  std::int64_t dropped_launches = 0;  ///< Left out of it, since nothing reads their results.
+  std::int64_t dropped_launches = 0;  ///< Left out of that plan: nothing reads their results.
   std::size_t arena_bytes = 0;        ///< The temporaries of all plans.
   std::string why_eager;              ///< Why the last call did not replay; empty if it did.
 };

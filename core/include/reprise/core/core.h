@@ -1,5 +1,5 @@
-// The core layer and what is below it. These are left out: dlpack.h, eigen.h, extension.h, group.h
-// and timing.h.
+// The umbrella header of the core layer (tensors, ops, autograd, `compile`, profiling) and what is
+// below it. These are left out: dlpack.h, eigen.h, extension.h, group.h and timing.h.
 #pragma once
 
 #include "reprise/core/autograd.h"

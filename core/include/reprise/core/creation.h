@@ -1,3 +1,4 @@
+// Tensor factories: constants, ranges, and copies of numbers on the host.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace reprise {
 
 struct TensorOptions {
-  /// Left out, it is float32, except in `arange` over integers, where it is int64.
+  /// Left out, the type is float32, except in `arange` over integers, where it is int64.
   std::optional<DType> dtype = std::nullopt;
   Device device = Device::cpu();
 };
@@ -24,7 +25,7 @@ Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 Tensor ones(const Shape& shape, const TensorOptions& options = {});
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
-// Contiguous, with the shape, type and device of x.
+// The `_like` tensors are contiguous, with the shape, type and device of x.
 Tensor empty_like(const Tensor& x);
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);

@@ -1,4 +1,4 @@
-// Why a run is as fast as it is, and what would make it faster.
+// Bottleneck analysis of a profile: why a run is as fast as it is, and what would make it faster.
 #pragma once
 
 #include <cstdint>

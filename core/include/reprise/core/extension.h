@@ -2,7 +2,7 @@
 //
 // A kernel that goes through `launch` gets its pointers and stream as arguments, and is replayed
 // and profiled like the library's own: kernels/kernel.h has the rules. The two functions here are
-// for work that cannot, such as a call into another library.
+// for work that cannot go through `launch`, such as a call into another library.
 #pragma once
 
 #include "reprise/core/autograd.h"

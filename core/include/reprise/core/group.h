@@ -1,4 +1,5 @@
-// Processes that train one model together. <reprise/reprise.h> leaves this header out.
+// Synchronous data-parallel training: a process group, with gradient averaging, all-reduce and
+// broadcast. <reprise/reprise.h> leaves this header out.
 #pragma once
 
 #include <chrono>
@@ -34,7 +35,7 @@ struct GradientOptions {
 struct Stall {
   const char* op;
   double seconds;
-  std::vector<int> ranks = {};  ///< Those that it waits for. None if only the transfer is stuck.
+  std::vector<int> ranks = {};  ///< The ranks waited for. None if only the transfer is stuck.
   bool is_final = false;        ///< The time is up, and the call is about to throw.
 };
 
@@ -70,7 +71,7 @@ class Group {
 
   int rank() const;
   int size() const;
-  /// Likewise, among the ranks on this host.
+  /// The rank and the size among the ranks on this host.
   int local_rank() const;
   int local_size() const;
   /// The GPU that is this rank's turn on its host, or the CPU if there is none.
@@ -81,14 +82,15 @@ class Group {
   /// samples. A pruned parameter sends its kept entries alone.
   void average(Gradients& gradients, const Operand& weight,
                const GradientOptions& options = {}) const;
-  /// Likewise for a loss that is a sum.
+  /// Replaces each parameter's gradient by the sum of all ranks', for a loss that is a sum.
   void sum(Gradients& gradients, const GradientOptions& options = {}) const;
-  /// The same mean of a float32 tensor, such as the loss. It is 0 if all weights are.
+  /// The weighted mean over the ranks of a float32 tensor, such as the loss. It is 0 if all weights
+  /// are.
   [[nodiscard]] Tensor average(const Tensor& x, const Operand& weight) const;
 
   /// Combines the ranks' tensors element by element. They are float32, int32 or int64.
   [[nodiscard]] Tensor all_reduce(const Tensor& x, Aggregate how = Aggregate::sum) const;
-  /// Numbers on the host, such as metrics, in double precision.
+  /// Combines the ranks' numbers on the host, such as metrics, in double precision.
   [[nodiscard]] double all_reduce(double x, Aggregate how = Aggregate::sum) const;
   [[nodiscard]] std::vector<double> all_reduce(std::vector<double> x,
                                                Aggregate how = Aggregate::sum) const;

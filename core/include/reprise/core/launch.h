@@ -1,3 +1,4 @@
+// Kernel dispatch: the one way from an op to a device.
 #pragma once
 
 #include <utility>

@@ -1,3 +1,4 @@
+// Live values: host numbers that a compiled step reads anew on every replay.
 #pragma once
 
 #include <cstring>
@@ -16,7 +17,8 @@ struct LiveSource {
   /// refer to it without owning it.
   std::shared_ptr<const void> state = nullptr;
   std::function<void(void*)> fill;
-  /// Takes that advance back, if a compiled step fails in a kernel that comes before it.
+  /// Takes back the advance of `state`, if a compiled step fails in a kernel that comes before the
+  /// live value.
   std::function<void()> undo = nullptr;
 };
 

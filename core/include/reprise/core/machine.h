@@ -1,4 +1,4 @@
-// What a run uses, and how fast that can go.
+// The hardware and build that a run uses, and the device's measured roofline ceilings.
 #pragma once
 
 #include <string>
@@ -12,12 +12,12 @@ struct Machine {
   std::string device;                ///< As `to_string(Device)` gives it.
   std::string device_name;           ///< The processor's or the GPU's model.
   std::string instruction_set;       ///< "AVX-512", say, or for a GPU "sm_86".
-  std::string best_instruction_set;  ///< That the device supports.
+  std::string best_instruction_set;  ///< The best that the device supports.
   int threads = 1;                   ///< The CPU's threads.
   int usable_cores = 1;
   std::string precision;   ///< Of matrix products.
-  bool has_tf32 = false;   ///< Whether the device in use has.
-  bool has_gpu = false;    ///< Whether one is installed, usable or not.
+  bool has_tf32 = false;   ///< Whether the device in use has TF32.
+  bool has_gpu = false;    ///< Whether a GPU is installed, usable or not.
   std::string why_no_gpu;  ///< Empty on a GPU.
   std::string build_type;
   bool is_optimized = true;       ///< Whether the library was compiled with optimisation.
@@ -37,7 +37,8 @@ struct Ceilings {
 
   /// The least time that one launch of this much arithmetic could take.
   double compute_seconds(double flops) const;
-  /// Likewise for its traffic. Up to 8 MB count as coming from the cache.
+  /// The least time that one launch with this much memory traffic could take. Up to 8 MB count as
+  /// coming from the cache.
   double memory_seconds(double bytes) const;
 };
 

@@ -1,4 +1,5 @@
-// Tensors take their memory from a cache, so that a steady training loop never asks the system.
+// Statistics and control of the caching allocator. Tensors take their memory from its cache, so
+// that a steady training loop never asks the system.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// Modes are scope guards, local to the thread. They nest, so one can cover part of a model.
+// The gradient mode and the train or eval mode are scope guards, local to the thread. They nest, so
+// one can cover part of a model.
 //
 // The main thread trains unless told otherwise. Any other thread, and a loader's dataset, may as
 // well be serving: there, whatever depends on the mode throws until EvalMode or TrainMode states

@@ -1,3 +1,4 @@
+// Anomaly detection: finds the op that makes the first NaN.
 #pragma once
 
 namespace reprise {

@@ -1,3 +1,4 @@
+// A model's state: parameters, which are learned, and buffers, which are not.
 #pragma once
 
 #include <memory>
@@ -31,7 +32,7 @@ class CellHandle : public Located {
   /// The current contents, outside autograd. Write them with `assign`. A pruned parameter's are
   /// read-only: assign to the parameter itself.
   Tensor value() const;
-  /// As an operand. It is undefined if the handle is empty.
+  /// The contents as an op's operand, which is undefined if the handle is empty.
   operator Tensor() const;
 
  protected:

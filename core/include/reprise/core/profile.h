@@ -23,7 +23,8 @@ struct OpProfile {
   /// "layers.0.linear". Empty if there is neither.
   std::string module;
   std::int64_t calls = 0;
-  /// Of `calls`. A GPU replays most steps as one graph, in which launches cannot be timed.
+  /// How many of `calls` were timed. A GPU replays most steps as one graph, in which launches
+  /// cannot be timed.
   std::int64_t timed_calls = 0;
   double seconds = 0;  ///< The mean of the timed calls, times `calls`.
   double flops = 0;
@@ -62,7 +63,7 @@ struct LoaderProfile {
   std::int64_t batches = 0;
   int workers = 0;                   ///< At the last batch.
   double wait_seconds = 0;           ///< Of the loop's thread, batches that it made included.
-  double wait_in_steps_seconds = 0;  ///< The part of that inside a Profiler::Step.
+  double wait_in_steps_seconds = 0;  ///< The part of the wait inside a Profiler::Step.
   // What making one batch takes on average, on whichever thread.
   double computing_seconds = 0;
   double asleep_seconds = 0;  ///< Waiting for a disk, say.
@@ -73,14 +74,14 @@ struct SparseLayerProfile {
   std::string module;
   double density = 0;
   double break_even = 0;  ///< The density below which sparse form pays, by the cost model.
-  double slowdown = 0;    ///< Likewise, its time as a multiple of the dense form's.
+  double slowdown = 0;    ///< Its time as a multiple of the dense form's, by the cost model.
 };
 
-/// A GPU kernel that the tuner gave up because it failed or gave a wrong result. Another did its
-/// work.
+/// A GPU kernel that the tuner gave up because it failed or gave a wrong result. Another kernel did
+/// its work.
 struct DroppedKernel {
   std::string kernel;
-  std::string reason;       ///< Of the first time, with the op and its shapes.
+  std::string reason;       ///< Why it was first dropped, with the op and its shapes.
   std::int64_t times = 0;   ///< The kinds of shape for which it was dropped.
   bool everywhere = false;  ///< Whether it is not tried again for any shape.
 };
@@ -110,11 +111,11 @@ struct Profile {
   std::vector<OpProfile> ops;  ///< Costliest first.
   std::int64_t steps = 0;
   std::int64_t replayed_steps = 0;
-  /// Of `step_seconds`, spent tracing compiled steps that did the same on every call.
+  /// The part of `step_seconds` spent tracing compiled steps that did the same on every call.
   double trace_seconds = 0;
   double median_step_seconds = 0;
   double step_seconds = 0;  ///< Of all `steps` together.
-  double loop_seconds = 0;  ///< Those and the time between them, less pauses.
+  double loop_seconds = 0;  ///< The steps and the time between them, less pauses.
   std::int64_t warmup_steps = 0;
   double warmup_seconds = 0;
 
@@ -125,14 +126,14 @@ struct Profile {
   /// The most that the process has held in tensors on the device, warm-up included.
   std::size_t peak_memory_bytes = 0;
 
-  // These are thinned out evenly as a run grows, to a few thousand points each.
+  // Step samples and curves are thinned out evenly as a run grows, to a few thousand points each.
   std::vector<StepSample> step_samples;
   std::vector<Curve> curves;
   /// The start of the run, warm-up included.
   std::vector<TimelineSpan> timeline;
 
   Machine machine;
-  /// `Profiler::profile` leaves them out, since they take a moment to measure.
+  /// `Profiler::profile` leaves the ceilings out, since they take a moment to measure.
   std::optional<Ceilings> ceilings;
   /// The program's settings, for it to fill in. `reprise-doctor compare` lists those that differ.
   std::vector<std::pair<std::string, std::string>> config;
@@ -155,7 +156,7 @@ std::string to_html(const Profile& profile);
 
 /// Writes `to_html` if the name ends in ".html", and otherwise `to_json`.
 void save_profile(const Profile& profile, const std::filesystem::path& path);
-/// Reads either form, or an example's --json file, without the timeline.
+/// Reads a profile saved as HTML or JSON, or an example's --json file, without the timeline.
 Profile load_profile(const std::filesystem::path& path);
 
 }  // namespace reprise

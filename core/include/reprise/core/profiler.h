@@ -1,3 +1,4 @@
+// The profiler: times kernel launches, steps and stalls, by op and by module.
 #pragma once
 
 #include <cstddef>
@@ -70,7 +71,8 @@ class Profiler {
 
   /// What has been measured so far. If no step was marked, nothing counts as warm-up.
   Profile profile() const;
-  /// These two measure the device's ceilings first. See `diagnose` and `save_profile`.
+  /// `diagnose` and `save` measure the device's ceilings first. See the free functions `diagnose`
+  /// and `save_profile`.
   Diagnosis diagnose() const;
   void save(const std::filesystem::path& path) const;
 

@@ -1,5 +1,5 @@
-// Random numbers are counter-based: for a given seed, eager and replayed runs, the CPU and the GPU,
-// and any number of threads draw the same bits.
+// Random tensors and dropout. The generator is counter-based (Philox): for a given seed, eager and
+// replayed runs, the CPU and the GPU, and any number of threads draw the same bits.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,7 @@ void manual_seed(std::uint64_t seed);
 
 struct RandomOptions {
   Device device = Device::cpu();
-  Generator* generator = nullptr;  ///< Left out, this thread's.
+  Generator* generator = nullptr;  ///< Left out, this thread's generator.
 };
 
 struct RandomLikeOptions {
@@ -49,7 +49,7 @@ struct RandomLikeOptions {
 Tensor rand(const Shape& shape, const RandomOptions& options = {});
 /// Standard normal.
 Tensor randn(const Shape& shape, const RandomOptions& options = {});
-/// Those two, with the shape and the device of x.
+/// `rand` and `randn`, with the shape and the device of x.
 Tensor rand_like(const Tensor& x, const RandomLikeOptions& options = {});
 Tensor randn_like(const Tensor& x, const RandomLikeOptions& options = {});
 /// Uniform in [low, high).

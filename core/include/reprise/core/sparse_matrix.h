@@ -1,3 +1,4 @@
+// Sparse matrices in CSR form, and their products with dense matrices (SpMM).
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ struct SortedEntries {
   Tensor order;  ///< Entry e of the pattern was given at place `order[e]`.
 };
 
-/// On the CPU. The indices must be in range.
+/// Sorts entries by row, then column, on the CPU. The indices must be in range.
 SortedEntries sort_entries(const Shape& shape, std::span<const std::int32_t> rows,
                            std::span<const std::int32_t> columns);
 

@@ -1,3 +1,4 @@
+// The tensor: a strided view of reference-counted storage, and its link into the autograd graph.
 #pragma once
 
 #include <cstddef>

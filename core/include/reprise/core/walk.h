@@ -1,4 +1,5 @@
-// One walk over a struct's fields serves parameters, device moves, files and `compile`.
+// Reflection by the visitor pattern: one walk over a struct's fields serves parameters, device
+// moves, files and `compile`.
 //
 // It passes through structs with REPRISE_FIELDS, optionals, unique pointers, tuples, lists and maps
 // with string keys. A struct whose names are only known at run time defines instead
@@ -56,7 +57,8 @@ concept Walkable =
     kIsInstance<T, std::optional> || kIsInstance<T, std::unique_ptr> ||
     kIsInstance<T, std::variant> || TupleLike<T> || requires(T& list) { std::begin(list); };
 
-/// It admits a class that is not Walkable, so that the walk's own message is the first error.
+/// The concept admits a class that is not Walkable, so that the walk's own message is the first
+/// error.
 template <class T>
 concept MaybeModel = Walkable<T> || (std::is_class_v<T> && !std::is_base_of_v<ConstModelRef, T>);
 
@@ -193,7 +195,7 @@ class ConstModelRef {
   void (*walk_)(const void*, FieldVisitor&);
 };
 
-/// Likewise, for a function that changes them.
+/// A reference to a model of any type, for a function that changes its fields.
 class ModelRef : public ConstModelRef {
  public:
   template <detail::MaybeModel Model>

@@ -1,4 +1,4 @@
-// Tensors over memory that is not the library's. See also dlpack.h and eigen.h.
+// Zero-copy tensors over memory that is not the library's. See also dlpack.h and eigen.h.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,8 @@ struct WrapOptions {
   /// In elements. Left out, the layout is row-major.
   std::optional<Strides> strides = std::nullopt;
   Device device = Device::cpu();  ///< Where the memory is.
-  /// Held for as long as any tensor views the memory. Without one, the memory must outlive them.
+  /// Held for as long as any tensor views the memory. Without an owner, the memory must outlive the
+  /// tensors.
   std::shared_ptr<const void> owner = nullptr;
 };
 

@@ -1,3 +1,4 @@
+// Detects an MPI launcher, such as mpirun or srun, from the environment.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The Transport over MPI's non-blocking collectives, and `world()`.
 #include <mpi.h>
 
 #include <algorithm>
@@ -34,7 +35,7 @@ class Runtime {
     return runtime;
   }
 
-  /// MPI_Finalize waits for all ranks. Where a group has not ended in order, this one just exits,
+  /// MPI_Finalize waits for all ranks. Where a group has not ended in order, this rank just exits,
   /// on which the launcher ends the others.
   ~Runtime() {
     if (is_ours_ && open_groups == 0 && !answer_of(MPI_Finalized)) MPI_Finalize();

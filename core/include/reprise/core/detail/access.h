@@ -1,4 +1,5 @@
-// The insides of the public classes, for the library's own source files.
+// The insides of the public classes, for the library's own source files: the autograd graph's
+// nodes, a parameter's cell, and a tensor's private members.
 #pragma once
 
 #include <atomic>
@@ -43,7 +44,7 @@ struct Node {
   bool is_overwritten = false;  ///< By `assign`, so that its gradient no longer applies.
   std::vector<Edge> inputs;
   GradientFunction gradient;                  ///< Empty once `backward` has been here.
-  std::shared_ptr<const ParameterForm> form;  ///< Of a parameter that is not plain and dense.
+  std::shared_ptr<const ParameterForm> form;  ///< Set if a parameter is not plain and dense.
 };
 
 /// What a Parameter or a Buffer is a handle to.

@@ -1,4 +1,5 @@
-// A kernel struct behind one interface, so that what follows `launch` is no template.
+// Type erasure for kernels: any kernel struct behind one interface, so that what follows `launch`
+// is no template.
 #pragma once
 
 #include <cstdint>
@@ -91,8 +92,8 @@ class AnyKernel {
   virtual bool serves(Device device) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CpuStream& stream) const = 0;
   virtual kernels::Prepared prepare_on(kernels::CudaStream& stream) const = 0;
-  /// Whether it passes data to other ranks. They record and replay their steps at other calls, so a
-  /// plan neither drops such a launch nor captures it into a CUDA Graph.
+  /// Whether the kernel passes data to other ranks. Those ranks record and replay their steps at
+  /// other calls, so a plan neither drops such a launch nor captures it into a CUDA Graph.
   virtual bool is_exchange() const { return false; }
   virtual void run_on(kernels::CpuStream& stream) const = 0;
   virtual void run_on(kernels::CudaStream& stream) const = 0;

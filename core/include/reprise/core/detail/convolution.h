@@ -22,9 +22,9 @@ void require_small_convolution(const char* op, const ConvGeometry& g, const Shap
 Tensor convolve(const char* op, const Tensor& images, const Tensor& weight, const Tensor& bias,
                 const ConvGeometry& g, Activation activation);
 
-/// Uninitialised, in the layout of the device's kernels.
+/// An uninitialised filter, in the layout of the device's kernels.
 Tensor new_filter(const char* op, const ConvGeometry& g, Device device);
-/// `weight` in that layout and outside autograd, copied only if need be.
+/// `weight` in the layout of the device's kernels and outside autograd, copied only if need be.
 Tensor as_filter(const char* op, const Tensor& weight, const ConvGeometry& g);
 
 /// The gradient of the bias, from that of the result in the device's layout for images.

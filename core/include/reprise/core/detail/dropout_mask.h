@@ -1,3 +1,4 @@
+// Dropout whose mask is recomputed from a counter-based random draw, and never stored.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@ class DropoutMask {
 
   bool drops() const { return draw_.defined(); }
   DropoutRule rule() const { return {draw_, threshold_, scale_}; }
-  /// For a mask that drops. Without a gradient.
+  /// Applies a mask for which `drops()` holds. The result has no gradient.
   Tensor apply(const Tensor& input, Activation activation = Activation::none) const;
 
  private:

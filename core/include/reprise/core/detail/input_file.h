@@ -31,7 +31,7 @@ struct ByteStream {
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
-  /// Over the contents of a file, which must outlive it.
+  /// Reads a file's contents from memory, which must outlive this object.
   explicit InputFile(std::span<const std::byte> contents);
 
   const std::string& name() const { return name_; }

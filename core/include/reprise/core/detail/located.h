@@ -1,3 +1,5 @@
+// A registry, by address, of the objects that hold a model's state.
+//
 // C++ cannot list a struct's members, so a forgotten one is found by its address: whatever holds
 // parameters or buffers is registered, and the walk knows the bytes that each struct covers.
 #pragma once

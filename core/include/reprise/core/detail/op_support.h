@@ -1,4 +1,4 @@
-// What the library's ops are written with.
+// Helpers for writing ops: operand checks, strides and broadcasting, and element-wise launches.
 #pragma once
 
 #include <cstdint>
@@ -24,9 +24,9 @@ void require_indices(const char* op, const Tensor& x, const char* role = "the in
 void require_shape(const char* op, const Tensor& x, const Shape& shape, const char* role);
 /// `dim` counted from the front, among the axes of `shape` and `extra` more.
 int to_axis(const char* op, std::int64_t dim, const Shape& shape, int extra = 0);
-/// For both the dense and the sparse `linear`.
+/// Checks the operands of both the dense and the sparse `linear`.
 void check_linear(const Shape& input, const Weight& weight, const Tensor& bias);
-/// Before a user writes to x.
+/// Throws if x is read-only. Call it before a user writes to x.
 void require_writable(const char* op, const Tensor& x);
 /// The indices of an int32 or int64 tensor, checked to be in [0, limit).
 std::vector<std::int32_t> checked_indices(const char* op, const Tensor& x, std::int64_t limit,
@@ -34,7 +34,7 @@ std::vector<std::int32_t> checked_indices(const char* op, const Tensor& x, std::
 
 // Layouts. None of these is seen by autograd.
 
-/// Uninitialised. The strides leave no gaps.
+/// An uninitialised tensor. The strides leave no gaps.
 Tensor allocate(const char* op, const Shape& shape, const Strides& strides, DType dtype,
                 Device device);
 Tensor allocate(const char* op, const Shape& shape, DType dtype, Device device);
@@ -45,7 +45,7 @@ Tensor restride(const Tensor& x, const Shape& shape, const Strides& strides,
 Strides dense_strides(const Tensor& x);
 /// x in the layout that `strides` give, copied only if need be.
 Tensor with_strides(const char* op, const Tensor& x, const Strides& strides);
-/// Contiguous and outside autograd, as a kernel takes it. An undefined x stays so.
+/// x made contiguous and outside autograd, as a kernel takes it. An undefined x stays so.
 Tensor plain(const Tensor& x);
 /// A contiguous x as [axes before `first`, those from `first` up to `last`, the others].
 Tensor fold(const Tensor& x, int first, int last);
@@ -76,7 +76,8 @@ struct Argument {
 /// broadcast to y.
 void map_into(const char* op, int function, const Tensor& y,
               std::initializer_list<Argument> arguments);
-/// Likewise into a new tensor, which is laid out as the first argument of full size is.
+/// Writes a function's results into a new tensor, which is laid out as the first argument of full
+/// size is.
 Tensor map(const char* op, int function, DType result, std::initializer_list<Argument> arguments);
 
 template <class Result, class... Args>
@@ -92,8 +93,8 @@ Tensor map(const char* op, const Args&... arguments) {
 /// Whether nothing else refers to the memory of x, which it covers without repeating an element.
 bool is_expendable(const Tensor& x);
 
-/// F(dy, others...), for a gradient function that has no further use for dy. Usually no one else
-/// has either, and the result takes its place: one large tensor fewer, where memory peaks.
+/// F(dy, others...), for a gradient function that has no further use for dy. Usually nothing else
+/// holds dy, and the result overwrites it: one large tensor fewer, where memory peaks.
 template <class F, class... Args>
 Tensor map_gradient(const char* op, const Tensor& dy, const Args&... others) {
   if (!is_expendable(dy)) return map<F>(op, dy, others...);
@@ -104,7 +105,7 @@ Tensor map_gradient(const char* op, const Tensor& dy, const Args&... others) {
 /// A saved tensor for a gradient function to overwrite: a copy, if the function may run again.
 Tensor to_use_up(const Tensor& saved);
 
-/// Copies, broadcasts and converts. The two do not overlap.
+/// Copies, broadcasts and converts. The source and the target do not overlap.
 void copy_into(const char* op, const Tensor& target, const Argument& source);
 
 /// F(x, constants...) with the gradient that F declares.

@@ -1,4 +1,5 @@
-// Writing files so that neither a kill, a full disk nor another run destroys an earlier result.
+// Atomic file writes (write a temporary, then rename it) and folder locks, so that neither a kill,
+// a full disk nor another run destroys an earlier result.
 #pragma once
 
 #include <cstdio>
@@ -44,7 +45,7 @@ class Replacement {
 void replace_file(const std::filesystem::path& path, std::string_view bytes,
                   Durability durability = Durability::synced);
 
-/// With its parents.
+/// Makes any missing parent folders too.
 void make_folder(const std::filesystem::path& path);
 
 /// Claims a folder for as long as this object and its process live, by a lock on `file` in it,

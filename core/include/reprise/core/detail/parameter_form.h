@@ -40,7 +40,7 @@ class ParameterForm : public std::enable_shared_from_this<ParameterForm> {
   virtual Tensor convolve(const char* op, const Tensor& images, const Tensor& values,
                           const Tensor& bias, const ConvGeometry& geometry,
                           Activation activation) const = 0;
-  /// For the profiler: how that convolution compares with a dense one on the CPU.
+  /// For the profiler: how the packed convolution compares with a dense one on the CPU.
   virtual SparseLayerProfile assess(const ConvGeometry& geometry) const = 0;
 
   /// What another rank needs to make the same form with `from_description`.
@@ -61,7 +61,7 @@ class ParameterUse {
   };
 
   Seen seen() const;
-  /// The latest use in training counts, or else the first.
+  /// The latest use in training counts, or else the first use.
   void note(const ConvGeometry& geometry);
   void note_as_tensor();
 

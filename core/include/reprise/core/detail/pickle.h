@@ -59,7 +59,7 @@ class Pickle {
 
   const PickleValue& root() const { return *root_; }
   const std::deque<PickleValue>& values() const { return values_; }
-  /// Up to the pickle's own end. Other bytes may follow it.
+  /// The length up to the pickle's own end. Other bytes may follow it.
   std::size_t size_in_bytes() const { return length_; }
 
   /// The items of a sequence of at least `count`. Otherwise throws, saying that `what` is wrong.

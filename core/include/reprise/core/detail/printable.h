@@ -1,3 +1,4 @@
+// Escapes text from outside before it is shown in a terminal.
 #pragma once
 
 #include <string>

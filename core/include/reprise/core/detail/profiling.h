@@ -1,4 +1,4 @@
-// What the layers above tell the profiler.
+// The profiler's hooks for the layers above core: module names, and a data loader's timings.
 #pragma once
 
 #include <memory>

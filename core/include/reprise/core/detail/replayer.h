@@ -1,4 +1,5 @@
-// What is behind `compile`, apart from the types of one step's arguments and result.
+// The type-erased engine behind `compile`: `Call` hides the types of a step's arguments and result
+// from `Replayer`, which traces and replays it.
 #pragma once
 
 #include <memory>
@@ -22,7 +23,7 @@ class Call {
   /// Tells apart calls whose arguments differ in type.
   virtual const void* signature() const = 0;
   virtual void visit_arguments(FieldVisitor& visitor) = 0;
-  /// Runs the step: with `rewrite`, on copies of the arguments which that has visited first.
+  /// Runs the step: with `rewrite`, on copies of the arguments which `rewrite` has visited first.
   virtual void invoke(FieldVisitor* rewrite) = 0;
   virtual void visit_result(FieldVisitor& visitor) = 0;
   virtual std::shared_ptr<const void> copy_result() const = 0;

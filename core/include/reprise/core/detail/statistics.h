@@ -1,4 +1,4 @@
-// Summaries of measurements.
+// Summaries of measurements: the median, and rows sorted by their time.
 #pragma once
 
 #include <algorithm>

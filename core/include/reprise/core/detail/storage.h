@@ -1,3 +1,4 @@
+// The reference-counted memory behind tensors, and the logical clock that dates its writes.
 #pragma once
 
 #include <atomic>
@@ -58,9 +59,9 @@ class Storage {
   std::atomic<int> references = 0;
   std::atomic<int> references_from_traces = 0;
   int buffer = 0;                     ///< Its place in the trace of the step that made it, if any.
-  StorageRef owner;                   ///< Of borrowed memory.
+  StorageRef owner;                   ///< The storage that lends the memory, if any.
   std::shared_ptr<Storage*> witness;  ///< Lets a recording see whether this is still alive.
-  Storage* next_free = nullptr;       ///< While the allocator caches it.
+  Storage* next_free = nullptr;       ///< The link in the allocator's free list.
 };
 
 inline StorageRef::StorageRef(Storage* storage) noexcept : storage_(storage) {

@@ -13,19 +13,20 @@
 namespace reprise::detail {
 
 struct StoredType {
-  std::string_view name;  ///< In safetensors.
+  std::string_view name;  ///< The name in safetensors.
   std::string_view numpy;
   std::string_view torch_dtype, torch_storage;
   std::uint64_t size;
   DType loaded_as;
-  /// Converts `count` elements. False if a value does not fit. Null if they need no conversion.
+  /// Converts `count` elements. False if a value does not fit. Null if the type needs no
+  /// conversion.
   bool (*convert)(const char* from, char* to, std::size_t count);
-  /// One little-endian element, which need not be aligned.
+  /// Reads one little-endian element, which need not be aligned.
   double (*to_double)(const char* from);
 
   /// Null if no type has `name` in that column.
   static const StoredType* find(std::string_view StoredType::* column, std::string_view name);
-  /// The one in which a tensor is saved.
+  /// The stored type in which a tensor of `dtype` is saved.
   static const StoredType& of(DType dtype);
 
   /// A row-major tensor from little-endian elements, in no more memory than its own. `what` names

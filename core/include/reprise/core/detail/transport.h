@@ -1,5 +1,5 @@
-// How ranks reach each other's host memory. MPI's is in an optional target, so that core needs
-// none.
+// The interface for non-blocking collectives (all-gather, all-reduce, broadcast) on host memory.
+// Its MPI implementation is an optional target, so that core needs no MPI.
 #pragma once
 
 #include <cstddef>
@@ -29,16 +29,16 @@ class Transport {
   virtual Place place() const = 0;
   /// The result will hold every rank's `mine`, in their order, until the next gather.
   virtual std::span<const std::byte> start_gather(std::span<const std::byte> mine) = 0;
-  /// In place.
+  /// Starts a collective that works in place on `data`.
   virtual void start(const Collective& collective, void* data) = 0;
   /// Moves the operation on, and tells whether it is done.
   virtual bool poll() = 0;
   /// For a group that did not end in order: at exit, do not wait for the other ranks.
   virtual void abandon() = 0;
 
-  /// To every other rank.
+  /// Sends the heartbeat to every other rank.
   virtual void send_heartbeat(Heartbeat heartbeat) = 0;
-  /// The next that has arrived, with its sender.
+  /// The next heartbeat that has arrived, with its sender.
   virtual std::optional<std::pair<int, Heartbeat>> receive_heartbeat() = 0;
 };
 

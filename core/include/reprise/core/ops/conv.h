@@ -23,8 +23,8 @@ struct Conv2dOptions {
   REPRISE_FIELDS(stride, padding, dilation, groups, activation)
 };
 
-/// For x [batch, in, height, width] or one such image, weight [out, in / groups, rows, columns] and
-/// bias [out].
+/// Convolves x [batch, in, height, width] or one such image with weight [out, in / groups, rows,
+/// columns] and bias [out].
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv2dOptions& options = {});
 Tensor conv2d(const Tensor& x, const Parameter& weight, const Tensor& bias = {},
@@ -39,7 +39,8 @@ struct Conv1dOptions {
   REPRISE_FIELDS(stride, padding, dilation, groups, activation)
 };
 
-/// For x [batch, in, length] or one such signal, weight [out, in / groups, taps] and bias [out].
+/// Convolves x [batch, in, length] or one such signal with weight [out, in / groups, taps] and bias
+/// [out].
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv1dOptions& options = {});
 Tensor conv1d(const Tensor& x, const Parameter& weight, const Tensor& bias = {},

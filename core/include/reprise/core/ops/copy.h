@@ -1,3 +1,4 @@
+// Ops that copy elements: cloning, assignment in place, concatenation and padding.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@ Tensor contiguous(const Tensor& x);
 /// a parameter or a buffer. It has no gradient, so outside NoGrad it throws if the source needs
 /// one, and `backward` throws if it meets what was overwritten.
 void assign(const Tensor& target, const Operand& source);
-/// Pruned weights stay zero.
+/// `assign` to a parameter. Pruned weights stay zero.
 void assign(const Parameter& target, const Operand& source);
 
 /// Joins tensors along an axis that they have.

@@ -22,7 +22,7 @@ Tensor& operator/=(Tensor& a, const Operand& b);
 
 /// Always float32.
 Tensor pow(const Operand& base, const Operand& exponent);
-/// NaN if either is. A tie shares the gradient.
+/// NaN if either operand is NaN. A tie shares the gradient.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 /// The gradient passes where low <= x <= high.
@@ -39,7 +39,7 @@ Tensor operator<(const Operand& a, const Operand& b);
 Tensor operator<=(const Operand& a, const Operand& b);
 Tensor operator>(const Operand& a, const Operand& b);
 Tensor operator>=(const Operand& a, const Operand& b);
-/// Of bool tensors.
+/// The logic operators take bool tensors.
 Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);
 Tensor operator!(const Tensor& x);
@@ -50,7 +50,7 @@ Tensor isfinite(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor square(const Tensor& x);
 Tensor relu(const Tensor& x);
-// So do these, and their gradient is zero.
+// These keep the type of x, and their gradient is zero.
 Tensor sign(const Tensor& x);
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);

@@ -32,16 +32,16 @@ struct ValuesAndIndices {
   REPRISE_FIELDS(values, indices)
 };
 
-// A NaN wins. An index is that of the first winner, and over several axes it counts through them in
-// row-major order.
+// In the maxima and minima below, a NaN wins. An index is that of the first winner, and over
+// several axes it counts through them in row-major order.
 
-/// Over all elements. Ties share the gradient.
+/// The extreme of all elements. Ties share the gradient.
 Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 /// The gradient goes to the element at `indices`.
 ValuesAndIndices max(const Tensor& x, const Dims& dims, const ReduceOptions& options = {});
 ValuesAndIndices min(const Tensor& x, const Dims& dims, const ReduceOptions& options = {});
-/// The values alone. Ties share the gradient.
+/// The extreme values, without their indices. Ties share the gradient.
 Tensor amax(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor amin(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor argmax(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});

@@ -1,3 +1,4 @@
+// Softmax and log-softmax along one axis.
 #pragma once
 
 #include "reprise/core/tensor.h"

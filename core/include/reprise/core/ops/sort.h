@@ -1,4 +1,4 @@
-// Sorting is stable, and counts NaN as the largest value.
+// Sort, argsort and top-k along one axis. Sorting is stable, and counts NaN as the largest value.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Views share the memory of x and launch nothing.
+// Strided views: reshaping, transposing, slicing. They share the memory of x and launch nothing.
 #pragma once
 
 #include <cstdint>
