@@ -1,3 +1,4 @@
+// Decodes a JPEG or PNG file, and splits its interleaved pixels into grey or RGB planes.
 #include "images/decode.h"
 
 #include <algorithm>

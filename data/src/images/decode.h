@@ -21,7 +21,7 @@ struct EncodedImage {
   [[noreturn]] void fail_damaged(const char* cause) const;
 };
 
-/// Each gives [height, width, 1 or 3]: uint8, or for 16-bit samples float32 from 0 to 255.
+/// Both decoders give [height, width, 1 or 3]: uint8, or for 16-bit samples float32 from 0 to 255.
 Tensor decode_jpeg(const EncodedImage& image, bool prefers_grey);
 Tensor decode_png(const EncodedImage& image);
 

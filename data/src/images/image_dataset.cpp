@@ -1,3 +1,5 @@
+// Image augmentation as in torchvision: centre, random and random resized crops, horizontal flips
+// and normalisation.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -16,7 +18,7 @@ using detail::Framing;
 
 constexpr std::int64_t kLongestSide = 1 << 16;
 
-// Of Crop::random_resized. They are torchvision's.
+// The constants of Crop::random_resized, which are torchvision's.
 constexpr int kAttempts = 10;
 constexpr double kLeastArea = 0.08;
 constexpr double kWidestAspect = 4.0 / 3;
@@ -30,7 +32,7 @@ class Chance {
 
   /// In [0, 1).
   double next() { return numbers_.span<const float>()[used_++]; }
-  /// Both ends included, in either order.
+  /// A random integer from a to b, which are both included and may come in either order.
   std::int64_t between(std::int64_t a, std::int64_t b) {
     return std::min(a, b) +
            static_cast<std::int64_t>(next() * static_cast<double>(std::abs(b - a) + 1));

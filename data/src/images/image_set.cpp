@@ -1,3 +1,4 @@
+// A set of labelled images, held in memory or decoded from files on demand.
 #include "images/decode.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"

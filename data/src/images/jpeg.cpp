@@ -67,7 +67,8 @@ class JpegDecoder {
     return colours;
   }
 
-  /// After any other warning the library would make up the pixels that are lost.
+  /// Lets only harmless warnings pass. After any other, the library would make up the pixels that
+  /// are lost.
   void on_warning() {
     switch (errors_.msg_code) {
       case JWRN_ADOBE_XFORM:

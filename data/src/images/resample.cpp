@@ -1,3 +1,4 @@
+// Antialiased bilinear resizing, as a separable triangle filter.
 #include "images/resample.h"
 
 #include <algorithm>
@@ -48,9 +49,9 @@ class TriangleFilter {
   std::vector<Taps> taps_;
 };
 
-// In both of these, `from` is the corner of the framed part.
+// In `crop_plane` and `resize_planes`, `from` is the corner of the framed part.
 
-/// `to` holds zeros.
+/// `to` must hold zeros, which remain as the padding.
 template <class T>
 void crop_plane(const T* from, std::int64_t pitch, const Framing& down, const Framing& across,
                 float* to) {

@@ -1,3 +1,4 @@
+// Makes a batch under its own random seeds, and starts its asynchronous upload from pinned memory.
 #include "loader/batch_maker.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@
 namespace reprise::detail {
 namespace {
 
-/// While it lives, a dataset finds the loop's thread just as it would a worker.
+/// While a Job lives, a dataset finds the same thread state on the loop's thread as on a worker.
 class Job final : public BatchJob {
  public:
   Job(const BatchRecipe& recipe, Device device, const std::atomic<bool>& called_off)
@@ -40,7 +41,7 @@ class Job final : public BatchJob {
   Generator generator_{0};
   UseGenerator use_generator_{generator_};
   NoGrad no_grad_;
-  UseMode mode_{Mode::unstated};  // The loop's may change while batches are made ahead.
+  UseMode mode_{Mode::unstated};  // The loop's mode may change during prefetching.
   Profiler::Pause unprofiled_;
   std::optional<PinNewTensors> pinning_;
 };
@@ -50,7 +51,7 @@ class Mover final : public FieldVisitor {
  public:
   explicit Mover(Device device) : device_(device) {}
 
-  /// Starts the copies that fill them.
+  /// Starts the copies that fill the tensors on the device.
   std::unique_ptr<Upload> start() {
     if (copies_.empty()) return nullptr;
     auto upload = std::make_unique<Upload>();
@@ -95,7 +96,7 @@ class Stopwatch {
     const double wall = std::chrono::duration<double>(Clock::now() - start_).count();
     const system::ThreadUsage usage = system::thread_usage();
     const double computing = std::min(wall, usage.cpu_seconds - usage_.cpu_seconds);
-    // A thread that never slept has lost the rest to other threads, which is no reason for more.
+    // A thread that never slept lost the rest to other threads: no reason for more workers.
     return {wall, computing, usage.sleeps > usage_.sleeps ? wall - computing : 0};
   }
 

@@ -1,3 +1,4 @@
+// The work of a loader's worker: from a position in an epoch to a batch on its device.
 #pragma once
 
 #include <atomic>
@@ -37,7 +38,7 @@ class BatchMaker {
   /// Throws if the dataset's size is not what it was.
   void check_size() const;
 
-  /// It gives up between two samples once `called_off` is set. Only a `timed` batch has a cost.
+  /// Gives up between two samples once `called_off` is set. Only a `timed` batch has a cost.
   MadeBatch make(const data::LoaderPosition& position, const std::atomic<bool>& called_off,
                  bool timed) const noexcept;
 

@@ -1,5 +1,6 @@
-// Nothing is ever evicted. An epoch reads each sample once, so whichever are held, the same share
-// of it hits, and putting out the least recently used would only lower that.
+// The cache of samples behind data::Cached. Nothing is ever evicted. An epoch reads each sample
+// once, so the hit rate is the same whichever samples are held, and LRU eviction would only lower
+// it.
 #include "reprise/data/cached.h"
 
 #include <algorithm>

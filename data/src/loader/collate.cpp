@@ -1,4 +1,4 @@
-// Batches from samples, and from the rows of tensors.
+// Collation: stacks samples into a batch, and selects a TensorDataset's rows.
 #include "reprise/data/collate.h"
 
 #include <cstring>

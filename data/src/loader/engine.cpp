@@ -62,8 +62,9 @@ class LoaderEngine::Impl {
     --remaining_;
     position_ = maker_.sampler().after(position_);
 
-    // This waits for the copy before, which keeps the host from running ever further ahead of a
-    // GPU on ever more pinned memory. It is a wait for earlier steps, and counts as part of this.
+    // Replacing `upload_` waits for the previous upload, which keeps the host from running ever
+    // further ahead of a GPU on ever more pinned memory. It is a wait for earlier steps, and counts
+    // as part of this step.
     upload_ = std::move(made.upload);
     batch_ = std::move(made.batch);
     return batch_;
@@ -101,8 +102,8 @@ class LoaderEngine::Impl {
     return std::chrono::duration<double>(time).count();
   }
 
-  /// In a forked child its workers are gone, and may have left its queue locked or half written. So
-  /// it can be neither used nor destroyed.
+  /// In a forked child the prefetcher's workers are gone, and may have left its queue locked or
+  /// half written. So it can be neither used nor destroyed.
   void abandon_inherited_prefetcher() {
     if (std::exchange(fork_depth_, fork_depth()) == fork_depth()) return;
     [[maybe_unused]] const Prefetcher* abandoned = prefetcher_.release();

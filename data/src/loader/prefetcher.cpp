@@ -1,6 +1,7 @@
-// Whoever makes a batch first claims the next slot of the queue, so batches come out in order
-// whichever thread is quickest. The consumer is one of the makers: it never waits for a batch that
-// no one has begun, and with no workers it makes them all.
+// Prefetching through a bounded producer-consumer queue. A thread that makes a batch first claims
+// the next slot of the queue, so batches come out in order whichever thread is quickest. The
+// consumer is one of the makers: it never waits for a batch that no one has begun, and with no
+// workers it makes them all.
 #include "loader/prefetcher.h"
 
 #include <algorithm>

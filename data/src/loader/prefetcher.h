@@ -1,3 +1,4 @@
+// Prefetching: worker threads make batches ahead of the training step.
 #pragma once
 
 #include <atomic>
@@ -25,7 +26,8 @@ class Prefetcher {
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
-  /// The next batch. `step_seconds` is how long the consumer spent on the last, if it is known.
+  /// The next batch. `step_seconds` is how long the consumer spent on the previous batch, if it is
+  /// known.
   MadeBatch take(std::optional<double> step_seconds, const LoaderWatch& watch);
   /// Empties the queue and leaves the workers idle until `take` asks for the batch at `position`.
   void restart_at(const data::LoaderPosition& position);
@@ -59,7 +61,7 @@ class Prefetcher {
   LoaderWatch watch_;
   std::uint64_t claims_ = 0;
   int busy_ = 0;   // Workers that have been called and have not gone back to sleep.
-  int calls_ = 0;  // Of those, the ones that have yet to wake.
+  int calls_ = 0;  // The busy workers that have yet to wake.
   cpu::CoreLoan loan_;
   std::atomic<bool> called_off_ = false;
   bool stopping_ = false;

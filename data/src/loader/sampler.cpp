@@ -1,3 +1,5 @@
+// Sampling: Fisher-Yates shuffles, weighted draws with replacement, bucketing by length, sharding
+// and random splits.
 #include "loader/sampler.h"
 
 #include <algorithm>

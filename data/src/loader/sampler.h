@@ -1,3 +1,4 @@
+// The sampler, which gives each batch its sample indices and random seeds.
 #pragma once
 
 #include <array>
@@ -62,7 +63,7 @@ class Sampler {
   std::int64_t batches_ = 0;
 
   mutable ForkSafeMutex mutex_;
-  mutable std::array<std::shared_ptr<const Epoch>, 2> recent_;  // An even and an odd one.
+  mutable std::array<std::shared_ptr<const Epoch>, 2> recent_;  // An even and an odd epoch.
 };
 
 }  // namespace reprise::detail

@@ -1,3 +1,4 @@
+// Sizes a loader's pool of workers from moving averages of the time for a batch and for a step.
 #include "loader/staffing.h"
 
 #include <algorithm>

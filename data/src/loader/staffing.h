@@ -1,3 +1,4 @@
+// Autotuning of the number of a loader's worker threads.
 #pragma once
 
 #include <optional>
@@ -8,7 +9,7 @@ namespace reprise::detail {
 struct BatchCost {
   double wall = 0;
   double computing = 0;
-  double asleep = 0;  ///< For a disk, say.
+  double asleep = 0;  ///< Waiting for a disk, say.
 };
 
 /// Decides how many of a loader's workers run, from what batches and steps have taken of late.
@@ -23,7 +24,8 @@ class Staffing {
   void record_delivery(bool was_ready);
 
   int workers() const;
-  /// Whether they are too few for the step, so that its thread had better make a batch than wait.
+  /// Whether the workers are too few for the step, so that its thread had better make a batch than
+  /// wait.
   bool is_short_handed() const;
   /// The cores that so many busy workers take up.
   int cores_for(int busy) const;
@@ -31,7 +33,7 @@ class Staffing {
   bool are_batches_cheap() const;
 
  private:
-  /// Of the last several values, so that one slow batch changes little.
+  /// A moving average of the last several values, so that one slow batch changes little.
   class RecentMean {
    public:
     void add(double value);

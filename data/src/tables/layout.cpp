@@ -1,3 +1,4 @@
+// Sniffs a CSV file's separator, title, header and decimal mark from a sample of its first rows.
 #include "tables/layout.h"
 
 #include <algorithm>
@@ -56,10 +57,11 @@ struct Sample {
   FieldStore store = {};
   std::vector<SampleRow> rows = {};
   std::size_t width = 1;  // The commonest number of fields above one.
-  std::size_t votes = 0;  // The rows that have it.
+  std::size_t votes = 0;  // The number of rows that have `width` fields.
 };
 
-/// Consumes nothing. It stops at a malformed row, which the reader reports when it gets there.
+/// Splits the first rows without consuming them. It stops at a malformed row, which the reader
+/// reports when it gets there.
 Sample take_sample(TextBuffer& input, CsvDialect dialect) {
   Sample sample{.dialect = dialect};
   std::map<std::size_t, std::size_t> rows_of_width;

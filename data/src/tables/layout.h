@@ -1,3 +1,4 @@
+// Detection of a CSV file's dialect and header.
 #pragma once
 
 #include <cstddef>

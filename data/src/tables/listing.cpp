@@ -1,3 +1,4 @@
+// Lists a folder's files and subfolders.
 #include "tables/listing.h"
 
 #include <algorithm>

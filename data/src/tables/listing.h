@@ -1,3 +1,4 @@
+// Folder listings in a fixed order, for the dataset readers.
 #pragma once
 
 #include <filesystem>

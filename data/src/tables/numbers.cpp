@@ -1,3 +1,4 @@
+// Parses numbers with either decimal mark and with grouped digits, whatever the locale.
 #include "tables/numbers.h"
 
 #include <algorithm>
@@ -12,7 +13,8 @@ namespace reprise::detail {
 namespace {
 
 constexpr std::string_view kTypographicMinus = "\u2212";
-/// Besides the point or comma: spaces of three widths, and the Swiss apostrophe.
+/// Thousands separators besides the point or comma: spaces of three widths, and the Swiss
+/// apostrophe.
 constexpr std::string_view kGroupMarks[] = {"\u00A0", "\u202F", "\u2009", " ", "'", "\u2019"};
 constexpr std::string_view kGapMarks[] = {"na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"};
 

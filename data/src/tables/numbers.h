@@ -9,8 +9,8 @@ namespace reprise::detail {
 /// A finite number as programs write it: "-1.5e3".
 std::optional<double> parse_plain_number(std::string_view text);
 
-/// Also with a plus sign, a typographic minus, or digits grouped in threes: "1.234,5" if the
-/// decimal mark is a comma.
+/// Like `parse_plain_number`, but also takes a plus sign, a typographic minus, or digits grouped in
+/// threes: "1.234,5" if the decimal mark is a comma.
 std::optional<double> parse_number(std::string_view text, char decimal_mark);
 
 /// What a text means under each decimal mark. "1,234" has two meanings, "1,5" one and "x" none.
@@ -29,7 +29,7 @@ struct NumberReadings {
   std::optional<double> with_point, with_comma;
 };
 
-/// Under either decimal mark.
+/// Whether the text is a number under either decimal mark.
 bool is_number(std::string_view text);
 
 /// Whether the text is empty, or a mark for a missing value.

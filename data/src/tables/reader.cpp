@@ -1,3 +1,4 @@
+// The CSV reader: streams rows, converts their fields, and reports errors by file and line.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -140,7 +141,7 @@ class CsvReader::Impl {
   }
 
   /// In a file that quotes nothing, two stray quotes would join all the rows between them. The
-  /// first field that has a line break settles whether this file is such a one.
+  /// first field that has a line break settles whether this file's quotes are stray.
   void refuse_stray_quotes() {
     const std::span joined = row_.fields();
     const detail::CsvDialect unquoted{.separator = layout_.dialect.separator, .quotes = false};

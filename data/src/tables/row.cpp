@@ -1,3 +1,4 @@
+// Splits a CSV row into fields. It scans for separators eight bytes at a time, in a 64-bit word.
 #include "tables/row.h"
 
 #include <algorithm>

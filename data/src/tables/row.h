@@ -1,3 +1,4 @@
+// The syntax of a CSV row: RFC 4180's quoting, with any separator and any line end.
 #pragma once
 
 #include <cstddef>
@@ -30,11 +31,11 @@ class CsvRow {
   /// Splits the row that starts `text`. `holds_end` says that no more text will follow.
   Status split(std::string_view text, bool holds_end, CsvDialect dialect);
 
-  // These describe a complete row, and last as long as its text.
+  // The accessors below describe a complete row, and are valid as long as its text is.
   std::span<const std::string_view> fields() const { return {fields_.data(), count_}; }
   /// The number of fields, not counting empty ones at the end. 0 for a blank row.
   std::size_t filled() const;
-  /// With the line end.
+  /// The row's length, with its line end.
   std::size_t bytes() const { return bytes_; }
   std::int64_t lines() const { return lines_; }
 

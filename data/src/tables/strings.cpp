@@ -1,3 +1,4 @@
+// Trimming, case folding, Unicode normalisation and UTF-8 validation, with utf8proc beyond ASCII.
 #include "tables/strings.h"
 
 #include <fmt/format.h>

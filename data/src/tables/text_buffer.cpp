@@ -1,3 +1,4 @@
+// Reads a text file in blocks, and converts it to UTF-8 with iconv.
 #include "tables/text_buffer.h"
 
 #include <iconv.h>

@@ -1,3 +1,4 @@
+// Buffered reading of a text file in any encoding, in bounded memory.
 #pragma once
 
 #include <cstddef>

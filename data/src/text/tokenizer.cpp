@@ -1,3 +1,4 @@
+// WordPiece by greedy longest match, and its vocabulary: read from vocab.txt or counted from texts.
 #include "reprise/data/tokenizer.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The only file that includes utf8proc.
+// BERT's text normalisation and word splitting, on utf8proc's Unicode tables.
 #include "text/words.h"
 
 #include <utf8proc.h>
@@ -105,7 +105,7 @@ class Splitter {
 
   bool lower_case_;
   std::string words_;
-  std::vector<Character> marks_;  // The few that are not accents, and so stay.
+  std::vector<Character> marks_;  // The few combining marks that are not accents, and so stay.
 };
 
 }  // namespace

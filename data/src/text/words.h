@@ -1,3 +1,4 @@
+// BERT's pre-tokenization, which splits text into words before WordPiece cuts them up.
 #pragma once
 
 #include <string>

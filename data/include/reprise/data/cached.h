@@ -1,3 +1,4 @@
+// An in-memory cache around a dataset whose samples are costly to make.
 #pragma once
 
 #include <cstddef>
@@ -12,12 +13,13 @@
 namespace reprise::data {
 
 struct CacheOptions {
-  /// Samples are kept as they come until this is reached. The others are made again each time.
+  /// Samples are kept as they come until they take this many bytes. Later ones are made again each
+  /// time.
   std::size_t max_bytes = std::size_t{1} << 30;
 };
 
 struct CacheStats {
-  std::int64_t samples = 0;  ///< Held now.
+  std::int64_t samples = 0;  ///< The number in the cache.
   std::size_t bytes = 0;
   std::int64_t hits = 0;
   std::int64_t misses = 0;
@@ -35,7 +37,7 @@ class SampleCache {
   SampleCache& operator=(SampleCache&&) noexcept;
   ~SampleCache();
 
-  /// Null if it is not held.
+  /// Null if the sample is not in the cache.
   const void* find(std::int64_t index) const;
   /// Keeps the sample if there is room. `fields` and `own_bytes` tell its size.
   void offer(std::int64_t index, std::shared_ptr<const void> sample, ConstModelRef fields,
@@ -65,7 +67,7 @@ class Cached {
  public:
   using Sample = detail::SampleOf<Dataset>;
 
-  /// It keeps or borrows the dataset as a Loader does.
+  /// Keeps or borrows the dataset as a Loader does.
   explicit Cached(Dataset&& dataset, const CacheOptions& options = {})
       : dataset_(std::forward<Dataset>(dataset)), cache_(size(), options) {}
 

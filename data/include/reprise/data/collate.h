@@ -1,3 +1,4 @@
+// Default collation: stacks samples into a batch, field by field.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +24,7 @@ using FieldColumn = std::vector<const T*>;
 /// Where a field lies in a sample, for messages.
 struct FieldPath {
   const FieldPath* outer = nullptr;
-  FieldName name = {};  ///< In a tuple, it has only a position.
+  FieldName name = {};  ///< In a tuple, a field has only a position.
 };
 
 void require_samples(std::size_t count);

@@ -1,3 +1,5 @@
+// A streaming reader of CSV (RFC 4180) and its dialects, which detects the separator, the header
+// and the decimal mark.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +13,8 @@
 
 namespace reprise::data {
 
-/// What is left out is detected. Where a file can be read in two ways, the reader throws and names
-/// the option that decides.
+/// An option that is left out is detected. Where a file can be read in two ways, the reader throws
+/// and names the option that decides.
 struct CsvOptions {
   /// Detected among comma, semicolon, tab and '|'. A space stands for any run of spaces and tabs.
   std::optional<char> separator = std::nullopt;
@@ -28,8 +30,8 @@ struct CsvOptions {
   bool quotes = true;
   /// Says that quoted fields hold line breaks, even where their lines look like rows of their own.
   bool line_breaks = false;
-  /// A name that iconv knows, such as "windows-1252". Left out, it is UTF-8. A byte-order mark
-  /// overrides it.
+  /// A name that iconv knows, such as "windows-1252". Left out, the file is read as UTF-8. A
+  /// byte-order mark overrides this option.
   std::string encoding = {};
 };
 
@@ -54,7 +56,7 @@ class CsvReader {
   /// The column of this name. If none is spelled exactly so, letter case, spaces and "_-#" are
   /// ignored. Throws if two columns match.
   std::optional<std::size_t> find_column(std::string_view name) const;
-  /// Likewise, but throws if there is none.
+  /// Like `find_column`, but throws if no column has this name.
   std::size_t column(std::string_view name) const;
 
   /// Moves to the next row that is not blank. False at the end of the file.
@@ -62,7 +64,8 @@ class CsvReader {
   /// The line on which the current row starts.
   std::int64_t line() const;
 
-  /// UTF-8, without quotes or padding. Valid until the next call of `next`.
+  /// A field of the current row, in UTF-8, without quotes or padding. Valid until the next call of
+  /// `next`.
   std::string_view text(std::size_t column) const;
   /// Whether the field is empty or a usual mark for a gap, such as NA, NaN or null.
   bool is_missing(std::size_t column) const;

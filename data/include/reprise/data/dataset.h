@@ -1,4 +1,5 @@
-// What a Loader reads. Its threads call a dataset at the same time, through const members.
+// Datasets, which a Loader reads by sample or by batch. The loader's threads call a dataset at the
+// same time, through const members.
 #pragma once
 
 #include <concepts>

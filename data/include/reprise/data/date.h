@@ -1,3 +1,4 @@
+// Calendar dates and periods, for daily time series.
 #pragma once
 
 #include <compare>
@@ -23,7 +24,7 @@ class Date {
   /// 1970-01-01
   constexpr Date() = default;
 
-  /// Nothing if there is no such day, or if the year does not have four digits.
+  /// Returns nothing if there is no such day, or if the year does not have four digits.
   static std::optional<Date> of(const CalendarDay& day);
   /// Takes 2024-02-01, 20240201, 1 Feb 2024 and February 1, 2024, with any of "-/." between the
   /// parts and an optional time after them. 01/02/2024 is taken only if `order` is given.

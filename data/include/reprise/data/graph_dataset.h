@@ -1,4 +1,4 @@
-// A reader for many small graphs, each of which has a class.
+// Graph classification datasets in the TU Dortmund format: many small graphs, each with a class.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +13,12 @@ namespace reprise::data {
 /// Plain data on the CPU. Nodes are numbered from 0 in each graph, in the order of the files.
 struct LabeledGraph {
   /// float32 [nodes, width]: a node's attributes and then its label, one-hot. If the files have
-  /// neither, it is a single 1.
+  /// neither, each row is a single 1.
   Tensor x;
   /// int64 [2, edges]: sources, then targets. Each edge is there once, and self-loops are not.
   Tensor edge_index;
-  /// Like x, but undefined if the files have neither. The rows of a repeated edge add up.
+  /// An edge's attributes and then its label, one-hot. Undefined if the files have neither. The
+  /// rows of a repeated edge add up.
   Tensor edge_attr;
   std::int64_t label = 0;  ///< A position in `class_names`.
 };

@@ -1,4 +1,4 @@
-// Labelled images: their files, and their way into a Loader.
+// Image classification datasets: reading their files, and augmenting the images for a Loader.
 //
 //   const data::ImageSplits cifar = data::read_images("cifar-10-batches-bin");
 //   data::ImageDataset train(cifar.train, {.crop = data::Crop::random, .padding = 4});
@@ -18,7 +18,7 @@
 
 namespace reprise::data {
 
-/// Images of bytes, each with a class. Copies share them.
+/// Images of bytes, each with a class. Copies share the images.
 class ImageSet {
  public:
   /// No images.
@@ -52,7 +52,7 @@ struct ImageSplits {
 };
 
 struct ImageReadOptions {
-  /// Of JPEGs and PNGs: 3 for RGB, or 1 for grey.
+  /// The channels to which JPEGs and PNGs are decoded: 3 for RGB, or 1 for grey.
   int channels = 3;
 };
 
@@ -62,7 +62,7 @@ ImageSplits read_images(const std::filesystem::path& path, const ImageReadOption
 
 /// How an image comes to have the size that was asked for.
 enum class Crop : std::uint8_t {
-  none,    ///< All of it is stretched.
+  none,    ///< The whole image is stretched.
   center,  ///< The middle is cut out.
   random,  ///< A random part is cut out.
   /// A random part is stretched: 8 to 100 % of the area, 3/4 to 4/3 as wide as it is high.
@@ -71,7 +71,8 @@ enum class Crop : std::uint8_t {
 
 /// Resizing is bilinear and antialiased. Whatever a crop takes from outside the image is black.
 struct ImageOptions {
-  /// Of the result. 0 stands for the size of the first image, which without a crop all must have.
+  /// The size of the result. 0 stands for the size of the first image, which without a crop all
+  /// must have.
   Size2d size = 0;
   Crop crop = Crop::none;
   /// Before a centre or random crop, resizes the image so that its shorter side has this length.

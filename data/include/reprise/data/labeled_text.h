@@ -1,3 +1,4 @@
+// Text classification datasets, read from a CSV file.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace reprise::data {
 /// detected, and where a file allows two answers the reader throws and names the option.
 struct LabeledTextOptions {
   std::string label_column = {};
-  /// They are joined by spaces, in this order.
+  /// The texts of these columns are joined by spaces, in this order.
   std::vector<std::string> text_columns = {};
   /// The labels of the classes, in order: for a test file, those of the training file. Any other
   /// label is then an error.
@@ -24,8 +25,8 @@ struct LabeledTextOptions {
 struct LabeledText {
   std::vector<std::string> texts;
   std::vector<std::int64_t> labels;  ///< Positions in `class_names`.
-  /// The labels that occur, as they are written: whole numbers in their order, or else words in
-  /// that of their bytes.
+  /// The labels that occur, as they are written: whole numbers in numerical order, or else words in
+  /// byte order.
   std::vector<std::string> class_names;
   /// The columns that were read: names, or numbers if there is no header.
   std::string label_column;

@@ -1,3 +1,5 @@
+// The data loader: shuffles, batches and prefetches a dataset on worker threads, and uploads the
+// batches to their device.
 #pragma once
 
 #include <concepts>
@@ -14,8 +16,8 @@
 
 namespace reprise::data {
 
-/// A batch, by the epoch and its number in that, both from 0. With the options and the seed, it
-/// decides all that a loader gives from there on.
+/// A batch, by the epoch and its number in that epoch, both from 0. With the options and the seed,
+/// it decides all that a loader gives from there on.
 struct LoaderPosition {
   std::int64_t epoch = 0;
   std::int64_t batch = 0;
@@ -28,7 +30,7 @@ struct LoaderStats {
   std::int64_t batches = 0;
   /// How long loops stood still for a batch, making it themselves included.
   double wait_seconds = 0;
-  /// The whole time in loops: that, and their bodies.
+  /// The whole time in loops: `wait_seconds`, and the loops' bodies.
   double loop_seconds = 0;
   int workers = 0;  ///< In use now.
 
@@ -74,8 +76,8 @@ class Loader {
     std::shared_ptr<detail::AnyBatch> batch_;
   };
 
-  /// From a SampleDataset or a BatchDataset. One that is a temporary or moved is kept. Any other is
-  /// borrowed, and must outlive the loader.
+  /// From a SampleDataset or a BatchDataset. A dataset that is a temporary or moved is kept. Any
+  /// other is borrowed, and must outlive the loader.
   template <class Dataset>
     requires SampleDataset<Dataset> || BatchDataset<Dataset>
   explicit Loader(Dataset&& dataset, const LoaderOptions& options = {})
@@ -98,11 +100,11 @@ class Loader {
 
   /// The batch after the last one given: what a checkpoint saves.
   LoaderPosition position() const { return engine_.position(); }
-  /// Makes the next loop begin there. What was made ahead is dropped, and until that loop no worker
-  /// touches the dataset.
+  /// Makes the next loop begin at `position`. What was made ahead is dropped, and until that loop
+  /// no worker touches the dataset.
   void seek(const LoaderPosition& position) { engine_.seek(position); }
 
-  /// Its own, or the one that it took from `manual_seed`.
+  /// The seed in the options, or else the one that the loader took from `manual_seed`.
   std::uint64_t seed() const { return engine_.seed(); }
   /// Replaces a seed from `manual_seed` with the one that an earlier run had, as a checkpoint does.
   /// A loader keeps a seed of its own, and so does a shard, since the saved one may be another's.

@@ -1,3 +1,4 @@
+// A Loader's options: batching, sampling, bucketing by length, sharding and prefetching.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +12,12 @@ namespace reprise::data {
 /// One of several processes that read a dataset together, all with the same other options.
 struct Shard {
   int rank = 0;
-  int size = 1;  ///< How many there are.
+  int size = 1;  ///< The number of processes.
 };
 
 struct LoaderOptions {
   std::int64_t batch_size = 1;  ///< For each shard.
-  /// Another order in each epoch.
+  /// Reads the samples in a new random order in each epoch.
   bool shuffle = false;
   /// Decides the orders, and the random numbers that the dataset draws. Left out, it is the last
   /// `manual_seed` before the loader is made.
@@ -26,8 +27,8 @@ struct LoaderOptions {
   /// Where the tensors of a batch arrive.
   Device device = Device::cpu();
 
-  /// The most threads that make batches; with 0 the loop's own does. Fewer work where more would
-  /// slow the step. Left out, there are as many as keep the step from waiting.
+  /// The most threads that make batches; with 0 the loop's own thread does. Fewer work where more
+  /// would slow the step. Left out, there are as many as keep the step from waiting.
   std::optional<int> workers = std::nullopt;
   /// The most batches made ahead. Left out, two for each worker and four more.
   std::optional<int> prefetch = std::nullopt;
@@ -46,7 +47,7 @@ struct LoaderOptions {
   /// With lengths: how many batches' worth of samples are sorted together. More gives closer
   /// lengths, and less variety from epoch to epoch.
   std::int64_t bucket_batches = 50;
-  /// All shards get the same number of batches, and no sample is repeated or lost for that.
+  /// All shards get the same number of batches, and no sample is repeated or lost to achieve that.
   Shard shard = {};
 };
 

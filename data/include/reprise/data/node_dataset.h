@@ -1,4 +1,4 @@
-// Readers for one graph whose nodes have features and classes.
+// Node classification datasets (Planetoid, LINQS, CSV): one graph, with a class for each node.
 #pragma once
 
 #include <cstdint>
@@ -44,7 +44,8 @@ struct NodeDatasetOptions {
   /// Columns of either file that are not to be read.
   std::vector<std::string> ignored_columns = {};
 
-  /// Gives each edge of a CSV file both directions, once. Citations are always read so.
+  /// Gives each edge of a CSV file both directions, once. Citation files are always read as
+  /// undirected.
   bool undirected = false;
   /// Leaves out an edge that names an unknown node, which is otherwise an error.
   bool skip_unknown_nodes = false;

@@ -13,7 +13,7 @@ namespace reprise::data {
 
 struct Site {
   std::string id;
-  /// From the first day in its files to the last, within the period asked for.
+  /// From the first day in the site's files to the last, within the period asked for.
   Period period;
   /// [days, columns]. A gap, or a day that a file leaves out, is NaN.
   std::vector<float> values;
@@ -26,24 +26,24 @@ struct SiteDataset {
   std::vector<Site> sites;
 };
 
-/// What is asked for comes in the order given.
+/// Sites, columns and attributes come in the order in which they are listed here.
 struct SiteDatasetOptions {
   /// Left empty, all sites that have files, sorted.
   std::vector<std::string> sites = {};
-  /// Left empty, all that hold numbers at the first site.
+  /// Left empty, all columns that hold numbers at the first site.
   std::vector<std::string> columns = {};
-  /// Left out, all that hold numbers.
+  /// Left out, all attributes that hold numbers.
   std::optional<std::vector<std::string>> attributes = std::nullopt;
-  /// Other days are not kept.
+  /// Days outside this period are not kept.
   std::optional<Period> period = std::nullopt;
 
   /// For CAMELS: the forcing products, such as "daymet". It may be left empty if there is only one.
   std::vector<std::string> forcings = {};
 
   // For CSV files.
-  std::string date_column = {};  ///< Left empty, it is found by its name.
-  std::string id_column = {};    ///< Of the attributes; likewise.
-  /// Left out, a day above 12 must show it.
+  std::string date_column = {};  ///< Left empty, it is found by its usual names.
+  std::string id_column = {};    ///< In attribute tables. Left empty, found by its usual names.
+  /// Left out, a date with a day above 12 must show the order.
   std::optional<DateOrder> date_order = std::nullopt;
   /// Numbers that stand for a gap.
   std::vector<double> gap_values = {-999, -9999};
@@ -53,7 +53,7 @@ struct SiteDatasetOptions {
 /// The column that `read_camels_us` makes of the gauge's discharge and the basin's area.
 inline constexpr const char* kCamelsDischarge = "QObs(mm/d)";
 
-// Both readers parse the sites' files on the thread pool.
+// `read_camels_us` and `read_site_csvs` parse the sites' files on the thread pool.
 
 /// Whether the folder has the layout of CAMELS US.
 bool is_camels_us(const std::filesystem::path& folder);

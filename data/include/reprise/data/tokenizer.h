@@ -1,3 +1,4 @@
+// WordPiece tokenization, as in BERT.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +13,14 @@
 namespace reprise::data {
 
 struct TokenizerOptions {
-  /// Lowers the text's case and strips its accents, as BERT's uncased models do. Left out, it does
-  /// so if no token has a capital letter.
+  /// Lowers the text's case and strips its accents, as BERT's uncased models do. Left out, the
+  /// tokenizer does so if no token has a capital letter.
   std::optional<bool> lower_case = std::nullopt;
 };
 
 struct VocabularyOptions {
   bool lower_case = true;
-  std::int64_t max_size = 30'000;  ///< With the special tokens. The commonest words stay.
+  std::int64_t max_size = 30'000;  ///< Counts the special tokens. The commonest words stay.
   std::int64_t min_count = 2;      ///< Rarer words become [UNK], so that [UNK] is learned too.
 };
 
@@ -28,11 +29,11 @@ struct VocabularyOptions {
 /// vocabulary has. Copies share the vocabulary, and any number of threads may use one.
 class Tokenizer {
  public:
-  /// A token's id is its position. [UNK], [CLS] and [SEP] must be among them.
+  /// A token's id is its position. [UNK], [CLS] and [SEP] must be among the tokens.
   explicit Tokenizer(std::vector<std::string> tokens, const TokenizerOptions& options = {});
   /// From a vocab.txt, which has one token on each line.
   static Tokenizer read(const std::filesystem::path& path, const TokenizerOptions& options = {});
-  /// With a vocabulary of whole words, after [PAD], [UNK], [CLS] and [SEP].
+  /// Builds a vocabulary of the texts' whole words, which come after [PAD], [UNK], [CLS] and [SEP].
   static Tokenizer from_texts(std::span<const std::string> texts,
                               const VocabularyOptions& options = {});
 

@@ -1,3 +1,4 @@
+// Turns the features and edges that a graph reader has collected into tensors.
 #include "datasets/graphs/builders.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Reads a graph from CSV files of nodes and of edges, finding the columns by their usual names.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -30,7 +31,7 @@ struct Role {
   Names fallbacks = {};  // These could mean something else, so they count only on their own.
 };
 
-/// The training, validation and test nodes.
+/// One part of the split: the training, validation or test nodes.
 struct SplitPart {
   Names values;  // In a split column.
   Names masks;   // The names of a column of booleans.

@@ -1,3 +1,4 @@
+// Reads a citation network in the LINQS format, such as cora.content and cora.cites.
 #include <numeric>
 #include <utility>
 #include <vector>

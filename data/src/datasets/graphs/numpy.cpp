@@ -1,3 +1,4 @@
+// Decodes pickled NumPy arrays and SciPy CSR matrices, without running any of the pickle's code.
 #include "datasets/graphs/numpy.h"
 
 #include <algorithm>

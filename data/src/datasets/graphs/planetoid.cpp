@@ -1,3 +1,4 @@
+// Reads the Planetoid citation benchmarks: Cora, CiteSeer and PubMed.
 // The Planetoid files hold the nodes in two blocks. `allx` and `ally` are nodes 0, 1, ...; row k of
 // `tx` and `ty` is the node on line k of `test.index`. `x` and `y` repeat the training nodes.
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Builds nodes and edges from rows of text, for the CSV and LINQS readers.
 #include "datasets/graphs/tables.h"
 
 #include <algorithm>

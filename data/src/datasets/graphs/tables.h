@@ -38,7 +38,8 @@ class NodeTable {
 
   bool contains(std::string_view id) const { return nodes_.contains(std::string(id)); }
 
-  /// The node that a field of an edge file names. An unknown one throws, or else gives nothing.
+  /// The node that a field of an edge file names. An unknown node throws, or with `may_be_unknown`
+  /// gives nothing.
   std::optional<std::int64_t> find(const data::CsvReader& csv, std::size_t column,
                                    bool may_be_unknown) const;
 

@@ -1,3 +1,4 @@
+// Reads graph classification datasets in the TU Dortmund format, as PyTorch Geometric does.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -22,7 +23,7 @@ using detail::fail;
 using Integers = std::vector<std::int64_t>;
 
 constexpr std::string_view kEdgesSuffix = "_a.txt";
-/// Of a one-hot label, and of all the features of one kind together.
+/// Limits on the width of a one-hot label, and on the one-hot values of all nodes or all edges.
 constexpr std::uint64_t kMostLabels = 1 << 16;
 constexpr std::size_t kMostFeatures = std::size_t{1} << 30;
 
@@ -157,7 +158,8 @@ class Features {
     return rows;
   }
 
-  /// From its smallest label on, and after the columns before it, as PyTorch Geometric does.
+  /// Turns a column's labels into one-hot positions: from its smallest label on, and after those of
+  /// the columns before it, as PyTorch Geometric does.
   void number_labels(Integers& column, const fs::path& path) {
     const auto [least, most] = std::ranges::minmax(column);
     const std::uint64_t range =
@@ -236,7 +238,7 @@ std::vector<Place> read_nodes(const fs::path& path, std::vector<Members>& graphs
   return places;
 }
 
-/// Returns their number.
+/// Adds each edge to its graph, and returns the number of edges.
 std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
                        std::vector<Members>& graphs) {
   CsvReader csv = detail::open_table(path, {.header = false});

@@ -1,3 +1,4 @@
+// Reads images that are sorted into a folder for each class, like torchvision's ImageFolder.
 #include <algorithm>
 #include <array>
 
@@ -15,7 +16,7 @@ constexpr std::array kReadable{".jpg", ".jpeg", ".jpe", ".jfif", ".png"};
 /// Images that must not be passed over in silence.
 constexpr std::array kUnreadable{".avif", ".bmp", ".gif",  ".heic", ".pgm",
                                  ".ppm",  ".tif", ".tiff", ".webp"};
-/// It also ends a loop of links.
+/// The limit on nested folders, which also ends a loop of symbolic links.
 constexpr int kDeepest = 16;
 
 void collect_images(const fs::path& folder, Paths& images, int depth = 0) {

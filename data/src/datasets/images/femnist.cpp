@@ -92,7 +92,7 @@ class Parser final : public nlohmann::json_sax<nlohmann::json> {
 
  private:
   enum class List : std::uint8_t { none, images, labels };
-  // How many objects and lists are open within each.
+  // The nesting depth, in open objects and lists, within each part of the file.
   static constexpr int kTop = 1, kWriters = 2, kWriter = 3, kList = 4, kImage = 5;
   static constexpr int kDeepest = 64;
 
@@ -136,7 +136,7 @@ class Parser final : public nlohmann::json_sax<nlohmann::json> {
   bool in_data_ = false;
   List list_ = List::none;
   std::size_t first_ = 0;        // The writer's first sample.
-  std::size_t image_start_ = 0;  // In the pixels.
+  std::size_t image_start_ = 0;  // A position in `samples_.pixels`.
 };
 
 data::ImageSet read_femnist_split(const Paths& files) {

@@ -1,4 +1,5 @@
-// IDX: two zero bytes, the type, the rank, a big-endian int32 for each axis, and then the values.
+// MNIST's IDX format: two zero bytes, the type, the rank, a big-endian int32 for each axis, and
+// then the values.
 #include <fmt/ranges.h>
 #include <zlib.h>
 
@@ -29,7 +30,7 @@ class PackedFile {
     }
   }
 
-  /// The most that it can unpack to.
+  /// The most bytes that the file can unpack to.
   double most_bytes() const {
     constexpr double kBestCompression = 1032;
     std::error_code unknown;

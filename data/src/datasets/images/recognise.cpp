@@ -1,4 +1,4 @@
-// Tells the formats apart by the names of their files.
+// Recognises an image dataset's format and its splits by the names of its files and folders.
 #include <algorithm>
 #include <optional>
 #include <span>
@@ -68,8 +68,8 @@ bool is_named(const fs::path& folder, Words words, const std::string& affix) {
   return std::ranges::any_of(words, [&](auto word) { return affix_of(folder, word) == affix; });
 }
 
-/// The usual ones, and any that a pair such as asl_train and asl_test shares. With no other is
-/// toy_train a split.
+/// The affixes that a split's folder may have: the usual ones, and any that a pair such as
+/// asl_train and asl_test shares. A lone toy_train is therefore not a split.
 std::vector<std::string> split_affixes(const Paths& folders) {
   std::vector<std::string> affixes{"", "set", "data", "dataset", "images", "imgs", "seg"};
   for (const fs::path& folder : folders) {
@@ -84,7 +84,7 @@ std::vector<std::string> split_affixes(const Paths& folders) {
   return affixes;
 }
 
-/// The first such folder that holds class folders or LEAF's files.
+/// The first folder named by one of `words` that holds class folders or LEAF's files.
 std::optional<Listing> find_split(const Listing& listing, Words words) {
   const std::vector<std::string> affixes = split_affixes(listing.folders);
   std::optional<fs::path> unusable;

@@ -1,3 +1,4 @@
+// Joins tables of static attributes to the sites, by site id.
 #include "datasets/sites/attributes.h"
 
 #include <algorithm>

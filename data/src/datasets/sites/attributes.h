@@ -1,3 +1,4 @@
+// The static attributes of sites, such as a basin's area, for the CAMELS and CSV readers.
 #pragma once
 
 #include <filesystem>

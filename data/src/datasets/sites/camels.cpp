@@ -1,3 +1,4 @@
+// Reads the CAMELS US hydrology dataset: each basin's daily forcings, discharge and attributes.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -47,7 +48,7 @@ SiteFiles find_files(const fs::path& folder, std::string_view ending, std::strin
 
 struct Product {
   SiteFiles files;
-  std::string suffix;  // Of its columns.
+  std::string suffix;  // Ends the names of the product's columns.
 };
 
 std::vector<Product> find_products(const fs::path& folder, std::vector<std::string> names) {
@@ -210,7 +211,8 @@ class Basins {
   SiteFiles discharge_;
 };
 
-/// They are a download of their own, which people also unpack beside the other folders.
+/// The attribute tables are a download of their own, which people also unpack beside the other
+/// folders.
 std::vector<fs::path> find_attribute_tables(const fs::path& folder) {
   const auto tables_in = [](const fs::path& place) {
     std::vector<fs::path> files = detail::files_in(place);

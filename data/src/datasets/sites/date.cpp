@@ -1,3 +1,4 @@
+// Parses and formats Gregorian dates.
 #include "reprise/data/date.h"
 
 #include <fmt/format.h>
@@ -30,14 +31,14 @@ std::string_view take_part(std::string_view& text) {
   return part;
 }
 
-/// 0, which no date has, if it is not a number.
+/// Returns 0, which no date has, if the part is not a number.
 int number_in(std::string_view part) {
   int number = 0;
   std::from_chars(std::to_address(part.begin()), std::to_address(part.end()), number);
   return number;
 }
 
-/// 0 if it names none.
+/// The month from 1, or 0 if the part names no month.
 int month_named(std::string_view part) {
   if (part.size() < 3 || is_digit(part[0])) return 0;
   const std::string name = detail::lower_case(part);

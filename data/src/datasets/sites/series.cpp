@@ -1,3 +1,4 @@
+// Finds each site's files, and joins their rows by date into one daily series.
 #include "datasets/sites/series.h"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ using data::CsvReader;
 using data::Date;
 using data::Site;
 
-/// Columns are looked up by name, one after another.
+/// Columns are limited because each is looked up by name in a linear search.
 constexpr std::size_t kMostColumns = 4096;
 /// What the files leave out takes memory that none of their bytes account for.
 constexpr std::int64_t kMostDaysLeftOut = std::int64_t{1} << 16;

@@ -20,7 +20,7 @@ namespace reprise::detail {
 
 /// The files in a folder that are not hidden, sorted. None if there is no such folder.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
-/// Likewise, the folders.
+/// The folders in a folder that are not hidden, sorted. None if there is no such folder.
 std::vector<std::filesystem::path> folders_in(const std::filesystem::path& folder);
 
 /// A spreadsheet turns the id 01022500 into 1022500. This gives the latter for both.
@@ -33,9 +33,9 @@ class SiteFiles {
   SiteFiles(std::filesystem::path folder, std::string pattern);
 
   void add(const std::string& id, const std::filesystem::path& file);
-  /// Sorted. Throws if there are none.
+  /// The sites' ids, sorted. Throws if there are none.
   std::vector<std::string> ids() const;
-  /// Throws unless the site has exactly one.
+  /// Throws unless the site has exactly one file.
   const std::filesystem::path& file_of(const std::string& id) const;
 
  private:
@@ -44,7 +44,7 @@ class SiteFiles {
   std::multimap<std::string, std::filesystem::path> files_;
 };
 
-/// Throws if they are more than a file of series or attributes may have.
+/// Throws if `columns` is more than a file of series or attributes may have.
 void check_column_count(const std::filesystem::path& file, std::size_t columns);
 
 /// For each column, whether the rows that are left have no more words than numbers in it.
@@ -60,7 +60,8 @@ class DatedRows {
   DatedRows(const std::filesystem::path& file, std::vector<std::size_t> columns,
             std::optional<data::Period> wanted);
 
-  /// Takes the current row, if its date is wanted. `value(i)` gives that for `columns[i]`.
+  /// Takes the current row, if its date is wanted. `value(i)` gives the row's value for
+  /// `columns[i]`.
   template <class Value>
   void add(const data::CsvReader& csv, data::Date date, const Value& value) {
     is_empty_file_ = false;

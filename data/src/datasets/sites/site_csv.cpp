@@ -1,3 +1,4 @@
+// Reads daily time series from a CSV file for each site.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -85,7 +86,7 @@ class Dates {
          detail::excerpts(csv.header()));
   }
 
-  /// By the first date that can be read in only one way.
+  /// Settles the order of day and month by the first date that can be read in only one way.
   std::optional<DateOrder> find_order() const {
     for (CsvReader csv = open(path_, options_); csv.next();) {
       const std::string_view text = csv.text(columns_[0]);

@@ -1,3 +1,4 @@
+// Reads texts and their classes from a CSV file, and checks and numbers the labels.
 #include "reprise/data/labeled_text.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Detects which columns of a table hold the label and the text, by their names or their contents.
 #include "datasets/texts/table.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ namespace {
 using Columns = std::vector<std::size_t>;
 using Names = std::span<const std::string_view>;
 
-// As `fold_name` gives them.
+// The usual names of columns, as `fold_name` gives them.
 constexpr std::string_view kLabelNames[] = {"label",    "labels", "class", "classindex", "classid",
                                             "category", "target", "topic", "sentiment"};
 constexpr std::string_view kTextNames[] = {"text",     "title",   "headline", "description",
@@ -161,7 +162,8 @@ class Chooser {
   Columns texts_;
 };
 
-/// A row whose class is "Review" or "Topic" passes for a header. But then that comes again below.
+/// A row whose class is "Review" or "Topic" passes for a header. But then that class comes again
+/// below.
 bool header_recurs(const TextTable& table) {
   bool any_recurs = false;
   bool all_recur = true;  // Two files, joined with their headers: reported with the labels.
@@ -173,8 +175,8 @@ bool header_recurs(const TextTable& table) {
   return any_recurs && !all_recur;
 }
 
-/// So does a title, or a row with a damaged label. But they hold gaps or sentences, and no known
-/// name.
+/// A title, or a row with a damaged label, can pass for a header. But such rows hold gaps or
+/// sentences, and no known name.
 bool header_is_prose(const std::vector<std::string>& header,
                      const std::vector<std::string>& known) {
   const auto is_known = [&](const std::string& name) {

@@ -1,3 +1,4 @@
+// A table of labelled text, and the choice of its label and text columns.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +15,13 @@ namespace reprise::detail {
 struct TextTable {
   TextTable(const std::filesystem::path& path, const data::LabeledTextOptions& options);
 
-  /// Its name, or else its number.
+  /// The column's name, or else its number from 1.
   std::string name_of(std::size_t column) const;
 
   std::string file;
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> columns;
-  std::vector<std::int64_t> lines;  ///< Of each row.
+  std::vector<std::int64_t> lines;  ///< The line on which each row starts.
 };
 
 struct TextColumns {

@@ -36,7 +36,8 @@ class BatchJob {
   virtual data::Indices indices() const = 0;
   /// Seeds the thread's generator for one of the indices. False if the batch is no longer wanted.
   virtual bool begin_sample(std::size_t position) = 0;
-  /// Seeds it for the batch as a whole. For a GPU, new tensors are pinned from here on.
+  /// Seeds the thread's generator for the batch as a whole. For a GPU, new tensors are pinned from
+  /// here on.
   virtual void begin_batch() = 0;
 
  protected:

@@ -1,3 +1,4 @@
+// The type-erased part of a Loader, which keeps sampling and prefetching out of the template.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,8 @@ class LoaderEngine {
 
   /// Begins a loop, and returns a number that stands for it.
   std::uint64_t begin_loop();
-  /// Null at the end of the epoch. The engine shares the batch until the next call.
+  /// The next batch, or null at the end of the epoch. The engine shares the batch until the next
+  /// call.
   std::shared_ptr<AnyBatch> next(std::uint64_t loop);
 
   std::int64_t size() const;
