@@ -1,3 +1,4 @@
+// Collates graphs into their padded disjoint union, and pools node features by graph (readout).
 #include "reprise/graph/batch.h"
 
 #include <algorithm>
@@ -48,9 +49,9 @@ std::int64_t bucket_for(std::int64_t total, int buckets) {
 struct Field {
   const char* name;
   Tensor GraphSample::* member;
-  std::int64_t (*rows)(const GraphSample&) = nullptr;  ///< Null gives it a new first axis.
+  std::int64_t (*rows)(const GraphSample&) = nullptr;  ///< Null adds a first axis.
 
-  /// Its rows in all samples, and then zeros up to `total`.
+  /// The member's rows in all samples, and then zeros up to `total`.
   Tensor join(Samples samples, std::int64_t total) const {
     std::vector<Tensor> parts;
     Shape shape;

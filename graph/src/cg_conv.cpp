@@ -1,3 +1,4 @@
+// The crystal graph convolution, as projections of the nodes and one gated sum over the edges.
 #include "reprise/graph/cg_conv.h"
 
 #include <vector>

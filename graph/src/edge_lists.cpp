@@ -1,3 +1,4 @@
+// Neighbour aggregation and its gradients, as segment reductions over sorted edges.
 #include "edge_lists.h"
 
 #include "layer_support.h"

@@ -1,3 +1,4 @@
+// A graph's edges in CSR order, by target and by source, for message passing.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +14,8 @@ struct EdgeLists {
   const char* op;
   SegmentLists incoming;  ///< By target. The items are the sources.
   SegmentLists outgoing;  ///< By source. The items are the targets, and the order gives the entry.
-  Tensor targets;         ///< Of each entry.
-  Tensor edges;           ///< Behind each entry. Undefined if they are in that order already.
+  Tensor targets;         ///< The target of each entry.
+  Tensor edges;           ///< Each entry's edge. Undefined if edges are in entry order.
 
   /// From a row for each edge to a row for each entry.
   Tensor in_entry_order(const Tensor& x) const;
@@ -29,9 +30,10 @@ struct EdgeLists {
 struct GraphAccess {
   /// The graph's own edges. Padding edges have entries, but no list holds them.
   static EdgeLists edges(const char* op, const graph::Graph& graph);
-  /// Likewise, but with the padding edges in the lists.
+  /// The graph's own edges, with the padding edges in the lists too.
   static EdgeLists all_edges(const char* op, const graph::Graph& graph);
-  /// With exactly one self-loop a node. One that was added has the number after the last edge.
+  /// The edges with exactly one self-loop a node. A loop that was added has the number after the
+  /// last edge.
   static EdgeLists edges_with_loops(const char* op, const graph::Graph& graph);
 
   /// Padding follows the valid nodes and edges, and its edges are self-loops.

@@ -1,3 +1,4 @@
+// Graph attention: additive scores, a softmax over each node's incoming edges, and a weighted sum.
 #include "reprise/graph/gat_conv.h"
 
 #include "edge_lists.h"
@@ -45,7 +46,7 @@ Tensor edge_scores(const GatConv& conv, const EdgeLists& lists, const Tensor& ed
   return where(is_loop, by_target.spread(means), others);
 }
 
-/// From the nodes' projections, [nodes, heads * channels].
+/// The layer's result, from the nodes' projections [nodes, heads * channels].
 Tensor attend(const GatConv& conv, const Graph& graph, const Tensor& projected,
               const Tensor& edge_attr) {
   const GatConvOptions& options = conv.options;

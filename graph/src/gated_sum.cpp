@@ -1,3 +1,4 @@
+// Launches the fused gated sum and its gradients, which recompute each edge's message.
 #include "gated_sum.h"
 
 #include <algorithm>
@@ -43,8 +44,9 @@ struct Gated {
     if (dx.wanted(of_features) || dx.wanted(of_weight)) backward_to_edges(dy, dx);
   }
 
-  /// Both gradients are products with that of each edge's [gate | value]. It is made a run of edges
-  /// at a time, so that it takes no more memory than the nodes' terms do, or a fixed amount.
+  /// The gradients of the edge features and of their weight are both products with dz, the gradient
+  /// of each edge's [gate | value]. dz is made a run of edges at a time, so that it takes no more
+  /// memory than the nodes' terms do, or a fixed amount.
   void backward_to_edges(const Tensor& dy, InputGradients& dx) const {
     constexpr std::int64_t kShortestRun = 2048;
     const std::int64_t run = std::max(kShortestRun, terms.sources.size(0));

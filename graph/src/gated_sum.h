@@ -1,3 +1,4 @@
+// CgConv's messages and their aggregation, fused into one op.
 #pragma once
 
 #include "edge_lists.h"

@@ -1,3 +1,4 @@
+// Graph convolution, as a sparse-dense product (SpMM) with the normalised adjacency.
 #include "reprise/graph/gcn_conv.h"
 
 #include "layer_support.h"

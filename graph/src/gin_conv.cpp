@@ -1,3 +1,4 @@
+// The sum aggregation of a graph isomorphism layer.
 #include "reprise/graph/gin_conv.h"
 
 #include "layer_support.h"

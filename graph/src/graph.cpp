@@ -1,3 +1,4 @@
+// Builds a graph's adjacency matrices, with GCN's self-loops and symmetric normalisation.
 #include "reprise/graph/graph.h"
 
 #include <algorithm>
@@ -157,7 +158,7 @@ SparseMatrix normalize_symmetrically(const SparseMatrix& adjacency) {
   }
   const Tensor degree =
       squeeze(matmul(adjacency, ones({shape[1], 1}, {.device = adjacency.device()})), 1);
-  // The inner choice keeps 0 * infinity out of the gradient.
+  // The inner `where` keeps 0 * infinity out of the gradient.
   const Tensor is_isolated = degree == 0;
   const Tensor scale = where(is_isolated, 0, rsqrt(where(is_isolated, 1, degree)));
   return adjacency.with_values(index_select(scale, 0, adjacency.column_indices()) *

@@ -1,3 +1,4 @@
+// Segment reductions, gathers and the segment softmax, with their gradients.
 #include "grouping.h"
 
 #include "layer_support.h"

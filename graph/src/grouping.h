@@ -1,3 +1,4 @@
+// Segment operations over groups of rows, which message passing and graph pooling share.
 #pragma once
 
 #include "reprise/core/ops/indexing.h"
@@ -15,7 +16,7 @@ struct SegmentLists {
   /// An uninitialised result, with a row for each segment.
   Tensor allocate_rows(const char* op, std::int64_t width) const;
 
-  // The kernels of the same names, without gradients.
+  // These launch the kernels SegmentReduce and SegmentMatches, without gradients.
   Tensor reduce(const char* op, const Tensor& x, Combine combine, const Tensor& weights = {}) const;
   Tensor matches(const char* op, const Tensor& own, const Tensor& others,
                  const Tensor& shares = {}) const;
@@ -24,7 +25,7 @@ struct SegmentLists {
   Tensor divide_by_counts(const Tensor& sums) const;
 };
 
-/// A mean is a sum first.
+/// The kernel's reduction for an aggregate. A mean is a sum, which the caller then divides.
 Combine combine_for(Aggregate how);
 
 /// Rows of a matrix, each of which belongs to one group: edges by node, or nodes by graph.
@@ -34,11 +35,11 @@ struct Grouping {
   Tensor group_of;  ///< [rows]. Padding may have the number after the last group.
   bool has_spare_group = false;
 
-  /// A row for each group.
+  /// Combines the rows of each group into one.
   Tensor reduce(const Tensor& x, Aggregate how) const;
-  /// The reverse: for each member, its group's row.
+  /// From a row for each group to a row for each member, which gets its group's row.
   Tensor spread(const Tensor& x) const;
-  /// Within each group. Every row must be a member of one.
+  /// Softmax within each group. Every row must be a member of a group.
   Tensor softmax(const Tensor& scores) const;
 };
 

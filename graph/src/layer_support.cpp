@@ -1,3 +1,4 @@
+// Shape checks and reshaping for the graph layers and ops.
 #include "layer_support.h"
 
 #include "reprise/core/detail/op_support.h"

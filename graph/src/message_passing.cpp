@@ -1,3 +1,4 @@
+// The message-passing ops, as gathers and segment reductions over a graph's sorted edges.
 #include "reprise/graph/message_passing.h"
 
 #include "edge_lists.h"

@@ -1,3 +1,4 @@
+// PyTorch Geometric's multilayer perceptron, with ReLU fused into the dropout.
 #include "reprise/graph/mlp.h"
 
 #include "reprise/core/detail/layer_error.h"

@@ -1,3 +1,4 @@
+// The self-loops that pad a batch of graphs to a bucket's number of edges.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Extracts each layer's k-hop subgraph by a breadth-first search from the targets.
 #include "reprise/graph/receptive_field.h"
 
 #include <cstdint>

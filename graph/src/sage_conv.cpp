@@ -1,3 +1,4 @@
+// GraphSAGE: aggregates the neighbours, and adds a projection of the node itself.
 #include "reprise/graph/sage_conv.h"
 
 #include "layer_support.h"

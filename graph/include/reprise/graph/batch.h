@@ -1,4 +1,4 @@
-// Many small graphs as one, their disjoint union.
+// Mini-batching of graphs: many small graphs as one, their disjoint union.
 //
 //   data::Loader loader(samples, graph::Collate{}, {.batch_size = 128, .shuffle = true});
 //   for (const graph::GraphBatch& batch : loader) step(batch);
@@ -12,7 +12,7 @@
 
 namespace reprise::graph {
 
-/// One graph on the CPU, with PyTorch Geometric's names. The first two are needed.
+/// One graph on the CPU, with PyTorch Geometric's names. Only `x` and `edge_index` are required.
 struct GraphSample {
   Tensor x = {};            ///< [nodes, ...]
   Tensor edge_index = {};   ///< [2, edges]
@@ -36,7 +36,7 @@ struct GraphBatch {
 
   /// The number of graphs.
   std::int64_t size() const { return offsets.numel() - 1; }
-  /// Bool [nodes]: which are real, for the `rows` or `mask` of a loss over nodes.
+  /// Bool [nodes]: which nodes are real, for the `rows` or `mask` of a loss over nodes.
   Tensor node_mask() const;
 };
 

@@ -1,3 +1,4 @@
+// The convolution of crystal graph networks (CGCNN, Xie and Grossman).
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ struct Displacements {
 /// those of PyTorch Geometric's CGConv. It projects the nodes, not the edges, and keeps no message.
 struct CgConv {
   nn::Linear lin_f, lin_s;
-  std::optional<nn::BatchNorm1d> bn;  ///< On the sum, before x is added.
+  std::optional<nn::BatchNorm1d> bn;  ///< Normalises the sum, before x is added.
   REPRISE_FIELDS(lin_f, lin_s, bn)
 
   CgConv() = default;

@@ -1,3 +1,4 @@
+// The layer of graph attention networks (GAT).
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,8 @@ struct GatConvOptions {
   bool concat = true;  ///< False takes the mean of the heads.
   double negative_slope = 0.2;
   double dropout = 0;  ///< On the attention weights.
-  /// Gives each node exactly one, whose features are the mean of its other incoming edges'.
+  /// Gives each node exactly one self-loop, whose features are the mean of its other incoming
+  /// edges'.
   bool add_self_loops = true;
   std::int64_t edge_dim = 0;  ///< The number of edge features.
   bool bias = true;

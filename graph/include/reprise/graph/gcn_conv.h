@@ -1,3 +1,4 @@
+// The layer of graph convolutional networks (GCN).
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ struct GcnConvOptions {
   bool bias = true;
   /// False takes the plain weighted sum over the graph's own edges.
   bool normalize = true;
-  /// When normalising.
+  /// Applies only with `normalize`.
   bool add_self_loops = true;
   Activation activation = Activation::none;  ///< Fused into the last product.
   SparseAlgorithm algorithm = SparseAlgorithm::csr;

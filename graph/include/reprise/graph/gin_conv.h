@@ -1,3 +1,4 @@
+// The layer of graph isomorphism networks (GIN).
 #pragma once
 
 #include <type_traits>

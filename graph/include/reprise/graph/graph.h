@@ -1,3 +1,4 @@
+// The graph that message passing runs on: its edges, and its adjacency matrices in CSR form.
 #pragma once
 
 #include <cstdint>
@@ -28,10 +29,10 @@ class Graph {
   std::int64_t num_targets() const { return adjacency_.shape()[0]; }
   std::int64_t num_edges() const { return adjacency_.nnz(); }
   Device device() const { return adjacency_.device(); }
-  /// As given, in int32.
+  /// The edges in the order given, as int32 [2, edges].
   const Tensor& edge_index() const { return edge_index_; }
   /// In a padded `GraphBatch`, how many of the nodes are real, as the scalar tensor that batch norm
-  /// takes. Otherwise it is undefined, and all are.
+  /// takes. Otherwise it is undefined, and all nodes are real.
   const Tensor& valid_nodes() const { return valid_nodes_; }
 
   /// Entry (target, source) is that edge's weight.
@@ -62,10 +63,11 @@ class Graph {
 
   Tensor edge_index_;
   SparseMatrix adjacency_, gcn_adjacency_;
-  // The edge behind each entry of those. An added self-loop has the number after the last edge.
+  // The edge behind each entry of the two adjacency matrices. An added self-loop has the number
+  // after the last edge.
   Tensor adjacency_edges_, gcn_edges_;
   Tensor valid_nodes_;
-  // With padding: the offsets of the adjacency and its transpose, cut off where that begins.
+  // With padding: the offsets of the adjacency and its transpose, cut off where the padding begins.
   Tensor incoming_offsets_, outgoing_offsets_;
 };
 

@@ -1,4 +1,5 @@
-// What a graph layer is written with: gather, compute a message for each edge, and aggregate.
+// Message passing, for writing graph layers: gather, compute a message for each edge, and
+// aggregate.
 //
 //   Tensor operator()(const Graph& g, const Tensor& x) const {
 //     const Tensor here = gather_targets(g, x), there = gather_sources(g, x);
@@ -27,7 +28,8 @@ Tensor aggregate(const Graph& graph, const Tensor& messages, Aggregate how = Agg
 /// Softmax over the edges that reach each node.
 Tensor edge_softmax(const Graph& graph, const Tensor& scores);
 
-// These two keep no row for each edge, so prefer them where a message is a neighbour's features.
+// The two ops below store no row for each edge, so prefer them where a message is a neighbour's
+// features.
 
 /// `aggregate(graph, gather_sources(graph, x), how)`
 Tensor aggregate_neighbors(const Graph& graph, const Tensor& x, Aggregate how = Aggregate::sum);

@@ -1,3 +1,4 @@
+// A multilayer perceptron, for use inside graph layers such as GinConv.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,7 @@ struct Mlp {
   /// The widths are those of the input, of each hidden layer and of the output.
   explicit Mlp(const std::vector<std::int64_t>& widths, const MlpOptions& mlp_options = {});
 
-  /// If the rest are padding, `valid_rows` says how many rows batch norm is to count.
+  /// In a padded batch, `valid_rows` says how many of the first rows batch norm is to count.
   Tensor operator()(const Tensor& x, const Tensor& valid_rows = {}) const;
 };
 

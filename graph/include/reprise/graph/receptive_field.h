@@ -1,3 +1,4 @@
+// The k-hop subgraph around a set of target nodes, trimmed for each layer.
 #pragma once
 
 #include <vector>

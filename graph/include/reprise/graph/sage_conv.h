@@ -1,3 +1,4 @@
+// The GraphSAGE layer, over all of a node's neighbours.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +30,7 @@ struct SageConv {
 
   /// From [nodes, in_channels] to [targets, out_channels].
   Tensor operator()(const Graph& graph, const Tensor& x) const;
-  /// For a sum or a mean.
+  /// Sparse features work only with a sum or a mean as the aggregate.
   Tensor operator()(const Graph& graph, const SparseMatrix& x) const;
 };
 
