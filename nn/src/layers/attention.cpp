@@ -1,3 +1,4 @@
+// Multi-head attention: the input and output projections around the attention op.
 #include "reprise/nn/attention.h"
 
 #include "ops/attention_op.h"

@@ -1,3 +1,4 @@
+// Batch normalisation: the op with its gradient, and the layers that keep running statistics.
 #include "reprise/nn/batch_norm.h"
 
 #include "ops/channel_layout.h"
@@ -41,7 +42,7 @@ class Layout {
   Tensor adopt(const Tensor& x) const {
     return x.defined() ? detail::with_strides(kBatchNorm, x, strides_) : x;
   }
-  /// As [outer, channels, inner].
+  /// A view of x as [outer, channels, inner].
   Tensor fold(const Tensor& x) const {
     return x.defined() ? detail::restride(x, folded_, detail::contiguous_strides(folded_)) : x;
   }

@@ -1,3 +1,4 @@
+// Checks the sizes of convolution layers, and initialises their weights.
 #include "reprise/nn/conv.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Embedding lookup as a gather, with a deterministic gradient that sorts the ids.
 #include "reprise/nn/embedding.h"
 
 #include "reprise/core/detail/layer_error.h"

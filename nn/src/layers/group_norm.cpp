@@ -1,3 +1,4 @@
+// Group normalisation and its gradient, for contiguous or channels-last inputs.
 #include "reprise/nn/group_norm.h"
 
 #include "ops/channel_layout.h"
@@ -22,7 +23,7 @@ Tensor allocate_like(const Tensor& x) {
   return detail::allocate(kGroupNorm, x.shape(), x.strides(), x.dtype(), x.device());
 }
 
-/// As [batch, channels, positions].
+/// A view of x as [batch, channels, positions].
 Tensor fold_positions(const Tensor& x) {
   if (!x.defined()) return x;
   Shape shape{x.shape()[0], x.shape()[1], 1};

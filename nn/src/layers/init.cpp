@@ -1,3 +1,4 @@
+// Xavier (Glorot) and Kaiming (He) initialisation.
 #include "reprise/nn/init.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Layer normalisation and RMSNorm, which share one kernel and one gradient.
 #include "reprise/nn/layer_norm.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// The layers Linear and Sequential.
 #include <cmath>
 
 #include "reprise/core/detail/layer_error.h"

@@ -1,3 +1,4 @@
+// The LSTM layer: checks its inputs, and runs one op for each layer and direction.
 #include "reprise/nn/lstm.h"
 
 #include <cmath>

@@ -1,4 +1,5 @@
-// Apart from the other initialisers, because Eigen is slow to compile.
+// Orthogonal initialisation, by the QR decomposition of a Gaussian matrix. It is apart from the
+// other initialisers because Eigen is slow to compile.
 #include <Eigen/Householder>
 #include <Eigen/QR>
 #include <algorithm>

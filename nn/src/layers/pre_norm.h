@@ -1,3 +1,4 @@
+// Layer normalisation at the start of a pre-norm residual block.
 #pragma once
 
 #include "reprise/nn/layer_norm.h"

@@ -1,3 +1,4 @@
+// Transformer encoder layers, pre-norm or post-norm, and their shortcut for the first token alone.
 #include "reprise/nn/transformer.h"
 
 #include "layers/pre_norm.h"
@@ -67,7 +68,7 @@ class FirstTokens {
     return rows_.defined() ? index_select(x, 0, rows_) : slice(x, axis_, 0, 1);
   }
 
-  /// For these tokens as queries, and all tokens as keys.
+  /// The mask for the first tokens as queries, and all tokens as keys.
   const AttentionMask& mask() const { return mask_; }
 
  private:

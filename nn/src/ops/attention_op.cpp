@@ -1,3 +1,4 @@
+// Checks the operands and masks of attention, and launches its forward and backward kernels.
 #include "ops/attention_op.h"
 
 #include <cmath>
@@ -21,7 +22,7 @@ struct Triple {
   Tensor q, k, v;
 };
 
-/// The three operands as views of the parts, outside autograd.
+/// The queries, keys and values as views of the parts, outside autograd.
 Triple separate(const std::vector<Tensor>& parts) {
   const auto piece = [](const Tensor& x, int which, int count) {
     Shape shape = x.shape();
@@ -34,7 +35,7 @@ Triple separate(const std::vector<Tensor>& parts) {
   return {parts[0].detach(), parts[1].detach(), parts[2].detach()};
 }
 
-/// As a matrix with dense rows, copied only if need be.
+/// x as a matrix with dense rows, copied only if need be.
 Tensor as_rows(const Tensor& x) {
   const Tensor rows = flatten(x.detach(), 0, -2);
   return rows.strides()[1] == 1 ? rows : contiguous(rows);
@@ -60,7 +61,7 @@ void check_operands(const Triple& x, std::int64_t heads) {
   }
 }
 
-/// The batch's size.
+/// Checks the offsets of a packed batch. Returns the number of sequences, packed or not.
 std::int64_t check_offsets(const Triple& x, const AttentionMask& mask) {
   const Tensor& offsets = mask.offsets;
   if (!offsets.defined()) {
@@ -95,7 +96,7 @@ Tensor checked_key_padding(const Tensor& padding, Shape keys) {
   return contiguous(padding);
 }
 
-/// What is added to the scores.
+/// An attn_mask as the bias that is added to the scores.
 Tensor as_bias(const Tensor& mask, const Shape& scores) {
   if (!mask.defined()) return {};
   if (mask.dtype() != DType::boolean)
@@ -107,7 +108,7 @@ Tensor as_bias(const Tensor& mask, const Shape& scores) {
 
 Tensor dense_if_defined(const Tensor& x) { return x.defined() ? contiguous(x) : x; }
 
-/// What both passes read.
+/// What the forward and the backward pass both read.
 struct AttentionPass {
   Triple rows;
   Tensor query_offsets, key_offsets, key_padding, bias;

@@ -1,3 +1,4 @@
+// Scaled dot-product attention as one differentiable op, on separate or fused QKV projections.
 #pragma once
 
 #include <cstdint>

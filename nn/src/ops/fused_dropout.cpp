@@ -1,3 +1,4 @@
+// Dropout fused with a residual addition or with GELU, and the gradients of both.
 #include "reprise/nn/fused_dropout.h"
 
 #include "reprise/core/creation.h"

@@ -1,3 +1,4 @@
+// The loss functions, with masks, class weights and label smoothing.
 #include "reprise/nn/losses.h"
 
 #include <cmath>
@@ -19,7 +20,7 @@ namespace {
 namespace fn = detail::fn;
 using detail::fail;
 
-/// `counted` is 1 where the loss counts. Undefined, it stands for everywhere.
+/// `counted` is 1 where the loss counts. If it is undefined, every loss counts.
 Tensor reduce(const Tensor& losses, const Tensor& counted, Reduction reduction) {
   if (reduction == Reduction::none) return losses;
   if (reduction == Reduction::sum || losses.numel() == 0) return sum(losses);

@@ -1,3 +1,4 @@
+// Plans and launches the LSTM kernels: the forward pass, and backpropagation through time.
 #include "ops/lstm_op.h"
 
 #include "reprise/core/detail/op_support.h"
@@ -15,7 +16,7 @@ constexpr const char* kLstm = "lstm";
 /// The places of the differentiable operands.
 enum Input : std::uint8_t { x, constant, weight_ih, weight_hh, bias, h0, c0 };
 
-/// What both passes need: the operands as the kernels take them, and the kernel that was chosen.
+/// What forward and backward share: the operands as the kernels take them, and the chosen kernel.
 struct LstmPass {
   explicit LstmPass(const LstmOperands& given)
       : operands{plain(given.x),         plain(given.constant), plain(given.weight_ih),

@@ -1,3 +1,4 @@
+// The LSTM recurrence over a whole sequence, as a differentiable op.
 #pragma once
 
 #include "reprise/core/tensor.h"

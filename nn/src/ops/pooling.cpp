@@ -1,3 +1,4 @@
+// Max, average and adaptive pooling: works out the windows, and launches the pooling kernels.
 #include "reprise/nn/pooling.h"
 
 #include <limits>
@@ -16,7 +17,7 @@ using detail::PoolAxis;
 using detail::WindowAxis;
 using Kind = detail::Pooling::Kind;
 
-/// Positions are int32. It also keeps every product of two sizes from overflowing.
+/// Positions are int32. This limit also keeps every product of two sizes from overflowing.
 constexpr std::int64_t kMostPositions = std::numeric_limits<std::int32_t>::max();
 
 /// One call of an op that pools the last `axes` axes of x.
@@ -98,7 +99,7 @@ class Call {
     Tensor allocate(DType dtype, Device device) const {
       return detail::allocate(op, shape, strides(), dtype, device);
     }
-    /// As the kernels see it. It is copied if it is laid out otherwise.
+    /// x as the kernels see it. It is copied if it is laid out otherwise.
     Tensor fold(const Tensor& x) const {
       return detail::restride(detail::with_strides(op, x, strides()), folded,
                               detail::contiguous_strides(folded));

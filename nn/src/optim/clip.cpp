@@ -1,3 +1,4 @@
+// Gradient clipping by the global L2 norm.
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/copy.h"

@@ -166,10 +166,10 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
 
  private:
   struct Group {
-    std::optional<nn::Schedule> lr;  ///< Left out, the first group's.
+    std::optional<nn::Schedule> lr;  ///< Left out, the first group's rate applies.
     double weight_decay;
     double current_lr = 0;
-    /// Once `set_lr` has been called, its rate over the first group's.
+    /// Once `set_lr` has been called, this group's rate divided by the first group's.
     std::optional<nn::Schedule> proportion = std::nullopt;
   };
 
@@ -177,9 +177,9 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::shared_ptr<Cell> cell;
     std::string name;  ///< With its position, since several models may have the same names.
     std::size_t group = 0;
-    std::int64_t steps = 0;                     ///< Its own count, since it may be skipped.
+    std::int64_t steps = 0;                     ///< Its own updates, since some may skip it.
     std::vector<Tensor> state;                  ///< Undefined until the first update.
-    std::shared_ptr<const ParameterForm> form;  ///< Under which that state was made.
+    std::shared_ptr<const ParameterForm> form;  ///< The form under which `state` was made.
   };
 
   /// The name in a snapshot of one tensor of a parameter's state.
@@ -215,7 +215,7 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     require_within(name_, "the learning rate", lr(groups_.size() - 1));
   }
 
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the first group always has one.
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the first group always has a rate.
   const nn::Schedule& main_schedule() const { return *groups_[0].lr; }
 
   void restore_lr(const std::vector<std::int64_t>& set) {
@@ -228,7 +228,8 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     }
   }
 
-  /// They are taken once, so that they survive a rate of 0.
+  /// Records each group's rate as a proportion of the first group's. This is done once, so that the
+  /// proportions survive a rate of 0.
   void take_proportions(std::int64_t now) {
     const nn::Schedule& main = main_schedule();
     // A schedule may start or end at 0.

@@ -1,3 +1,4 @@
+// The built-in learning-rate schedules.
 #include "reprise/nn/schedule.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds the break-even density by bisection on the CPU's cost model.
 #include "prune/break_even.h"
 
 namespace reprise::detail {

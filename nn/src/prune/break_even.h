@@ -5,10 +5,10 @@
 
 namespace reprise::detail {
 
-/// Sparse must win by this much, since the model is only so exact.
+/// The sparse kernels must be faster by this factor, since the cost model is only so exact.
 inline constexpr double kRequiredSparseGain = 1.1;
 
-/// The highest density at which the sparse kernels win by that margin.
+/// The highest density at which the sparse kernels win by `kRequiredSparseGain`.
 double break_even_density(const ConvGeometry& geometry);
 
 }  // namespace reprise::detail

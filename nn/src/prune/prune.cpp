@@ -1,3 +1,4 @@
+// Magnitude pruning, per layer or global, and the cubic schedule of gradual pruning.
 #include "reprise/nn/prune.h"
 
 #include <algorithm>

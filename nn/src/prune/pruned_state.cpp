@@ -1,3 +1,4 @@
+// Writes and reads pruned parameters, as a bit mask and the kept weights.
 #include "prune/pruned_state.h"
 
 #include <cstring>

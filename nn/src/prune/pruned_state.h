@@ -13,7 +13,7 @@
 
 namespace reprise::detail {
 
-/// `values` are in either form.
+/// Adds the three tensors to `state`. `values` may be packed or expanded.
 void store_pruned(const std::string& name, const Tensor& values, const Pruning& pruning,
                   TensorMap& state);
 
@@ -23,7 +23,7 @@ struct StoredPruned {
   bool runs_sparse;
 };
 
-/// Takes the pruned parameters out of `state`. `origin` names it in errors.
+/// Takes the pruned parameters out of `state`. `origin` names the state in errors.
 std::map<std::string, StoredPruned> extract_pruned(const std::string& origin, TensorMap& state);
 
 }  // namespace reprise::detail

@@ -1,3 +1,4 @@
+// Derives and caches what kernels need of a pruning: masks, CSR and CSC indices, and CPU schedules.
 #include "prune/pruning.h"
 
 #include <numeric>

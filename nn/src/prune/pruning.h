@@ -50,7 +50,7 @@ class Pruning final : public ParameterForm {
 
   std::vector<std::int32_t> kept_;
 
-  // A device is known by its name.
+  // The caches below key a device by its name.
   mutable ForkSafeMutex mutex_;
   mutable std::map<std::string, Tensor> positions_, masks_;
   mutable std::map<std::pair<std::string, std::string>, Tensor> bits_;

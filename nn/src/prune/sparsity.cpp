@@ -1,3 +1,4 @@
+// Chooses sparse or dense form for each pruned weight, and reports why.
 #include "reprise/nn/sparsity.h"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ using detail::Cell;
 using detail::ConvGeometry;
 using detail::TensorAccess;
 
-/// For a layer that has not run yet.
+/// The geometry that is assumed for a layer that has not run yet.
 ConvGeometry typical_geometry(const Shape& weight) {
   constexpr std::int64_t kBatch = 32;
   constexpr std::int64_t kSide = 16;

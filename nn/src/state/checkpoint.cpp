@@ -121,7 +121,7 @@ void copy_bytes(const std::vector<std::uint8_t>& from, std::span<std::byte> to) 
   std::ranges::copy(std::as_bytes(std::span(from)), to.begin());
 }
 
-/// By name, so that the order of a model's fields does not matter.
+/// The model's parameters by name, so that the order of a model's fields does not matter.
 std::map<std::string, Parameter*> parameters_of(ConstModelRef model) {
   struct Finder final : FieldVisitor {
     void on_parameter(Parameter& parameter) override { found[path()] = &parameter; }

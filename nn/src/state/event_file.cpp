@@ -1,5 +1,6 @@
-// A record is a length, its checksum, an Event message of protocol buffers, and that one's
-// checksum. Three small messages do not warrant the protobuf library.
+// TensorBoard events in the TFRecord format. A record is a length, its checksum, an Event message
+// of protocol buffers, and the message's checksum. Three small messages do not warrant the protobuf
+// library.
 #include "state/event_file.h"
 
 #include <array>

@@ -7,7 +7,7 @@
 
 namespace reprise::detail {
 
-/// The first of each file.
+/// The first record of each file.
 std::string version_event(double time);
 /// Makes TensorBoard forget what earlier files hold from this step on.
 std::string restart_event(double time, std::int64_t step);

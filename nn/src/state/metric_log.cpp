@@ -1,3 +1,4 @@
+// Appends metrics to a CSV table and a TensorBoard event file. Resuming trims the table.
 #include "reprise/nn/metric_log.h"
 
 #include <algorithm>
@@ -55,7 +56,7 @@ class AppendedFile {
   std::ofstream out_;
 };
 
-/// The whole rows of an earlier log. One that a kill cut short is left out.
+/// The whole rows of an earlier log. A row that a kill cut short is left out.
 struct EarlierRows {
   std::uint64_t kept_bytes = 0;  ///< The header and the rows up to the step to resume after.
   std::string later;
@@ -86,7 +87,8 @@ EarlierRows read_rows(const fs::path& path, std::int64_t last_step) {
   return rows;
 }
 
-/// The rows may be another run's, which a wrong folder or a missing checkpoint must not erase.
+/// Saves dropped rows in a file of their own. They may be another run's, which a wrong folder or a
+/// missing checkpoint must not erase.
 void set_aside(const fs::path& folder, const std::string& rows) {
   std::error_code ignored;
   fs::path path;

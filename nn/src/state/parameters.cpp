@@ -1,3 +1,4 @@
+// Walks a model's fields to list, move and freeze its parameters, and clones and ties parameters.
 #include "reprise/nn/parameters.h"
 
 #include <unordered_set>

@@ -1,3 +1,4 @@
+// Finds tensors that alias each other, and simulates a write through one of them.
 #include "state/shared_memory.h"
 
 #include <algorithm>

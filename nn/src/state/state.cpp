@@ -1,3 +1,4 @@
+// Saves and loads state dicts. A load is all or nothing, even with tied, aliased or pruned weights.
 #include "reprise/nn/state.h"
 
 #include <fmt/ranges.h>
@@ -219,7 +220,7 @@ class Loading {
         first, second));
   }
 
-  /// Whether it is tied to a field that is loaded, or such fields cover all its memory.
+  /// Whether the field is tied to a field that is loaded, or such fields cover all its memory.
   bool is_loaded_by_another_name(const Place& place) const {
     const Tensor& field = *place.tensor;
     if (loaded_as_.contains(&field)) return true;

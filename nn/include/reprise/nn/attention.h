@@ -1,5 +1,5 @@
-// Multi-head attention. It is one op, which never stores the matrix of scores, so its memory grows
-// linearly with the length of a sequence.
+// Multi-head scaled dot-product attention. It is one op, which never stores the matrix of scores,
+// so its memory grows linearly with the length of a sequence.
 //
 // A batch is padded, as [batch, length, width], or packed: [rows, width] holds the sequences one
 // after another, and offsets say where each begins. Both give the same results, and a packed batch
@@ -22,13 +22,14 @@ struct AttentionMask {
   /// size: attention does not read them, and gives 0 there. A bad offset throws as a bad index
   /// does.
   Tensor offsets = {};
-  /// Packed: likewise for the keys and values. Left out, they have the queries' offsets.
+  /// Packed: the offsets of the keys and values, in the form of `offsets`. Left out, they are the
+  /// queries' offsets.
   Tensor key_offsets = {};
   /// Bool [batch, keys], or for a matrix [keys]. A key is hidden where it is true.
   Tensor key_padding_mask = {};
-  /// Not for packed batches. It broadcasts to [batch, heads, queries, keys], or else is
-  /// [batch * heads, queries, keys]. Floats are added to the scores, and may be learned. Bools hide
-  /// a key where they are true, as in PyTorch's MultiheadAttention.
+  /// A mask on the scores, not for packed batches. It broadcasts to [batch, heads, queries, keys],
+  /// or else is [batch * heads, queries, keys]. Floats are added to the scores, and may be learned.
+  /// Bools hide a key where they are true, as in PyTorch's MultiheadAttention.
   Tensor attn_mask = {};
   /// Query i of a sequence sees its keys 0 to i.
   bool is_causal = false;
@@ -61,10 +62,11 @@ struct MultiheadAttentionOptions {
   bool quiet_softmax = false;
 };
 
-/// With PyTorch's results and parameter names. It returns no weights, since it never has them all.
+/// Attention with its input and output projections, and with PyTorch's results and parameter names.
+/// It returns no attention weights, since it never has them all.
 struct MultiheadAttention {
   Parameter in_proj_weight;  ///< [3 embed_dim, embed_dim]: for queries, keys and values.
-  /// In its place, where `kdim` or `vdim` differs from `embed_dim`.
+  /// In place of `in_proj_weight`, where `kdim` or `vdim` differs from `embed_dim`.
   Parameter q_proj_weight, k_proj_weight, v_proj_weight;
   Parameter in_proj_bias;  ///< [3 embed_dim]
   Linear out_proj;

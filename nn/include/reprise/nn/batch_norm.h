@@ -1,3 +1,4 @@
+// Batch normalisation, with an optional fused residual and activation.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +13,11 @@ struct BatchNormOptions {
   double eps = 1e-5;
   /// The weight of a batch in the running statistics.
   double momentum = 0.1;
-  /// Whether it has a weight and a bias.
+  /// Whether the layer has a weight and a bias.
   bool affine = true;
-  /// Without running statistics, evaluation uses the batch's too.
+  /// Without running statistics, evaluation too uses the batch's statistics.
   bool track_running_stats = true;
-  /// Fused, and applied last.
+  /// Fused into the normalisation, and applied last.
   Activation activation = Activation::none;
 };
 
@@ -25,7 +26,8 @@ struct BatchNormInputs {
   Tensor residual = {};
   /// One int32 or int64, on the input's device: how many of the first rows are real. The others
   /// affect nothing, and are zero in the result and in gradients. A compiled step replays whatever
-  /// the count. One that leaves a channel a single value gives the bias, and updates no statistic.
+  /// the count. A count that leaves a channel a single value gives the bias, and updates no
+  /// statistic.
   Tensor valid_rows = {};
 };
 
@@ -70,7 +72,7 @@ struct BatchNorm1d : detail::BatchNormBase {
   Tensor operator()(const Tensor& x, const BatchNormInputs& inputs = {}) const;
 };
 
-/// The same for [N, C, H, W].
+/// Normalises each channel of [N, C, H, W], as BatchNorm1d does for [N, C, L].
 struct BatchNorm2d : detail::BatchNormBase {
   BatchNorm2d() = default;
   BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options = {});
@@ -85,7 +87,7 @@ namespace reprise {
 /// What the op `batch_norm` takes besides x. Every tensor is optional.
 struct BatchNormOperands {
   Tensor weight = {}, bias = {};
-  /// Used in EvalMode, and otherwise updated in place. Both or neither.
+  /// Read in EvalMode, and otherwise updated in place. Give both or neither.
   Tensor running_mean = {}, running_var = {};
   Tensor num_batches_tracked = {};
   Tensor residual = {}, valid_rows = {};  ///< See BatchNormInputs.
@@ -94,7 +96,7 @@ struct BatchNormOperands {
   Activation activation = Activation::none;
 };
 
-/// The layers' op, for [N, C, ...].
+/// The op behind BatchNorm1d and BatchNorm2d, for [N, C, ...].
 Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands = {});
 
 }  // namespace reprise

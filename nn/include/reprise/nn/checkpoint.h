@@ -1,3 +1,4 @@
+// Checkpoints for resuming training: models, optimizers, loaders and random state in one file.
 #pragma once
 
 #include <array>
@@ -31,7 +32,8 @@ concept ListOfNumbers = std::is_arithmetic_v<typename T::value_type> && requires
   list.resize(0);
 };
 
-/// As the file states it: a kind ('f', 'i', 'u', 'b' for bool or 'c' for char) and a size in bytes.
+/// A number's type as the file states it: a kind ('f', 'i', 'u', 'b' for bool or 'c' for char) and
+/// a size in bytes.
 using NumberType = std::array<std::uint8_t, 2>;
 
 template <class T>
@@ -59,17 +61,17 @@ class Checkpoint {
  public:
   Checkpoint();
 
-  /// Its parameters, buffers and tensors, with their masks and their dense or sparse forms, and
-  /// which are frozen.
+  /// Adds the model's parameters, buffers and tensors, with their masks and their dense or sparse
+  /// forms, and which are frozen.
   Checkpoint& add_model(const std::string& name, ModelRef model);
-  /// Its state and its count of updates, and so its place in its schedule. Also a number that
-  /// `set_lr` was given; after a schedule, `update` throws until it is given one again.
+  /// Adds the optimizer's state and its count of updates, and so its place in its schedule. Also a
+  /// number that `set_lr` was given; after a schedule, `update` throws until it is given one again.
   Checkpoint& add(const std::string& name, Optimizer& optimizer);
   Checkpoint& add(const std::string& name, Generator& generator);
   /// Loading replaces the whole map, with tensors on the CPU.
   Checkpoint& add(const std::string& name, TensorMap& tensors);
 
-  /// A loader's position and seed; a number, a string or a vector of numbers; or a struct that
+  /// Adds a loader's position and seed; a number, a string or a vector of numbers; or a struct that
   /// lists any of the things that `add` takes in REPRISE_FIELDS.
   template <class T>
     requires(!std::is_base_of_v<Optimizer, T>)

@@ -1,3 +1,4 @@
+// Embedding lookup: a learned vector for each integer id.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 namespace reprise {
 
 struct EmbeddingOptions {
-  /// This row gets no gradient. A negative one counts from the end.
+  /// This row gets no gradient. A negative index counts from the end.
   std::optional<std::int64_t> padding_idx = std::nullopt;
 };
 

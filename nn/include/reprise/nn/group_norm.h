@@ -1,3 +1,4 @@
+// Group normalisation, as an op and as a layer.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ namespace nn {
 
 struct GroupNormOptions {
   double eps = 1e-5;
-  /// Whether it has a weight and a bias.
+  /// Whether the layer has a weight and a bias.
   bool affine = true;
 };
 

@@ -1,4 +1,5 @@
-// Initial weights, with PyTorch's conventions: the shape is [out, in, ...].
+// Xavier (Glorot), Kaiming (He) and orthogonal initialisation, with PyTorch's conventions: the
+// shape is [out, in, ...].
 #pragma once
 
 #include <numbers>
@@ -13,7 +14,7 @@ struct XavierOptions {
   Generator* generator = nullptr;
 };
 
-/// With variance gain^2 * 2 / (fan_in + fan_out).
+/// Xavier weights have variance gain^2 * 2 / (fan_in + fan_out).
 Tensor xavier_uniform(const Shape& shape, const XavierOptions& options = {});
 Tensor xavier_normal(const Shape& shape, const XavierOptions& options = {});
 
@@ -25,7 +26,7 @@ struct KaimingOptions {
   Generator* generator = nullptr;
 };
 
-/// With variance gain^2 / fan.
+/// Kaiming weights have variance gain^2 / fan.
 Tensor kaiming_uniform(const Shape& shape, const KaimingOptions& options = {});
 Tensor kaiming_normal(const Shape& shape, const KaimingOptions& options = {});
 
@@ -34,7 +35,7 @@ struct OrthogonalOptions {
   Generator* generator = nullptr;
 };
 
-/// Seen as [out, rest], its rows or else its columns are orthonormal, times the gain.
+/// Seen as [out, rest], the weight's rows or else its columns are orthonormal, times the gain.
 Tensor orthogonal(const Shape& shape, const OrthogonalOptions& options = {});
 
 }  // namespace reprise::nn::init

@@ -1,4 +1,4 @@
-// Norms over the last axis.
+// Layer normalisation and RMSNorm, over the last axis.
 #pragma once
 
 #include <cstdint>

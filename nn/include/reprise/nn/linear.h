@@ -1,3 +1,4 @@
+// The fully connected layer.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ struct LinearOptions {
   Activation activation = Activation::none;  ///< Fused into the product.
 };
 
-/// y = x weight^T + bias. Both start uniform in +-1 / sqrt(in_features).
+/// y = x weight^T + bias. Weight and bias start uniform in +-1 / sqrt(in_features).
 struct Linear {
   Parameter weight;  ///< [out_features, in_features]
   Parameter bias;    ///< [out_features]

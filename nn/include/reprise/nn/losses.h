@@ -1,4 +1,5 @@
-// Losses are ops like any other, so they are in namespace reprise.
+// Loss functions: cross-entropy, binary cross-entropy, mean squared error, L1 and smooth L1. They
+// are ops like any other, so they are in namespace reprise.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 namespace reprise {
 
 enum class Reduction : std::uint8_t {
-  mean,  ///< Over what counts. Where nothing does, it is 0 with a zero gradient, not NaN.
+  mean,  ///< Over the terms that count. With none, it is 0 with a zero gradient, not NaN.
   sum,
   none,
 };

@@ -1,3 +1,4 @@
+// The LSTM layer: stacked, optionally bidirectional, for sequences of varying length.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +12,14 @@ namespace reprise::nn {
 struct LstmOptions {
   int num_layers = 1;
   bool bias = true;
-  /// Sequences are [batch, steps, features] and not [steps, batch, features]. States are unchanged.
+  /// Sequences are [batch, steps, features] and not [steps, batch, features]. States keep their
+  /// shape.
   bool batch_first = false;
   double dropout = 0;  ///< On the output of each layer but the last.
   bool bidirectional = false;
 };
 
-/// Each is [layers * directions, batch, hidden_size].
+/// The hidden state and the cell state, each [layers * directions, batch, hidden_size].
 struct LstmState {
   Tensor h = {}, c = {};
   REPRISE_FIELDS(h, c)
@@ -33,7 +35,7 @@ struct LstmInputs {
   /// [batch, n]: the last n input features, where they are the same at every step. The result is
   /// that of appending them to each step, but they are projected once.
   Tensor constant = {};
-  Generator* generator = nullptr;  ///< For dropout. Left out, this thread's.
+  Generator* generator = nullptr;  ///< For dropout. Left out, this thread's generator.
 };
 
 struct LstmResult {
@@ -42,7 +44,8 @@ struct LstmResult {
   REPRISE_FIELDS(output, state)
 };
 
-/// Those of one layer in one direction. Their rows are the input, forget, cell and output gates.
+/// The parameters of one layer in one direction. Their rows are the input, forget, cell and output
+/// gates.
 struct LstmWeights {
   Parameter weight_ih;         ///< [4 hidden_size, the layer's inputs]
   Parameter weight_hh;         ///< [4 hidden_size, hidden_size]

@@ -1,3 +1,4 @@
+// Logging of scalar training metrics, to CSV and for TensorBoard.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,7 @@ class MetricLog {
 
   /// Steps never go back. TensorBoard groups names by what comes before a slash.
   void add(std::string_view name, std::int64_t step, double value);
-  /// `add` does this once a second, and so does the destructor, but that cannot report a failure.
+  /// `add` flushes once a second. The destructor flushes too, but cannot report a failure.
   void flush();
 
  private:

@@ -59,7 +59,7 @@ class UpdateRule {
 
 struct OptimizerOptions {
   Schedule lr = 1e-3;
-  double weight_decay = 0;  ///< What it means is up to the rule.
+  double weight_decay = 0;  ///< The rule decides how decay is applied.
   std::vector<ParameterGroup> groups = {};
 };
 
@@ -73,9 +73,9 @@ class Optimizer {
   Optimizer(Optimizer&&) noexcept = default;
   Optimizer& operator=(Optimizer&&) noexcept = default;
 
-  /// Updates all parameters; the built-in rules take one launch for that. One without a gradient is
-  /// skipped, weight decay included. A gradient for a parameter that the optimizer was never given
-  /// throws.
+  /// Updates all parameters; the built-in rules take one launch for that. A parameter without a
+  /// gradient is skipped, weight decay included. A gradient for a parameter that the optimizer was
+  /// never given throws.
   void update(const Gradients& gradients, const UpdateOptions& options = {});
 
   /// The updates made so far.
@@ -117,7 +117,7 @@ struct AdamOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double eps = 1e-8;
-  double weight_decay = 0;  ///< L2: times the weight, it is added to the gradient.
+  double weight_decay = 0;  ///< L2: this times the weight is added to the gradient.
   std::vector<ParameterGroup> groups = {};
 };
 

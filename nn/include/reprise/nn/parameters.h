@@ -1,4 +1,5 @@
-// A model is any struct that lists its fields in REPRISE_FIELDS. A part of one is a model too.
+// Listing, moving, freezing and tying a model's parameters. A model is any struct that lists its
+// fields in REPRISE_FIELDS. A part of one is a model too.
 #pragma once
 
 #include <cstddef>
@@ -45,9 +46,10 @@ class ParameterList {
   std::vector<NamedParameter> items_;
 };
 
-/// In the order of the fields. A tied parameter appears under its first name.
+/// The model's parameters, in the order of its fields. A tied parameter appears under its first
+/// name.
 ParameterList parameters(ConstModelRef model);
-/// The number of elements in them.
+/// The number of elements in the model's parameters.
 std::int64_t parameter_count(ConstModelRef model);
 
 /// Moves every parameter, buffer and tensor. Optimizers and compiled steps follow.

@@ -1,5 +1,5 @@
-// Pooling of sequences [N, C, L] and images [N, C, H, W], with or without the batch axis. The
-// result is laid out as the input is.
+// Max and average pooling of sequences [N, C, L] and images [N, C, H, W], with or without the batch
+// axis. The result is laid out as the input is.
 //
 // A NaN is a maximum. Among equal maxima, the first gets the gradient.
 #pragma once
@@ -40,7 +40,7 @@ Tensor max_pool2d(const Tensor& x, Size2d kernel_size, const MaxPool2dOptions& o
 Tensor avg_pool1d(const Tensor& x, std::int64_t kernel_size, const AvgPool1dOptions& options = {});
 Tensor avg_pool2d(const Tensor& x, Size2d kernel_size, const AvgPool2dOptions& options = {});
 
-// These choose the windows that give the result its size. A size of 1 pools everything.
+// Adaptive pooling chooses the windows that give the result its size. A size of 1 pools everything.
 
 Tensor adaptive_max_pool1d(const Tensor& x, std::int64_t output_size);
 Tensor adaptive_max_pool2d(const Tensor& x, Size2d output_size);

@@ -1,5 +1,6 @@
-// Pruning. A pruned weight is exactly zero and stays so. All of this works on any model, between
-// any two steps: optimizers and compiled steps follow. See sparsity.h for making it fast.
+// Unstructured magnitude pruning. A pruned weight is exactly zero and stays so. All of this works
+// on any model, between any two steps: optimizers and compiled steps follow. See sparsity.h for
+// making it fast.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,8 @@ struct PruneOptions {
 /// parameters with two or more axes. What was pruned before stays pruned.
 void prune(ModelRef model, double density, const PruneOptions& options = {});
 
-/// Keeps the weights where the bool tensor `mask` is true. One that it brings back starts at zero.
+/// Keeps the weights where the bool tensor `mask` is true. A pruned weight that it brings back
+/// starts at zero.
 void set_mask(Parameter& parameter, const Tensor& mask);
 /// True where a weight is kept.
 Tensor mask_of(const Parameter& parameter);

@@ -1,3 +1,4 @@
+// Learning-rate schedules: cosine annealing, step and exponential decay, warm-up and others.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +22,7 @@ class Schedule {
   Schedule(Function rate) : rate_(std::move(rate)) {}
 
   double operator()(std::int64_t step) const { return rate_(step); }
-  /// Whether it was given as a number, and not as a function.
+  /// Whether the rate was given as a number, and not as a function.
   bool is_number() const { return is_number_; }
 
  private:

@@ -1,3 +1,4 @@
+// A container that chains layers, and stateless ops wrapped as layers for it.
 #pragma once
 
 #include <concepts>
@@ -67,7 +68,8 @@ class Sequential {
                   "Reprise: a layer's operator() must be const. Write `Tensor operator()(const "
                   "Tensor& x) const`, and keep what a call changes in a Buffer.");
 
-    /// The walk passes through it in any case, so that `check_fields` finds what a lambda holds.
+    /// The walk over fields enters this wrapper for every layer, so that `check_fields` finds what
+    /// a lambda holds.
     struct Contents {
       T layer;
 

@@ -1,4 +1,4 @@
-// Running a pruned model on its kept weights alone.
+// Sparse training and inference: running a pruned model on its kept weights alone.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct LayerSparsity {
   std::string reason;
   // The cost model's estimates, for a weight of `linear` or a convolution on the CPU. Otherwise 0.
   double dense_cycles = 0;   ///< What the layer adds to a training step, over all threads.
-  double sparse_cycles = 0;  ///< Likewise, at this density.
+  double sparse_cycles = 0;  ///< What the layer adds in sparse form, at this density.
   double break_even = 0;     ///< The density below which sparse is chosen.
 
   double density() const;
@@ -43,7 +43,7 @@ struct ToSparseOptions {
 SparsityReport to_sparse(ModelRef model, const ToSparseOptions& options = {});
 /// Gives every weight its dense form. The masks stay.
 void to_dense(ModelRef model);
-/// How the model stands now.
+/// Reports each weight's density and form, and changes nothing.
 SparsityReport sparsity_report(ConstModelRef model);
 
 }  // namespace reprise::nn

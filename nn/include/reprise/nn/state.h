@@ -1,4 +1,4 @@
-// A model's parameters, buffers and tensors by name, in memory and in files.
+// State dicts: a model's parameters, buffers and tensors by name, in memory and in files.
 #pragma once
 
 #include <filesystem>
@@ -47,9 +47,9 @@ struct SaveOptions {
   Metadata metadata = {};
 };
 
-/// In the format that `save_tensors` chooses by the name: safetensors, .pt or .npz.
+/// Saves in the format that `save_tensors` chooses by the name: safetensors, .pt or .npz.
 void save(ConstModelRef model, const std::filesystem::path& path, const SaveOptions& options = {});
-/// From any file that `load_tensors` reads, such as a state_dict or a Lightning checkpoint.
+/// Loads any file that `load_tensors` reads, such as a state_dict or a Lightning checkpoint.
 LoadResult load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace reprise::nn

@@ -56,7 +56,8 @@ struct TransformerEncoder {
                      const TransformerOptions& options = {});
 
   Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
-  /// As the last layer's `first_tokens`.
+  /// The result at the first token of each sequence. Only the last layer can skip the other tokens:
+  /// see `TransformerEncoderLayer::first_tokens`.
   Tensor first_tokens(const Tensor& x, const AttentionMask& mask = {}) const;
 };
 
