@@ -1,7 +1,7 @@
 // A fault on request, with which `./dev gpu-check` can be shown to survive one.
 #include <cstdlib>
 
-#include "cuda/tuner/rehearsal.h"
+#include "cuda/tuner/benchmark_kernels.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "support/testing.h"
 

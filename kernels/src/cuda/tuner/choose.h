@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "cuda/runtime/faults.h"
-#include "cuda/tuner/race.h"
+#include "cuda/tuner/benchmark.h"
 #include "cuda/tuner/routine.h"
 #include "cuda/tuner/signature.h"
 #include "cuda/tuner/tuner_log.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "cuda/tuner/race.h"
+#include "cuda/tuner/benchmark.h"
 
 namespace reprise::detail::cuda {
 

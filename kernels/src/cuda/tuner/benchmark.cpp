@@ -1,4 +1,4 @@
-#include "cuda/tuner/race.h"
+#include "cuda/tuner/benchmark.h"
 
 #include <cuda_runtime_api.h>
 

@@ -1,5 +1,5 @@
 // Both kernels give a thread four neighbouring elements.
-#include "cuda/tuner/rehearsal.h"
+#include "cuda/tuner/benchmark_kernels.h"
 
 #include "cuda/runtime/group.cuh"
 #include "cuda/runtime/launch.cuh"

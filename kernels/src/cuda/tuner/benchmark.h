@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cuda/tuner/rehearsal.h"
+#include "cuda/tuner/benchmark_kernels.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail::cuda {
