@@ -45,19 +45,19 @@ void drop_negatives(const Copy& kernel, CudaStream& stream) {
 void do_nothing(const Copy& /*kernel*/, CudaStream& /*stream*/) {}
 
 template <void (*run)(const Copy&, CudaStream&)>
-cuda::Offer<Copy> offer(const Copy& /*kernel*/, const CudaStream& /*stream*/) {
+cuda::MaybeRoutine<Copy> make_routine(const Copy& /*kernel*/, const CudaStream& /*stream*/) {
   return cuda::Routine<Copy>{.run = run};
 }
 
-cuda::Offer<Copy> withdraw(const Copy& /*kernel*/, const CudaStream& /*stream*/) {
+cuda::MaybeRoutine<Copy> withdraw(const Copy& /*kernel*/, const CudaStream& /*stream*/) {
   return std::nullopt;
 }
 
-constexpr cuda::Candidate<Copy> kQuick{{"quick", true}, offer<copy_once>};
-constexpr cuda::Candidate<Copy> kSlow{{"slow", true}, offer<copy_many_times>};
-constexpr cuda::Candidate<Copy> kErratic{{"erratic", false}, offer<copy_once>};
-constexpr cuda::Candidate<Copy> kWrong{{"wrong", true}, offer<drop_negatives>};
-constexpr cuda::Candidate<Copy> kIdle{{"idle", true}, offer<do_nothing>};
+constexpr cuda::Candidate<Copy> kQuick{{"quick", true}, make_routine<copy_once>};
+constexpr cuda::Candidate<Copy> kSlow{{"slow", true}, make_routine<copy_many_times>};
+constexpr cuda::Candidate<Copy> kErratic{{"erratic", false}, make_routine<copy_once>};
+constexpr cuda::Candidate<Copy> kWrong{{"wrong", true}, make_routine<drop_negatives>};
+constexpr cuda::Candidate<Copy> kIdle{{"idle", true}, make_routine<do_nothing>};
 constexpr cuda::Candidate<Copy> kAbsent{{"absent", true}, withdraw};
 
 class Tuner : public testing::Test {

@@ -21,20 +21,20 @@ constexpr std::int64_t kPendingRows = 128;
 
 /// One group's scratch.
 struct BackwardWorkspace {
-  BackwardWorkspace(const Layout& layout, Carver& carver)
+  BackwardWorkspace(const Layout& layout, BumpAllocator& allocator)
       : units(layout.strips * kUnits),
         // An odd number of cache lines, so that a column spreads over all the sets of a cache.
         gates_stride(layout.columns + kLineFloats),
         terms_stride((ceil_div(layout.step_terms, kLineFloats) | 1) * kLineFloats),
         capacity(std::max(kPendingRows, layout.most_rows)),
-        dh(carver.take(layout.most_rows * units)),
-        dc(carver.take(layout.most_rows * units)),
-        tanh_c(carver.take(layout.most_rows * kUnits)),
-        dgates(carver.take(capacity * gates_stride)),
-        terms(carver.take(capacity * terms_stride)),
-        dgates_total(carver.take(layout.most_rows * layout.columns)),
-        constants(carver.take(layout.most_rows * (layout.constants + 1))),
-        dweights(carver.take(layout.terms * layout.columns)) {}
+        dh(allocator.take(layout.most_rows * units)),
+        dc(allocator.take(layout.most_rows * units)),
+        tanh_c(allocator.take(layout.most_rows * kUnits)),
+        dgates(allocator.take(capacity * gates_stride)),
+        terms(allocator.take(capacity * terms_stride)),
+        dgates_total(allocator.take(layout.most_rows * layout.columns)),
+        constants(allocator.take(layout.most_rows * (layout.constants + 1))),
+        dweights(allocator.take(layout.terms * layout.columns)) {}
 
   std::int64_t units, gates_stride, terms_stride, capacity;
   float *dh, *dc;
@@ -287,7 +287,7 @@ std::size_t backward_scratch_bytes(const LstmGradient& kernel) {
 void run_backward(const LstmGradient& kernel, const CpuStream& stream) {
   const Layout layout(kernel.layer);
   const Scratch<BackwardWorkspace> scratch(layout, stream.scratch);
-  Carver shared(scratch.shared());
+  BumpAllocator shared(scratch.shared());
   const auto pack = [&](bool wanted, std::int64_t first_term, std::int64_t count) {
     float* to = shared.take(TransposedWeights::floats(layout, count));
     return wanted ? pack_transposed(layout, first_term, count, to) : Strips{};

@@ -20,16 +20,16 @@ using namespace cpu::lstm;
 
 /// One group's scratch.
 struct ForwardWorkspace {
-  ForwardWorkspace(const Layout& layout, Carver& carver)
+  ForwardWorkspace(const Layout& layout, BumpAllocator& allocator)
       : units(layout.strips * kUnits),
         terms_stride(round_up(layout.inputs, kUnits) + units),
         h_offset(terms_stride - units),
-        terms(carver.take(layout.most_rows * terms_stride)),
-        next_terms(carver.take(layout.most_rows * terms_stride)),
-        c(carver.take(layout.most_rows * units)),
-        tanh_c(carver.take(layout.most_rows * units)),
-        constants(carver.take(layout.most_rows * (layout.constants + 1))),
-        constant_share(carver.take(layout.most_rows * layout.columns)) {}
+        terms(allocator.take(layout.most_rows * terms_stride)),
+        next_terms(allocator.take(layout.most_rows * terms_stride)),
+        c(allocator.take(layout.most_rows * units)),
+        tanh_c(allocator.take(layout.most_rows * units)),
+        constants(allocator.take(layout.most_rows * (layout.constants + 1))),
+        constant_share(allocator.take(layout.most_rows * layout.columns)) {}
 
   std::int64_t units, terms_stride;
   std::int64_t h_offset;  ///< In a row of terms. It starts a cache line, and x ends there.

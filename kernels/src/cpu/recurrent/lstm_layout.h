@@ -39,9 +39,9 @@ struct Group {
 };
 
 /// Hands out the parts of a scratch buffer, each on a cache line. Over null, it only counts.
-class Carver {
+class BumpAllocator {
  public:
-  explicit Carver(void* memory) : memory_(static_cast<float*>(memory)) {}
+  explicit BumpAllocator(void* memory) : memory_(static_cast<float*>(memory)) {}
 
   float* take(std::int64_t floats) {
     float* part = memory_ != nullptr ? memory_ + taken_ : nullptr;
@@ -103,14 +103,14 @@ class Scratch {
   }
 
   Workspace operator[](std::int64_t group) const {
-    Carver carver(memory_ + group * floats_);
-    return {layout_, carver};
+    BumpAllocator allocator(memory_ + group * floats_);
+    return {layout_, allocator};
   }
   float* shared() const { return memory_ + layout_.groups * floats_; }
 
  private:
   static std::int64_t floats_of(const Layout& layout) {
-    Carver counter(nullptr);
+    BumpAllocator counter(nullptr);
     [[maybe_unused]] const Workspace counted(layout, counter);
     return counter.taken();
   }

@@ -12,24 +12,25 @@
 namespace reprise::detail::cuda {
 
 // `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0.
-Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank);
-Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
-                                     int rank);
+MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank);
+MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
+                                           int rank);
 
-Offer<Conv> offer_conv_gemm(const Conv& kernel, const CudaStream& stream);
-Offer<ConvGradient> offer_conv_gemm(const ConvGradient& kernel, const CudaStream& stream);
-Offer<Conv> offer_conv_tiled(const Conv& kernel, const CudaStream& stream);
-Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream& stream);
+MaybeRoutine<Conv> make_conv_gemm(const Conv& kernel, const CudaStream& stream);
+MaybeRoutine<ConvGradient> make_conv_gemm(const ConvGradient& kernel, const CudaStream& stream);
+MaybeRoutine<Conv> make_conv_tiled(const Conv& kernel, const CudaStream& stream);
+MaybeRoutine<ConvGradient> make_conv_tiled(const ConvGradient& shaped_like,
+                                           const CudaStream& stream);
 
-Offer<SparseConv> offer_conv_spmm(const SparseConv& kernel, const CudaStream& stream);
-Offer<SparseConvGradient> offer_conv_spmm(const SparseConvGradient& kernel,
-                                          const CudaStream& stream);
-Offer<SparseConv> offer_conv_masked(const SparseConv& kernel, const CudaStream& stream);
-Offer<SparseConvGradient> offer_conv_masked(const SparseConvGradient& kernel,
-                                            const CudaStream& stream);
-Offer<SparseConv> offer_conv_direct(const SparseConv& kernel, const CudaStream& stream);
-Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient& kernel,
-                                            const CudaStream& stream);
+MaybeRoutine<SparseConv> make_conv_spmm(const SparseConv& kernel, const CudaStream& stream);
+MaybeRoutine<SparseConvGradient> make_conv_spmm(const SparseConvGradient& kernel,
+                                                const CudaStream& stream);
+MaybeRoutine<SparseConv> make_conv_masked(const SparseConv& kernel, const CudaStream& stream);
+MaybeRoutine<SparseConvGradient> make_conv_masked(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream);
+MaybeRoutine<SparseConv> make_conv_direct(const SparseConv& kernel, const CudaStream& stream);
+MaybeRoutine<SparseConvGradient> make_conv_direct(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream);
 
 /// The kernels of `conv_direct`. They take contiguous images, and `conv_direct` copies to those.
 void convolve_directly(const SparseConv& kernel, const CudaStream& stream);

@@ -9,25 +9,25 @@ namespace {
 template <class Kernel, int kRank>
 constexpr Candidate<Kernel> kCudnn{{.name = "cudnn_conv", .repeats = true, .is_vendor = true},
                                    [](const Kernel& kernel, const CudaStream& stream) {
-                                     return offer_cudnn_conv(kernel, stream, kRank);
+                                     return make_cudnn_conv(kernel, stream, kRank);
                                    }};
 
 template <class Kernel>
 constexpr Candidate<Kernel> kDense[] = {
-    {{.name = "conv_gemm", .repeats = true}, offer_conv_gemm},
+    {{.name = "conv_gemm", .repeats = true}, make_conv_gemm},
     kCudnn<Kernel, 0>,
     kCudnn<Kernel, 1>,
     kCudnn<Kernel, 2>,
-    {{.name = "conv_tiled", .repeats = true}, offer_conv_tiled},
+    {{.name = "conv_tiled", .repeats = true}, make_conv_tiled},
 };
 
 // The first two, like conv_gemm, are made of other jobs, which themselves repeat in deterministic
 // mode.
 template <class Kernel>
 constexpr Candidate<Kernel> kSparse[] = {
-    {{.name = "conv_spmm", .repeats = true}, offer_conv_spmm},
-    {{.name = kMaskedConv, .repeats = true}, offer_conv_masked},
-    {{.name = "conv_direct", .repeats = true}, offer_conv_direct},
+    {{.name = "conv_spmm", .repeats = true}, make_conv_spmm},
+    {{.name = kMaskedConv, .repeats = true}, make_conv_masked},
+    {{.name = "conv_direct", .repeats = true}, make_conv_direct},
 };
 
 /// cuDNN's Winograd and FFT algorithms round, even on small integers.

@@ -205,44 +205,44 @@ bool fits_dense(const Shape& input, const Shape& output, const Window& window) {
 
 }  // namespace
 
-Offer<Conv> offer_conv_gemm(const Conv& kernel, const CudaStream& stream) {
+MaybeRoutine<Conv> make_conv_gemm(const Conv& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
   return compose(kernel, stream, multiply_dense);
 }
 
-Offer<ConvGradient> offer_conv_gemm(const ConvGradient& kernel, const CudaStream& stream) {
+MaybeRoutine<ConvGradient> make_conv_gemm(const ConvGradient& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
   return compose(kernel, stream, multiply_dense);
 }
 
-Offer<SparseConv> offer_conv_spmm(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_spmm(const SparseConv& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window)) return std::nullopt;
   return compose(kernel, stream, multiply_sparse);
 }
 
-Offer<SparseConvGradient> offer_conv_spmm(const SparseConvGradient& kernel,
-                                          const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_spmm(const SparseConvGradient& kernel,
+                                                const CudaStream& stream) {
   if (!is_pointwise(kernel.window)) return std::nullopt;
   return compose(kernel, stream, multiply_sparse);
 }
 
-Offer<SparseConv> offer_conv_masked(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_masked(const SparseConv& kernel, const CudaStream& stream) {
   if (!fits_dense(kernel.x.shape, kernel.y.shape, kernel.window)) return std::nullopt;
   return compose(kernel, stream, convolve_masked);
 }
 
-Offer<SparseConvGradient> offer_conv_masked(const SparseConvGradient& kernel,
-                                            const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_masked(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream) {
   if (!fits_dense(input_shape(kernel), kernel.dy.shape, kernel.window)) return std::nullopt;
   return compose(kernel, stream, convolve_masked);
 }
 
-Offer<SparseConv> offer_conv_direct(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_direct(const SparseConv& kernel, const CudaStream& stream) {
   return compose(kernel, stream, convolve_copies);
 }
 
-Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient& kernel,
-                                            const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_direct(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream) {
   return compose(kernel, stream, convolve_copies);
 }
 

@@ -197,7 +197,7 @@ Handle* handle_for(const Window& window, std::initializer_list<View> operands,
 
 }  // namespace
 
-Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank) {
+MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank) {
   Handle* handle = handle_for(kernel.window, {kernel.y, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;
   const Layer layer(*handle, kernel, kernel.x.shape, kernel.y.shape, stream.op);
@@ -213,8 +213,8 @@ Offer<Conv> offer_cudnn_conv(const Conv& kernel, const CudaStream& stream, int r
                        }};
 }
 
-Offer<ConvGradient> offer_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
-                                     int rank) {
+MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
+                                           int rank) {
   Handle* handle = handle_for(
       kernel.window, {kernel.dx, kernel.dweight, kernel.dy, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;

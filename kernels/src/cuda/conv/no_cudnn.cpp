@@ -3,8 +3,8 @@
 
 namespace reprise::detail::cuda {
 
-Offer<Conv> offer_cudnn_conv(const Conv&, const CudaStream&, int) { return std::nullopt; }
-Offer<ConvGradient> offer_cudnn_conv(const ConvGradient&, const CudaStream&, int) {
+MaybeRoutine<Conv> make_cudnn_conv(const Conv&, const CudaStream&, int) { return std::nullopt; }
+MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient&, const CudaStream&, int) {
   return std::nullopt;
 }
 

@@ -210,7 +210,7 @@ void multiply(const Pass& pass, const CudaStream& stream) {
 
 }  // namespace
 
-Offer<Conv> offer_conv_tiled(const Conv&, const CudaStream&) {
+MaybeRoutine<Conv> make_conv_tiled(const Conv&, const CudaStream&) {
   return Routine<Conv>{0, [](const Conv& kernel, CudaStream& stream) {
                          multiply(Forward{Layer(kernel, kernel.x.shape, kernel.y.shape),
                                           kernel.y.data(),
@@ -221,7 +221,7 @@ Offer<Conv> offer_conv_tiled(const Conv&, const CudaStream&) {
                        }};
 }
 
-Offer<ConvGradient> offer_conv_tiled(const ConvGradient& shaped_like, const CudaStream&) {
+MaybeRoutine<ConvGradient> make_conv_tiled(const ConvGradient& shaped_like, const CudaStream&) {
   const Layer layer(shaped_like, input_shape(shaped_like), shaped_like.dy.shape);
   const std::int64_t parts = WeightGradient{layer}.product().parts();
   const auto differentiate = [=](const ConvGradient& kernel, CudaStream& stream) {

@@ -3,7 +3,7 @@
 
 namespace reprise::detail::cuda {
 
-Offer<Gemm> offer_gemm_fp32(const Gemm& kernel, const CudaStream& stream) {
+MaybeRoutine<Gemm> make_gemm_fp32(const Gemm& kernel, const CudaStream& stream) {
   return make_gemm_routine<Fp32>(kernel, stream);
 }
 

@@ -11,7 +11,7 @@ namespace {
 template <int kRank>
 constexpr Candidate<Gemm> kCublasLt{{.name = "cublaslt", .repeats = true, .is_vendor = true},
                                     [](const Gemm& kernel, const CudaStream& stream) {
-                                      return offer_cublaslt(kernel, stream, kRank);
+                                      return make_cublaslt(kernel, stream, kRank);
                                     }};
 
 constexpr Candidate<Gemm> kGemmCandidates[] = {
@@ -19,18 +19,18 @@ constexpr Candidate<Gemm> kGemmCandidates[] = {
     kCublasLt<1>,
     kCublasLt<2>,
     kCublasLt<3>,
-    {{.name = "gemm_tf32", .repeats = true}, offer_gemm_tf32},
-    {{.name = "gemm_fp32", .repeats = true}, offer_gemm_fp32},
+    {{.name = "gemm_tf32", .repeats = true}, make_gemm_tf32},
+    {{.name = "gemm_fp32", .repeats = true}, make_gemm_fp32},
 };
 
 constexpr Candidate<Spmm> kSpmmCandidates[] = {
-    {{.name = "cusparse_spmm", .repeats = false, .is_vendor = true}, offer_cusparse_spmm},
-    {{.name = "csr_spmm", .repeats = true}, offer_csr_spmm},
+    {{.name = "cusparse_spmm", .repeats = false, .is_vendor = true}, make_cusparse_spmm},
+    {{.name = "csr_spmm", .repeats = true}, make_csr_spmm},
 };
 
 constexpr Candidate<Sddmm> kSddmmCandidates[] = {
-    {{.name = "cusparse_sddmm", .repeats = true, .is_vendor = true}, offer_cusparse_sddmm},
-    {{.name = "edge_sddmm", .repeats = true}, offer_edge_sddmm},
+    {{.name = "cusparse_sddmm", .repeats = true, .is_vendor = true}, make_cusparse_sddmm},
+    {{.name = "edge_sddmm", .repeats = true}, make_edge_sddmm},
 };
 
 }  // namespace

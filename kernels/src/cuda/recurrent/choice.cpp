@@ -1,5 +1,5 @@
-// Choosing an LSTM's method. The tuner races a trial of both passes, and each pass then follows the
-// layer's `method`.
+// Autotuning an LSTM's method. The tuner benchmarks a trial of both passes, and each pass then
+// follows the layer's `method`.
 #include <optional>
 #include <string>
 #include <utility>
@@ -85,7 +85,7 @@ constexpr const LstmMethod* kMethods[] = {&kCudnnLstm, &kPersistentLstm, &kStepw
 constexpr int kStepwise = 2;
 
 template <int kMethod>
-Offer<Trial> offer_trial(const Trial& shaped_like, const CudaStream& stream) {
+MaybeRoutine<Trial> make_trial(const Trial& shaped_like, const CudaStream& stream) {
   const std::optional<std::int64_t> floats = kMethods[kMethod]->reserve(shaped_like.layer, stream);
   if (!floats) return std::nullopt;
   const LstmPlan plan{kMethod, shaped_like.dy.defined() ? *floats : 0};
@@ -98,9 +98,9 @@ Offer<Trial> offer_trial(const Trial& shaped_like, const CudaStream& stream) {
 
 constexpr Candidate<Trial> kCandidates[] = {
     // Its release notes let the results vary with the buffers that cuBLAS finds free.
-    {{.name = "cudnn_lstm", .repeats = false, .is_vendor = true}, offer_trial<0>},
-    {{.name = "lstm_persistent", .repeats = true}, offer_trial<1>},
-    {{.name = "lstm_stepwise", .repeats = true}, offer_trial<kStepwise>},
+    {{.name = "cudnn_lstm", .repeats = false, .is_vendor = true}, make_trial<0>},
+    {{.name = "lstm_persistent", .repeats = true}, make_trial<1>},
+    {{.name = "lstm_stepwise", .repeats = true}, make_trial<kStepwise>},
 };
 
 // If cuDNN fails after its plan was made, the reserve has a size and layout that are not ours. So
@@ -126,12 +126,13 @@ void run_without_reserve(LstmGradient kernel, Composite& composite, std::int64_t
   composite.launch(kernel);
 }
 
-Offer<Lstm> offer_recomputed(const Lstm& shaped_like, const CudaStream& stream) {
+MaybeRoutine<Lstm> make_recomputed(const Lstm& shaped_like, const CudaStream& stream) {
   return compose(shaped_like, stream,
                  [](const Lstm& kernel, Composite& to) { run_without_reserve(kernel, to); });
 }
 
-Offer<LstmGradient> offer_recomputed(const LstmGradient& shaped_like, const CudaStream& stream) {
+MaybeRoutine<LstmGradient> make_recomputed(const LstmGradient& shaped_like,
+                                           const CudaStream& stream) {
   const std::int64_t floats = kStepwiseLstm.reserve(shaped_like.layer, stream).value_or(0);
   return compose(shaped_like, stream, [floats](const LstmGradient& kernel, Composite& to) {
     run_without_reserve(kernel, to, floats);
@@ -139,13 +140,13 @@ Offer<LstmGradient> offer_recomputed(const LstmGradient& shaped_like, const Cuda
 }
 
 template <class Kernel, auto kPass>
-Offer<Kernel> offer_planned(const Kernel& kernel, const CudaStream& stream) {
-  const auto offer = kMethods[kernel.layer.method]->*kPass;
+MaybeRoutine<Kernel> make_planned(const Kernel& kernel, const CudaStream& stream) {
+  const auto make_routine = kMethods[kernel.layer.method]->*kPass;
   const CandidateTraits& planned = kCandidates[kernel.layer.method];
-  if (!planned.is_vendor) return offer(kernel, stream);
+  if (!planned.is_vendor) return make_routine(kernel, stream);
   // Only a ban makes sure that the other pass does without the reserve too.
-  Offer<Kernel> routine;
-  ban_on_failure(planned.name, stream, [&] { routine = offer(kernel, stream); });
+  MaybeRoutine<Kernel> routine;
+  ban_on_failure(planned.name, stream, [&] { routine = make_routine(kernel, stream); });
   return routine;
 }
 
@@ -154,9 +155,9 @@ template <auto kPass, class Kernel>
 Prepared follow_plan(const Kernel& kernel, const CudaStream& stream) {
   const CandidateTraits& planned = kCandidates[kernel.layer.method];
   const Candidate<Kernel> candidates[] = {
-      {{planned.name, true, planned.is_vendor}, offer_planned<Kernel, kPass>},
-      {{"lstm_recomputed", true}, offer_recomputed}};
-  return choose(kernel, stream, {candidates, planned.is_vendor ? 2u : 1u}, {.races = false});
+      {{planned.name, true, planned.is_vendor}, make_planned<Kernel, kPass>},
+      {{"lstm_recomputed", true}, make_recomputed}};
+  return choose(kernel, stream, {candidates, planned.is_vendor ? 2u : 1u}, {.benchmarks = false});
 }
 
 }  // namespace

@@ -259,7 +259,7 @@ std::optional<std::int64_t> reserve(const LstmLayer& layer, const CudaStream& st
 }
 
 template <class Kernel>
-Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
+MaybeRoutine<Kernel> make_routine(const Kernel& shaped_like, const CudaStream& stream) {
   Handle* handle = handle_for(stream);
   if (handle == nullptr) return std::nullopt;
   const Network network(*handle, shaped_like.layer, shaped_like.reserve.defined(), stream);
@@ -270,6 +270,6 @@ Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
 
 }  // namespace
 
-const LstmMethod kCudnnLstm{reserve, offer, offer};
+const LstmMethod kCudnnLstm{reserve, make_routine, make_routine};
 
 }  // namespace reprise::detail::cuda

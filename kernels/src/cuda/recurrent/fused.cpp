@@ -200,7 +200,7 @@ std::optional<std::int64_t> reserve(const LstmLayer& layer, const CudaStream& st
 }
 
 template <Sweeper kSweeper, class Kernel>
-Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
+MaybeRoutine<Kernel> make_routine(const Kernel& shaped_like, const CudaStream& stream) {
   return compose(shaped_like, stream, [](const Kernel& kernel, Composite& composite) {
     Pass(kSweeper, kernel.layer, composite).run(kernel);
   });
@@ -208,7 +208,7 @@ Offer<Kernel> offer(const Kernel& shaped_like, const CudaStream& stream) {
 
 template <Sweeper kSweeper>
 // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it misreads the template arguments.
-constexpr LstmMethod kMethod{reserve<kSweeper>, offer<kSweeper>, offer<kSweeper>};
+constexpr LstmMethod kMethod{reserve<kSweeper>, make_routine<kSweeper>, make_routine<kSweeper>};
 
 }  // namespace
 

@@ -14,8 +14,8 @@ namespace reprise::detail::cuda {
 struct LstmMethod {
   /// The floats that training keeps between the passes, or nothing if the method withdraws.
   std::optional<std::int64_t> (*reserve)(const LstmLayer&, const CudaStream&);
-  Offer<Lstm> (*forward)(const Lstm&, const CudaStream&);
-  Offer<LstmGradient> (*backward)(const LstmGradient&, const CudaStream&);
+  MaybeRoutine<Lstm> (*forward)(const Lstm&, const CudaStream&);
+  MaybeRoutine<LstmGradient> (*backward)(const LstmGradient&, const CudaStream&);
 };
 
 extern const LstmMethod kCudnnLstm;

@@ -13,8 +13,8 @@ void drop_candidate(std::string_view name, std::string_view reason);
 
 bool is_banned(std::string_view name);
 
-/// Runs a vendor's work outside a race. If that fails or breaks the stream's capture, or the
-/// candidate is banned already, this bans it and throws `CandidateBanned`.
+/// Runs a vendor's work outside the tuner's benchmark. If that fails or breaks the stream's
+/// capture, or the candidate is banned already, this bans it and throws `CandidateBanned`.
 void ban_on_failure(const char* name, const CudaStream& stream, const std::function<void()>& work);
 
 bool is_capturing(const CudaStream& stream);

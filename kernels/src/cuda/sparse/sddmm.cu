@@ -49,7 +49,7 @@ void multiply(const Sddmm& kernel, const CudaStream& stream) {
 
 }  // namespace
 
-Offer<Sddmm> offer_edge_sddmm(const Sddmm& kernel, const CudaStream& /*stream*/) {
+MaybeRoutine<Sddmm> make_edge_sddmm(const Sddmm& kernel, const CudaStream& /*stream*/) {
   const bool in_quads = kernel.a.shape[1] / kernel.heads() % kQuad == 0 &&
                         is_aligned(kernel.a.address) && is_aligned(kernel.b.address);
   return Routine<Sddmm>{.run = in_quads ? multiply<kQuad> : multiply<1>};

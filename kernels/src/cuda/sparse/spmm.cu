@@ -185,7 +185,7 @@ Routine<Spmm> make_routine(const Spmm& shaped_like) {
 
 }  // namespace
 
-Offer<Spmm> offer_csr_spmm(const Spmm& kernel, const CudaStream& /*stream*/) {
+MaybeRoutine<Spmm> make_csr_spmm(const Spmm& kernel, const CudaStream& /*stream*/) {
   const bool in_quads = kernel.y.shape[1] % kQuad == 0 && is_aligned(kernel.y.address) &&
                         is_aligned(kernel.x.address);
   return in_quads ? make_routine<kQuad>(kernel) : make_routine<1>(kernel);

@@ -52,24 +52,24 @@ void set_bytes(void* to, int value, std::size_t bytes, const CudaStream& stream)
 
 }  // namespace
 
-void* Race::reserve(std::size_t bytes) {
+void* CandidateBenchmark::reserve(std::size_t bytes) {
   void* memory = out_of_memory_ ? nullptr : allocate(stream_.device, bytes);
   out_of_memory_ = memory == nullptr;
   memory_.emplace_back(memory, [device = stream_.device](void* owned) { release(device, owned); });
   return memory;
 }
 
-void Race::replace(View& view) {
+void CandidateBenchmark::replace(View& view) {
   const int offset = offset_from_alignment(view.address);
   auto* memory = static_cast<std::byte*>(reserve(offset + extent(view) * sizeof(float)));
   if (memory != nullptr) view.address = memory + offset;
 }
 
-void Race::describe(std::string_view name, const View& view) {
+void CandidateBenchmark::describe(std::string_view name, const View& view) {
   operands_ += fmt::format("{}{} {}", operands_.empty() ? "" : ", ", name, view.shape);
 }
 
-void Race::stand_in(std::string_view name, In& operand) {
+void CandidateBenchmark::stand_in(std::string_view name, In& operand) {
   if (!operand.defined() || operand.dtype != DType::float32) return;
   describe(name, operand);
   replace(operand);
@@ -79,21 +79,22 @@ void Race::stand_in(std::string_view name, In& operand) {
                            memory_.size(), stream_);
 }
 
-void Race::stand_in(std::string_view name, Out& result) {
+void CandidateBenchmark::stand_in(std::string_view name, Out& result) {
   if (result.numel() == 0) return;
   describe(name, result);
   replace(result);
   results_.push_back({result, static_cast<float*>(reserve(result.bytes()))});
 }
 
-void Race::run_offer(const Prepared& offer, const Run& run, CudaStream lane) const {
+void CandidateBenchmark::run_candidate(const Prepared& candidate, const Run& run,
+                                       CudaStream lane) const {
   lane.op = stream_.op;
   lane.scratch = scratch_;
-  lane.state = offer.state.get();
+  lane.state = candidate.state.get();
   run(lane);
 }
 
-bool Race::agrees(const Result& result) const {
+bool CandidateBenchmark::agrees(const Result& result) const {
   set_bytes(difference_, 0, sizeof *difference_, stream_);
   measure_difference(difference_, result.actual.data(), result.expected, result.actual.numel(),
                      stream_);
@@ -105,25 +106,27 @@ bool Race::agrees(const Result& result) const {
   return found.largest_gap <= tolerance_ * std::max(found.largest_expected, kLeastMagnitude);
 }
 
-void Race::run_afresh(const Prepared& offer, const Run& run) const {
+void CandidateBenchmark::run_afresh(const Prepared& candidate, const Run& run) const {
   for (const Result& result : results_) {
     // NaN, so that an element left out differs.
     set_bytes(result.actual.address, 0xff, result.actual.bytes(), stream_);
   }
-  run_offer(offer, run, stream_);
+  run_candidate(candidate, run, stream_);
 }
 
-void Race::check_agreement(const Prepared& offer, const Prepared& reference, const Run& run) const {
-  run_afresh(offer, run);
+void CandidateBenchmark::check_agreement(const Prepared& candidate, const Prepared& reference,
+                                         const Run& run) const {
+  run_afresh(candidate, run);
   if (std::ranges::all_of(results_, [&](const Result& each) { return agrees(each); })) return;
-  fail("{}: the kernels {} and {} give different results for {} on {}.", stream_.op, offer.variant,
-       reference.variant, operands_, properties(stream_.device).name);
+  fail("{}: the kernels {} and {} give different results for {} on {}.", stream_.op,
+       candidate.variant, reference.variant, operands_, properties(stream_.device).name);
 }
 
 /// As a graph, because that is how a compiled step will run it: without the host's share.
-double Race::least_time(const Prepared& offer, const Run& run, int repeats, int trials) const {
+double CandidateBenchmark::least_time(const Prepared& candidate, const Run& run, int repeats,
+                                      int trials) const {
   const Graph graph(stream_.device, [&](CudaStream& lane) {
-    for (int i = 0; i < repeats; ++i) run_offer(offer, run, lane);
+    for (int i = 0; i < repeats; ++i) run_candidate(candidate, run, lane);
   });
   std::vector<Event> marks;
   marks.reserve(trials + 1);
@@ -139,27 +142,28 @@ double Race::least_time(const Prepared& offer, const Run& run, int repeats, int 
   return least / repeats;
 }
 
-double Race::time(const Prepared& offer, const Run& run) const {
-  const double rough = least_time(offer, run, 1, kRoughTrials);
+double CandidateBenchmark::time(const Prepared& candidate, const Run& run) const {
+  const double rough = least_time(candidate, run, 1, kRoughTrials);
   if (rough > kLongSeconds) return rough;
   const double repeats = std::clamp<double>(kSecondsPerTrial / rough, 1, kMostRepeats);
-  return least_time(offer, run, static_cast<int>(repeats), kTrials);
+  return least_time(candidate, run, static_cast<int>(repeats), kTrials);
 }
 
-const Contestant* Race::winner(std::span<Contestant> contestants, const Run& run, bool timed) {
+const BenchmarkEntry* CandidateBenchmark::winner(std::span<BenchmarkEntry> entries, const Run& run,
+                                                 bool timed) {
   if (results_.empty()) return nullptr;
-  const auto scratch_of = [](const Contestant& each) { return each.prepared.scratch_bytes; };
-  scratch_ = reserve(scratch_of(std::ranges::max(contestants, {}, scratch_of)));
+  const auto scratch_of = [](const BenchmarkEntry& each) { return each.prepared.scratch_bytes; };
+  scratch_ = reserve(scratch_of(std::ranges::max(entries, {}, scratch_of)));
   difference_ = static_cast<Difference*>(reserve(sizeof *difference_));
   if (out_of_memory_) return nullptr;
 
-  const Contestant& reference = contestants.back();
+  const BenchmarkEntry& reference = entries.back();
   run_afresh(reference.prepared, run);
   for (const auto& [actual, expected] : results_) {
     copy(stream_.device, expected, actual.address, actual.bytes());
   }
-  const Contestant* leader = nullptr;
-  for (Contestant& each : contestants) {
+  const BenchmarkEntry* leader = nullptr;
+  for (BenchmarkEntry& each : entries) {
     try {
       if (&each != &reference) check_agreement(each.prepared, reference.prepared, run);
       if (!timed) return &each;

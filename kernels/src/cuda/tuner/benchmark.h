@@ -14,8 +14,8 @@
 
 namespace reprise::detail::cuda {
 
-/// A candidate in a race, and how it fared.
-struct Contestant {
+/// A candidate in a benchmark, and how it fared.
+struct BenchmarkEntry {
   std::size_t place;  ///< In the job's list of candidates.
   Prepared prepared;
   std::optional<double> seconds = {};
@@ -30,14 +30,14 @@ struct Contestant {
 /// A job with other functions in it gives a `tolerance`, as a share of a result's largest value.
 /// Its stand-ins are scaled down, so that a recurrence forgets a rounding error and never grows it.
 /// A `leeway` is a tolerance that leaves the stand-ins as they are.
-class Race {
+class CandidateBenchmark {
  public:
   using Run = std::function<void(CudaStream&)>;
 
-  Race(const CudaStream& stream, float tolerance, float leeway = 0)
+  CandidateBenchmark(const CudaStream& stream, float tolerance, float leeway = 0)
       : stream_(stream), scales_(tolerance > 0), tolerance_(tolerance + leeway) {}
 
-  /// Points a float operand at memory of the race's own, with the same layout and alignment.
+  /// Points a float operand at memory of the benchmark's own, with the same layout and alignment.
   void stand_in(std::string_view name, In& operand);
   /// Likewise for a contiguous result.
   void stand_in(std::string_view name, Out& result);
@@ -45,10 +45,10 @@ class Race {
   /// The names and shapes of the operands.
   const std::string& operands() const { return operands_; }
 
-  /// The last contestant is the reference: its errors are thrown, and the others must agree with
+  /// The last entry is the reference: its errors are thrown, and the others must agree with
   /// it. Returns the fastest one without a fault, or if not `timed` the first. The earlier of two
-  /// wins unless clearly beaten. Null if there is no result, or no memory to race in.
-  const Contestant* winner(std::span<Contestant> contestants, const Run& run, bool timed);
+  /// wins unless clearly beaten. Null if there is no result, or no memory for the stand-ins.
+  const BenchmarkEntry* winner(std::span<BenchmarkEntry> entries, const Run& run, bool timed);
 
  private:
   struct Result {
@@ -60,11 +60,11 @@ class Race {
   void replace(View& view);
   void describe(std::string_view name, const View& view);
   bool agrees(const Result& result) const;
-  void run_afresh(const Prepared& offer, const Run& run) const;
-  void check_agreement(const Prepared& offer, const Prepared& reference, const Run& run) const;
-  double time(const Prepared& offer, const Run& run) const;
-  double least_time(const Prepared& offer, const Run& run, int repeats, int trials) const;
-  void run_offer(const Prepared& offer, const Run& run, CudaStream lane) const;
+  void run_afresh(const Prepared& candidate, const Run& run) const;
+  void check_agreement(const Prepared& candidate, const Prepared& reference, const Run& run) const;
+  double time(const Prepared& candidate, const Run& run) const;
+  double least_time(const Prepared& candidate, const Run& run, int repeats, int trials) const;
+  void run_candidate(const Prepared& candidate, const Run& run, CudaStream lane) const;
 
   CudaStream stream_;
   bool scales_;

@@ -1,4 +1,4 @@
-// The kernels with which a `Race` makes its operands and compares its results.
+// The kernels with which a `CandidateBenchmark` makes its operands and compares its results.
 #pragma once
 
 #include <cstdint>

@@ -1,8 +1,8 @@
 // Autotuning: choosing among the candidates for a job, in `prepare`.
 //
-// The first launch in each bucket of shapes races the candidates against the last, which is our own
-// plainest kernel. The fastest that agrees with it serves the whole bucket. In deterministic mode
-// nothing is timed, and the first that agrees serves.
+// The first launch in each bucket of shapes benchmarks the candidates against the last, which is
+// our own plainest kernel. The fastest that agrees with it serves the whole bucket. In
+// deterministic mode nothing is timed, and the first that agrees serves.
 #pragma once
 
 #include <algorithm>
@@ -31,7 +31,7 @@ struct CandidateTraits {
 
 template <class Kernel>
 struct Candidate : CandidateTraits {
-  Offer<Kernel> (*offer)(const Kernel&, const CudaStream&);
+  MaybeRoutine<Kernel> (*make_routine)(const Kernel&, const CudaStream&);
 };
 
 std::vector<std::string> names_of(const auto& candidates) {
@@ -42,18 +42,19 @@ std::vector<std::string> names_of(const auto& candidates) {
 }
 
 /// One launch's choice, with the kernel's type erased.
-struct Question {
+struct TuningRequest {
   Signature exact, bucket;
   std::vector<CandidateTraits> candidates;
   /// What the candidate at a place would do, or nothing if it withdraws.
-  std::function<std::optional<Prepared>(std::size_t)> offer;
-  /// See `Race::winner`. Empty if the choice has been made, and the others only stand by.
-  std::function<const Contestant*(std::span<Contestant>, bool timed)> race;
+  std::function<std::optional<Prepared>(std::size_t)> prepare_candidate;
+  /// See `CandidateBenchmark::winner`. Empty if the choice has been made, and the others only stand
+  /// by.
+  std::function<const BenchmarkEntry*(std::span<BenchmarkEntry>, bool timed)> benchmark;
 };
 
 std::optional<Prepared> recall(const Signature& exact);
 /// Decides, and remembers the decision.
-Prepared decide(const Question& question);
+Prepared decide(const TuningRequest& request);
 
 /// Runs what `choose` chose. If that fails it chooses again, or in a capture throws
 /// `CandidateBanned`.
@@ -70,7 +71,8 @@ void run_chosen(const Kernel& kernel, CudaStream& stream) {
   }
 }
 
-/// A job that is not a plain sum of products says how far its candidates may differ. See `Race`.
+/// A job that is not a plain sum of products says how far its candidates may differ. See
+/// `CandidateBenchmark`.
 template <class Kernel>
 float tolerance_of([[maybe_unused]] const Kernel& kernel) {
   if constexpr (requires { kernel.tolerance(); }) return kernel.tolerance();
@@ -78,8 +80,10 @@ float tolerance_of([[maybe_unused]] const Kernel& kernel) {
 }
 
 struct Rules {
-  float leeway = 0;   ///< For a sum of products whose candidates round on the way: see `Race`.
-  bool races = true;  ///< If not, the first candidate that is neither banned nor withdraws serves.
+  float leeway =
+      0;  ///< For a sum of products whose candidates round on the way: see `CandidateBenchmark`.
+  bool benchmarks =
+      true;  ///< If not, the first candidate that is neither banned nor withdraws serves.
 };
 
 /// The last candidate must repeat and never withdraw.
@@ -90,32 +94,33 @@ Prepared choose(const Kernel& kernel, const CudaStream& stream,
   const Signature exact(kernel, stream.device, Signature::Detail::exact);
   if (std::optional<Prepared> known = recall(exact)) return *std::move(known);
 
-  Question question{exact,
-                    Signature(kernel, stream.device, Signature::Detail::bucket),
-                    {candidates.begin(), candidates.end()}};
-  question.offer = [&](std::size_t place) -> std::optional<Prepared> {
+  TuningRequest request{exact,
+                        Signature(kernel, stream.device, Signature::Detail::bucket),
+                        {candidates.begin(), candidates.end()}};
+  request.prepare_candidate = [&](std::size_t place) -> std::optional<Prepared> {
     const Candidate<Kernel>& candidate = candidates[place];
-    Offer<Kernel> routine = candidate.offer(kernel, stream);
+    MaybeRoutine<Kernel> routine = candidate.make_routine(kernel, stream);
     if (!routine) return std::nullopt;
     if (candidate.is_vendor) routine->vendor = candidate.name;
     return Prepared{routine->scratch_bytes, candidate.name,
                     std::make_shared<const Routine<Kernel>>(*std::move(routine))};
   };
-  if (!rules.races) return decide(question);
-  question.race = [&](std::span<Contestant> contestants, bool timed) {
-    Race race(stream, tolerance_of(kernel), rules.leeway);
-    Kernel rehearsal = kernel;
-    for_each_leaf(rehearsal, [&]<class Field>(FieldName name, Field& field) {
-      if constexpr (std::is_base_of_v<View, Field>) race.stand_in(name.text(), field);
+  if (!rules.benchmarks) return decide(request);
+  request.benchmark = [&](std::span<BenchmarkEntry> entries, bool timed) {
+    CandidateBenchmark benchmark(stream, tolerance_of(kernel), rules.leeway);
+    Kernel on_stand_ins = kernel;
+    for_each_leaf(on_stand_ins, [&]<class Field>(FieldName name, Field& field) {
+      if constexpr (std::is_base_of_v<View, Field>) benchmark.stand_in(name.text(), field);
     });
     const auto run = [&](CudaStream& lane) {
-      static_cast<const Routine<Kernel>*>(lane.state)->run(rehearsal, lane);
+      static_cast<const Routine<Kernel>*>(lane.state)->run(on_stand_ins, lane);
     };
-    const Contestant* winner = race.winner(contestants, run, timed);
-    if (winner) log_race(Kernel::kName, race.operands(), winner->prepared.variant, contestants);
+    const BenchmarkEntry* winner = benchmark.winner(entries, run, timed);
+    if (winner)
+      log_benchmark(Kernel::kName, benchmark.operands(), winner->prepared.variant, entries);
     return winner;
   };
-  return decide(question);
+  return decide(request);
 }
 
 }  // namespace reprise::detail::cuda

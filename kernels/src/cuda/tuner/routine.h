@@ -20,18 +20,18 @@ struct Routine {
 
 /// Empty if the candidate withdraws: its library is missing, or the device or shape does not suit.
 template <class Kernel>
-using Offer = std::optional<Routine<Kernel>>;
+using MaybeRoutine = std::optional<Routine<Kernel>>;
 
 /// `rank` counts the algorithms that the library's heuristic lists, from 0.
-Offer<Gemm> offer_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank);
-Offer<Gemm> offer_gemm_tf32(const Gemm& kernel, const CudaStream& stream);
-Offer<Gemm> offer_gemm_fp32(const Gemm& kernel, const CudaStream& stream);
+MaybeRoutine<Gemm> make_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank);
+MaybeRoutine<Gemm> make_gemm_tf32(const Gemm& kernel, const CudaStream& stream);
+MaybeRoutine<Gemm> make_gemm_fp32(const Gemm& kernel, const CudaStream& stream);
 
-Offer<Spmm> offer_cusparse_spmm(const Spmm& kernel, const CudaStream& stream);
-Offer<Spmm> offer_csr_spmm(const Spmm& kernel, const CudaStream& stream);
+MaybeRoutine<Spmm> make_cusparse_spmm(const Spmm& kernel, const CudaStream& stream);
+MaybeRoutine<Spmm> make_csr_spmm(const Spmm& kernel, const CudaStream& stream);
 
-Offer<Sddmm> offer_cusparse_sddmm(const Sddmm& kernel, const CudaStream& stream);
-Offer<Sddmm> offer_edge_sddmm(const Sddmm& kernel, const CudaStream& stream);
+MaybeRoutine<Sddmm> make_cusparse_sddmm(const Sddmm& kernel, const CudaStream& stream);
+MaybeRoutine<Sddmm> make_edge_sddmm(const Sddmm& kernel, const CudaStream& stream);
 
 /// The first architecture with TF32 tensor cores.
 inline constexpr int kTf32Architecture = 80;

@@ -19,7 +19,7 @@ namespace reprise::detail::cuda {
 namespace {
 
 constexpr const char* kVariable = "REPRISE_CUDA_KERNELS";
-/// Shapes that never repeat must not pile up. Forgetting one costs a query, not a race.
+/// Shapes that never repeat must not pile up. Forgetting one costs a query, not a benchmark.
 constexpr std::size_t kMostDecisions = 4096;
 
 using Names = std::vector<std::string>;
@@ -57,14 +57,14 @@ class Tuner {
     return found->second.prepared;
   }
 
-  Prepared decide(const Question& question) {
+  Prepared decide(const TuningRequest& request) {
     const std::scoped_lock deciding(deciding_mutex_);
     for (;;) {
       try {
-        const Decision decision{.bans = ban_count(), .prepared = pick(question)};
+        const Decision decision{.bans = ban_count(), .prepared = pick(request)};
         const std::scoped_lock lock(decisions_mutex_);
         if (decisions_.size() >= kMostDecisions) decisions_.clear();
-        decisions_.insert_or_assign(question.exact, decision);
+        decisions_.insert_or_assign(request.exact, decision);
         return decision.prepared;
       } catch (const CandidateBanned&) {
         continue;  // This ends, since each ban leaves one candidate fewer.
@@ -92,59 +92,59 @@ class Tuner {
     Prepared prepared;
   };
 
-  static std::optional<Prepared> offer(const Question& question, std::size_t place) {
-    const CandidateTraits& candidate = question.candidates[place];
+  static std::optional<Prepared> try_prepare(const TuningRequest& request, std::size_t place) {
+    const CandidateTraits& candidate = request.candidates[place];
     if ((deterministic() && !candidate.repeats) || is_banned(candidate.name)) return std::nullopt;
     try {
-      return question.offer(place);
+      return request.prepare_candidate(place);
     } catch (const CandidateBanned&) {
       throw;
     } catch (const Error& error) {
-      if (place + 1 == question.candidates.size()) throw;
+      if (place + 1 == request.candidates.size()) throw;
       drop_candidate(candidate.name, error.what());
       return std::nullopt;
     }
   }
 
   /// The later candidates are not asked, so that their libraries stay unloaded.
-  static Prepared first_offer(const Question& question, const Places& places) {
+  static Prepared first_available(const TuningRequest& request, const Places& places) {
     for (const std::size_t place : places) {
-      if (std::optional<Prepared> found = offer(question, place)) return *std::move(found);
+      if (std::optional<Prepared> found = try_prepare(request, place)) return *std::move(found);
     }
-    fail("tuner: every candidate withdrew, even {}.", question.candidates.back().name);
+    fail("tuner: every candidate withdrew, even {}.", request.candidates.back().name);
   }
 
-  Prepared pick(const Question& question) {
-    Places places(question.candidates.size());
+  Prepared pick(const TuningRequest& request) {
+    Places places(request.candidates.size());
     std::iota(places.begin(), places.end(), 0);
     const auto is_forced = [&](std::size_t place) {
-      return std::ranges::find(forced_, question.candidates[place].name) != forced_.end();
+      return std::ranges::find(forced_, request.candidates[place].name) != forced_.end();
     };
     const bool any_forced =
         std::ranges::stable_partition(places, is_forced).begin() != places.begin();
-    if (any_forced || !question.race) return first_offer(question, places);
-    if (const auto known = rankings_.find(question.bucket); known != rankings_.end()) {
-      return first_offer(question, known->second);
+    if (any_forced || !request.benchmark) return first_available(request, places);
+    if (const auto known = rankings_.find(request.bucket); known != rankings_.end()) {
+      return first_available(request, known->second);
     }
 
     const bool timed = !deterministic();
-    std::vector<Contestant> contestants;
+    std::vector<BenchmarkEntry> entries;
     for (const std::size_t place : places) {
-      const std::optional<Prepared> found = offer(question, place);
+      const std::optional<Prepared> found = try_prepare(request, place);
       if (!found) continue;
-      // With nothing to time, only a vendor's work needs a race, to check it.
-      if (!timed && contestants.empty() && !question.candidates[place].is_vendor) return *found;
-      contestants.push_back({place, *found});
+      // With nothing to time, only a vendor's work needs the benchmark, to check it.
+      if (!timed && entries.empty() && !request.candidates[place].is_vendor) return *found;
+      entries.push_back({place, *found});
     }
-    const Contestant* winner = contestants.size() > 1 ? question.race(contestants, timed) : nullptr;
-    if (winner == nullptr) return contestants.at(0).prepared;
+    const BenchmarkEntry* winner = entries.size() > 1 ? request.benchmark(entries, timed) : nullptr;
+    if (winner == nullptr) return entries.at(0).prepared;
 
-    for (const Contestant& each : contestants) {
+    for (const BenchmarkEntry& each : entries) {
       if (!each.fault.empty()) std::erase(places, each.place);
     }
     // In deterministic mode a shape's kernel must not depend on which shape came first.
     if (timed) places.insert(places.begin(), winner->place);
-    rankings_.emplace(question.bucket, std::move(places));
+    rankings_.emplace(request.bucket, std::move(places));
     return winner->prepared;
   }
 
@@ -168,7 +168,7 @@ Tuner& tuner() {
 
 std::optional<Prepared> recall(const Signature& exact) { return tuner().recall(exact); }
 
-Prepared decide(const Question& question) { return tuner().decide(question); }
+Prepared decide(const TuningRequest& request) { return tuner().decide(request); }
 
 ForceCandidates::ForceCandidates(std::string_view names)
     : previous_(tuner().force(parse_names(names, "ForceCandidates"))) {}

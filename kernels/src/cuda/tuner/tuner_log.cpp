@@ -31,11 +31,11 @@ void append(const Json& line) {
 
 bool is_logging() { return log_path() != nullptr && *log_path() != '\0'; }
 
-void log_race(std::string_view job, std::string_view operands, std::string_view winner,
-              std::span<const Contestant> contestants) {
+void log_benchmark(std::string_view job, std::string_view operands, std::string_view winner,
+                   std::span<const BenchmarkEntry> entries) {
   if (!is_logging()) return;
   Json candidates = Json::array();
-  for (const Contestant& each : contestants) {
+  for (const BenchmarkEntry& each : entries) {
     Json& entry = candidates.emplace_back(Json{{"name", each.prepared.variant}});
     entry["scratch_bytes"] = each.prepared.scratch_bytes;
     if (each.seconds) entry["microseconds"] = 1e6 * *each.seconds;
