@@ -1,3 +1,4 @@
+// Choosing, parsing and synchronising a device, and the banner that describes it.
 #include "reprise/kernels/device.h"
 
 #include <charconv>

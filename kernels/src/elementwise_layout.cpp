@@ -1,3 +1,4 @@
+// Sorts and coalesces the axes of an element-wise launch, for both devices.
 #include <algorithm>
 
 #include "reprise/kernels/detail/elementwise.h"

@@ -1,3 +1,4 @@
+// The `pthread_atfork` handlers that count forks and keep every `ForkSafeMutex` usable in a child.
 #include "reprise/kernels/detail/fork.h"
 
 #include <pthread.h>

@@ -21,7 +21,7 @@ class GatedMessage {
   }
 
  private:
-  /// By bits. GCC would copy all that follows a `?:` with a constant side, once for each side.
+  /// Selects by bits: GCC would copy all that follows a `?:` with a constant side, once a side.
   REPRISE_HOST_DEVICE static float choose(std::uint32_t mask, float where_set, float otherwise) {
     return math::from_bits((mask & math::to_bits(where_set)) | (~mask & math::to_bits(otherwise)));
   }

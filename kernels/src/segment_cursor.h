@@ -1,4 +1,4 @@
-// What the segment kernels of both devices share.
+// What the segment reductions of both devices share.
 #pragma once
 
 #include <cstdint>

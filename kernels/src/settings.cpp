@@ -1,3 +1,4 @@
+// The process-wide settings: precision, deterministic mode and the number of threads.
 #include "reprise/kernels/settings.h"
 
 #include <atomic>

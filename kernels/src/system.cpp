@@ -1,3 +1,4 @@
+// Queries of Linux for cores, cgroup quotas, GPUs and thread usage, and the mapping of pages.
 #include "reprise/kernels/detail/system.h"
 
 #include <fcntl.h>
@@ -34,7 +35,7 @@ std::string value_of(const char* path, std::string_view key) {
   return {};
 }
 
-/// Rounded down: a thread that the quota throttles stalls all the others.
+/// The cores are rounded down: a thread that the quota throttles stalls all the others.
 int cores_in_quota(std::int64_t quota, std::int64_t period) {
   if (quota <= 0 || period <= 0) return kUnlimited;
   return static_cast<int>(std::clamp<std::int64_t>(quota / period, 1, kUnlimited));

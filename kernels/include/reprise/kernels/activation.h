@@ -1,3 +1,4 @@
+// The activations that a kernel can fuse into its epilogue.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Devices: naming the CPU or a GPU, choosing one, and waiting for its work.
 #pragma once
 
 #include <cstdint>

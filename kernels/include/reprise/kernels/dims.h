@@ -1,3 +1,4 @@
+// Shapes and strides, as small vectors that never allocate.
 #pragma once
 
 #include <concepts>

@@ -1,3 +1,4 @@
+// The element types of tensors, host scalars, and dispatch from a dtype to its C++ type.
 #pragma once
 
 #include <concepts>

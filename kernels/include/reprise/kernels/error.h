@@ -1,3 +1,4 @@
+// The library's exception types.
 #pragma once
 
 #include <stdexcept>

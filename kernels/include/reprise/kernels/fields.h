@@ -1,3 +1,4 @@
+// Compile-time reflection over a struct's members, by `REPRISE_FIELDS`.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Parallel loops on the CPU's thread pool.
 #pragma once
 
 #include <algorithm>

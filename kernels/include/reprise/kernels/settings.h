@@ -18,7 +18,7 @@ Precision precision();
 std::string to_string(Precision precision);
 
 /// On a GPU, picks kernels by fixed rule and avoids float atomics, so that a seed repeats bit for
-/// bit. The CPU always does.
+/// bit. The CPU always repeats.
 void set_deterministic(bool deterministic);
 bool deterministic();
 

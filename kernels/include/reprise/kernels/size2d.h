@@ -1,3 +1,4 @@
+// The two-dimensional sizes that convolution and pooling take.
 #pragma once
 
 #include <cstdint>

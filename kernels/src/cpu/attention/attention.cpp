@@ -1,3 +1,5 @@
+// Attention and its gradient on the CPU, as in FlashAttention: tiled, with an online softmax.
+//
 // A task owns one head of one sequence, so nothing is shared and every sum has one order. It takes
 // kTile queries at a time past the keys, kTile at a time, and all of that stays in L1.
 //

@@ -1,4 +1,4 @@
-// Chooses among the dense methods.
+// Dense convolution on the CPU: chooses between implicit GEMM and Winograd by a cost model.
 #include <algorithm>
 
 #include "cpu/conv/dense_methods.h"

@@ -12,14 +12,14 @@ namespace reprise::detail::cpu {
 struct DenseMethod {
   const char* name;
   bool (*serves)(const ConvGeometry&);
-  /// Of one of the three passes, summed over all threads.
+  /// The cycles of one of the three passes, summed over all threads.
   double (*cycles)(const ConvGeometry&);
   std::int64_t (*scratch_floats)(const ConvGeometry&, ConvPass);
   void (*forward)(const ConvGeometry&, const Conv&, float* scratch);
   void (*backward)(const ConvGeometry&, const ConvGradient&, float* scratch);
 };
 
-/// It serves every geometry.
+/// The implicit GEMM, which serves every geometry.
 const DenseMethod& direct_method();
 std::span<const DenseMethod> winograd_methods();
 

@@ -1,4 +1,4 @@
-// Convolution as an implicit matrix product.
+// Convolution as an implicit GEMM: im2col, one panel at a time.
 //
 // The unfolded input, [channels * taps, positions * batch], never exists whole. A task gathers one
 // panel of it at a time: a slab of channels by a few hundred lanes, which stays in L2.
@@ -17,8 +17,8 @@ constexpr std::int64_t kShallowPanelLanes = 576;  // Where each lane has little 
 constexpr std::int64_t kSlabDepth = 256;
 constexpr std::int64_t kTileRows = 24;  // Whole tiles of a product, of any shape.
 constexpr std::int64_t kMaxDotOutputs = 4;
-/// The tasks of a gradient, if its shape has that many. It does not follow the thread count, since
-/// the order of the sums follows it.
+/// The tasks of a gradient, if its shape has that many. The number does not follow the thread
+/// count, since the order of the sums follows it.
 constexpr std::int64_t kGradientTasks = 16;
 
 TileAxis taps_of(const WindowAxis& window, std::int64_t extent) {

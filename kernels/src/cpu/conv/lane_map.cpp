@@ -1,3 +1,4 @@
+// Packs tiles of images into SIMD vectors for convolution, and unpacks them. See lane_map.h.
 #include "cpu/conv/lane_map.h"
 
 #include "cpu/runtime/targets.h"

@@ -1,4 +1,4 @@
-// How images become vectors.
+// The packing of images into SIMD vectors, which the CPU's convolutions share.
 //
 // An image is cut into tiles, and a lane is one tile of one image of the batch. A tile has a grid
 // of places, such as the taps of a filter. Packed, a channel is [place][lane], so that all lanes of
@@ -61,7 +61,7 @@ class LaneMap {
   /// Writes activation(packed + bias), where `bias` is null or has one number for each channel.
   void store(const float* packed, std::int64_t channels, float* image, const float* bias = nullptr,
              Activation activation = Activation::none) const;
-  /// For tiles that overlap.
+  /// Adds the packed values to the image, for tiles that overlap.
   void add(const float* packed, std::int64_t channels, float* image) const;
 
  private:

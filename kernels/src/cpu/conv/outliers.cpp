@@ -1,4 +1,5 @@
-// Magnitudes are compared as integers, among which NaN is the largest.
+// The scan for outliers that Winograd's convolution would spread. Magnitudes are compared as
+// integers, among which NaN is the largest.
 #include "cpu/conv/outliers.h"
 
 #include <atomic>

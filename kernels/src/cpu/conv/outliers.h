@@ -1,3 +1,4 @@
+// Detects the inputs on which Winograd's convolution is numerically unsafe.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Max and average pooling and their gradients on the CPU.
+//
 // A task owns rows of the result, and vectors run along `inner`. The commonest windows are
 // unrolled, since the loops over their few taps would cost more than the taps.
 #include "reprise/kernels/detail/pooling.h"
@@ -64,7 +66,7 @@ HWY_INLINE void with_vectors_for(std::int64_t inner, Body body) {
   }
 }
 
-// Each of these writes row `row` of plane `plane`. `spans` has the inputs of each column of
+// Each function below writes row `row` of plane `plane`. `spans` has the inputs of each column of
 // outputs, or for the gradient of maxima the outputs of each column of inputs.
 
 template <class Tag>

@@ -1,5 +1,5 @@
-// The model by which a sparse pass is tiled, and by which it is compared with a dense one. Its
-// constants are in processor cycles, fitted to `bench_kernels conv`.
+// The cost model by which a sparse convolution's pass is tiled, and by which it is compared with a
+// dense one. Its constants are in processor cycles, fitted to `bench_kernels conv`.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -20,7 +20,7 @@ std::int64_t block_floats() { return vector_lanes() == 16 ? 8 << 10 : 6 << 10; }
 
 struct PassCosts {
   double entry, entry_vector;      ///< For each entry, and each vector of its tile.
-  double segment, segment_vector;  ///< Likewise.
+  double segment, segment_vector;  ///< For each segment, and each vector of its tile.
   double target_vector;            ///< To clear it and to write it, and backward to read x.
   double fetch;  ///< To bring an entry from beyond L2, and to put its gradient back.
 };
@@ -36,7 +36,7 @@ double pieces(const Tiles& tiles) {
   return run % vector_lanes() == 0 ? 1 : static_cast<double>(1 + ceil_div(vector_lanes() - 1, run));
 }
 
-/// Of all threads together.
+/// The cycles of a pass, summed over all threads.
 double cycles(std::int64_t entries, ConvPass pass, const SparseTiling& tiling,
               const SparseLayout& layout, std::int64_t threads) {
   const PassCosts& costs = pass == ConvPass::forward ? kForward : kBackward;

@@ -1,3 +1,4 @@
+// Tiles a convolution with a pruned filter, and schedules its entries. See sparse_layout.h.
 #include "cpu/conv/sparse_layout.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The register-tiled microkernels of a convolution with a pruned filter. See sparse_layout.h.
 #include "cpu/conv/sparse_tiles.h"
 
 #include <utility>

@@ -5,7 +5,8 @@
 
 namespace reprise::detail::cpu {
 
-/// Each entry's gradient is first a vector. They queue here until there are enough to sum at once.
+/// Each entry's gradient is first a vector. The vectors queue here until there are enough to sum at
+/// once.
 struct GradientQueue {
   float* vectors;
   std::int64_t mask;  ///< Its length, a power of two, less one.

@@ -192,7 +192,7 @@ bool serves(const ConvGeometry& g, WinogradForm form) {
 
 double cycles(const ConvGeometry& g, WinogradForm form) {
   constexpr double kTransformCycles = 12;  // For a vector of v or m, with its trip through L3.
-  constexpr double kFilterCycles = 1.2;    // Likewise for a float of u.
+  constexpr double kFilterCycles = 1.2;    // For a float of u, with its trip through L3.
   const WinogradLayout layout(g, form);
   const auto vectors = static_cast<double>(ceil_div(layout.lanes, vector_lanes()));
   const auto filters = static_cast<double>(g.out * g.in);

@@ -1,3 +1,4 @@
+// Winograd's input, filter and output transforms and their adjoints, unrolled and vectorised.
 #include "cpu/conv/winograd_transforms.h"
 
 #include "cpu/conv/winograd_matrices.h"

@@ -25,7 +25,7 @@ struct WinogradForm {
 /// A larger side would save more products, but lose more than a digit to rounding.
 inline constexpr WinogradForm kWinogradForms[] = {{2, 3}, {3, 3}, {4, 3}, {2, 5}};
 
-/// Those of kWinogradForms[form], for the instruction set in use.
+/// The transforms of kWinogradForms[form], for the instruction set in use.
 const WinogradTransforms& winograd_transforms(int form);
 
 }  // namespace reprise::detail::cpu

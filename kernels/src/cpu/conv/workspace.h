@@ -1,3 +1,4 @@
+// The thread-local workspace of the CPU's convolutions.
 #pragma once
 
 #include <array>

@@ -1,3 +1,5 @@
+// Loop fusion of element-wise kernels on the CPU.
+//
 // A task takes one tile through every link, with the very loops that the links would run alone, so
 // fusing changes no bit. What passes between links stays in slots, in the first two cache levels.
 #include "reprise/kernels/detail/elementwise_chain.h"

@@ -1,3 +1,4 @@
+// The table of vectorised loops, one for each element-wise function.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@ struct ElementwiseLoop {
   std::array<DType, kMaxArguments> argument_types;
 };
 
-/// For the instruction set in use.
+/// The loop of a function, for the instruction set in use.
 const ElementwiseLoop& elementwise_loop(int function);
 
 }  // namespace reprise::detail::cpu

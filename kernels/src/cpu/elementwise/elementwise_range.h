@@ -1,3 +1,4 @@
+// Runs part of an element-wise launch, for fused chains that go tile by tile.
 #pragma once
 
 #include <array>

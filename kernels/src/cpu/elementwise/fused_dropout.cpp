@@ -1,4 +1,5 @@
-// As in random.cpp: a tile of Philox words is drawn into L1, and a plain loop uses it.
+// Dropout fused with a residual sum or with GELU, on the CPU. As in random.cpp, a tile of Philox
+// words is drawn into L1, and a plain loop uses it.
 #include "reprise/kernels/detail/fused_dropout.h"
 
 #include "cpu/runtime/support.h"

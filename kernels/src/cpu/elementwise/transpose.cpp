@@ -1,5 +1,5 @@
-// Copies between layouts whose innermost axes differ, square by square, so that both sides move
-// whole vectors.
+// Blocked transpose: copies between layouts whose innermost axes differ, square by square, so that
+// both sides move whole vectors.
 #include "cpu/elementwise/transpose.h"
 
 #include "cpu/runtime/support.h"

@@ -1,3 +1,4 @@
+// Vectorised transposition of float matrices on the CPU.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Multi-tensor optimizer updates on the CPU: SGD, with or without momentum, and Adam.
+//
 // All tensors are treated as one long array, cut into equal tasks, so that small tensors share a
 // task and a large one is spread over the threads.
 #include "reprise/kernels/detail/update.h"

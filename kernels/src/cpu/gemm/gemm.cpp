@@ -1,8 +1,8 @@
-// How a matrix product is arranged and divided among threads.
+// GEMM on the CPU: how a matrix product is arranged and divided among threads.
 //
 // Rows and columns are divided according to the thread count, which changes no bit. A long k with a
-// small result, as in a weight gradient, is cut by its shape alone, and the parts are added in
-// order.
+// small result, as in a weight gradient, is cut by its shape alone (split-K), and the parts are
+// added in order.
 #include "reprise/kernels/detail/gemm.h"
 
 #include <utility>

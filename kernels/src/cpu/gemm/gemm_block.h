@@ -5,7 +5,7 @@
 
 namespace reprise::detail::cpu {
 
-/// One of its strides is 1.
+/// A view of a matrix, one of whose strides is 1.
 struct Matrix {
   const float* data;
   std::int64_t row_stride, column_stride;
@@ -16,7 +16,8 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
-/// It is chosen for the whole product, so that how that is divided among threads changes no bit.
+/// The method is chosen for the whole product, so that how that is divided among threads changes no
+/// bit.
 enum class GemmMethod : std::uint8_t {
   packed,    ///< b is packed, since many rows of a will use it.
   streamed,  ///< b is row-major and read in place, since few rows of a will.
@@ -38,7 +39,7 @@ struct GemmBlock {
 };
 
 void multiply_with_highway(const GemmBlock& block);
-/// For processors without a Highway target.
+/// The product for processors without a Highway target.
 void multiply_with_eigen(const GemmBlock& block);
 
 }  // namespace reprise::detail::cpu

@@ -1,3 +1,5 @@
+// The fallback GEMM, by Eigen, for processors without a Highway target.
+//
 // Eigen is compiled here once, for the baseline. Built for several instruction sets in one program,
 // its templates would share weak symbols and crash.
 #define EIGEN_DONT_PARALLELIZE

@@ -1,4 +1,4 @@
-// One thread's matrix product.
+// One thread's GEMM, with BLIS-style cache blocking and packing around a microkernel.
 //
 // A block of b is packed into panels one tile wide and stays in L2; a tile's rows of a stay in L1
 // while it crosses those panels. Since a is only ever broadcast, it is read in place unless its
@@ -128,7 +128,8 @@ class Slab {
     }
   }
 
-  /// False, with nothing done, unless that is both faster and right.
+  /// Multiplies by the nonzeros of a alone. False, with nothing done, unless that is both faster
+  /// and right.
   bool multiply_without_zeros(std::int64_t first, std::int64_t end) {
     constexpr std::int64_t kStripWidth = Nonzeros::kStripWidth;
     // With less of either, listing the entries costs what it saves.

@@ -1,4 +1,5 @@
-// How the operands of a matrix product reach the cache. This file is compiled once for each target.
+// BLIS-style packing and prefetching of a GEMM's operands. This file is compiled once for each
+// target.
 #if defined(REPRISE_GEMM_PACKING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef REPRISE_GEMM_PACKING_INL_H
 #undef REPRISE_GEMM_PACKING_INL_H

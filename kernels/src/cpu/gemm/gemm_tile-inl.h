@@ -1,4 +1,4 @@
-// The innermost loop of a matrix product. This file is compiled once for each target.
+// The GEMM microkernel. This file is compiled once for each target.
 //
 // A tile of c, a few rows by a few vectors, stays in registers while k advances: each step loads
 // one row of b and broadcasts one element from each row of a.

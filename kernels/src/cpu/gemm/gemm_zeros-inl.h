@@ -93,7 +93,7 @@ class Nonzeros {
     return 100 * count <= kMostPercent * among;
   }
 
-  /// By the first and the last row of a row-major matrix.
+  /// Judges by the first and the last row of a row-major matrix.
   static bool looks_sparse(Matrix x, std::int64_t rows, std::int64_t columns) {
     std::int64_t count = 0;
     for (const float* row : {x.data, x.from(rows - 1, 0).data}) {

@@ -1,5 +1,6 @@
-// Gated sums; segment_walk.h explains how the work is shared out. An edge is a loop over channels
-// that the compiler vectorises. It is bound by arithmetic, so a row's sums stay in L1.
+// The gated sums of a crystal graph convolution; segment_walk.h explains how the work is shared
+// out. An edge is a loop over channels that the compiler vectorises. It is bound by arithmetic, so
+// a row's sums stay in L1.
 #include "reprise/kernels/detail/gated_sum.h"
 
 #include "cpu/graph/segment_walk.h"

@@ -1,4 +1,4 @@
-// Reduces the entries of each row, with the work balanced by entries.
+// Segmented reduction: reduces the entries of each row, with the work balanced by entries.
 //
 // A task takes a range of rows with an equal share of the entries. A hub would still keep one task
 // busy long after the others. So the entries are also cut into equal pieces, regardless of rows,

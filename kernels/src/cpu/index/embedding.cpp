@@ -1,3 +1,5 @@
+// The gradient of an embedding on the CPU, as a segmented sum over sorted ids.
+//
 // A task owns a run of the table's rows, and finds their ids by bisection.
 #include "reprise/kernels/detail/embedding.h"
 

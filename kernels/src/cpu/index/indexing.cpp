@@ -1,3 +1,5 @@
+// Gather and scatter on the CPU.
+//
 // Gather splits its results among tasks. So does scatter: a task owns a range of positions and
 // reads the whole index for those that are its own, so there are no atomics and each result is
 // combined in the order of the index at any thread count.

@@ -1,3 +1,5 @@
+// Batch norm and its gradient on the CPU. The variance takes one pass, over shifted data.
+//
 // Each pass takes two sums of every channel, and then writes its result.
 //
 // Where a channel's values are consecutive (inner > 1) a task owns whole channels, so the second

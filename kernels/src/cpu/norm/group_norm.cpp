@@ -1,3 +1,5 @@
+// Group norm and its gradient on the CPU.
+//
 // A task owns whole groups, and passes over each while it is in cache. Vectors run along whichever
 // axis is innermost: the positions, the channels of a matrix of rows, or the samples of a batch.
 #include "reprise/kernels/detail/group_norm.h"

@@ -1,3 +1,5 @@
+// Layer norm, RMS norm and their gradients on the CPU.
+//
 // A task owns whole rows and passes over each while it is in L1. In the gradient it also sums the
 // weight's and the bias's terms over its rows; the number of tasks follows from the shape alone,
 // and their sums are added in order.

@@ -1,11 +1,11 @@
-// What the two passes of an LSTM share; lstm_layout.h explains it.
+// What the two passes of an LSTM share: row groups and weight packing. See lstm_layout.h.
 #include "cpu/recurrent/lstm_layout.h"
 
 namespace reprise::detail {
 namespace cpu::lstm {
 namespace {
 
-/// A power of two, so that it divides evenly among the usual numbers of cores.
+/// The count is a power of two, so that it divides evenly among the usual numbers of cores.
 std::int64_t group_count(std::int64_t batch) {
   constexpr std::int64_t kFewestRows =
       12;  // With fewer, reading the weights costs more than using them.

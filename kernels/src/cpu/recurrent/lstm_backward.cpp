@@ -1,6 +1,6 @@
-// The backward pass of an LSTM; lstm_layout.h explains the arrangement. A step turns the state's
-// gradient into the gates', and one product takes that back to h. The gates' gradients never leave
-// the cache: a few steps' worth at a time go into the group's weight gradient.
+// Backpropagation through time for an LSTM; lstm_layout.h explains the arrangement. A step turns
+// the state's gradient into the gates', and one product takes that back to h. The gates' gradients
+// never leave the cache: a few steps' worth at a time go into the group's weight gradient.
 #include "cpu/recurrent/lstm_layout.h"
 #include "cpu/runtime/targets.h"
 
@@ -170,7 +170,7 @@ class BackwardPass {
 
   void differentiate(std::int64_t step, float* dgates) {
     const Saved* saved = kernel_.reserve.data<Saved>() + layout_.first_saved(group_, step);
-    // For gather_terms, which comes next.
+    // Prefetches for gather_terms, which comes next.
     const std::int64_t previous =
         std::clamp<std::int64_t>(before(step), 0, kernel_.layer.steps() - 1);
     const float* previous_h = kernel_.y.data() + row_at(previous) * layout_.hidden;

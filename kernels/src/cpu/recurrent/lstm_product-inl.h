@@ -1,4 +1,4 @@
-// The product of a group's few rows and a matrix in strips. It is compiled once for each target.
+// The LSTM's GEMM: a group's few rows times a matrix in strips. Compiled once for each target.
 #if defined(REPRISE_LSTM_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef REPRISE_LSTM_PRODUCT_INL_H
 #undef REPRISE_LSTM_PRODUCT_INL_H

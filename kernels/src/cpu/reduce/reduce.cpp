@@ -1,3 +1,5 @@
+// Sums, extrema and prefix sums along an axis, on the CPU.
+//
 // Sums add whole rows into a strip of accumulators. Narrow rows are first taken several at a time
 // as one wide row, so that a bias gradient or a plain total vectorises as well as a wide matrix. A
 // long axis with few results is cut into pieces by its shape alone, never by the thread count.

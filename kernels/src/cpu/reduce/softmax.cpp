@@ -1,3 +1,5 @@
+// Softmax, cross-entropy and their gradients on the CPU.
+//
 // A task owns whole rows and passes over each while it is in L1: for its maximum, for the sum of
 // exponentials, and for the result. Rows are often shorter than a vector, so tails are masked.
 #include "reprise/kernels/detail/softmax.h"

@@ -1,3 +1,6 @@
+// Stable argsort of rows on the CPU: an LSD radix sort, or for top-k and short rows a selection and
+// a comparison sort.
+//
 // A task owns rows. Each value becomes an unsigned key in the order wanted, so that a whole row is
 // sorted a byte at a time, without a comparison whose branch would be mispredicted.
 #include "reprise/kernels/detail/sort.h"

@@ -1,5 +1,6 @@
+// Run-time detection of the processor's SIMD instruction sets, and the choice among them.
 #include "cpu/runtime/targets.h"
-// After the choice of targets.
+// Highway's headers must follow the choice of targets.
 #include <hwy/targets.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Loops that nothing but the processor's arithmetic, or its memory, holds back.
+// Roofline probes: loops that nothing but the processor's arithmetic, or its memory, holds back.
 #include "reprise/kernels/detail/probes.h"
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// The CPU's runtime: aligned allocation, each thread's buffer, and flushing denormals to zero.
 #include <cstdlib>
 #include <memory>
 
@@ -14,7 +15,7 @@ namespace reprise::detail::cpu {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-// From here on memory is mapped, so that releasing it really returns it to the system.
+// From this size on, memory is mapped, so that releasing it really returns it to the system.
 constexpr std::size_t kMappedBytes = std::size_t{128} << 10;
 
 #if defined(__x86_64__)

@@ -33,7 +33,7 @@ inline constexpr Floats kFloats;
 inline constexpr std::int64_t kLanes = hn::MaxLanes(kFloats);
 inline constexpr std::int64_t kLineFloats = 16;
 inline constexpr int kRegisters = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 16 : 32;
-/// Elsewhere Highway's masked loads and stores touch the whole vector.
+/// On other targets Highway's masked loads and stores touch the whole vector.
 inline constexpr bool kHasMaskedMemory = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }

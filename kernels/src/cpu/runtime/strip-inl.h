@@ -93,7 +93,7 @@ struct Strip {
 struct Moments {
   Vector mean, variance;
 
-  /// From the `deviations` of `count` values.
+  /// The moments, from the `deviations` of `count` values.
   static HWY_INLINE Moments of(const TwoSums& deviations, Vector centre, std::int64_t count) {
     const Vector share = splat(1 / static_cast<float>(std::max<std::int64_t>(count, 1)));
     const Vector miss = hn::Mul(deviations.first, share);

@@ -1,4 +1,4 @@
-// What CPU kernels share besides vectors.
+// What CPU kernels share besides vectors: task sizes, each thread's buffer, and index checks.
 #pragma once
 
 #include <bit>

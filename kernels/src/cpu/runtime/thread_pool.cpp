@@ -1,4 +1,4 @@
-// The pool behind `parallel_for`.
+// The work-stealing thread pool behind `parallel_for`.
 //
 // A job's tasks are dealt out in one contiguous share a thread, so that from kernel to kernel a
 // core meets the rows that it already has in cache. Whoever finishes, the caller included, takes
@@ -136,7 +136,7 @@ class ThreadPool {
 
   void work(int self) {
     const cpu::FlushDenormals flush;
-    cpu::thread_buffer();  // Now, rather than in the middle of some later step.
+    cpu::thread_buffer();  // Allocated here, and not in the middle of some later step.
     while (wait_for_tasks(self)) drain(self);
   }
 

@@ -1,8 +1,8 @@
-// Sparse products. In `Spmm` a task owns a range of rows, with an equal share of the entries, and
-// keeps a strip of one result row in registers while it walks that row's entries. A hub would
-// keep one task busy long after the others, so it is left out, and then summed in parallel pieces.
-// Where x is too large for the cache, time goes into waiting for its rows, so they are asked for
-// some entries ahead.
+// Sparse products on the CPU: CSR SpMM, COO SpMM and SDDMM. In `Spmm` a task owns a range of rows,
+// with an equal share of the entries, and keeps a strip of one result row in registers while it
+// walks that row's entries. A hub would keep one task busy long after the others, so it is left
+// out, and then summed in parallel pieces. Where x is too large for the cache, time goes into
+// waiting for its rows, so they are asked for some entries ahead.
 #include "reprise/kernels/detail/sparse.h"
 
 #include "cpu/runtime/support.h"

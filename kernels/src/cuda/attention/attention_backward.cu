@@ -1,3 +1,5 @@
+// The backward pass of FlashAttention-2, which recomputes the scores a tile at a time.
+//
 // With weights p and their dropped form w: dv = w^T dy, and the scores get
 // ds = w * (dy v^T) - p * sum(dy * y), from which dq = scale ds k and dk = scale ds^T q.
 //

@@ -1,3 +1,5 @@
+// The forward pass of FlashAttention-2, with its online softmax.
+//
 // A block takes its queries past the keys, a tile at a time. Each lane keeps, for its two rows, the
 // highest score so far and the sums below it, and rescales them when a higher one comes.
 #include "cuda/attention/problem.cuh"

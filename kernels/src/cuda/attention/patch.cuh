@@ -102,7 +102,7 @@ struct OtherRows {
   }
   __device__ static int column() { return static_cast<int>(threadIdx.x) % kAcross * kQuad; }
 
-  /// Apart from `store`, so that all loads are under way before the block's barrier.
+  /// Fetching is separate from `store`, so that all loads are under way before the block's barrier.
   __device__ static Fetched fetch(const Rows& from) {
     Fetched fetched{};
 #pragma unroll
@@ -180,7 +180,7 @@ struct InFloat32 {
 
 struct InTf32 {
   __device__ static float round(float x) { return __uint_as_float(to_tf32(x)); }
-  /// By the special function unit, whose error is far below TF32's.
+  /// The exponential by the special function unit, whose error is far below TF32's.
   __device__ static float exp(float x) { return __expf(x); }
 
   /// Adds a group of 8 columns from j on. `left` has the depths t and t + 4 of each row.

@@ -232,7 +232,7 @@ struct Task {
     return head * p.queries.rows + queries.first + query;
   }
 
-  /// With the other side's tile that starts at `first`.
+  /// Where the block's tile meets the other side's tile that starts at `first`.
   __device__ Meeting meet(std::int64_t first) const {
     const std::int64_t query = kOwnsKeys ? first : start;
     const std::int64_t key = kOwnsKeys ? start : first;
@@ -267,7 +267,7 @@ struct Task {
   std::int64_t sequence = 0, head = 0;
   Run queries, keys;
   std::int64_t start = 0;  ///< Of the owned tile.
-  int rows = 0;            ///< In it. A spare block has none, or fewer.
+  int rows = 0;            ///< In the owned tile. A spare block has none, or fewer.
   int strip = 0;           ///< The slice that the block writes.
 };
 

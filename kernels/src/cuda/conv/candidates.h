@@ -1,4 +1,4 @@
-// The ways to run a convolution, and what they share.
+// The autotuner's candidates for convolution, and what they share.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The candidates for convolution, in order of preference. Each pass makes its own choice.
+// Autotuning convolution: the candidates, in order of preference. Each pass makes its own choice.
 #include "cuda/conv/candidates.h"
 #include "cuda/tuner/choose.h"
 

@@ -1,4 +1,5 @@
-// Convolution by way of other jobs, each of which has the tuner choose its own kernel.
+// Convolution by way of other jobs, such as a 1 x 1 filter as a GEMM or an SpMM. Each of those jobs
+// has the tuner choose its own kernel.
 #include "cuda/conv/candidates.h"
 #include "cuda/tuner/composite.h"
 #include "reprise/kernels/detail/elementwise.h"
@@ -100,7 +101,7 @@ void multiply_sparse(const SparseConv& kernel, Composite& composite) {
 void multiply_sparse(const SparseConvGradient& kernel, Composite& composite) {
   const FilterPattern& pattern = kernel.pattern;
   const View dy = matrix_of(kernel.dy, composite);
-  // It holds x for the one gradient, and then dx.
+  // This buffer holds x for the one gradient, and then dx.
   const View input = composite.temporary(by_channel(input_shape(kernel)));
   if (kernel.dvalues.defined()) {
     copy(as_images(input, kernel.x.shape), kernel.x, composite);
@@ -148,7 +149,7 @@ void convolve_masked(const SparseConv& kernel, Composite& composite) {
 }
 
 void convolve_masked(const SparseConvGradient& kernel, Composite& composite) {
-  // It holds the weights for the one gradient, and then their own.
+  // This buffer holds the weights for the one gradient, and then their own.
   const View filter =
       temporary_filter(input_shape(kernel), kernel.dy.shape, kernel.window, composite);
   const ConvGradient pass{.dy = kernel.dy, .window = kernel.window, .precision = kernel.precision};

@@ -21,7 +21,7 @@ using cudnn::Handle;
 constexpr std::size_t kMostWorkspaceBytes = std::size_t{512} << 20;
 /// Each algorithm may be listed once for each type of math.
 constexpr int kMostResults = 32;
-/// Of a stride, padding or dilation. The descriptors hold them as ints.
+/// The limit on a stride, padding or dilation. The descriptors hold them as ints.
 constexpr std::int64_t kLargestStep = 65535;
 constexpr float kOne = 1;
 constexpr float kZero = 0;
@@ -150,7 +150,7 @@ void log_ranking(const char* call, const Layer& layer, std::span<const Ranked> r
   log_answer(call, layer.description, fmt::format("{}", fmt::join(entries, "; ")));
 }
 
-/// The three have the same form: two operands, the convolution and a result.
+/// cuDNN's three calls have the same form: two operands, the convolution and a result.
 template <class Ranked, class A, class B, class Result, class List, class Measure, class Compute>
 std::optional<Call> plan(const Layer& layer, const A& a, const B& b, const Result& result,
                          List list, Measure measure, Compute compute, const char* name, int rank,

@@ -1,4 +1,4 @@
-// Sparse convolution that visits only the kept entries, in float32 and without atomics.
+// Direct sparse convolution, which visits only the kept entries, in float32 and without atomics.
 //
 // For y and dx a block owns one channel at a run of positions, and a thread four of those, so that
 // all threads follow the same entries and neighbouring threads read neighbouring pixels. For the

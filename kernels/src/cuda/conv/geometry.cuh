@@ -1,4 +1,4 @@
-// Where a convolution's taps fall.
+// The index arithmetic of convolution: where a filter's taps fall in an image.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct Planes {
     return {index, row, column};
   }
 
-  /// Within a plane, or -1 outside it.
+  /// The offset within a plane, or -1 outside it.
   __device__ std::int64_t offset(std::int64_t row, std::int64_t column) const {
     const bool inside =
         row >= 0 && row < height.divisor() && column >= 0 && column < width.divisor();
@@ -40,13 +40,13 @@ struct Images : Planes {
   explicit Images(const Shape& shape)
       : Planes(shape[2], shape[3]), batch(shape[0]), channels(shape[1]) {}
 
-  /// In a channel, over the whole batch.
+  /// The positions in a channel, over the whole batch.
   __host__ __device__ std::int64_t positions() const { return batch * area(); }
-  /// Of a position within a plane, in channels-last images.
+  /// The offset of a position within a plane, in channels-last images.
   __device__ std::int64_t pixel(std::int64_t sample, std::int64_t offset) const {
     return (sample * area() + offset) * channels;
   }
-  // These two are for contiguous images.
+  // The next two functions are for contiguous images.
   __device__ std::int64_t start(std::int64_t sample, std::int64_t channel) const {
     return (sample * channels + channel) * area();
   }

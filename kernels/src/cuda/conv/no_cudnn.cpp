@@ -1,4 +1,4 @@
-// In a build that did not find cuDNN's headers, that candidate always withdraws.
+// In a build that did not find cuDNN's headers, the `cudnn_conv` candidate always withdraws.
 #include "cuda/conv/candidates.h"
 
 namespace reprise::detail::cuda {

@@ -1,3 +1,5 @@
+// Max and average pooling and their gradients on a GPU.
+//
 // A thread owns one element of the result in both passes, or four neighbours along `inner`.
 // Neighbouring windows share cache lines.
 #include "reprise/kernels/detail/pooling.h"
@@ -115,7 +117,7 @@ __global__ void pool_gradient(float* dx, const float* dy, const std::int32_t* ch
   store_pack(dx + index, total);
 }
 
-/// The elements of a thread.
+/// How many elements a thread owns.
 int width_for(const View& result, const View& source, const View& chosen) {
   const bool in_quads = result.shape[3] % kQuad == 0 && is_aligned(result.address) &&
                         is_aligned(source.address) && is_aligned(chosen.address);

@@ -1,4 +1,4 @@
-// Between a pruned filter's kept entries and its dense form, which is channels-last.
+// Converts between a pruned filter's kept entries and its dense form, which is channels-last.
 #include "cuda/runtime/divider.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/pack.cuh"

@@ -53,7 +53,7 @@ struct Layer : Geometry {
         inputs(x[1] / groups),
         outputs(y[1] / groups) {}
 
-  /// Of one output channel.
+  /// The number of weights of one output channel.
   __host__ __device__ std::int64_t weights() const { return inputs.divisor() * taps.area(); }
 
   /// What weight `weight` of a channel in `group` multiplies at an output's position.

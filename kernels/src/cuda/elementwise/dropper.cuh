@@ -1,3 +1,4 @@
+// Dropout masks from Philox, for kernels that fuse dropout.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ struct Dropper {
     return kept;
   }
 
-  /// In the lowest four bits, for the elements from 4 * quad on.
+  /// Which are kept, in the lowest four bits, of the elements from 4 * quad on.
   __device__ unsigned kept_of_quad(std::int64_t quad) const {
     return kept_of_block(quad >> 1) >> (quad & 1) * 4;
   }

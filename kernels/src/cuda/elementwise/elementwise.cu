@@ -1,4 +1,4 @@
-// One kernel for each entry of fn::Functions.
+// Element-wise kernels with broadcasting, one for each entry of fn::Functions.
 //
 // Where every operand is contiguous or constant along the last axis, a thread owns four neighbours
 // and moves them in one access; that covers broadcast rows and columns too. Any other layout, and

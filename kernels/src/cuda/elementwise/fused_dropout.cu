@@ -1,3 +1,5 @@
+// Dropout fused with a residual sum or with GELU, on a GPU.
+//
 // A thread takes four neighbouring elements, as in the plain dropout of random.cu.
 #include "reprise/kernels/detail/fused_dropout.h"
 

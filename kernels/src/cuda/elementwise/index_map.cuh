@@ -1,3 +1,4 @@
+// The index arithmetic that gather and scatter share.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Many small strided copies, batched into one launch.
+//
 // Each copy has a run of blocks, and a thread moves one element. These copies rearrange weights and
 // states, which are small, so what counts is that they share a launch.
 #include "cuda/elementwise/strided_copy.h"
@@ -10,7 +12,7 @@ namespace reprise::detail::cuda {
 namespace {
 
 constexpr int kAxes = 3;
-/// They fit in the 4 KB of arguments.
+/// This many copies fit in the 4 KB of arguments.
 constexpr int kCopiesPerLaunch = 24;
 
 struct Strided {

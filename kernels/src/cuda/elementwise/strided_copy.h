@@ -1,3 +1,4 @@
+// Batched copies between strided views, for rearranging weights and states.
 #pragma once
 
 #include <span>
@@ -6,11 +7,11 @@
 
 namespace reprise::detail::cuda {
 
-/// Between float views of one shape, with up to three axes and any strides.
+/// A copy between float views of one shape, with up to three axes and any strides.
 struct StridedCopy {
   View to;                ///< Left out, nothing is copied.
   View from;              ///< Left out, it is zero.
-  bool reverses = false;  ///< The order along the first axis.
+  bool reverses = false;  ///< Whether the first axis is copied in reverse order.
 };
 
 /// Makes copies that do not depend on each other, many in one launch.

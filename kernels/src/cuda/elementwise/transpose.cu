@@ -1,4 +1,4 @@
-// A copy whose source and destination run along different axes.
+// A tiled transpose: a copy whose source and destination run along different axes.
 //
 // Element by element, one side would use an eighth of each sector that it touches. Here a block
 // passes a tile through shared memory, and its warps read along one axis and write along the other.
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-/// Matrices that are smaller would leave most of a tile empty, and the cache serves them well.
+/// Matrices with fewer elements would leave most of a tile empty, and the cache serves them well.
 constexpr std::int64_t kLeastElements = kBlockThreads;
 
 }  // namespace

@@ -1,3 +1,4 @@
+// The tiled transpose that serves copies from one layout to another.
 #pragma once
 
 #include "reprise/kernels/detail/elementwise.h"

@@ -1,4 +1,4 @@
-// An optimizer's step for up to kSlotsPerLaunch tensors at once.
+// A multi-tensor update: an optimizer's step for up to kSlotsPerLaunch tensors at once.
 //
 // The tensors' addresses travel as kernel arguments, so a captured step needs no table in memory.
 // Each tensor has whole blocks, a block finds its tensor by binary search, and a thread updates
@@ -14,7 +14,7 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
-/// As many as fit in the 4 KB of arguments, as a power of two.
+/// As many slots as fit in the 4 KB of arguments, as a power of two.
 constexpr int kSlotsPerLaunch = 64;
 
 struct Slot {

@@ -1,3 +1,4 @@
+// The split-K reduction: adds up the parts of a product, and applies the bias and the activation.
 #include "cuda/gemm/epilogue.cuh"
 
 #include "cuda/runtime/divider.cuh"

@@ -1,3 +1,4 @@
+// The device functions of a product's epilogue: the bias and the activation.
 #pragma once
 
 #include <cstdint>

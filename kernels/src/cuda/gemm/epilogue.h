@@ -1,3 +1,4 @@
+// The epilogue of dense and sparse products, and the split-K reduction that applies it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The dense product in float32.
+// GEMM in float32 (SGEMM): the pipeline of gemm_pipeline.cuh with the arithmetic of gemm_fp32.cuh.
 #include "cuda/gemm/gemm_fp32.cuh"
 
 namespace reprise::detail::cuda {

@@ -1,4 +1,4 @@
-// A slab of one operand of a product, in shared memory.
+// A slab of one operand of a GEMM, in shared memory with an XOR swizzle.
 //
 // Both operands are seen as [extent, depth]: a as it is and b transposed. A panel keeps the
 // operand's own layout, as lines that run along the depth or along the extent, so that copies are

@@ -1,4 +1,5 @@
-// The dense product, for any arithmetic: float32 cores or TF32 tensor cores.
+// A tiled, software-pipelined GEMM with split-K, for any arithmetic: float32 cores or TF32 tensor
+// cores.
 //
 // A block owns a tile of c and walks along k, kDepth at a time. Panels of a and b arrive in a ring
 // of shared buffers while earlier ones are multiplied, with one barrier a step. A warp owns one or
@@ -51,7 +52,7 @@ struct TileShape {
 
 /// The most reuse that three stages in the 99 KB of a consumer GPU allow.
 using LargeTile = TileShape<128, 128, 2>;
-/// For narrow layers, and for products too small to give each multiprocessor a large tile.
+/// The tile for narrow layers, and for products too small to give each multiprocessor a large tile.
 using SmallTile = TileShape<64, 32, 1>;
 
 /// The order of blocks: columns of tiles fastest, so that neighbours share a panel of a.

@@ -1,4 +1,4 @@
-// The dense product on TF32 tensor cores.
+// GEMM on TF32 tensor cores: gemm_pipeline.cuh with the arithmetic of gemm_tf32.cuh.
 #include "cuda/gemm/gemm_tf32.cuh"
 
 namespace reprise::detail::cuda {

@@ -86,7 +86,7 @@ struct Tf32 {
   }
 };
 
-/// Whether the device can run that arithmetic, and this build has it.
+/// Whether the device can run TF32 arithmetic, and this build has it.
 bool has_tf32(const CudaStream& stream);
 
 }  // namespace reprise::detail::cuda

@@ -1,4 +1,5 @@
-// The candidates for dense and sparse products, in order of preference, and every job's names.
+// The autotuner's candidates for GEMM, SpMM and SDDMM, in order of preference, and every job's
+// names.
 #include "cuda/conv/candidates.h"
 #include "cuda/recurrent/methods.h"
 #include "cuda/tuner/choose.h"

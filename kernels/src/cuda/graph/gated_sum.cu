@@ -1,5 +1,5 @@
-// Gated sums, as terms of the walk that segment_walk.cuh explains. A thread owns one channel: both
-// its gate and its value.
+// The gated sums of a crystal graph convolution, as terms of the walk that segment_walk.cuh
+// explains. A thread owns one channel: both its gate and its value.
 #include "cuda/graph/segment_walk.cuh"
 #include "gated_message.h"
 #include "reprise/kernels/detail/gated_sum.h"

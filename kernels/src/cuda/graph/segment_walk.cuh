@@ -1,4 +1,4 @@
-// Reduces the entries of each row, with no atomics and the same bits every time.
+// Segmented reduction of each row's entries, with no atomics and the same bits every time.
 //
 // A thread owns one column of one row, so a warp reads each operand row contiguously. A hub would
 // keep its threads busy long after all others. So the entries are also cut, regardless of rows,

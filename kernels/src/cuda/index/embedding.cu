@@ -1,3 +1,5 @@
+// The gradient of an embedding on a GPU, as a segmented sum over sorted ids.
+//
 // A warp owns 128 columns of a row of the table, and a lane four of them. It finds that row's ids
 // by bisection and adds their terms in order, so there are no atomics and the result always
 // repeats. A frequent id has hundreds of terms, so many are loaded before the first is added.

@@ -1,3 +1,5 @@
+// Gather along an axis, on a GPU.
+//
 // A thread copies one word of the result, so stores are contiguous. The word is an element, or 16
 // bytes where the index picks whole aligned rows, as for embeddings and node features.
 #include "cuda/elementwise/index_map.cuh"

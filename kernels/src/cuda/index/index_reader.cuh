@@ -1,3 +1,4 @@
+// Bounds-checked reading of int32 or int64 indices in device code.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +29,7 @@ class IndexReader {
   /// Whether `index` is in range. If not, it is reported.
   __device__ bool accept(std::int64_t index) const { return accept(index, limit_); }
 
-  /// Likewise, where each index has a limit of its own.
+  /// Whether `index` is in range, where each index has a limit of its own. If not, it is reported.
   __device__ bool accept(std::int64_t index, std::int64_t limit) const {
     if (index >= 0 && index < limit) return true;
     if (atomicExch(&fault_->raised, 1) == 0) {

@@ -1,4 +1,4 @@
-// Scatter, and the sparse product over an edge list.
+// Scatter, and the sparse product over an edge list (COO SpMM).
 //
 // A thread makes one term and hands it to its target with an atomic. Neighbouring threads take
 // neighbouring columns, so a warp's atomics share sectors, and a hub costs no more than any other
@@ -56,7 +56,7 @@ struct EdgeTerms {
   }
 };
 
-// Where they go.
+// Where terms go.
 
 struct FloatAtomics {
   float* y;
@@ -103,7 +103,7 @@ struct LargestTerm {
   }
 };
 
-/// The second and third.
+/// The second and third passes of a fixed-point sum.
 struct FixedPoint {
   static constexpr unsigned kInfinityBits = 0x7f800000;
   // Where a term is not finite, the total holds these flags instead.
@@ -117,7 +117,7 @@ struct FixedPoint {
   __device__ int exponent(std::int64_t target) const {
     return term_bits + 126 - static_cast<int>(largest[target] >> 23);
   }
-  /// In two steps, since the power may be beyond a float's range.
+  /// Scales in two steps, since the power may be beyond a float's range.
   __device__ static float scale(float value, int power) {
     return value * math::power_of_two(power / 2) * math::power_of_two(power - power / 2);
   }

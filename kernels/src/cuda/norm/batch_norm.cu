@@ -1,3 +1,5 @@
+// Batch norm and its gradient on a GPU. The variance takes one pass, over shifted data.
+//
 // Each pass is two kernels with one grid. A block owns a share, its split, of the values of a few
 // neighbouring channels, and a thread four of those channels where they are innermost. The first
 // kernel takes two sums over each split. In the second every block adds up those sums for itself,
@@ -21,7 +23,7 @@ constexpr int kMostLanes = 4;
 constexpr int kBatch = 4;
 /// Up to this many loads a thread, one launch is quicker than two.
 constexpr std::int64_t kMostLoadsUnsplit = 16;
-/// Enough to fill the largest GPU, while the sums of all splits are still quick to read.
+/// Enough blocks to fill the largest GPU, while the sums of all splits are still quick to read.
 constexpr std::int64_t kBlocksWanted = 256;
 constexpr std::int64_t kMostSplits = 128;
 
@@ -57,7 +59,7 @@ struct Layer {
   bool is_padded, rectifies;
   std::int64_t outer, channels;
   Divider inner;
-  Divider lanes, teams;  ///< The threads of a block across channels, and the blocks likewise.
+  Divider lanes, teams;  ///< Across the channels: the threads of a block, and the blocks.
   std::int64_t splits = 1;
 };
 
@@ -377,7 +379,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
              [&](std::int64_t at) { store(at, {}, {}); });
 }
 
-/// The channels of a thread.
+/// How many channels a thread owns.
 int width_for(const BatchNormLayer& layer, std::initializer_list<View> images) {
   const auto suits = [](const View& view) { return is_aligned(floats_of(view)); };
   const bool in_quads = layer.inner() == 1 && layer.channels() % kQuad == 0 && suits(layer.x) &&

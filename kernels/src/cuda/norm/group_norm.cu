@@ -1,3 +1,5 @@
+// Group norm and its gradient on a GPU.
+//
 // A team of threads owns a group of one sample: part of a warp, a warp, or for a large one the
 // block. The gradient first has a team take the sums of each channel of each sample, which serve
 // both dx and the parameters. Loads are coalesced if x is contiguous.

@@ -33,7 +33,7 @@ __device__ inline float share_of(std::int64_t count) {
 struct Moments {
   float mean, variance;
 
-  /// From the sum of `count` deviations.
+  /// The moments, from the sum of `count` deviations.
   __device__ static Moments of(TwoSums deviations, float centre, std::int64_t count) {
     const float miss = deviations.first * share_of(count);
     const float variance = fmaf(-miss, miss, deviations.second * share_of(count));

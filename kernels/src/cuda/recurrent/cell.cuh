@@ -1,4 +1,4 @@
-// What one cell does in one step, and which steps a row takes.
+// What one LSTM cell does in one step, and which steps a row takes.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace reprise::detail::cuda {
 
-/// Input, forget, candidate and output.
+/// The four gates: input, forget, candidate and output.
 using Gates = Pack<float, kGates>;
 
 class Lengths {
@@ -42,7 +42,8 @@ __device__ inline Gates operator+(Gates a, const Gates& b) {
   return a;
 }
 
-/// By the special function units, since every step waits for it. The error is under 1e-6.
+/// The sigmoid by the special function units, since every step waits for it. The error is under
+/// 1e-6.
 __device__ inline float quick_sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 
 __device__ inline Gates activated(const Gates& arguments) {

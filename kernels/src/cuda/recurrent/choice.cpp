@@ -97,7 +97,7 @@ MaybeRoutine<Trial> make_trial(const Trial& shaped_like, const CudaStream& strea
 }
 
 constexpr Candidate<Trial> kCandidates[] = {
-    // Its release notes let the results vary with the buffers that cuBLAS finds free.
+    // cuDNN's release notes let the results vary with the buffers that cuBLAS finds free.
     {{.name = "cudnn_lstm", .repeats = false, .is_vendor = true}, make_trial<0>},
     {{.name = "lstm_persistent", .repeats = true}, make_trial<1>},
     {{.name = "lstm_stepwise", .repeats = true}, make_trial<kStepwise>},

@@ -23,7 +23,7 @@ using cudnn::create_tensor;
 using cudnn::Handle;
 
 constexpr int kGates = 4;
-/// Beyond this cuDNN answers "not supported".
+/// Beyond this many steps cuDNN answers "not supported".
 constexpr std::int64_t kMostSteps = 65535;
 
 struct Api {
@@ -221,7 +221,7 @@ class CudnnPass {
     copies_.clear();
   }
 
-  /// They take the place of the weights, which this call does not read.
+  /// The gradients take the place of the weights, which this call does not read.
   void find_weight_gradients(const LstmGradient& kernel, const View& y, const CudaStream& stream) {
     clear(weights_, stream);
     network_.handle->call(stream, "cudnnRNNBackwardWeights_v8", api().cudnnRNNBackwardWeights_v8,
@@ -247,7 +247,7 @@ class CudnnPass {
 std::optional<std::int64_t> reserve(const LstmLayer& layer, const CudaStream& stream) {
   const std::int64_t width = layer.weight_ih.shape[1];
   const std::int64_t widest = std::max(width, kGates * layer.hidden());
-  // It counts elements in 32 bits.
+  // cuDNN counts elements in 32 bits.
   const std::int64_t largest = std::max(layer.steps() * layer.batch(), 2 * widest) * widest;
   if (layer.lengths.defined() || width == 0 || layer.steps() > kMostSteps ||
       largest > std::numeric_limits<std::int32_t>::max()) {

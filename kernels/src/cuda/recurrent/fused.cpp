@@ -87,7 +87,7 @@ class Pass {
   View constant_columns(const View& weight) const {
     return narrowed(reshaped(weight, weight.shape), 1, layer_.inputs(), layer_.constants());
   }
-  /// Without constants it has no columns.
+  /// Without constants the view has no columns.
   View constants() const {
     return reshaped(layer_.constant.defined() ? layer_.constant : layer_.weight_ih,
                     {batch_, layer_.constants()});
@@ -160,7 +160,7 @@ class Pass {
     const View dweight = reshaped(kernel.dweight_hh, {width_, hidden_});
     const View y = reshaped(kernel.y, {rows_, hidden_});
     if (layer_.h0.defined()) {
-      const View before = cells_in(kernel.reserve);  // The sweep is done with them.
+      const View before = cells_in(kernel.reserve);  // The sweep is done with the cells.
       composite_.enqueue([&](const CudaStream& stream) {
         shift_steps(before, y, layer_.reverse ? 1 : -1, layer_.h0, layer_, stream);
       });

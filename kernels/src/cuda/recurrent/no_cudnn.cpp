@@ -1,4 +1,4 @@
-// In a build that did not find cuDNN's headers, that method always withdraws.
+// In a build that did not find cuDNN's headers, the `cudnn_lstm` method always withdraws.
 #include "cuda/recurrent/methods.h"
 
 namespace reprise::detail::cuda {

@@ -1,6 +1,7 @@
-// The sweep in one launch. A block owns two rows through the whole sequence and a thread one cell,
-// whose state stays in its registers, so blocks never wait for each other. Two rows spread a batch
-// of 256 over 128 multiprocessors. They are too few for tensor cores, so this is always float32.
+// A persistent RNN kernel: the LSTM's sweep in one launch. A block owns two rows through the whole
+// sequence and a thread one cell, whose state stays in its registers, so blocks never wait for each
+// other. Two rows spread a batch of 256 over 128 multiprocessors. They are too few for tensor
+// cores, so this is always float32.
 //
 // A step is shorter than a trip to the GPU's memory. Each thread therefore copies what it will read
 // several steps ahead, into a ring in shared memory that needs no barrier since it is its own.

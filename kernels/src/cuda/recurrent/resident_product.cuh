@@ -1,4 +1,5 @@
-// The recurrent product for two rows, by a block that keeps all of the weights on its chip.
+// The persistent LSTM's recurrent product for two rows, by a block that keeps all of the weights on
+// its chip.
 //
 // The block has a thread for each cell: thread 2u + r has unit u of row r. A thread holds eight
 // columns of the weights over a share of the depth, so that each 16 bytes of a row that it reads
@@ -45,7 +46,7 @@ class ResidentProduct {
 
   /// `weights` has a line of kLength floats for each column.
   __device__ ResidentProduct(const float* weights, float* shared) : shared_(shared) {
-    // Those for shared memory come first, while there are registers to pass through.
+    // The weights for shared memory come first, while there are registers to pass through.
 #pragma unroll
     for (int index = kQuads - 1; index >= 0; --index) {
       const int column = (unit() * kTaken) ^ (index % kColumns);

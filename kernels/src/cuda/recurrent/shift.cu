@@ -1,4 +1,4 @@
-// A thread moves one element.
+// Shifts an LSTM's sequences in time, within each row's length. A thread moves one element.
 #include "cuda/recurrent/cell.cuh"
 #include "cuda/runtime/divider.cuh"
 #include "cuda/runtime/launch.cuh"

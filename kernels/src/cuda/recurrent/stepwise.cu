@@ -1,4 +1,5 @@
-// The sweep with a launch for each step: the recurrent product, with the cells as its epilogue.
+// The LSTM's sweep with a launch for each step: the recurrent product, with the cells as its
+// epilogue.
 //
 // It has the panels and the arithmetic of the dense product. But one step's product is small, and
 // backward it is also deep, so a warp for each patch would leave most of the GPU idle. A block
@@ -163,7 +164,8 @@ struct ForwardStep {
   std::int64_t time;
 };
 
-/// Likewise. Without `gates` it is the launch after the last, which only completes dh0.
+/// The sweep's sequences and states are this step's, as in `ForwardStep`. Without `gates` it is the
+/// launch after the last, which only completes dh0.
 struct BackwardStep {
   using Tile = SlicedTile<4>;
   static constexpr int kColumns = 1;

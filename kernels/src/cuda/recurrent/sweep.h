@@ -43,7 +43,7 @@ void sweep_stepwise(const BackwardSweep& sweep, const LstmLayer& layer, Composit
 /// One launch for all steps.
 void sweep_persistent(const ForwardSweep& sweep, const LstmLayer& layer, Composite& composite);
 void sweep_persistent(const BackwardSweep& sweep, const LstmLayer& layer, Composite& composite);
-/// The size to which those pad `hidden`.
+/// The size to which the persistent sweeps pad `hidden`.
 std::int64_t persistent_hidden(std::int64_t hidden);
 bool persistent_fits(const LstmLayer& layer, int device);
 

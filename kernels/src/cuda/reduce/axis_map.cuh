@@ -1,4 +1,5 @@
-// How threads share the middle axis of a contiguous [outer, length, inner].
+// How a reduction's or a scan's threads share the middle axis of a contiguous [outer, length,
+// inner].
 //
 // A group of threads is `steps` along the length by `columns` along inner, columns fastest, so that
 // a warp reads neighbouring addresses whether inner is 1, 7 or 1,000. When that leaves the GPU
@@ -14,7 +15,7 @@
 
 namespace reprise::detail::cuda {
 
-/// Enough to fill the largest GPU.
+/// Enough threads to fill the largest GPU.
 inline constexpr std::int64_t kThreadsWanted = 1 << 18;
 /// Below this many loads a thread, a further launch costs more than a chunk saves.
 inline constexpr std::int64_t kLoadsPerChunk = 32;

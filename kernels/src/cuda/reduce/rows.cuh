@@ -1,4 +1,4 @@
-// Kernels that pass over each row of a matrix several times.
+// Row-wise reductions, for kernels such as softmax that pass over each row several times.
 //
 // A group of threads owns a row: part of a warp for a few columns, a warp for up to 512, and the
 // block beyond. Each thread keeps its first kHeld elements in registers, so a row of up to 4,096

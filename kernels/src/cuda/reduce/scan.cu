@@ -1,4 +1,4 @@
-// Cumulative sums, mapped as axis_map.cuh describes, with groups of at most a warp.
+// Prefix sums by reduce-then-scan, mapped as axis_map.cuh describes, with groups of at most a warp.
 //
 // A group walks along its chunk, scanning `steps` positions at a time by shuffles and carrying the
 // total in a register. With several chunks, a first pass finds their totals, those are scanned in

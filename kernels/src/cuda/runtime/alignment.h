@@ -1,3 +1,4 @@
+// The alignment of device memory and of vectorised accesses.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// Copies from global to shared memory that pass through no register and overlap with arithmetic.
-// Before sm_80 they are ordinary copies, which satisfy the same waits.
+// `cp.async`: copies from global to shared memory that pass through no register and overlap with
+// arithmetic. Before sm_80 they are ordinary copies, which satisfy the same waits.
 #pragma once
 
 #include "cuda/runtime/pack.cuh"

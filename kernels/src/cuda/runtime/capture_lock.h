@@ -1,3 +1,4 @@
+// The lock that keeps other threads' CUDA Graph captures away from a call.
 #pragma once
 
 #include <mutex>

@@ -1,3 +1,4 @@
+// The messages of CUDA's errors, with advice where the cause is a common one.
 #include "cuda/runtime/check.h"
 
 #include <limits>

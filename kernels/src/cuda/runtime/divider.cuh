@@ -1,3 +1,4 @@
+// Fast integer division by an invariant divisor, for index arithmetic.
 #pragma once
 
 #include <algorithm>

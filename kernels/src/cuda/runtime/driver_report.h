@@ -1,3 +1,4 @@
+// What the CUDA driver says about its GPUs, as plain data from which availability is decided.
 #pragma once
 
 #include <cuda_runtime_api.h>

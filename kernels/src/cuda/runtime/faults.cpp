@@ -1,3 +1,4 @@
+// Fallback from a candidate kernel that fails: the record of dropped and banned candidates.
 #include "cuda/runtime/faults.h"
 
 #include <cuda_runtime_api.h>

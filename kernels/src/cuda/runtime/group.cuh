@@ -1,4 +1,4 @@
-// Combining values across a group of neighbouring threads, always in the same order.
+// Warp and block reductions by butterfly shuffles, which always combine in the same order.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +34,8 @@ __device__ T combine_in_warp(T value, int stride, int span, Combine combine) {
   return value;
 }
 
-/// The same for a `span` that is at most a warp or else the block. The whole block must call.
+/// As `combine_in_warp`, for a `span` that is at most a warp or else the block. The whole block
+/// must call.
 template <class T, class Combine>
 __device__ T combine_in_group(T value, int stride, int span, Combine combine) {
   value = combine_in_warp(value, stride, min(span, kWarp), combine);

@@ -1,4 +1,4 @@
-// Neighbouring elements that move in one instruction.
+// Vectorised loads and stores: neighbouring elements that move in one instruction.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,8 @@ __device__ void store_pack(T* to, const Pack<T, kSize>& pack) {
   *reinterpret_cast<Pack<T, kSize>*>(to) = pack;
 }
 
-/// Spelled out, because nvcc sometimes splits the store of a struct, even of a float4, into four.
+/// The store is spelled out, because nvcc sometimes splits the store of a struct, even of a float4,
+/// into four.
 __device__ inline void store_pack(float* to, const Quad<>& quad) {
   asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
                "f"(quad.at[0]), "f"(quad.at[1]), "f"(quad.at[2]), "f"(quad.at[3])
@@ -45,7 +46,7 @@ __device__ void store_shared(float* to, const Pack<float, kSize>& pack) {
   *reinterpret_cast<Pack<float, kSize>*>(to) = pack;
 }
 
-/// Spelled out, as `store_pack` is.
+/// The store is spelled out, so that nvcc does not split it into four.
 __device__ inline void store_shared(float* to, const Quad<>& quad) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
   asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(quad.at[0]),

@@ -1,4 +1,4 @@
-// NVTX is all in its header, which some minimal toolkits leave out.
+// NVTX ranges for profilers. NVTX is all in its header, which some minimal toolkits leave out.
 #include "reprise/kernels/detail/probes.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)

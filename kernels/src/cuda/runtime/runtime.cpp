@@ -1,4 +1,4 @@
-// Streams, memory, transfers, graphs and events.
+// The calls to the CUDA runtime: streams, memory, transfers, CUDA Graphs and events.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Small transfers by kernel: uploads in a launch's arguments, and downloads into pinned memory.
 #include "cuda/runtime/upload.h"
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The versions of the CUDA driver, the runtime and NVIDIA's libraries.
 #include <cublasLt.h>
 #include <cuda_runtime_api.h>
 #include <cusparse.h>

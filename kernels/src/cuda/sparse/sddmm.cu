@@ -1,4 +1,4 @@
-// Dot products at a sparse matrix's entries.
+// SDDMM: dot products at a sparse matrix's entries.
 //
 // Part of a warp owns one head of an entry: its lanes read the two rows contiguously and combine by
 // shuffles. Every entry costs the same, so hubs need no care, and neighbouring entries share their

@@ -1,4 +1,4 @@
-// A CSR matrix times a dense one, with no atomics and the same bits every time.
+// CSR SpMM: a sparse matrix times a dense one, with no atomics and the same bits every time.
 //
 // A team of at most a warp owns a row: `lanes` across the width, each with up to four columns in
 // registers, by `ways` along the row's entries. Narrow operands so keep whole warps busy, and each

@@ -1,3 +1,4 @@
+// Benchmarks the autotuner's candidates on synthetic operands, each as a CUDA Graph.
 #include "cuda/tuner/benchmark.h"
 
 #include <cuda_runtime_api.h>
@@ -23,7 +24,7 @@ constexpr double kSecondsPerTrial = 200e-6;
 constexpr int kMostRepeats = 16;
 /// A graph's first launch also uploads it, so even a rough time takes two.
 constexpr int kRoughTrials = 2;
-/// Beyond this, a rough time is precise enough.
+/// Beyond this many seconds, a rough time is precise enough.
 constexpr double kLongSeconds = 5e-3;
 /// A challenger must take less than this share of the leader's time, so that noise changes nothing.
 constexpr double kWinningShare = 0.95;
@@ -122,7 +123,8 @@ void CandidateBenchmark::check_agreement(const Prepared& candidate, const Prepar
        candidate.variant, reference.variant, operands_, properties(stream_.device).name);
 }
 
-/// As a graph, because that is how a compiled step will run it: without the host's share.
+/// Times the candidate as a graph, because that is how a compiled step will run it: without the
+/// host's share.
 double CandidateBenchmark::least_time(const Prepared& candidate, const Run& run, int repeats,
                                       int trials) const {
   const Graph graph(stream_.device, [&](CudaStream& lane) {

@@ -1,3 +1,4 @@
+// The autotuner's benchmark: checks each candidate against a reference kernel, and times it.
 #pragma once
 
 #include <cstddef>
@@ -39,7 +40,7 @@ class CandidateBenchmark {
 
   /// Points a float operand at memory of the benchmark's own, with the same layout and alignment.
   void stand_in(std::string_view name, In& operand);
-  /// Likewise for a contiguous result.
+  /// Points a contiguous result at memory of the benchmark's own, with the same alignment.
   void stand_in(std::string_view name, Out& result);
 
   /// The names and shapes of the operands.

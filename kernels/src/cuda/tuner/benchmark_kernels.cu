@@ -1,3 +1,5 @@
+// Fills a benchmark's operands from Philox, and finds the largest difference between two results.
+//
 // Both kernels give a thread four neighbouring elements.
 #include "cuda/tuner/benchmark_kernels.h"
 

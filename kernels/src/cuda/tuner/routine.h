@@ -1,4 +1,4 @@
-// What a candidate for a job gives the tuner, and the candidates that there are.
+// What a candidate for a job gives the autotuner, and the candidates that there are.
 #pragma once
 
 #include <cstddef>

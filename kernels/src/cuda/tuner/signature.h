@@ -1,4 +1,4 @@
-// The keys under which the tuner remembers its decisions.
+// The cache keys under which the autotuner remembers its decisions.
 #pragma once
 
 #include <array>

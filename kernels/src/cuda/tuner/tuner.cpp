@@ -1,4 +1,4 @@
-// The tuner's rules and its memory.
+// The autotuner: its rules for choosing a candidate, and its cache of decisions.
 #include "reprise/kernels/detail/tuner.h"
 
 #include <fmt/ranges.h>

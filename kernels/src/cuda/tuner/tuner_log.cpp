@@ -1,3 +1,4 @@
+// Writes the autotuner's log, as JSON Lines, to the file that REPRISE_CUDA_LOG names.
 #include "cuda/tuner/tuner_log.h"
 
 #include <cstdlib>

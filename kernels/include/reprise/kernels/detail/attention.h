@@ -1,5 +1,5 @@
-// Multi-head attention and its gradient. Neither stores the matrix of scores: the gradient computes
-// it again, a tile at a time, from two numbers for each query and head.
+// Multi-head attention and its gradient. As in FlashAttention, neither stores the matrix of scores:
+// the gradient computes it again, a tile at a time, from two numbers for each query and head.
 #pragma once
 
 #include <cstdint>
@@ -34,8 +34,8 @@ struct AttentionOperands {
                  causal, quiet, dropout, precision)
 
   std::int64_t head_size() const { return q.shape[1] / heads; }
-  /// Of one product of queries by keys, if the sequences are equally long. Otherwise there are
-  /// more.
+  /// The FLOPs of one product of queries by keys, if the sequences are equally long. Otherwise
+  /// there are more.
   std::int64_t product_flops() const {
     return sequences == 0 ? 0 : (causal ? 1 : 2) * q.numel() * (k.shape[0] / sequences);
   }

@@ -52,7 +52,7 @@ struct BatchNormGradient {
   BatchNormLayer layer;
   In y;  ///< Given if there was a residual and an activation. Otherwise x tells what was cut off.
   In mean, scale;
-  bool given_statistics = false;  ///< They did not depend on x.
+  bool given_statistics = false;  ///< The mean and the scale did not depend on x.
   REPRISE_FIELDS(dx, dweight, dbias, dresidual, dy, layer, y, mean, scale, given_statistics)
 
   Cost cost() const {

@@ -1,4 +1,5 @@
-// An operation in which all the ranks of a job take part, and how GPUs perform it.
+// Collective operations, in which all the ranks of a job take part, and NCCL's communicator for
+// performing them on GPUs.
 #pragma once
 
 #include <array>
@@ -37,14 +38,14 @@ class Communicator {
 
   /// Throws, with the remedy, unless NCCL can be used.
   static void require_library();
-  /// One rank makes it, and hands it to the others.
+  /// One rank makes the id, and hands it to the others.
   static Id make_id();
 
   /// Returns once all ranks have joined, each with a GPU of its own.
   Communicator(const Id& id, int rank, int size, int device);
 
   int device() const { return device_; }
-  /// In place, and only queued.
+  /// Queues the collective, which works in place, and does not wait for it.
   void enqueue(const Collective& collective, void* data, const kernels::CudaStream& stream) const;
   /// Whether all that is queued is done. Throws if NCCL has met an error in the meantime.
   bool is_idle() const;

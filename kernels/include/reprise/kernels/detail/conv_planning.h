@@ -1,5 +1,5 @@
-// What the CPU decides about a convolution before it runs. It goes by a model of the instruction
-// set in use, never by timing, so that a run repeats bit for bit.
+// The CPU's cost model for convolution: what it decides before a layer runs. It goes by a model of
+// the instruction set in use, never by timing, so that a run repeats bit for bit.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// For threads that work beside the thread pool, such as a loader's.
+// Keeps threads beside the thread pool, such as a loader's, from oversubscribing the cores.
 #pragma once
 
 namespace reprise::detail::cpu {

@@ -1,3 +1,4 @@
+// The CPU's runtime: its stream, aligned allocation, and flushing denormals to zero.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +8,7 @@
 
 namespace reprise::detail::cpu {
 
-/// It has no fault record: a CPU kernel throws at a bad index.
+/// The CPU's stream has no fault record: a CPU kernel throws at a bad index.
 kernels::CpuStream stream();
 
 /// 256-byte aligned, or null if the system has no room.

@@ -65,7 +65,7 @@ class Graph {
   /// Captures what `enqueue` queues on the stream that it is given. Nothing runs yet, and other
   /// threads may go on using the device meanwhile.
   Graph(int device, const std::function<void(kernels::CudaStream&)>& enqueue);
-  /// Likewise, with a call of `enqueue` for each node's launch.
+  /// Captures a graph with branches, with a call of `enqueue` for each node's launch.
   Graph(int device, std::span<const Node> nodes,
         const std::function<void(std::size_t, kernels::CudaStream&)>& enqueue);
 

@@ -1,3 +1,4 @@
+// The operands of a dropout that is fused into another kernel.
 #pragma once
 
 #include <cstdint>

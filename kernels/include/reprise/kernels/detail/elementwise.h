@@ -1,3 +1,4 @@
+// The element-wise kernel, with broadcasting by strides, and the coalescing of its axes.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// Loop fusion of element-wise kernels on the CPU.
 #pragma once
 
 #include <array>

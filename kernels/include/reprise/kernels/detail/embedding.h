@@ -1,3 +1,4 @@
+// The gradient of an embedding lookup, as a segmented sum over sorted ids.
 #pragma once
 
 #include <cstdint>

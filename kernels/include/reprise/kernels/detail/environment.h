@@ -1,3 +1,4 @@
+// A description of the device, the settings and the build that a run uses.
 #pragma once
 
 #include <string>

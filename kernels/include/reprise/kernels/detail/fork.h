@@ -1,3 +1,5 @@
+// Fork safety: detecting a fork, and a mutex that survives one.
+//
 // A forked child has only the thread that forked. It must not wait for the others, or their locks.
 #pragma once
 

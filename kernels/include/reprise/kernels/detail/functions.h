@@ -93,7 +93,7 @@ struct MaximumGradient {
 };
 struct Power {
   REPRISE_APPLY float apply(float base, float exponent) { return powf(base, exponent); }
-  // Both are 0 where the formula would give 0 times infinity.
+  // Both gradients of a power are 0 where the formula would give 0 times infinity.
   struct BaseGradient {
     REPRISE_APPLY float apply(float dy, float base, float exponent) {
       return exponent == 0 ? 0 : dy * exponent * powf(base, exponent - 1);

@@ -23,7 +23,7 @@ struct GatedEdges {
 
   std::int64_t channels() const { return own.shape[1] / 2; }
   std::int64_t depth() const { return features.defined() ? features.shape[1] : 0; }
-  /// Of `count` edges. A transcendental function counts as one operation.
+  /// The cost of `count` edges. A transcendental function counts as one operation.
   Cost cost(std::int64_t count, std::int64_t other_bytes) const {
     return {.flops = count * channels() * (6 + 4 * depth()),
             .bytes = other_bytes + segments.bytes() + bytes_of(own, others, features, weight)};

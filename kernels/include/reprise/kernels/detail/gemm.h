@@ -1,3 +1,4 @@
+// Batched GEMM, with a fused bias and activation.
 #pragma once
 
 #include "reprise/kernels/activation.h"

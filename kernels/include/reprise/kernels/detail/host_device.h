@@ -1,3 +1,4 @@
+// The `__host__ __device__` marker for code that the CPU and CUDA back ends share.
 #pragma once
 
 /// Marks a function that both back ends compile. It is always inlined: on the CPU that is how it

@@ -1,3 +1,4 @@
+// The record by which a kernel reports an index that is out of range.
 #pragma once
 
 #include <cstdint>

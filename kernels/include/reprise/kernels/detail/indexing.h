@@ -1,6 +1,6 @@
-// Kernels that follow an index along the middle axis of [outer, length, inner]. The index is int32
-// or int64 and has any strides, often zero along outer and inner; all else is contiguous. An index
-// outside [0, length) is reported as an IndexFault.
+// Gather and scatter, which follow an index along the middle axis of [outer, length, inner]. The
+// index is int32 or int64 and has any strides, often zero along outer and inner; all else is
+// contiguous. An index outside [0, length) is reported as an IndexFault.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The names that the library's own kernels share.
+// The type aliases and the dtype dispatch that the library's own kernels share.
 #pragma once
 
 #include "reprise/kernels/kernel.h"

@@ -37,7 +37,7 @@ struct LstmLayer {
   std::int64_t constants() const { return weight_ih.shape[1] - inputs(); }
   std::int64_t hidden() const { return weight_hh.shape[1]; }
 
-  /// Of projecting `columns` values a row onto the gates, once.
+  /// The FLOPs of projecting `columns` values a row onto the gates, once.
   std::int64_t flops_of(std::int64_t columns) const { return 8 * batch() * hidden() * columns; }
   Cost cost() const {
     return {.flops = steps() * flops_of(inputs() + hidden()) + flops_of(constants()),
@@ -51,7 +51,8 @@ struct LstmPlan {
   int method = 0;
   std::int64_t reserve_floats = 0;
 };
-/// Like `prepare`, it depends on shapes alone and is never captured. It ignores `layer.method`.
+/// Like `prepare`, planning depends on shapes alone and is never captured. It ignores
+/// `layer.method`.
 LstmPlan plan_lstm(const LstmLayer& layer, bool trains, CpuStream& stream);
 LstmPlan plan_lstm(const LstmLayer& layer, bool trains, CudaStream& stream);
 

@@ -77,7 +77,7 @@ REPRISE_HOST_DEVICE float exp(float x) {
   return fmaf(split.fraction, scale, scale) * power_of_two(split.exponent - half);
 }
 
-/// For |x| <= 20.
+/// e^x - 1, for |x| <= 20.
 REPRISE_HOST_DEVICE float small_expm1(float x) {
   const SplitExp split = split_exp(x);
   const float scale = power_of_two(split.exponent);

@@ -11,7 +11,7 @@
 
 namespace reprise::detail::philox {
 
-/// As kernels find it in their int64[2] operand.
+/// The key and the number of a draw, as kernels find them in their int64[2] operand.
 struct Draw {
   std::uint64_t seed;
   std::uint64_t number;  ///< How many draws the generator had made before.
@@ -42,12 +42,12 @@ REPRISE_HOST_DEVICE Block block(Draw draw, std::uint64_t index) {
   return c;
 }
 
-/// In [0, 1).
+/// A uniform number in [0, 1).
 REPRISE_HOST_DEVICE float unit(std::uint32_t word) {
   return static_cast<float>(static_cast<std::int32_t>(word >> 8)) * 0x1p-24f;
 }
 
-/// In [from, to).
+/// A uniform number in [from, to).
 REPRISE_HOST_DEVICE float uniform(std::uint32_t word, float from, float to) {
   const float value = fmaf(unit(word), to - from, from);
   return value < to ? value : from;
@@ -63,7 +63,7 @@ REPRISE_HOST_DEVICE float normal(std::uint32_t first, std::uint32_t second) {
                           -1.f / 39916800.f);
 }
 
-/// In [from, from + span). The bias is below span / 2^64.
+/// A uniform integer in [from, from + span). The bias is below span / 2^64.
 REPRISE_HOST_DEVICE std::int64_t integer(std::uint32_t first, std::uint32_t second,
                                          std::int64_t from, std::uint64_t span) {
   const std::uint64_t bits = std::uint64_t{second} << 32 | first;

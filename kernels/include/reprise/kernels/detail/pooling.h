@@ -1,5 +1,6 @@
-// Pooling of a contiguous float32 [outer, height, width, inner]. The planes are `outer` in a
-// contiguous image, and the batch or the channels are `inner` where they are innermost.
+// Max and average pooling of a contiguous float32 [outer, height, width, inner]. The planes are
+// `outer` in a contiguous image, and the batch or the channels are `inner` where they are
+// innermost.
 #pragma once
 
 #include "reprise/kernels/detail/kernel_support.h"

@@ -10,7 +10,7 @@
 
 namespace reprise::detail {
 
-/// If set, it waits for the GPU in place of `synchronize`.
+/// If set, the hook waits for the GPU in place of `synchronize`.
 using SynchronizeHook = void (*)(Device);
 extern constinit thread_local SynchronizeHook synchronize_hook;
 
@@ -28,10 +28,11 @@ void probe_memory(float* data, std::int64_t count, int passes);
 
 namespace cuda {
 
-/// As on the CPU, with a thread for each float of `sink`.
+/// Multiply-adds in registers, with a thread for each float of `sink`. Returns the FLOPs done.
 double probe_arithmetic(const kernels::CudaStream& stream, float* sink, std::int64_t count,
                         int rounds);
-/// As on the CPU. The floats must have been written, by the probe above for one.
+/// Reads and writes each of `count` floats `passes` times. The floats must have been written
+/// already, for example by `probe_arithmetic`.
 void probe_memory(const kernels::CudaStream& stream, float* data, std::int64_t count, int passes);
 
 /// NVTX ranges. They cost next to nothing unless a tool is attached.

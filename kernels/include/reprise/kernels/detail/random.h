@@ -1,3 +1,4 @@
+// Kernels that draw from Philox: random fills and dropout.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Kernels that work along the middle axis of a contiguous float32 or int64 [outer, length, inner].
+// Reductions and prefix sums along the middle axis of a contiguous float32 or int64 [outer, length,
+// inner].
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct Sum {
 struct Extremum {
   static constexpr const char* kName = "extremum";
   Out values;   ///< Contiguous, of outer * inner elements.
-  Out indices;  ///< Likewise; int64.
+  Out indices;  ///< Contiguous int64, of outer * inner elements.
   In x;         ///< Its length is at least 1.
   bool largest = true;
   REPRISE_FIELDS(values, indices, x, largest)

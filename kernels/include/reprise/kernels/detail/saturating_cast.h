@@ -1,3 +1,4 @@
+// Saturating conversion between element types, with the same results on both devices.
 #pragma once
 
 #include <limits>

@@ -1,6 +1,6 @@
-// Reductions over the edges that meet at each node, or over the nodes of each graph. Operands are
-// contiguous: float32 values and int32 indices, which were checked when the graph was built. A row
-// may hold any share of the entries, and any size may be 0.
+// Segment reductions over the edges that meet at each node, or over the nodes of each graph.
+// Operands are contiguous: float32 values and int32 indices, which were checked when the graph was
+// built. A row may hold any share of the entries, and any size may be 0.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Stable argsort and top-k of rows.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,8 @@
-// Products of a sparse matrix and dense ones. Operands are contiguous: float32 values and int32
-// indices. The indices were checked when the matrix was built. An entry may occur more than once,
-// a row may hold any share of the entries, and any size may be 0. An entry that is zero may be
-// skipped, as one that is not stored is, even opposite an infinity or a NaN.
+// Products of a sparse matrix and dense ones: SpMM, in CSR or COO form, and SDDMM. Operands are
+// contiguous: float32 values and int32 indices. The indices were checked when the matrix was built.
+// An entry may occur more than once, a row may hold any share of the entries, and any size may be
+// 0. An entry that is zero may be skipped, as one that is not stored is, even opposite an infinity
+// or a NaN.
 #pragma once
 
 #include "reprise/kernels/activation.h"
@@ -16,7 +17,7 @@ struct Spmm {
   In offsets;  ///< [rows + 1]
   In columns;  ///< [entries], ascending within a row.
   In values;   ///< [entries]
-  In order;    ///< Optional [entries]: entry e has values[order[e]]. A transpose needs no copy so.
+  In order;    ///< Optional [entries]: entry e has values[order[e]]. So a transpose needs no copy.
   In x;        ///< [columns, width]
   In bias;     ///< Optional [width].
   Activation activation = Activation::none;

@@ -1,5 +1,5 @@
-// Control over which kernel does a job that several can do on a GPU, and what became of those that
-// failed. Of these functions, a build without CUDA has only the last two.
+// Control over the autotuner: which kernel does a job that several can do on a GPU, and what became
+// of those that failed. Of these functions, a build without CUDA has only the last two.
 #pragma once
 
 #include <cstdint>
@@ -45,7 +45,7 @@ class CandidateBanned : public Error {
 
 struct DroppedCandidate {
   std::string name;
-  std::string reason;      ///< Of the first time.
+  std::string reason;      ///< Why it was first dropped.
   std::int64_t times = 0;  ///< Once for each decision that went on without it.
   bool is_banned = false;  ///< It failed after it was chosen, and is not tried again.
 };

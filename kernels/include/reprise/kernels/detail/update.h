@@ -31,7 +31,7 @@ struct UpdateRates {
 enum class UpdateFormula : std::uint8_t {
   sgd,       ///< No state.
   momentum,  ///< `first` is the velocity, and beta1 the momentum.
-  nesterov,  ///< Likewise.
+  nesterov,  ///< `first` is the velocity, and beta1 the momentum.
   adam,      ///< `first` and `second` are the moments.
 };
 

@@ -13,7 +13,7 @@ struct WindowAxis {
   std::int64_t size = 1, stride = 1, padding = 0, dilation = 1;
   REPRISE_FIELDS(size, stride, padding, dilation)
 
-  /// From the first tap to the last.
+  /// The span from the first tap to the last.
   REPRISE_HOST_DEVICE std::int64_t extent() const { return (size - 1) * dilation + 1; }
   /// What tap `tap` of output `output` reads. Outside the image, it is padding.
   REPRISE_HOST_DEVICE std::int64_t input(std::int64_t output, std::int64_t tap) const {
