@@ -1,4 +1,5 @@
-// Convolution by way of other jobs, each of which has the tuner choose its own kernel.
+// Convolution by way of other jobs, such as a 1 x 1 filter as a GEMM or an SpMM. Each of those jobs
+// has the tuner choose its own kernel.
 #include "cuda/conv/candidates.h"
 #include "cuda/tuner/composite.h"
 #include "reprise/kernels/detail/elementwise.h"
@@ -100,7 +101,7 @@ void multiply_sparse(const SparseConv& kernel, Composite& composite) {
 void multiply_sparse(const SparseConvGradient& kernel, Composite& composite) {
   const FilterPattern& pattern = kernel.pattern;
   const View dy = matrix_of(kernel.dy, composite);
-  // It holds x for the one gradient, and then dx.
+  // This buffer holds x for the one gradient, and then dx.
   const View input = composite.temporary(by_channel(input_shape(kernel)));
   if (kernel.dvalues.defined()) {
     copy(as_images(input, kernel.x.shape), kernel.x, composite);
@@ -148,7 +149,7 @@ void convolve_masked(const SparseConv& kernel, Composite& composite) {
 }
 
 void convolve_masked(const SparseConvGradient& kernel, Composite& composite) {
-  // It holds the weights for the one gradient, and then their own.
+  // This buffer holds the weights for the one gradient, and then their own.
   const View filter =
       temporary_filter(input_shape(kernel), kernel.dy.shape, kernel.window, composite);
   const ConvGradient pass{.dy = kernel.dy, .window = kernel.window, .precision = kernel.precision};
@@ -205,44 +206,44 @@ bool fits_dense(const Shape& input, const Shape& output, const Window& window) {
 
 }  // namespace
 
-Offer<Conv> offer_conv_gemm(const Conv& kernel, const CudaStream& stream) {
+MaybeRoutine<Conv> make_conv_gemm(const Conv& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
   return compose(kernel, stream, multiply_dense);
 }
 
-Offer<ConvGradient> offer_conv_gemm(const ConvGradient& kernel, const CudaStream& stream) {
+MaybeRoutine<ConvGradient> make_conv_gemm(const ConvGradient& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window) || kernel.groups > 1) return std::nullopt;
   return compose(kernel, stream, multiply_dense);
 }
 
-Offer<SparseConv> offer_conv_spmm(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_spmm(const SparseConv& kernel, const CudaStream& stream) {
   if (!is_pointwise(kernel.window)) return std::nullopt;
   return compose(kernel, stream, multiply_sparse);
 }
 
-Offer<SparseConvGradient> offer_conv_spmm(const SparseConvGradient& kernel,
-                                          const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_spmm(const SparseConvGradient& kernel,
+                                                const CudaStream& stream) {
   if (!is_pointwise(kernel.window)) return std::nullopt;
   return compose(kernel, stream, multiply_sparse);
 }
 
-Offer<SparseConv> offer_conv_masked(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_masked(const SparseConv& kernel, const CudaStream& stream) {
   if (!fits_dense(kernel.x.shape, kernel.y.shape, kernel.window)) return std::nullopt;
   return compose(kernel, stream, convolve_masked);
 }
 
-Offer<SparseConvGradient> offer_conv_masked(const SparseConvGradient& kernel,
-                                            const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_masked(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream) {
   if (!fits_dense(input_shape(kernel), kernel.dy.shape, kernel.window)) return std::nullopt;
   return compose(kernel, stream, convolve_masked);
 }
 
-Offer<SparseConv> offer_conv_direct(const SparseConv& kernel, const CudaStream& stream) {
+MaybeRoutine<SparseConv> make_conv_direct(const SparseConv& kernel, const CudaStream& stream) {
   return compose(kernel, stream, convolve_copies);
 }
 
-Offer<SparseConvGradient> offer_conv_direct(const SparseConvGradient& kernel,
-                                            const CudaStream& stream) {
+MaybeRoutine<SparseConvGradient> make_conv_direct(const SparseConvGradient& kernel,
+                                                  const CudaStream& stream) {
   return compose(kernel, stream, convolve_copies);
 }
 

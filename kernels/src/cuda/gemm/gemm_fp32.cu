@@ -1,9 +1,9 @@
-// The dense product in float32.
+// GEMM in float32 (SGEMM): the pipeline of gemm_pipeline.cuh with the arithmetic of gemm_fp32.cuh.
 #include "cuda/gemm/gemm_fp32.cuh"
 
 namespace reprise::detail::cuda {
 
-Offer<Gemm> offer_gemm_fp32(const Gemm& kernel, const CudaStream& stream) {
+MaybeRoutine<Gemm> make_gemm_fp32(const Gemm& kernel, const CudaStream& stream) {
   return make_gemm_routine<Fp32>(kernel, stream);
 }
 

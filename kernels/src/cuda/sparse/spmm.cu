@@ -1,4 +1,4 @@
-// A CSR matrix times a dense one, with no atomics and the same bits every time.
+// CSR SpMM: a sparse matrix times a dense one, with no atomics and the same bits every time.
 //
 // A team of at most a warp owns a row: `lanes` across the width, each with up to four columns in
 // registers, by `ways` along the row's entries. Narrow operands so keep whole warps busy, and each
@@ -185,7 +185,7 @@ Routine<Spmm> make_routine(const Spmm& shaped_like) {
 
 }  // namespace
 
-Offer<Spmm> offer_csr_spmm(const Spmm& kernel, const CudaStream& /*stream*/) {
+MaybeRoutine<Spmm> make_csr_spmm(const Spmm& kernel, const CudaStream& /*stream*/) {
   const bool in_quads = kernel.y.shape[1] % kQuad == 0 && is_aligned(kernel.y.address) &&
                         is_aligned(kernel.x.address);
   return in_quads ? make_routine<kQuad>(kernel) : make_routine<1>(kernel);
