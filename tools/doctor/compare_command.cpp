@@ -1,3 +1,4 @@
+// `reprise-doctor compare`: loads two runs' profiles and reports a performance regression.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Estimates each run's step time and noise (median of means), and attributes the change to a cause.
 #include "doctor/comparison.h"
 
 #include <fmt/format.h>
@@ -89,7 +90,7 @@ std::vector<Difference> differences(const Settings& before, const Settings& afte
   for (const auto& [name, value] : after) entry(name).after = value;
   std::vector<Difference> found;
   for (const auto& [name, difference] : all) {
-    // Where the results went is bound to differ.
+    // The paths of the output files are bound to differ.
     if (difference.before != difference.after && name != "json" && name != "profile") {
       found.push_back(difference);
     }
@@ -157,7 +158,7 @@ std::string kernel_cause(const Profile& before, const Profile& after, const Comp
 }
 
 std::string cause_of(const Profile& before, const Profile& after, const Comparison& found) {
-  std::map<std::string, double> groups;  // All ops are one, with no name.
+  std::map<std::string, double> groups;  // All ops form one group, with an empty name.
   for (const Part& part : found.parts) {
     groups[part.is_op ? "" : part.name] += (part.after - part.before) / found.change();
   }

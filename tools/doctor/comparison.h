@@ -1,4 +1,4 @@
-// How two runs' loops differ, a step for a step.
+// Compares the profiles of two runs: the change in time per step, its noise, and its likely cause.
 #pragma once
 
 #include <string>
@@ -22,7 +22,7 @@ struct Difference {
 struct Comparison {
   double before = 0, after = 0;  ///< Seconds a step, waits included.
   double noise = 0;              ///< The change, as a fraction, that chance could explain.
-  std::vector<Part> parts;       ///< Those that account for most of the change first.
+  std::vector<Part> parts;       ///< Sorted by their change, the largest first.
   std::vector<Difference> environment, config;
   std::string cause;  ///< Empty if nothing stands out from the noise.
 
@@ -31,7 +31,7 @@ struct Comparison {
   bool is_beyond_noise() const;
 };
 
-/// Each needs at least this many steady steps.
+/// Each run of a comparison needs at least this many steady steps.
 inline constexpr std::size_t kLeastSteps = 5;
 
 Comparison compare(const reprise::Profile& before, const reprise::Profile& after);

@@ -1,3 +1,4 @@
+// Unfused reference implementations of softmax, norms, attention, LSTM and convolution (im2col).
 #include "doctor/composed.h"
 
 #include <cmath>

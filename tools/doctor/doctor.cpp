@@ -1,4 +1,5 @@
-// With no command: everything that a bug report should say about this machine.
+// Picks reprise-doctor's command. With none, it prints all that a bug report should say about this
+// machine: the build, the devices, their measured ceilings and a self-check.
 #include "doctor/doctor.h"
 
 #include <fmt/format.h>

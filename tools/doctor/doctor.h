@@ -1,5 +1,5 @@
-// reprise-doctor. Each command takes the arguments from its own name on, and returns the exit
-// status.
+// The commands of reprise-doctor, the diagnostic tool. Each takes the arguments from its own name
+// on, and returns the exit status.
 #pragma once
 
 namespace doctor {

@@ -1,5 +1,5 @@
-// Products and element-wise ops are checked against loops in float64. The fused kernels are then
-// checked against those ops.
+// The self-check's cases. Matrix products and element-wise ops are checked against loops in
+// float64. The fused kernels are then checked against those ops.
 #include "doctor/self_check.h"
 
 #include <fmt/format.h>

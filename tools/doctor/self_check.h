@@ -1,3 +1,4 @@
+// A smoke test of the main kernels on one device.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace doctor {
 
 struct CheckResult {
   std::string name;
-  std::string failure;  ///< Empty if it passed.
+  std::string failure;  ///< Empty if the check passed.
 };
 
 /// Runs a small case of the main kernels, forward and backward, against an independent answer.

@@ -18,7 +18,7 @@ namespace {
 
 using namespace reprise;
 
-// As in NeuralHydrology's CAMELS benchmark.
+// The input sizes are those of NeuralHydrology's CAMELS benchmark.
 constexpr std::int64_t kInputs = 5;
 constexpr std::int64_t kAttributes = 27;
 constexpr std::int64_t kWindows = 1 << 16;
@@ -117,7 +117,7 @@ std::vector<std::string> measure(const Cell& cell, Device device, double seconds
           to_string(diagnose(profile).verdict().cause)};
 }
 
-/// Empty unless the text is such numbers, with commas between them.
+/// Parses numbers from `least` to `most`, with commas between them. Any other text gives none.
 std::vector<std::int64_t> numbers_in(std::string_view text, std::int64_t least, std::int64_t most) {
   std::vector<std::int64_t> numbers;
   for (const char *next = text.data(), *end = next + text.size();; ++next) {
@@ -189,7 +189,7 @@ int run_table(int argc, const char* const* argv) {
       const std::vector<std::string> row = measure(cell, device, seconds);
       fmt::print("| {} |\n", fmt::join(row, " | "));
       std::fflush(stdout);
-      // After each row, so that a size that runs out of memory loses none before it.
+      // Write the CSV after each row, so that running out of memory loses no earlier row.
       csv += fmt::format("{}\n", fmt::join(row, ","));
       if (!csv_path.empty()) examples::replace_file(csv_path, csv);
     }
