@@ -1,3 +1,4 @@
+// Implements the test API of emulator.h on the process's emulated runtime.
 #include <emulator/emulator.h>
 
 #include <ostream>

@@ -1,4 +1,5 @@
-// The emulator's part in the build, and in the last step of a test run.
+// reprise-emulator-check. In the build it checks that every kernel's PTX can be emulated, and after
+// a test run that every kernel and listed vendor call has run (coverage).
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// What a test can ask of the GPU emulator. docs/internals/emulator.md is the manual.
+// The test API of the GPU emulator, a PTX interpreter behind the CUDA runtime API: findings, call
+// counts, memory statistics and fault injection. docs/internals/emulator.md is the manual.
 #pragma once
 
 #include <cstddef>
@@ -30,7 +31,7 @@ enum class FindingKind {
 struct Finding {
   FindingKind kind;
   std::string kernel;  ///< The demangled kernel, or the runtime or vendor call.
-  std::string file;    ///< Empty for a call.
+  std::string file;    ///< Empty for a runtime or vendor call.
   int line = 0;
   std::string message;
 };
@@ -51,10 +52,10 @@ std::ostream& operator<<(std::ostream& out, const Finding& finding);
 struct CallCounts {
   std::int64_t kernel_launches = 0;
   std::int64_t graph_launches = 0;
-  std::int64_t vendor_calls = 0;  ///< Those that queue work.
+  std::int64_t vendor_calls = 0;  ///< Only the calls that queue work.
   std::int64_t allocations = 0;   ///< Of device and pinned memory.
   std::int64_t frees = 0;
-  std::int64_t synchronizations = 0;  ///< Explicit ones, and copies that block.
+  std::int64_t synchronizations = 0;  ///< Explicit waits, and copies that block.
   std::int64_t copies = 0;
   std::int64_t memsets = 0;
 
@@ -81,7 +82,7 @@ struct KernelStatistics {
   Traffic loads;
   Traffic stores;                    ///< Atomics included.
   std::int64_t shared_requests = 0;  ///< One for each instruction of each warp.
-  std::int64_t bank_conflicts = 0;   ///< The extra passes that those requests took.
+  std::int64_t bank_conflicts = 0;   ///< The extra passes that shared requests took.
 };
 
 /// Runs `body` and the device work that it queues. The keys are demangled kernel names.
@@ -93,12 +94,13 @@ void mark_uninitialized(const void* device_pointer, std::size_t bytes);
 
 class Faults;
 
-/// While it lives, the vendor libraries misbehave on all threads as `text` says, in place of what
-/// REPRISE_EMULATED_FAULTS or an outer one says. An injected fault is not a finding.
+/// While this object lives, the vendor libraries misbehave on all threads as `text` says, in place
+/// of what REPRISE_EMULATED_FAULTS or an outer InjectFaults says. An injected fault is not a
+/// finding.
 class InjectFaults {
  public:
   /// Takes LIBRARY:KIND[,...], as in "cublasLt:error,cudnn:late=3", or no text for no faults.
-  /// Throws std::invalid_argument on any other.
+  /// Throws std::invalid_argument on any other text.
   explicit InjectFaults(std::string_view text);
   ~InjectFaults();
   InjectFaults(const InjectFaults&) = delete;

@@ -37,7 +37,7 @@ void __cudaRegisterFunction(void** fatbin, const char* host_stub, char*, const c
                                       symbol);
 }
 
-// Variables come from the PTX, and modules stay loaded, so these have nothing to do.
+// Variables come from the PTX, and modules stay loaded, so these four hooks have nothing to do.
 void __cudaRegisterVar(void**, char*, char*, const char*, int, size_t, int, int) {}
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}

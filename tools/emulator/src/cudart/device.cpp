@@ -1,4 +1,4 @@
-// Device queries.
+// The emulated CUDA runtime API: device selection, attributes and properties.
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 

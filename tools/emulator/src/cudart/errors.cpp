@@ -1,4 +1,5 @@
-// Error state, and the names and descriptions of the errors that the emulator can give.
+// The emulated CUDA runtime API: the last error, and the names and descriptions of the errors that
+// the emulator can give.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Stream capture and graphs.
+// The emulated CUDA runtime API: stream capture and CUDA graphs.
 #include <cuda_runtime_api.h>
 
 #include "runtime/runtime.h"

@@ -1,4 +1,4 @@
-// Kernel attributes and launches.
+// The emulated CUDA runtime API: kernel attributes and launches.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>

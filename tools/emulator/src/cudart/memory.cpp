@@ -1,4 +1,4 @@
-// Allocation, copies and memsets.
+// The emulated CUDA runtime API: allocation, copies and memsets.
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
@@ -68,7 +68,7 @@ Work copy_work(void* destination, Side to, const void* source, Side from, std::s
   if (from == Side::pageable && to == Side::pageable) {
     return {kName, [=](Operation&) { std::memcpy(destination, source, bytes); }};
   }
-  if (from == Side::pageable) {  // Staged during the call, after which the host may reuse it.
+  if (from == Side::pageable) {  // Staged in the call, so the host may then reuse the source.
     return {kName, [=, staged = std::vector(first, first + bytes)](Operation& operation) {
               operation.write(address_of(destination), staged);
             }};
@@ -164,7 +164,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t bytes, cudaStream_t
   });
 }
 
-// Despite its name, it does not wait either.
+// cudaMemset does not block the host, although its name lacks "Async".
 cudaError_t cudaMemset(void* pointer, int value, size_t bytes) {
   return cudaMemsetAsync(pointer, value, bytes, nullptr);
 }

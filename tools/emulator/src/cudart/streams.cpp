@@ -1,4 +1,4 @@
-// Streams, events and waiting.
+// The emulated CUDA runtime API: streams, events and synchronisation.
 #include <cuda_runtime_api.h>
 
 #include <utility>

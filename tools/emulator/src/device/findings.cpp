@@ -1,3 +1,4 @@
+// Formats findings, and prints each unexpected one once.
 #include "device/findings.h"
 
 #include <iostream>

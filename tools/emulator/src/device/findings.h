@@ -1,3 +1,4 @@
+// Error reporting: the log of findings (bugs in the code under test), and the fatal kind, a Fault.
 #pragma once
 
 #include <emulator/emulator.h>
@@ -10,7 +11,7 @@
 
 namespace reprise::emulator {
 
-/// A finding after which the operation cannot go on. Whoever knows the source line reports it.
+/// A finding that ends the operation. The catcher that knows the source line reports it.
 class Fault : public std::runtime_error {
  public:
   Fault(FindingKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -1,3 +1,4 @@
+// A kernel's stores, its local and parameter memory, and the messages for bad addresses.
 #include "device/kernel_memory.h"
 
 #include <fmt/core.h>
@@ -8,7 +9,8 @@
 namespace reprise::emulator {
 namespace {
 
-// Local memory has no history. This pattern reads as NaN or -1, so that it is likely to be noticed.
+// Local memory has no shadow. It starts as this pattern, which reads as NaN or -1, so that an
+// uninitialised read is likely to be noticed.
 constexpr std::byte kPoison{0xff};
 
 [[noreturn]] void throw_outside(std::string_view what, std::size_t limit, Address offset,

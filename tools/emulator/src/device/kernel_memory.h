@@ -1,3 +1,5 @@
+// Address translation for a running kernel: from a generic address to a PTX state space, with
+// bounds and alignment checks.
 #pragma once
 
 #include <emulator/emulator.h>

@@ -1,3 +1,4 @@
+// The SIMT basics: lane masks, a register's value in each of a warp's 32 lanes, and bit casts.
 #pragma once
 
 #include <array>

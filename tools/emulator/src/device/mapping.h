@@ -1,3 +1,4 @@
+// An owner of an anonymous mmap.
 #pragma once
 
 #include <sys/mman.h>

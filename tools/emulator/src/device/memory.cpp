@@ -1,3 +1,4 @@
+// Allocates and looks up regions, and explains the segfault when the host reads a device pointer.
 #include "device/memory.h"
 
 #include <fmt/core.h>
@@ -21,7 +22,7 @@ constexpr std::size_t kPromisedAlignment = 256;  // Allocations get this much an
 Address guarded_range = 0;
 struct sigaction previous_action;
 
-// Explains the crash, and then lets it happen again under the previous handler.
+// Explains a crash on a device pointer, and lets any crash recur under the previous handler.
 void explain_segfault(int, siginfo_t* info, void*) {
   constexpr std::string_view kMessage = "emulator: host code dereferenced a device pointer.\n";
   if (address_of(info->si_addr) - guarded_range < kReservedBytes) {

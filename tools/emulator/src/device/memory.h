@@ -1,3 +1,4 @@
+// The emulated global address space: allocations with shadow memory, and guard gaps between them.
 #pragma once
 
 #include <bit>
@@ -53,7 +54,7 @@ class AddressSpace {
   /// The region that holds all of a range, or null.
   Region* find(Address address, std::size_t bytes = 1);
 
-  /// The same, but throws a Fault that says how the range misses.
+  /// The region that holds all of a range. Otherwise throws a Fault that says how the range misses.
   Region& at(Address address, std::size_t bytes);
 
   /// Whether an address is in the device range, allocated or not.

@@ -1,3 +1,4 @@
+// Runs a block's warps in turn from barrier to barrier, and detects barrier divergence.
 #include "device/multiprocessor.h"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// The emulated streaming multiprocessor (SM), which executes a kernel launch's grid.
 #pragma once
 
 #include <emulator/emulator.h>

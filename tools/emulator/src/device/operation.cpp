@@ -1,3 +1,4 @@
+// Race detection for writes and copies, and the messages for races and uninitialised reads.
 #include "device/operation.h"
 
 #include <fmt/core.h>

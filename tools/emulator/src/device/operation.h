@@ -1,3 +1,4 @@
+// Detects data races and uninitialised reads, by checking each access against shadow memory.
 #pragma once
 
 #include <cstddef>

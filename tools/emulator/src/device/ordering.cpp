@@ -1,3 +1,4 @@
+// Records the block starts, warp barriers and fences from which happens-before is decided.
 #include "device/ordering.h"
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 namespace reprise::emulator {
 namespace {
 
-// The one among sorted, disjoint intervals that holds `time`, or null.
+// The interval that holds `time`, or null. The intervals are sorted and disjoint.
 template <class Interval>
 const Interval* interval_at(std::span<const Interval> intervals, Time time) {
   const auto found = std::ranges::upper_bound(intervals, time, {}, &Interval::end);

@@ -1,3 +1,4 @@
+// The happens-before relation that race detection uses: streams, barriers and fences.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// A kernel in the form that the emulator runs: flat, with calls inlined and every operand a slot.
+// The interpreter's intermediate representation (IR) of a kernel: flat, with calls inlined and
+// every operand a slot in the register file.
 #pragma once
 
 #include <array>
@@ -42,16 +43,16 @@ enum class Flow {
 };
 
 struct Instruction {
-  static constexpr std::size_t kMaxOperands = 14;  // Those of mma.
+  static constexpr std::size_t kMaxOperands = 14;  // mma has the most operands.
 
   Handler execute = nullptr;
   Flow flow = Flow::next;
-  int architecture = 0;  ///< The oldest that has the instruction.
+  int architecture = 0;  ///< The oldest architecture that has the instruction.
   Slot guard = kNoSlot;
   bool guard_negated = false;
   std::array<Slot, kMaxOperands> operands{};  ///< In PTX order, with vectors spelled out.
   Slot members = kNoSlot;
-  std::uint32_t target = 0;  ///< Of a branch.
+  std::uint32_t target = 0;  ///< The instruction that a branch goes to.
 
   // For memory instructions.
   std::array<std::int64_t, 2> offsets{};  ///< Added to the first and second address operand.
@@ -59,7 +60,7 @@ struct Instruction {
   bool shared = false;                    ///< The address is a shared one, not a generic one.
   AccessKind access = AccessKind::plain;
 
-  // For directed rounding, where `execute` sets the mode and calls this.
+  // For directed rounding, where `execute` sets the mode `rounding` and calls `rounded`.
   Handler rounded = nullptr;
   int rounding = 0;
 };
@@ -114,7 +115,7 @@ struct SharedVariable {
 
 struct Program {
   std::string name;      ///< Demangled.
-  int architecture = 0;  ///< That the PTX was compiled for.
+  int architecture = 0;  ///< The architecture that the PTX was compiled for.
   std::vector<Instruction> code;
   std::vector<Site> sites;  ///< One for each instruction.
 

@@ -1,3 +1,5 @@
+// Shadow memory: the last write and two reads of each location, from which data races and
+// uninitialised reads are detected.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +16,7 @@ using Time = std::uint64_t;
 
 enum class AccessKind {
   plain,
-  atomic,            ///< Volatile loads and stores too.
+  atomic,            ///< Atomics, and volatile loads and stores.
   compare_and_swap,  ///< An atomic that also tolerates the plain read that starts its loop.
   split,             ///< Not an access: see Shadow.
 };

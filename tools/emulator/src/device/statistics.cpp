@@ -1,3 +1,4 @@
+// Counts the global memory sectors and shared memory bank conflicts of a warp's access.
 #include "device/statistics.h"
 
 #include <algorithm>

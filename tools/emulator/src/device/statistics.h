@@ -1,3 +1,4 @@
+// Profiling counters for memory coalescing and shared memory bank conflicts.
 #pragma once
 
 #include <emulator/emulator.h>

@@ -1,3 +1,4 @@
+// Rounding and truncation of float32 to TF32, the input format of tensor cores.
 #pragma once
 
 #include <bit>

@@ -1,3 +1,4 @@
+// A warp's execution state: its registers, live lanes and pending cp.async copies.
 #pragma once
 
 #include <array>

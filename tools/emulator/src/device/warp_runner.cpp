@@ -1,3 +1,4 @@
+// The interpreter's dispatch loop, with predication, branch divergence and reconvergence.
 #include "device/warp_runner.h"
 
 #include <fmt/core.h>

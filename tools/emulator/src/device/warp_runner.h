@@ -1,3 +1,5 @@
+// SIMT execution of one warp: lanes diverge at branches, and reconverge because the lowest program
+// counter runs first.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +34,7 @@ class WarpRunner {
   /// Runs until every lane has exited or waits at a block barrier.
   void run();
 
-  /// After `run`, those that wait at a barrier.
+  /// After `run`, the paths that wait at a barrier.
   const std::vector<Path>& paths() const { return paths_; }
 
   void leave_barrier(BarrierTally tally);

@@ -1,3 +1,4 @@
+// Address operands and state-space modifiers, shared by the PTX memory instructions.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ inline Lanes generic_addresses(const Lanes& base, std::int64_t offset, bool shar
   return addresses;
 }
 
-/// The same for an instruction with one address, which is its operand number `index`.
+/// Each lane's generic address for an instruction whose one address is its operand number `index`.
 inline Lanes generic_addresses(const Warp& warp, const Instruction& instruction, unsigned index) {
   return generic_addresses(warp[instruction.operands[index]], instruction.offsets[0],
                            instruction.shared);

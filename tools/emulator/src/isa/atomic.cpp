@@ -1,4 +1,4 @@
-// Atomics and fences.
+// PTX atomics and memory fences.
 #include <algorithm>
 #include <cstdint>
 #include <cstring>

@@ -1,4 +1,4 @@
-// Moves, logic, shifts and bit fields.
+// PTX moves, logic, shifts and bit-field instructions.
 #include <algorithm>
 #include <array>
 #include <bit>

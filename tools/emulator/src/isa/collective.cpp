@@ -1,4 +1,4 @@
-// Instructions through which the threads of a warp or block meet, and those that end a thread.
+// PTX warp collectives (shuffle, vote, match, reduce), barriers, and `exit` and `trap`.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -158,7 +158,7 @@ Instruction decode_activemask(Statement& statement) {
                           1});
 }
 
-// Of the warp-level instructions only this one orders memory accesses. A shuffle does not.
+// Of the warp-level instructions only `bar.warp.sync` orders memory accesses. A shuffle does not.
 void synchronize_warp(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   for (LaneMask rest = lanes; rest != 0;) {
     const auto group = from_bits<LaneMask>(warp[instruction.members][first_lane(rest)]);

@@ -1,4 +1,4 @@
-// Conversions, and comparisons, which convert two numbers to a predicate.
+// PTX conversions (`cvt`), and comparisons (`setp`), which convert two numbers to a predicate.
 #include <algorithm>
 #include <array>
 #include <cmath>

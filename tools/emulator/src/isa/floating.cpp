@@ -1,5 +1,5 @@
-// Floating-point arithmetic. The `.approx` instructions get the host's accurate result, which is
-// within their documented error.
+// PTX floating-point arithmetic. The `.approx` instructions get the host's accurate result, which
+// is within their documented error.
 #include <cmath>
 #include <limits>
 
@@ -43,7 +43,7 @@ Instruction decode_float_mul(Statement& statement) {
 }
 
 #ifdef __x86_64__
-// Matrix products consist of this instruction, and baseline x86-64 makes a call of each lane's fma.
+// Matrix products consist of `fma`, and baseline x86-64 makes a library call of each lane's fma.
 [[gnu::target("fma")]] void fma_in_hardware(Warp& warp, const Instruction& instruction,
                                             LaneMask lanes) {
   const auto source = [&](std::size_t index, unsigned lane) {
@@ -117,7 +117,7 @@ Instruction decode_float_neg(Statement& statement) {
   return build_exact(statement, []<class T>(T) { return [](T a) { return -a; }; });
 }
 
-// The sign comes first, the opposite of C.
+// PTX's `copysign` takes the sign first, the opposite of C's.
 Instruction decode_copysign(Statement& statement) {
   return statement.build(for_floating(statement.take_type(), []<class T>(T) {
     return lanewise([](T sign, T a) { return std::copysign(a, sign); });

@@ -1,4 +1,4 @@
-// Integer arithmetic.
+// PTX integer arithmetic.
 #include <algorithm>
 #include <array>
 #include <cstdint>

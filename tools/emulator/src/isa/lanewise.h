@@ -106,7 +106,7 @@ constexpr Semantics lanewise(Function) {
   return {Implementation::execute, Implementation::kOperands};
 }
 
-/// For arithmetic. Takes `.ftz`, which flushes subnormal operands and results to zero.
+/// `lanewise` for arithmetic. Takes `.ftz`, which flushes subnormal operands and results to zero.
 template <class Function>
 Semantics lanewise_with_ftz(Statement& statement, Function function) {
   return statement.take("ftz") ? lanewise<FloatRule::canonical_nan_and_flush>(function)

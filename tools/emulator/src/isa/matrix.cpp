@@ -1,4 +1,5 @@
-// Tensor-core instructions. In their layouts a lane is (group, member) = (lane / 4, lane % 4).
+// PTX tensor-core instructions: `mma` in TF32, and `ldmatrix`. In their fragment layouts a lane is
+// (group, member) = (lane / 4, lane % 4).
 #include <fmt/core.h>
 
 #include <array>

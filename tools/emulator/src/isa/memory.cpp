@@ -1,4 +1,4 @@
-// Loads, stores, asynchronous copies and address conversions.
+// PTX loads, stores, asynchronous copies (`cp.async`) and address conversions.
 #include <algorithm>
 #include <array>
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Looks up an instruction's decoder in the opcode tables.
 #include "isa/opcodes.h"
 
 namespace reprise::emulator {

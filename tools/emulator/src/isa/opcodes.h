@@ -1,4 +1,5 @@
-// The instruction set. Each file of this folder holds one table, with its instructions' meaning.
+// The opcode tables of the PTX instruction set. Each is defined in one file of this folder, with
+// its instructions' decoders and semantics.
 #pragma once
 
 #include <map>

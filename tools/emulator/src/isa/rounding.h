@@ -1,3 +1,4 @@
+// PTX's directed rounding modes, emulated by setting the host's mode around an instruction.
 #pragma once
 
 #include <cfenv>

@@ -1,3 +1,4 @@
+// Splits an opcode into its modifiers, and builds an Instruction from the operands' slots.
 #include "isa/statement.h"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// The input of an instruction decoder: a PTX statement with its types, modifiers and operands.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +30,7 @@ struct Type {
 
   bool operator==(const Type&) const = default;
 
-  /// From a name without its dot.
+  /// The type with this name, which is given without its dot.
   static std::optional<Type> named(std::string_view name);
 
   template <class T>
@@ -46,7 +47,7 @@ class SlotAllocator {
 
   Slot fresh() { return program_.slot_count++; }
   Slot literal(std::uint64_t bits);
-  /// Takes results that nobody reads.
+  /// The slot for results that nobody reads.
   Slot sink() const { return sink_; }
   /// The carry flag of `add.cc` and its relatives.
   Slot carry() const { return carry_; }

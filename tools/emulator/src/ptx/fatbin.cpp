@@ -1,4 +1,5 @@
-// NVIDIA does not document the fat binary. These are the few fields that locate the PTX.
+// Parses fat binaries. NVIDIA does not document the format, so the headers here have only the few
+// fields that locate the PTX.
 #include "ptx/fatbin.h"
 
 #include <elf.h>
@@ -52,7 +53,7 @@ std::string_view ptx_in_fatbin(const char* fatbin) {
     const auto entry = read<EntryHeader>(at);
     const std::string_view payload(at + entry.header_bytes, entry.payload_bytes);
     at += entry.header_bytes + entry.payload_bytes;
-    const std::uint32_t distance = entry.architecture - 80;  // Older ones wrap, and come last.
+    const std::uint32_t distance = entry.architecture - 80;  // Below 80 wraps, and comes last.
     if (entry.kind == kPtxKind && entry.compressed_bytes == 0 && distance < best_distance) {
       best = payload.substr(0, payload.find('\0'));
       best_distance = distance;

@@ -1,3 +1,4 @@
+// Extracts PTX from the fat binaries that nvcc embeds in ELF object files.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// The PTX lexer's scanning of words, numbers, comments and braced blocks.
 #include "ptx/lexer.h"
 
 #include <fmt/core.h>

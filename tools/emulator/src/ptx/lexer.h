@@ -1,3 +1,4 @@
+// The PTX lexer, with one token of lookahead.
 #pragma once
 
 #include <cstddef>

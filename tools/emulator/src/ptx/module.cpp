@@ -1,3 +1,4 @@
+// A recursive-descent parser for the top-level directives of a PTX file.
 #include "ptx/module.h"
 
 #include <cxxabi.h>
@@ -55,7 +56,7 @@ void parse_source_file(Lexer& lexer, Module& module) {
   const int index = lexer.integer();
   const std::string_view quoted = lexer.next();
   module.source_files[index] = quoted.substr(1, quoted.size() - 2);
-  while (lexer.accept(",")) lexer.number();  // Its time and size.
+  while (lexer.accept(",")) lexer.number();  // The file's time and size.
 }
 
 std::vector<std::byte> parse_initializer(Lexer& lexer, std::size_t element_size) {

@@ -1,3 +1,4 @@
+// A parsed PTX module: its functions, variables and source files. Function bodies stay as text.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,7 @@ struct Variable {
   std::string_view name;
   std::size_t alignment = 0;
   std::size_t size = 0;            ///< Zero for dynamic shared memory.
-  std::vector<std::byte> initial;  ///< The rest is zero.
+  std::vector<std::byte> initial;  ///< The variable's first bytes. The rest are zero.
 };
 
 struct Function {

@@ -1,3 +1,4 @@
+// Resolves names to register slots and addresses, and defines the special registers (`%tid.x`).
 #include "ptx/symbols.h"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// The scoped symbol table of the PTX translator.
 #pragma once
 
 #include <cstdint>
@@ -25,10 +26,10 @@ class Symbols {
   void open_scope() { scopes_.emplace_back(); }
   void close_scope() { scopes_.pop_back(); }
 
-  /// A numbered one, as in `.reg .b32 %r<9>`, declares `%r0`, `%r1` and so on.
+  /// A numbered register, as in `.reg .b32 %r<9>`, declares `%r0`, `%r1` and so on.
   void declare_register(std::string_view name, bool numbered, bool is_predicate);
   void declare_kernel_parameter(const Variable& variable);
-  /// Shared or local memory. The parameters of calls live in local memory.
+  /// Declares a variable in shared or local memory. The parameters of calls live in local memory.
   void declare(const Variable& variable);
   void alias(std::string_view name, Operand operand);
 
@@ -38,7 +39,7 @@ class Symbols {
  private:
   struct Scope {
     std::map<std::string_view, Operand> names;
-    std::map<std::string_view, bool> numbered;  // Whether they are predicates.
+    std::map<std::string_view, bool> numbered;  // By stem: whether the registers are predicates.
   };
 
   Operand new_register(bool is_predicate);

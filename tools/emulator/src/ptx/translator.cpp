@@ -1,3 +1,4 @@
+// Parses a kernel's body in one pass, inlining calls and backpatching branch targets.
 #include "ptx/translator.h"
 
 #include <fmt/core.h>
@@ -264,7 +265,7 @@ class Translator {
 
   Operand parse_scalar(Lexer& lexer) {
     if (!lexer.at_number()) return symbols_.look_up(lexer.next());
-    // Literals are kept as bits, while ptxas would convert this one.
+    // Literals are kept as bits, while ptxas would convert a double literal to the narrower type.
     if (lexer.peek().starts_with("0d") && opcode_.find("64") == std::string_view::npos) {
       throw UnsupportedPtx("a double literal in a narrower instruction");
     }

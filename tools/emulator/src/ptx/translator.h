@@ -1,3 +1,4 @@
+// Translates a kernel from PTX text to the Program that the interpreter runs.
 #pragma once
 
 #include <string_view>

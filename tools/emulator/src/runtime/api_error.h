@@ -1,3 +1,4 @@
+// The exception that carries a cudaError_t out of an emulated runtime call.
 #pragma once
 
 #include <driver_types.h>

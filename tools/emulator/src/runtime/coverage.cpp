@@ -1,3 +1,4 @@
+// Appends each newly used kernel or vendor call to this process's coverage file.
 #include "runtime/coverage.h"
 
 #include <fmt/core.h>
@@ -15,7 +16,8 @@ void Coverage::add(std::string_view symbol) {
   const char* const folder = std::getenv("REPRISE_EMULATED_COVERAGE");
   if (folder == nullptr) return;
 
-  // Written at once, so that it survives a crash and a death test's child needs no exit handler.
+  // The symbol is written at once, so that it survives a crash and a death test's child needs no
+  // exit handler.
   const auto path = std::filesystem::path(folder) / fmt::format("{}.txt", getpid());
   std::error_code reported_below;
   std::filesystem::create_directories(folder, reported_below);

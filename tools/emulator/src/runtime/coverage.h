@@ -1,3 +1,4 @@
+// Test coverage of kernels and vendor calls.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Parses a list of injected faults, and decides which vendor calls they strike.
 #include "runtime/faults.h"
 
 #include <fmt/core.h>
@@ -79,7 +80,7 @@ Faults faults_from_environment() {
   try {
     return Faults(text != nullptr ? text : "");
   } catch (const std::invalid_argument& error) {
-    // As an error code it would look like a machine without a GPU, and tests would skip.
+    // Exit, since an error code would look like a machine without a GPU, and tests would skip.
     fmt::print(stderr, "emulator: REPRISE_EMULATED_FAULTS: {}\n", error.what());
     std::_Exit(2);
   }

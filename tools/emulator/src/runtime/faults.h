@@ -1,3 +1,4 @@
+// Fault injection for the test doubles of cuBLASLt, cuSPARSE and cuDNN.
 #pragma once
 
 #include <cstddef>
@@ -11,18 +12,19 @@ namespace reprise::emulator {
 
 struct Capture;
 
-/// The faults that a test has injected into the vendor libraries. Each question takes the name of a
-/// vendor call, which starts with the name of its library.
+/// The faults that a test has injected into the vendor libraries. Each method's `call` is the name
+/// of a vendor call, which starts with the name of its library.
 class Faults {
  public:
-  /// Takes LIBRARY:KIND[,...], and throws std::invalid_argument on any other text but none.
+  /// Takes LIBRARY:KIND[,...] or empty text, and throws std::invalid_argument on anything else.
   explicit Faults(std::string_view text);
 
   bool fails_query(std::string_view call) const;
   bool spoils_results(std::string_view call) const;
-  /// Asking counts as one compute call.
+  /// Whether a compute call fails. Each use counts as one call towards `late=N`.
   bool fails_compute(std::string_view call);
-  /// Asking counts as one capture, unless the library has been called in this one before.
+  /// Whether a call invalidates its capture. A capture counts once towards `late_capture=N`,
+  /// however often the library is called in it.
   bool breaks_capture(std::string_view call, const std::shared_ptr<Capture>& capture);
 
  private:
@@ -31,7 +33,7 @@ class Faults {
   struct Fault {
     std::string library;
     Kind kind;
-    std::size_t spared = 0;  ///< How many calls or captures succeed before it strikes.
+    std::size_t spared = 0;  ///< How many calls or captures succeed before the fault strikes.
     std::size_t calls = 0;
     std::set<std::weak_ptr<Capture>, std::owner_less<>> spared_captures = {};
 
@@ -46,7 +48,7 @@ class Faults {
   std::vector<Fault> faults_;
 };
 
-/// Those of REPRISE_EMULATED_FAULTS. Ends the process if it cannot be read.
+/// The faults that REPRISE_EMULATED_FAULTS lists. A malformed list ends the process.
 Faults faults_from_environment();
 
 }  // namespace reprise::emulator

@@ -1,3 +1,4 @@
+// Launches a CUDA graph by submitting its nodes to the scheduler in topological order.
 #include "runtime/graph.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// CUDA graphs: the DAG of work that stream capture records, and its executable form.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// A handle table, for the opaque handles of the CUDA runtime and the vendor libraries.
 #pragma once
 
 #include <bit>

@@ -1,3 +1,4 @@
+// Finds a kernel by its host stub, and translates its PTX on first use.
 #include "runtime/kernels.h"
 
 #include <fmt/core.h>
@@ -32,7 +33,8 @@ Program Kernels::translate(Fatbin& fatbin, std::string_view symbol) {
     if (!fatbin.module) fatbin.module = parse_module(ptx_in_fatbin(fatbin.data));
     return translate_kernel(*fatbin.module, symbol, place);
   } catch (const UnsupportedPtx& error) {
-    // Only for a kernel that the build has not checked. An error code could pass for a missing GPU.
+    // Only a kernel that the build has not checked gets here. Abort, since an error code could pass
+    // for a missing GPU.
     fmt::print(stderr, "emulator: {}.\n", error.what());
     std::abort();
   }

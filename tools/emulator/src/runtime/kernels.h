@@ -1,3 +1,4 @@
+// The kernel registry, which maps host stubs to lazily translated programs.
 #pragma once
 
 #include <deque>
@@ -25,7 +26,7 @@ class Kernels {
     Fatbin* fatbin;
     std::string symbol;
     Program program = {};                           ///< Without code until it is translated.
-    std::map<int, int> dynamic_shared_limits = {};  ///< For the devices on which one was set.
+    std::map<int, int> dynamic_shared_limits = {};  ///< By device, where a limit was set.
   };
 
   explicit Kernels(AddressSpace& memory) : memory_(memory) {}

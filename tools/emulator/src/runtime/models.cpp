@@ -1,3 +1,4 @@
+// The table of GPU models, and the environment variables that configure the emulated machine.
 #include "runtime/models.h"
 
 #include <fmt/core.h>
@@ -54,7 +55,7 @@ Machine machine_from_environment() {
     }
     model_of(machine.architecture);
   } catch (const std::invalid_argument& error) {
-    // As an error code it would look like a machine without a GPU, and tests would skip.
+    // Exit, since an error code would look like a machine without a GPU, and tests would skip.
     fmt::print(stderr, "emulator: {}\n", error.what());
     std::_Exit(2);
   }

@@ -1,3 +1,4 @@
+// The hardware limits of the GPU models that can be emulated.
 #pragma once
 
 #include <emulator/emulator.h>

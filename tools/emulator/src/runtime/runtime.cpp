@@ -1,3 +1,4 @@
+// The process's one Runtime, its lock, and the exit hook that fails on unexpected findings.
 #include "runtime/runtime.h"
 
 #include <fmt/core.h>

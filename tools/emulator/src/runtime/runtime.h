@@ -1,3 +1,4 @@
+// The global state of the emulated CUDA runtime, and the wrapper that every API call runs in.
 #pragma once
 
 #include <driver_types.h>
@@ -47,7 +48,7 @@ struct Runtime {
 
   CallCounts calls;
   Coverage coverage;
-  std::map<std::string, KernelStatistics>* statistics = nullptr;  ///< While they are wanted.
+  std::map<std::string, KernelStatistics>* statistics = nullptr;  ///< Null unless requested.
 
   const Model& model() const { return model_of(machine.architecture); }
   Stream& stream(cudaStream_t handle) { return streams.at(handle, this_thread().device); }
@@ -62,7 +63,7 @@ struct Runtime {
   void require_usable() const;
 };
 
-/// Sole access to the process's runtime, for as long as it lives.
+/// Holds the lock on the process's runtime until it is destroyed.
 class LockedRuntime {
  public:
   LockedRuntime();

@@ -1,3 +1,4 @@
+// Runs queued tasks on demand, each with the list of past operations that it may race with.
 #include "runtime/scheduler.h"
 
 #include <algorithm>
@@ -60,7 +61,8 @@ bool VectorClock::includes(const VectorClock& other) const {
 }
 
 QueueId Scheduler::add_queue(int device) {
-  // Once the host has waited for a queue, following its work orders nothing that was not already.
+  // A retired queue is reused only once the host has waited for it, so that following its old work
+  // adds no ordering.
   const auto spare = std::ranges::find_if(retired_, [&](QueueId id) {
     return queues_[id].device == device && host_.includes(queues_[id].end);
   });

@@ -1,3 +1,4 @@
+// Lazy execution of device work, with vector clocks that track happens-before between queues.
 #pragma once
 
 #include <driver_types.h>
@@ -48,7 +49,8 @@ class Scheduler {
   Scheduler(AddressSpace& memory, FindingLog& log) : memory_(memory), log_(log) {}
 
   QueueId add_queue(int device);
-  /// Its work goes on. Every clock is as long as the list of queues, so they are used again.
+  /// Frees a queue for reuse, since every vector clock is as long as the list of queues. Its
+  /// pending work goes on.
   void retire_queue(QueueId queue) { retired_.push_back(queue); }
   void submit(QueueId queue, std::shared_ptr<const Work> work);
 

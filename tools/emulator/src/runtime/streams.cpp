@@ -1,3 +1,4 @@
+// Turns stream and event calls into scheduler dependencies, or into graph nodes during capture.
 #include "runtime/streams.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// The semantics of CUDA streams, events and stream capture, the legacy default stream included.
 #pragma once
 
 #include <driver_types.h>
@@ -40,7 +41,7 @@ struct Event {
   bool recorded = false;
   bool polled = false;
   VectorClock point = {};
-  std::shared_ptr<Capture> capture = {};  ///< If it was last recorded in one.
+  std::shared_ptr<Capture> capture = {};  ///< Set if the event was last recorded in a capture.
   NodeSet frontier = {};
 };
 
@@ -69,7 +70,7 @@ class Streams {
   void begin_capture(Stream& stream, cudaStreamCaptureMode mode);
   Graph end_capture(Stream& stream);
 
-  /// For calls such as cudaMalloc, which the capture modes forbid to some threads.
+  /// Throws if a capture's mode forbids this thread an unsafe call, such as cudaMalloc.
   void check_unsafe_call();
 
   /// Invalidates a capture, and throws.
