@@ -1,6 +1,6 @@
 // reprise-emulator-check. In the build it checks that every kernel's PTX can be emulated, and after
 // a test run that every kernel and listed vendor call has run (coverage).
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <exception>

@@ -15,8 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 namespace {
 
-constexpr std::int64_t kPerBlock = 8;
-constexpr std::int64_t kTileElements = kTileBlocks * kPerBlock;
+constexpr std::int64_t kDrawsPerBlock = 8;
+constexpr std::int64_t kTileElements = kTileBlocks * kDrawsPerBlock;
 
 /// Decides on a tile of elements at a time.
 class Decisions {
@@ -26,8 +26,8 @@ class Decisions {
   /// A half-word for each element. Without dropout they are 0, and so is the threshold.
   const HalfWord* draw(std::int64_t first, std::int64_t count) {
     if (rule_.drops()) {
-      draw_blocks(*rule_.draw.data<philox::Draw>(), first / kPerBlock, ceil_div(count, kPerBlock),
-                  tile_);
+      draw_blocks(*rule_.draw.data<philox::Draw>(), first / kDrawsPerBlock,
+                  ceil_div(count, kDrawsPerBlock), tile_);
     }
     return reinterpret_cast<const HalfWord*>(tile_);
   }

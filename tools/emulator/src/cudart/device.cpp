@@ -1,6 +1,6 @@
 // The emulated CUDA runtime API: device selection, attributes and properties.
 #include <cuda_runtime_api.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // A kernel's stores, its local and parameter memory, and the messages for bad addresses.
 #include "device/kernel_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string_view>

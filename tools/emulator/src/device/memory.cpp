@@ -1,7 +1,7 @@
 // Allocates and looks up regions, and explains the segfault when the host reads a device pointer.
 #include "device/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

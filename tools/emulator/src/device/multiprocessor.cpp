@@ -1,7 +1,7 @@
 // Runs a block's warps in turn from barrier to barrier, and detects barrier divergence.
 #include "device/multiprocessor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
 // Race detection for writes and copies, and the messages for races and uninitialised reads.
 #include "device/operation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

@@ -1,7 +1,7 @@
 // The interpreter's dispatch loop, with predication, branch divergence and reconvergence.
 #include "device/warp_runner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

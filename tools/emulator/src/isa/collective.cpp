@@ -1,5 +1,5 @@
 // PTX warp collectives (shuffle, vote, match, reduce), barriers, and `exit` and `trap`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

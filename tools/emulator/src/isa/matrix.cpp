@@ -1,6 +1,6 @@
 // PTX tensor-core instructions: `mma` in TF32, and `ldmatrix`. In their fragment layouts a lane is
 // (group, member) = (lane / 4, lane % 4).
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cstdint>

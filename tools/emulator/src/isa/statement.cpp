@@ -1,7 +1,7 @@
 // Splits an opcode into its modifiers, and builds an Instruction from the operands' slots.
 #include "isa/statement.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

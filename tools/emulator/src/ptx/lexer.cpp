@@ -1,7 +1,7 @@
 // The PTX lexer's scanning of words, numbers, comments and braced blocks.
 #include "ptx/lexer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,7 +1,7 @@
 // Resolves names to register slots and addresses, and defines the special registers (`%tid.x`).
 #include "ptx/symbols.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 // Parses a kernel's body in one pass, inlining calls and backpatching branch targets.
 #include "ptx/translator.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // Appends each newly used kernel or vendor call to this process's coverage file.
 #include "runtime/coverage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>

@@ -1,7 +1,7 @@
 // Parses a list of injected faults, and decides which vendor calls they strike.
 #include "runtime/faults.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,7 +1,7 @@
 // Finds a kernel by its host stub, and translates its PTX on first use.
 #include "runtime/kernels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

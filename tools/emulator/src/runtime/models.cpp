@@ -1,7 +1,7 @@
 // The table of GPU models, and the environment variables that configure the emulated machine.
 #include "runtime/models.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,7 +1,7 @@
 // The process's one Runtime, its lock, and the exit hook that fails on unexpected findings.
 #include "runtime/runtime.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>
