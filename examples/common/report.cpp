@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -77,6 +78,12 @@ std::string results_of(const Report& report, Profile profile, double peak_megaby
 
 }  // namespace
 
+void Report::add_metrics(const Settings& more) {
+  metrics.insert(metrics.end(), more.begin(), more.end());
+}
+
+void Report::add_losses() { add_metrics({{"first_loss", first_loss}, {"last_loss", last_loss}}); }
+
 std::string percent(double share) {
   return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);
 }
@@ -90,6 +97,9 @@ void write_json(Report report, const RunOptions& options) {
 
 void finish(Report report, const RunOptions& options) {
   if (!options.leads()) return;
+  if (std::ranges::count(report.config, "generated_data", &Settings::value_type::first) == 0) {
+    report.config.emplace_back("generated_data", options.data.empty());
+  }
   report.config.emplace_back("ranks", std::int64_t{options.group.size()});
   // Before the ceilings are measured, which takes memory.
   const double peak_megabytes = peak_resident_megabytes();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,11 @@ struct Report {
   std::vector<MetricGroup> metric_groups;
   reprise::Profile profile;
   reprise::CompileStats compile;
+  double first_loss = NAN, last_loss = NAN;  ///< The means over the first and the last epoch.
+
+  void add_metrics(const Settings& more);
+  /// Adds `first_loss` and `last_loss` to the metrics.
+  void add_losses();
 };
 
 /// As "12.3 %", or "none" for NaN.
@@ -33,6 +39,7 @@ std::string percent(double share);
 void write_json(Report report, const RunOptions& options);
 
 /// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
+/// The config gets "generated_data", true without --data, unless the example has set it.
 void finish(Report report, const RunOptions& options);
 
 }  // namespace examples

@@ -25,7 +25,7 @@ fs::path owner_file(const std::string& flag, const fs::path& folder) {
 
 }  // namespace
 
-TrainingRun::TrainingRun(const RunOptions& options, const Report& report)
+TrainingRun::TrainingRun(const RunOptions& options, Report& report)
     : options_(options),
       report_(report),
       file_(options.checkpoint()),
@@ -165,6 +165,18 @@ void TrainingRun::end_epoch(Metrics metrics) {
   progress_ = {
       .steps = steps(), .epochs = epoch(), .first_loss = first_loss(), .last_loss = last_loss()};
   has_epochs_left() ? save_if_due() : save();
+}
+
+void TrainingRun::print_epoch(const std::string& more) const {
+  fmt::print("epoch {}: loss {:.4f}{}\n", epoch(), last_loss(), more);
+  std::fflush(stdout);
+}
+
+void TrainingRun::end(const reprise::Profiler& profiler, const reprise::CompileStats& compile) {
+  report_.profile = profiler.profile();
+  report_.compile = compile;
+  report_.first_loss = first_loss();
+  report_.last_loss = last_loss();
 }
 
 void TrainingRun::log(Metrics metrics) {

@@ -30,10 +30,12 @@ namespace examples {
 ///     run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
 ///     run.begin([&](Fingerprint& data) { data.add(x).add(y); },
 ///               [&](const auto& file) { nn::save(model, file); });
+///     const Profiler profiler;
 ///     while (run.has_epochs_left()) {
 ///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch).item()); });
 ///       run.end_epoch({{"validation/accuracy", validate(model)}});
 ///     }
+///     run.end(profiler, step.stats());
 ///
 /// A stop for a signal is an exception, thrown once the checkpoint, --save and --json are on disk.
 /// Under mpirun every rank makes the same calls with the same numbers, and rank 0 writes the one
@@ -45,7 +47,7 @@ class TrainingRun {
   using AddData = std::function<void(Fingerprint&)>;
 
   /// Both outlive it.
-  TrainingRun(const RunOptions& options, const Report& report);
+  TrainingRun(const RunOptions& options, Report& report);
   /// If the other ranks have been lost, it writes --save and --json.
   ~TrainingRun();
   TrainingRun(const TrainingRun&) = delete;
@@ -86,6 +88,10 @@ class TrainingRun {
   bool is_cut_short() const { return is_cut_short_; }
   /// Call it once all else about the epoch is done. It logs the mean loss and these.
   void end_epoch(Metrics metrics = {});
+  /// Prints the epoch's number and mean loss, and then `more`.
+  void print_epoch(const std::string& more = "") const;
+  /// After the last epoch: gives the report its timings, and the first and the last loss.
+  void end(const reprise::Profiler& profiler, const reprise::CompileStats& compile);
 
   // For a loop that is not one of epochs. Call them where `state` holds all there is to know.
   void save_if_due();
@@ -122,7 +128,7 @@ class TrainingRun {
   void write_results_so_far(const std::string& cause) const;
 
   const RunOptions& options_;
-  const Report& report_;
+  Report& report_;
   SaveWeights save_weights_;
   std::filesystem::path file_;  // Empty without --resume.
   RunRecord record_;
