@@ -1,0 +1,24 @@
+// Training on mini-batches of whole graphs.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/report.h"
+#include "model.h"
+#include "support/evaluation.h"
+#include "support/options.h"
+
+namespace examples::gin {
+
+struct Outcome {
+  double accuracy = NAN, best_accuracy = NAN;  ///< On the training graphs.
+  std::int64_t best_epoch = 0;
+  REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
+};
+
+/// `description` is saved with the weights if the run is stopped.
+Outcome train(Gin& model, const Samples& samples, const Options& options,
+              const reprise::Metadata& description, Report& report);
+
+}  // namespace examples::gin
