@@ -13,6 +13,7 @@
 #include "common/job.h"
 #include "common/run_record.h"
 #include "common/saved_model.h"
+#include "evaluation.h"
 #include "generate.h"
 
 namespace examples::text {
@@ -181,40 +182,6 @@ void describe(const Classifier& classifier) {
              nn::parameter_count(classifier.model));
 }
 
-void report_training(const Training& training, Clock::time_point start, Report& report) {
-  const Throughput& steady = training.steady;
-  const double first_step = std::chrono::duration<double>(training.first_step - start).count();
-  if (steady.steps > 0) {
-    fmt::print("speed: {:.1f} steps/s, {:.0f} tokens/s over {} steps\n", steady.steps_per_second(),
-               steady.tokens_per_second(), steady.steps);
-  }
-  fmt::print(
-      "warm-up, apart from that: {} steps in {:.2f} s, for {} plans; the first began after "
-      "{:.2f} s\n",
-      training.warmup.steps, training.warmup.seconds, report.compile.plans, first_step);
-  report.metrics.insert(report.metrics.end(), {{"first_loss", training.first_loss},
-                                               {"last_loss", training.last_loss},
-                                               {"steps_per_second", steady.steps_per_second()},
-                                               {"tokens_per_second", steady.tokens_per_second()},
-                                               {"warmup_steps", training.warmup.steps},
-                                               {"warmup_seconds", training.warmup.seconds},
-                                               {"plans", report.compile.plans},
-                                               {"seconds_to_first_step", first_step}});
-}
-
-void report_scores(const Scores& scores, const Classes& classes, Report& report) {
-  fmt::print("test accuracy: {:.1f} % of {} texts\n", 100 * scores.all.accuracy(),
-             scores.all.texts);
-  report.metrics.emplace_back("test_accuracy", scores.all.accuracy());
-  for (std::size_t i = 0; i < classes.names.size(); ++i) {
-    const Score& score = scores.by_class[i];
-    if (score.texts == 0) continue;
-    fmt::print("  {:5.1f} % of {:<6} {}\n", 100 * score.accuracy(), score.texts, classes.names[i]);
-    report.metric_groups.push_back(
-        {"classes", classes.names[i], {{"accuracy", score.accuracy()}, {"texts", score.texts}}});
-  }
-}
-
 void predict(const Classifier& classifier, const std::string& text, Report& report) {
   constexpr std::size_t kShown = 5;
   const std::vector<double> probabilities = classifier.probabilities(text);
@@ -231,7 +198,7 @@ void predict(const Classifier& classifier, const std::string& text, Report& repo
 }
 
 void run_with(Options& options, const CommandLine& flags) {
-  const Clock::time_point start = Clock::now();
+  Speedometer speed;
   const SavedModel saved(options.run.load, flags);
   options.complete(flags);
   Report report{.device = options.run.start()};
@@ -252,7 +219,9 @@ void run_with(Options& options, const CommandLine& flags) {
   report.config = flags.settings();
   report.metrics.emplace_back("training_tokens", corpus.tokens());
   if (corpus.size() > 0 && options.run.epochs > 0) {
-    report_training(train(classifier, corpus, test, options, report), start, report);
+    train(classifier, corpus, test, options, speed, report);
+    report.add_losses();
+    speed.add_to(report);
     empty_cache(report.device);  // Testing needs other sizes.
   } else {
     options.run.refuse_resume();
@@ -272,10 +241,7 @@ void run_with(Options& options, const CommandLine& flags) {
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  CommandLine command_line("text", "Classifies texts with a transformer encoder.");
-  Options options;
-  options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
+  return run_example("text", "Classifies texts with a transformer encoder.", argc, argv, run_with);
 }
 
 }  // namespace examples::text
