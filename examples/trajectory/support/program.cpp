@@ -64,10 +64,9 @@ Tensor predict(const Model& model, const Batch& batch, const Options& options) {
 void add_score(const Score& score, std::int64_t modes, Report& report) {
   fmt::print("K = {}: minADE {:.4f} m, minFDE {:.4f} m, miss rate {:.4f}\n", modes, score.min_ade(),
              score.min_fde(), score.miss_rate());
-  report.metrics.insert(report.metrics.end(),
-                        {{fmt::format("min_ade_{}", modes), score.min_ade()},
-                         {fmt::format("min_fde_{}", modes), score.min_fde()},
-                         {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
+  report.add_metrics({{fmt::format("min_ade_{}", modes), score.min_ade()},
+                      {fmt::format("min_fde_{}", modes), score.min_fde()},
+                      {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
 }
 
 template <class Dataset>
@@ -152,6 +151,7 @@ void run_with(Options& options, const CommandLine& flags) {
   const SavedModel saved(options.run.load, flags);
   options.reading.csv = options.csv.options();
   Report report{.device = options.run.start(), .config = flags.settings()};
+  // Set before training, so that the results of a stopped run have it too.
   report.config.emplace_back("generated_data", options.run.data.empty());
   const Split split = open_scenes(options);
   fmt::print("data: {}; {} scenes to train on, and {} to score\n",
@@ -184,11 +184,9 @@ void run_with(Options& options, const CommandLine& flags) {
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  CommandLine command_line("trajectory",
-                           "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.");
-  Options options;
-  options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
+  return run_example("trajectory",
+                     "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.", argc,
+                     argv, run_with);
 }
 
 }  // namespace examples::trajectory
