@@ -177,7 +177,7 @@ void run_with(Options& options, const CommandLine& flags) {
   const Experiment experiment{options, task,          scaler,
                               model,   report.device, make_output_folder(options)};
   const auto lock = claim_output_folder(experiment.output, options.run);
-  const Training training = windows ? train(experiment, *windows, report) : Training();
+  const Validation validation = windows ? train(experiment, *windows, report) : Validation();
   if (!options.run.leads()) return;
   if (options.run.saves()) experiment.save(options.run.save);
 
@@ -185,32 +185,27 @@ void run_with(Options& options, const CommandLine& flags) {
       Simulator(model, task, scaler, options, report.device)(task.test);
   report_scores(test, metrics, report);
   if (const std::filesystem::path& folder = experiment.output; !folder.empty()) {
-    if (!training.validation.empty()) {
-      write_scores(folder / "validation_metrics.csv", training.validation, metrics);
+    if (!validation.simulations.empty()) {
+      write_scores(folder / "validation_metrics.csv", validation.simulations, metrics);
     }
     write_scores(folder / "test_metrics.csv", test, metrics);
     write_predictions(folder / "test_predictions.csv", test);
     write_hydrographs(folder / "hydrographs", test, task.target);
   }
 
-  report.metrics.insert(report.metrics.end(), {{"validation_median_nse", training.validation_nse},
-                                               {"first_loss", training.first_loss},
-                                               {"last_loss", training.last_loss}});
+  report.metrics.emplace_back("validation_median_nse", validation.median_nse);
+  report.add_losses();
   record_choices(task, options);
   options.output = experiment.output;
   report.config = flags.settings();
-  report.config.emplace_back("generated_data", options.run.data.empty());
   finish(report, options.run);
 }
 
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  CommandLine command_line("runoff",
-                           "Simulates the daily flow of rivers from weather, with an LSTM.");
-  Options options;
-  options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
+  return run_example("runoff", "Simulates the daily flow of rivers from weather, with an LSTM.",
+                     argc, argv, run_with);
 }
 
 }  // namespace examples::runoff
