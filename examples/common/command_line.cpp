@@ -1,3 +1,4 @@
+// Parses the arguments.
 // The only file that includes CLI11, which is slow to compile.
 #include "common/command_line.h"
 

@@ -1,3 +1,4 @@
+// Flags bound to variables, with their help, their checks and their roles in a saved run.
 #pragma once
 
 #include <cstdint>
@@ -35,7 +36,7 @@ class CommandLine {
   CommandLine(const std::string& program, const std::string& description);
   ~CommandLine();
 
-  /// Of the flags that are added from here on. At first it is `settled`.
+  /// The role of the flags that are added from here on. At first it is `settled`.
   void set_role(Role role);
 
   void add_switch(const std::string& flag, bool& value, const std::string& help);

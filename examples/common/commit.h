@@ -1,3 +1,4 @@
+// The version of the source, for reports.
 #pragma once
 
 namespace examples {

@@ -1,3 +1,4 @@
+// Turns the CSV flags into the reader's options.
 #include "common/csv_flags.h"
 
 namespace examples {

@@ -1,3 +1,4 @@
+// The flags that describe a CSV file's dialect.
 #pragma once
 
 #include <cstdint>

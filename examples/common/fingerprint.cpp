@@ -1,3 +1,4 @@
+// FNV-1a over bytes, tensors and files.
 #include "common/fingerprint.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// A hash of the training data, by which a resumed run knows that it has the same data.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +15,14 @@ namespace examples {
 class Fingerprint {
  public:
   Fingerprint& add(std::string_view bytes);
-  /// Its shape and its values. It may be undefined.
+  /// Adds the tensor's shape and values. The tensor may be undefined.
   Fingerprint& add(const reprise::Tensor& x);
   template <class T>
   Fingerprint& add_numbers(std::span<const T> numbers) {
     return add(
         std::string_view(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()));
   }
-  /// The names and sizes of all, and the contents of 64 of them: reading all could take hours.
+  /// Adds all files' names and sizes, and the contents of 64: reading all could take hours.
   Fingerprint& add_files(std::int64_t count,
                          const std::function<std::filesystem::path(std::int64_t)>& file);
 

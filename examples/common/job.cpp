@@ -1,3 +1,4 @@
+// Joins the MPI ranks, and brings any rank's failure to one message and one exit status.
 #include "common/job.h"
 
 #include <fmt/format.h>

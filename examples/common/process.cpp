@@ -1,3 +1,4 @@
+// Asks Linux for the peak memory, and whether standard error is a terminal.
 #include "common/process.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Draws the progress bar, and erases it.
 #include "common/progress_bar.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// A progress bar for the terminal.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// Prints the profile, and writes the results as JSON.
 #include "common/report.h"
 
 #include <fmt/format.h>

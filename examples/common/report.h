@@ -1,3 +1,4 @@
+// A run's metrics, settings and profile, as printed at its end and written to --json.
 #pragma once
 
 #include <cmath>
@@ -25,7 +26,7 @@ struct Report {
   std::vector<MetricGroup> metric_groups;
   reprise::Profile profile;
   reprise::CompileStats compile;
-  double first_loss = NAN, last_loss = NAN;  ///< The means over the first and the last epoch.
+  double first_loss = NAN, last_loss = NAN;  ///< Means over the first and the last epoch.
 
   void add_metrics(const Settings& more);
   /// Adds `first_loss` and `last_loss` to the metrics.

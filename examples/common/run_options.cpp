@@ -1,3 +1,4 @@
+// Declares the shared flags, and applies them to the library and to data loaders.
 #include "common/run_options.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// The flags that all examples share: device, epochs, seed, files and data loading.
 #pragma once
 
 #include <cstdint>
@@ -57,7 +58,7 @@ struct RunOptions {
   bool leads() const { return group.rank() == 0; }
   /// Whether it is this rank that writes --save.
   bool saves() const { return leads() && !save.empty(); }
-  /// Empty without --resume.
+  /// The checkpoint's path, which is empty without --resume.
   std::filesystem::path checkpoint() const;
 
   /// Applies the settings and the seed, prints the banner, and returns the device. It also checks
@@ -74,9 +75,9 @@ struct LoaderFlags {
 
   void add_to(CommandLine& command_line);
 
-  /// For batches in order, on that device.
+  /// Loader options for batches in order, on that device.
   reprise::data::LoaderOptions options_for(reprise::Device device) const;
-  /// For this rank's shard of the batches, in another order in each epoch.
+  /// Loader options for this rank's shard of the batches, in another order in each epoch.
   reprise::data::LoaderOptions for_training(reprise::Device device, const RunOptions& run) const;
 };
 

@@ -1,3 +1,4 @@
+// Writes and reads a checkpoint's settings, and compares them with the flags.
 #include "common/run_record.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// The settings that a checkpoint keeps, so that a resumed run can be checked against them.
 #pragma once
 
 #include <filesystem>
@@ -14,9 +15,9 @@ using RunRecord = std::map<std::string, std::string>;
 
 RunRecord record_of(const CommandLine& flags);
 
-/// A checkpoint holds it as a text, with a name and its value on each line.
+/// A checkpoint holds the record as a text, with a name and its value on each line.
 std::string to_text(const RunRecord& record);
-/// That of the checkpoint `file`.
+/// The record in the checkpoint `file`.
 RunRecord read_record(const std::filesystem::path& file);
 
 /// Throws if a flag has changed whose role does not allow that, and prints the other changes.

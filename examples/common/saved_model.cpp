@@ -1,3 +1,4 @@
+// Writes a model's flags and names as metadata, and applies them when it is loaded.
 #include "common/saved_model.h"
 
 #include <fmt/format.h>

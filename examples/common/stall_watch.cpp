@@ -1,3 +1,4 @@
+// Says which ranks are late, and decides when to give up on them.
 #include "common/stall_watch.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Waiting for MPI ranks that do not answer.
 #pragma once
 
 #include <string>
@@ -14,9 +15,9 @@ class StallWatch {
 
   /// Whether this rank has given up on the others.
   bool has_given_up() const { return has_given_up_; }
-  /// Whether it has, and no lower rank answered. It is then the one that saves and reports.
+  /// Whether this rank has given up and no lower rank answered. It then saves and reports.
   bool is_first_survivor() const { return has_given_up_ && is_first_; }
-  /// For `metrics.stopped_by`.
+  /// Why this rank gave up, for `metrics.stopped_by`.
   const std::string& cause() const { return cause_; }
 
  private:

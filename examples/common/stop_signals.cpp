@@ -1,3 +1,4 @@
+// The signal handler, which only notes the signal.
 #include "common/stop_signals.h"
 
 #include <atomic>

@@ -1,3 +1,4 @@
+// Defers SIGINT and SIGTERM until a checkpoint can be written.
 #pragma once
 
 #include <csignal>

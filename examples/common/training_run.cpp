@@ -1,3 +1,4 @@
+// Checkpoints, resuming, stopping on a signal, and the log of metrics.
 #include "common/training_run.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// The bookkeeping around a training loop.
 #pragma once
 
 #include <chrono>
@@ -46,7 +47,7 @@ class TrainingRun {
   using SaveWeights = std::function<void(const std::filesystem::path&)>;
   using AddData = std::function<void(Fingerprint&)>;
 
-  /// Both outlive it.
+  /// The options and the report must outlive the run.
   TrainingRun(const RunOptions& options, Report& report);
   /// If the other ranks have been lost, it writes --save and --json.
   ~TrainingRun();
@@ -68,7 +69,7 @@ class TrainingRun {
   /// `save_weights` writes --save if the run is stopped.
   void begin(const AddData& add_data, SaveWeights save_weights);
 
-  /// Under --epochs and --max-steps.
+  /// Whether --epochs and --max-steps allow more training.
   bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
   bool is_out_of_steps() const { return options_.max_steps > 0 && steps() >= options_.max_steps; }
 
@@ -86,7 +87,7 @@ class TrainingRun {
   void add_step(double loss, double weight = 1);
   /// Whether --max-steps came in the middle of the epoch, whose rest a resumed run will do.
   bool is_cut_short() const { return is_cut_short_; }
-  /// Call it once all else about the epoch is done. It logs the mean loss and these.
+  /// Call it once all else about the epoch is done. It logs the mean loss and `metrics`.
   void end_epoch(Metrics metrics = {});
   /// Prints the epoch's number and mean loss, and then `more`.
   void print_epoch(const std::string& more = "") const;
@@ -99,10 +100,10 @@ class TrainingRun {
   void log(Metrics metrics);
 
   std::int64_t steps() const { return progress_.steps; }
-  /// The one under way, counted from 1.
+  /// The epoch under way, counted from 1.
   std::int64_t epoch() const { return progress_.epochs + 1; }
   std::int64_t steps_in_epoch() const { return progress_.steps_in_epoch; }
-  /// The means over the first and the latest epoch.
+  /// The mean losses over the first and the latest epoch.
   double first_loss() const { return progress_.first_loss; }
   double last_loss() const { return progress_.last_loss; }
 

@@ -1,3 +1,5 @@
+// Node classification with a graph convolutional network.
+// Start reading at model.h and training.cpp; flags, readers and output are in support/.
 #include "support/program.h"
 
 int main(int argc, char** argv) { return examples::gcn::run(argc, argv); }

@@ -1,3 +1,4 @@
+// The forward pass of a GCN, GraphSAGE or GAT, its training step and its accuracy.
 #include "model.h"
 
 #include <fmt/format.h>

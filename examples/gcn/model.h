@@ -17,12 +17,12 @@ using Layer =
     std::variant<reprise::graph::GcnConv, reprise::graph::SageConv, reprise::graph::GatConv>;
 
 struct ModelOptions {
-  std::vector<std::int64_t> widths;  ///< Of the features, of each hidden layer, and the classes.
+  std::vector<std::int64_t> widths;  ///< The features, each hidden layer's width, the classes.
   double input_dropout = 0.5;
   double hidden_dropout = 0.5;
   reprise::SparseAlgorithm algorithm = reprise::SparseAlgorithm::csr;  ///< For Conv::gcn.
   Conv conv = Conv::gcn;
-  std::int64_t heads = 1;  ///< For Conv::gat: they share each hidden layer's width.
+  std::int64_t heads = 1;  ///< For Conv::gat. The heads share each hidden layer's width.
 };
 
 class Gcn {
@@ -57,7 +57,7 @@ struct Batch {
   std::vector<reprise::graph::Graph> graphs;
   Features features;
   reprise::Tensor labels;
-  reprise::Tensor rows;  ///< Those of the logits that count; undefined if all do.
+  reprise::Tensor rows;  ///< The rows of the logits that count; undefined if all do.
   REPRISE_FIELDS(graphs, features, labels, rows)
 };
 

@@ -1,3 +1,4 @@
+// The GIN's forward pass and its training step.
 #include "model.h"
 
 namespace examples::gin {

@@ -12,7 +12,7 @@
 namespace examples::gin {
 
 struct Outcome {
-  double accuracy = NAN, best_accuracy = NAN;  ///< On the training graphs.
+  double accuracy = NAN, best_accuracy = NAN;  ///< Both are of the training graphs.
   std::int64_t best_epoch = 0;
   REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
 };

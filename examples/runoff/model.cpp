@@ -1,3 +1,4 @@
+// The LSTM's forward pass, the NSE, MSE and RMSE losses, and the training step.
 #include "model.h"
 
 namespace examples::runoff {
@@ -41,7 +42,7 @@ Tensor loss_of(Loss loss, const Tensor& simulated, const Batch& batch,
   if (loss == Loss::mse) return mse;
   // The root is of all ranks' mean, and the gradient flows into this rank's share of that.
   mse = group.average(mse, sum(observed_days.mask)) + (mse - mse.detach());
-  // Its slope is infinite at 0.
+  // The root's slope is infinite at 0.
   const Tensor has_error = mse != 0;
   return where(has_error, sqrt(where(has_error, mse, 1)), 0);
 }

@@ -12,8 +12,8 @@ namespace examples::runoff {
 enum class OutputActivation : std::uint8_t { linear, relu, softplus };
 
 struct ModelOptions {
-  std::int64_t inputs = 0;      ///< Those that change from day to day.
-  std::int64_t attributes = 0;  ///< Those that describe a basin.
+  std::int64_t inputs = 0;      ///< The features that change from day to day.
+  std::int64_t attributes = 0;  ///< The features that describe a basin.
   std::int64_t hidden = 0;
   std::optional<double> forget_bias = std::nullopt;
   double dropout = 0;
@@ -49,10 +49,10 @@ class Model {
 enum class Loss : std::uint8_t {
   nse,   ///< The squared error over (spread + 0.1)^2, so that dry basins count as much as wet ones.
   mse,   ///< Half the squared error.
-  rmse,  ///< The root of that.
+  rmse,  ///< The root of `mse`.
 };
 
-/// The mean over the days that were observed. Without any it is 0, and so is its gradient.
+/// The mean loss over the observed days. Without any it is 0, and so is its gradient.
 reprise::Tensor loss_of(Loss loss, const reprise::Tensor& simulated, const Batch& batch,
                         const reprise::distributed::Group& group = {});
 

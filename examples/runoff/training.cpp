@@ -1,3 +1,4 @@
+// The training loop: Adam on shuffled windows, with saving and validation between epochs.
 #include "training.h"
 
 #include <fmt/format.h>

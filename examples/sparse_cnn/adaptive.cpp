@@ -1,3 +1,4 @@
+// Sums squared gradients as importance, and greedily picks the weights with the most per second.
 #include "adaptive.h"
 
 #include <algorithm>

@@ -13,10 +13,10 @@ namespace examples::sparse_cnn {
 
 class AdaptivePruning {
  public:
-  /// The model outlives it.
+  /// The model must outlive this object.
   AdaptivePruning(Model& model, const Architecture& architecture, double max_density);
 
-  /// Belongs in the step, with dense gradients.
+  /// Call it within the training step, with dense gradients.
   void observe(const reprise::Gradients& gradients) const;
   /// Call it after each round.
   void end_round() const;
@@ -26,13 +26,13 @@ class AdaptivePruning {
   };
   Change rebuild_masks(std::int64_t round);
 
-  /// What it has observed, for a checkpoint.
+  /// The sums and the importances so far, for a checkpoint.
   void visit_fields(reprise::FieldVisitor& visit) { visit("", tracked_); }
 
  private:
   struct Tracked {
     reprise::Parameter* parameter;
-    double seconds_per_weight;  // In a round; 0 if it is never pruned.
+    double seconds_per_weight;  // Over a round; 0 for a parameter that is never pruned.
     Tensor round_sum, importance;
     REPRISE_FIELDS(round_sum, importance)
   };

@@ -1,3 +1,4 @@
+// The layers of Conv-2, Conv-4, VGG-11 and ResNet-18, the losses, and the training step.
 #include "model.h"
 
 #include <cmath>

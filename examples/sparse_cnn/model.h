@@ -49,7 +49,7 @@ struct Model {
   Tensor operator()(const Tensor& images) const;
 };
 
-// Each takes square images.
+// Each network takes square images.
 Model conv2(std::int64_t channels, std::int64_t side, std::int64_t classes);
 Model conv4(std::int64_t channels, std::int64_t side, std::int64_t classes);
 Model vgg11(std::int64_t channels, std::int64_t side, std::int64_t classes);

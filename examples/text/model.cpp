@@ -1,3 +1,4 @@
+// The transformer's forward pass, its optimizer and its training step.
 #include "model.h"
 
 namespace examples::text {

@@ -1,3 +1,4 @@
+// CRAT-Pred's forward pass, and its training step with a winner-takes-all loss.
 #include "model.h"
 
 #include "support/metrics.h"

@@ -46,7 +46,7 @@ struct Model {
 /// First the whole network learns one mode. Then it is frozen, and the other five decoders learn.
 enum class Phase : std::uint8_t { first, second };
 
-/// Each phase needs a new one. It leaves alone, without decay, whatever gets no gradient.
+/// Each phase needs a new optimizer. It leaves alone, without decay, whatever gets no gradient.
 reprise::nn::Adam make_optimizer(const Model& model);
 
 /// Sums over the scenes of a batch.
@@ -60,7 +60,7 @@ struct StepResult {
 StepResult train_step(const Model& model, reprise::nn::Adam& adam, const Batch& batch, Phase phase,
                       InitialState state = InitialState::random,
                       const reprise::distributed::Group& group = {});
-/// The same step for a rank whose batch has no scene, which the other ranks wait for all the same.
+/// The training step of a rank whose batch has no scene: the other ranks still wait for it.
 StepResult idle_step(const Model& model, reprise::nn::Adam& adam, Phase phase,
                      const reprise::distributed::Group& group);
 

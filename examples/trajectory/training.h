@@ -1,3 +1,4 @@
+// Training in CRAT-Pred's two phases.
 #pragma once
 
 #include "common/report.h"

@@ -1,3 +1,4 @@
+// Reads a graph, normalises its features and splits its nodes.
 #include "dataset.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Draws the citations and the words of made-up papers.
 #include "generate.h"
 
 #include <fmt/format.h>

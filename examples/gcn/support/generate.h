@@ -1,3 +1,4 @@
+// The graph to train on without --data.
 #pragma once
 
 #include <cstdint>

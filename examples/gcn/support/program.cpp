@@ -1,3 +1,4 @@
+// A whole run: reads the graph, builds the model, trains it and prints the accuracies.
 #include "program.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Draws the atoms and the bonds of made-up molecules.
 #include "generate.h"
 
 #include <reprise/reprise.h>

@@ -1,3 +1,4 @@
+// The graphs to train on without --data.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// A whole run: reads and splits the graphs, builds the model, trains it and tests it.
 #include "program.h"
 
 #include <fmt/format.h>

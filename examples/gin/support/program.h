@@ -1,3 +1,4 @@
+// The entry point, which main() and the tests call.
 #pragma once
 
 namespace examples::gin {

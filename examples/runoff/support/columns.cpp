@@ -1,3 +1,4 @@
+// Chooses the columns, and drops the rest from the data set.
 #include "columns.h"
 
 #include <fmt/format.h>
@@ -20,7 +21,7 @@ using Names = std::vector<std::string>;
 constexpr std::string_view kFlowNames[] = {"q",          "qobs",      "flow",
                                            "streamflow", "discharge", "runoff"};
 constexpr std::string_view kCamelsInputs[] = {"prcp", "srad", "tmax", "tmin", "vp"};
-/// None of them is derived from the flow, as some other attributes of CAMELS are.
+/// None of these attributes is derived from the flow, as some others of CAMELS are.
 constexpr std::string_view kCamelsAttributes[] = {"area_gages2",
                                                   "aridity",
                                                   "carbonate_rocks_frac",

@@ -1,3 +1,4 @@
+// Which columns are the inputs, the target and the static attributes.
 #pragma once
 
 #include <string>
@@ -19,7 +20,7 @@ struct Columns {
 
 /// Whether the options say which attributes to use, even if that is none.
 bool names_attributes(const Options& options);
-/// Those, in alphabetical order.
+/// The attributes that the options name, in alphabetical order.
 std::vector<std::string> named_attributes(const Options& options);
 
 /// The columns that the options name, and in place of those that they leave open: the column with a
@@ -28,7 +29,7 @@ std::vector<std::string> named_attributes(const Options& options);
 Columns choose_columns(const reprise::data::SiteDataset& dataset, const Options& options,
                        bool is_camels);
 
-/// Leaves the data set with just these, in this order.
+/// Leaves the data set with just these columns, in this order.
 void keep_columns(reprise::data::SiteDataset& dataset, const Columns& columns);
 
 }  // namespace examples::runoff

@@ -1,3 +1,4 @@
+// Maps NeuralHydrology's keys to options, and refuses those that are not supported.
 #include "config.h"
 
 #include <fmt/format.h>
@@ -39,7 +40,7 @@ constexpr std::string_view kWithoutEffect =
     " transformer_dropout transformer_nheads transformer_nlayers transformer_positional_dropout"
     " transformer_positional_encoding_type umal_extend_batch verbose ";
 
-/// These change the results, so they are accepted only when they are off.
+/// These keys change the results, so they are accepted only when they are off.
 constexpr std::string_view kUnsupported =
     " additional_feature_files autoregressive_inputs custom_normalization duplicate_features"
     " dynamics_embedding evolving_attributes forecast_inputs forecast_overlap"
@@ -49,7 +50,7 @@ constexpr std::string_view kUnsupported =
     " random_holdout_from_dynamic_features static_inputs statics_embedding timestep_counter"
     " train_data_file use_basin_id_encoding use_frequencies ";
 
-/// These change only training, so an evaluation accepts them too.
+/// These keys change only training, so an evaluation accepts them too.
 constexpr std::string_view kUnsupportedInTraining =
     " checkpoint_path continue_from_epoch dynamic_learning_rate early_stopping finetune_modules"
     " is_continue_training is_finetuning regularization target_loss_weights target_noise_std ";
@@ -64,7 +65,7 @@ class Config {
   Config(const std::string& path, const CommandLine& flags)
       : path_(path), flags_(flags), settings_(read_settings(path)) {}
 
-  /// Unset if the file lacks it.
+  /// The setting is unset if the file lacks the key.
   Setting operator[](const std::string& key) {
     asked_for_.insert(key);
     const auto found = std::ranges::find(settings_, key, &Setting::key);
@@ -76,7 +77,7 @@ class Config {
     return flags_.has(flag) ? std::nullopt : std::optional(std::move(setting));
   }
 
-  /// That it is missing is reported by `finish`, after a misspelt key that may be the cause.
+  /// A missing key is reported by `finish`, after a misspelt key that may be the cause.
   std::optional<Setting> required(const std::string& key, const std::string& flag) {
     std::optional<Setting> setting = optional(key, flag);
     if (!setting || setting->is_set()) return setting;

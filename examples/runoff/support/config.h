@@ -1,3 +1,4 @@
+// NeuralHydrology's configuration files, as a source of options.
 #pragma once
 
 #include "common/command_line.h"

@@ -1,3 +1,4 @@
+// Parses YAML into settings.
 // The only file that includes yaml-cpp.
 #include "config_file.h"
 

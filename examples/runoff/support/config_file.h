@@ -28,7 +28,7 @@ struct Setting {
   std::vector<std::string> texts() const;
   double number(double least, double most) const;
   std::int64_t whole(std::int64_t least, std::int64_t most) const;
-  /// In lower case. `choices` is as in "mse|rmse".
+  /// The value in lower case. `choices` is as in "mse|rmse".
   std::string choice(std::string_view choices) const;
 
   [[noreturn]] void fail(std::string_view cause) const;

@@ -1,3 +1,4 @@
+// Runs the model over each basin's windows, and undoes the standardisation.
 #include "evaluation.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Simulating the flow of basins with a trained model.
 #pragma once
 
 #include <functional>

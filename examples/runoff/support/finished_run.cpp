@@ -1,3 +1,4 @@
+// Finds the configuration and the weights of a NeuralHydrology run, and reads its scaler.
 #include "finished_run.h"
 
 #include <fmt/format.h>

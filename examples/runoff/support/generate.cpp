@@ -1,3 +1,4 @@
+// A random weather generator and a bucket model of each basin.
 #include "generate.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// The basins to train on without --data.
 #pragma once
 
 #include <cstdint>

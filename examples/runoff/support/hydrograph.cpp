@@ -1,3 +1,4 @@
+// Lays out a hydrograph's axes and lines as SVG.
 #include "hydrograph.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Hydrographs: charts of flow over time.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The formulas of NSE, KGE and the other hydrological metrics.
 #include "metrics.h"
 
 #include <fmt/format.h>

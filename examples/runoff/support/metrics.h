@@ -24,7 +24,7 @@ struct Agreement {
 
 struct Metric {
   std::string_view name;  ///< NeuralHydrology's, as in a CSV header.
-  std::string_view key;   ///< In JSON.
+  std::string_view key;   ///< The name in JSON.
   double (*formula)(const Agreement&);
 
   /// NaN where it is not defined, as NSE is not for a constant observed flow.
@@ -39,7 +39,7 @@ struct MetricChoice {
   std::vector<std::string_view> left_out;  ///< NeuralHydrology has these too, and this program not.
 };
 
-/// By names in any case, or "all". Throws for an unknown one.
+/// Chooses metrics by their names in any case, or "all". Throws for an unknown name.
 MetricChoice choose_metrics(std::span<const std::string> names);
 
 using reprise::detail::median;

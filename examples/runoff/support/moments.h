@@ -1,3 +1,4 @@
+// Running mean and variance.
 #pragma once
 
 #include <cmath>

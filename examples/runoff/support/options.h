@@ -1,3 +1,4 @@
+// The flags of `runoff`, and their defaults.
 #pragma once
 
 #include <cstdint>

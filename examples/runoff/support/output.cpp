@@ -1,3 +1,4 @@
+// Makes the folder of results, and writes the scores, predictions and hydrographs.
 #include "output.h"
 
 #include <fmt/chrono.h>

@@ -19,12 +19,12 @@ std::filesystem::path make_output_folder(const Options& options);
 std::optional<FolderLock> claim_output_folder(const std::filesystem::path& folder,
                                               const RunOptions& options);
 
-/// A row for each basin.
+/// Writes a CSV file with a row for each basin.
 void write_scores(const std::filesystem::path& file, std::span<const Simulation> simulations,
                   std::span<const Metric> metrics);
-/// A row for each basin and day.
+/// Writes a CSV file with a row for each basin and day.
 void write_predictions(const std::filesystem::path& file, std::span<const Simulation> simulations);
-/// A file `<basin>.svg` for each.
+/// Writes `<basin>.svg` for each basin.
 void write_hydrographs(const std::filesystem::path& folder, std::span<const Simulation> simulations,
                        const std::string& quantity);
 

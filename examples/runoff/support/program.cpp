@@ -1,3 +1,4 @@
+// A whole run: reads the configuration and the basins, trains, tests and writes the results.
 #include "program.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Fits the scaler, and saves and loads it with the weights.
 #include "scaler.h"
 
 #include <fmt/format.h>
@@ -32,7 +33,7 @@ Scale scale_of(const std::string& name, const Moments& moments, int correction,
   return scale;
 }
 
-/// Calls `visit(name in a file, scale)` for each.
+/// Calls `visit(name in a file, scale)` for each scale.
 template <class AnyScaler, class Visit>
 void for_each_scale(AnyScaler& scaler, const Visit& visit) {
   const auto visit_list = [&](const char* kind, auto& scales) {

@@ -23,8 +23,8 @@ struct Scaler {
   Scale target;
 };
 
-/// Over the training basins. The inputs include the `warm_up` days before the period. Throws for a
-/// column that is constant or empty there.
+/// Fits to the training basins. The inputs include the `warm_up` days before the period. Throws for
+/// a column that is constant or empty there.
 Scaler fit_scaler(const Task& task, std::int64_t warm_up);
 
 // In a file of weights each scale is a tensor of mean and deviation, named by its position and its
@@ -34,7 +34,7 @@ reprise::TensorMap to_tensors(const Scaler& scaler);
 bool holds_scaler(const reprise::TensorMap& state);
 /// Gives the options the columns of the scaler in `state`, where they name none or the same ones.
 void adopt_columns(const reprise::TensorMap& state, Options& options);
-/// Takes it out of what was loaded from `file`. Throws if it is for other columns than the task's.
+/// Takes the scaler out of what was loaded from `file`. Throws unless it has the task's columns.
 Scaler take_scaler(reprise::TensorMap& state, const Task& task, const std::string& file);
 
 }  // namespace examples::runoff

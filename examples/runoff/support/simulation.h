@@ -1,3 +1,4 @@
+// A basin's observed and simulated flow, side by side.
 #pragma once
 
 #include <span>

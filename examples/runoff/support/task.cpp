@@ -1,3 +1,4 @@
+// Reads the basins, and settles the training, validation and test periods.
 #include "task.h"
 
 #include <fmt/format.h>
@@ -28,7 +29,7 @@ constexpr double kValidationShare = 0.15;
 struct Request {
   Part* part;
   std::optional<Period> period;
-  Names basins;  // None for all.
+  Names basins;  // Empty for all basins.
 };
 
 Period period_of(const PartOptions& part) {

@@ -22,7 +22,7 @@ struct Task {
   std::vector<std::string> inputs;
   std::string target;
   std::vector<std::string> attributes;  ///< In alphabetical order, as NeuralHydrology has them.
-  /// Each is held once, as it is in the files. A day's values are its inputs and then its flow.
+  /// A basin is held once, as it is in the files. A day's values are its inputs and then its flow.
   std::vector<reprise::data::Site> basins;
   Part train, validation, test;
 
@@ -35,7 +35,7 @@ struct Task {
 
 bool has_gap(std::span<const float> values);
 
-/// The days that are in both.
+/// The days that are in both periods.
 reprise::data::Period overlap(reprise::data::Period a, reprise::data::Period b);
 
 /// Reads or generates the basins. Without a configuration file, it chooses the columns and periods

@@ -1,3 +1,4 @@
+// Finds the windows without gaps, and copies them into standardised, time-major batches.
 #include "windows.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Sliding windows over the daily series, as a data set.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace examples::runoff {
 
 struct WindowOptions {
   std::int64_t days = 0;
-  std::int64_t predicted_days = 1;  ///< The last ones, which are all within the part's period.
+  std::int64_t predicted_days = 1;  ///< A window's last days, all within the part's period.
   /// A shorter batch is filled up with windows that have no observation. The loss is the same, and
   /// every step replays one plan.
   std::int64_t batch_size = 1;
@@ -28,14 +29,14 @@ struct WindowOptions {
 class Windows {
  public:
   struct Window {
-    std::int32_t basin;  ///< Among the part's.
+    std::int32_t basin;  ///< Its position among the part's basins.
     std::int32_t end;    ///< Its last day, counted from the basin's first.
   };
 
   Windows(const Task& task, const Part& part, const Scaler& scaler, const WindowOptions& options);
 
   std::int64_t size() const { return std::ssize(windows_); }
-  /// They are ordered by basin and then by day.
+  /// Windows are ordered by basin and then by day.
   Window window(std::int64_t index) const { return windows_[index]; }
   Batch batch(reprise::data::Indices indices) const;
 
@@ -51,7 +52,7 @@ class Windows {
 
   const Scaler& scaler_;
   WindowOptions options_;
-  std::int64_t width_;  // Of a day: its inputs and its flow.
+  std::int64_t width_;  // The values of a day: its inputs and its flow.
   std::vector<Basin> basins_;
   std::vector<Window> windows_;
 };

@@ -1,3 +1,4 @@
+// The table of PruneFL's settings for each network.
 #include "architecture.h"
 
 namespace examples::sparse_cnn {

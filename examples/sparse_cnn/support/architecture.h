@@ -16,7 +16,7 @@ enum class Augmentation : std::uint8_t { none, padded_crop, resized_crop };
 struct Architecture {
   std::string name;
   Model (*make)(std::int64_t channels, std::int64_t side, std::int64_t classes);
-  std::int64_t channels, side, classes;  ///< Of its own data set.
+  std::int64_t channels, side, classes;  ///< The sizes of the network's own data set.
   Loss loss;
   double lr;
   /// The rate halves over 10,000 rounds, in stairs of this many. With 0 it stays.

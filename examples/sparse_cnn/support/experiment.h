@@ -23,7 +23,7 @@ struct Summary {
 /// How far the experiment has come.
 struct Stage {
   bool is_pruning = false;
-  std::int64_t steps = 0;  ///< In this stage.
+  std::int64_t steps = 0;  ///< The steps taken in this stage.
   std::int64_t largest_batch = 0;
   Summary before, after;
   double just_pruned_accuracy = 0;

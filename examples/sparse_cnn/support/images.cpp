@@ -1,3 +1,4 @@
+// Reads or generates the images, and makes their loaders.
 #include "images.h"
 
 #include <fmt/format.h>

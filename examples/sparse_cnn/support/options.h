@@ -1,3 +1,4 @@
+// The flags of `sparse_cnn`, and their defaults.
 #pragma once
 
 #include <string>

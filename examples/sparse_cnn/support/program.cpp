@@ -1,3 +1,4 @@
+// A whole run: sets the experiment up, trains and prunes, and saves the results.
 #include "program.h"
 
 #include "../training.h"

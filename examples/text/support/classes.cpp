@@ -1,3 +1,4 @@
+// Names the classes, and matches a file's labels to them.
 #include "classes.h"
 
 #include <fmt/format.h>
@@ -18,7 +19,7 @@ Labels counting_from(std::size_t first, std::size_t count) {
   return labels;
 }
 
-/// From 1 if they count from 0, and the reverse. Otherwise there are none.
+/// The labels counted from 1 if they count from 0, and the reverse. Otherwise there are none.
 Labels shifted(const Labels& labels) {
   for (const std::size_t first : {0U, 1U}) {
     if (labels == counting_from(first, labels.size()))

@@ -11,7 +11,7 @@ namespace examples::text {
 
 struct Classes {
   std::vector<std::string> labels;  ///< As the training file writes them.
-  std::vector<std::string> names;   ///< To show.
+  std::vector<std::string> names;   ///< As they are printed.
 };
 
 /// Numbered classes take their names from a classes.txt beside the file, if it has a line for each.

@@ -1,3 +1,5 @@
+// Saves and loads a classifier, and classifies one text.
+//
 // Beside the weights, the file holds tensors named "text.*": numbers as int64, and lists of strings
 // as their bytes, each followed by a zero. The model's sizes are those of its weights.
 #include "classifier.h"

@@ -1,3 +1,4 @@
+// A model with its tokenizer and its classes.
 #pragma once
 
 #include <filesystem>
@@ -23,7 +24,7 @@ struct Classifier {
   static Classifier load(const std::filesystem::path& file, double dropout);
   void save(const std::filesystem::path& file) const;
 
-  /// One for each class.
+  /// The probability of each class.
   std::vector<double> probabilities(const std::string& text) const;
 };
 

@@ -1,3 +1,4 @@
+// Tokenizes texts, and packs them into batches whose sizes fall into buckets.
 #include "corpus.h"
 
 #include <algorithm>

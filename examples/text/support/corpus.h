@@ -1,3 +1,4 @@
+// Tokenized texts, as a data set.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Draws the words of made-up headlines.
 #include "generate.h"
 
 #include <array>

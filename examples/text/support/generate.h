@@ -1,3 +1,4 @@
+// The texts to train on without --data.
 #pragma once
 
 #include <cstdint>

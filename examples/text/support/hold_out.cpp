@@ -1,3 +1,4 @@
+// Splits the test texts off, by their hash or by their position.
 #include "hold_out.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// Each flag's name, range and help.
 #include "options.h"
 
 #include <algorithm>

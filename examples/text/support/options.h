@@ -1,3 +1,4 @@
+// The flags of `text`, and their defaults.
 #pragma once
 
 #include <cstdint>

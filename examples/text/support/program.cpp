@@ -1,3 +1,4 @@
+// A whole run: reads the texts, builds or loads the classifier, trains, tests and predicts.
 #include "program.h"
 
 #include <fmt/format.h>
@@ -47,7 +48,7 @@ struct Texts {
   LabeledText train, test;
   Classes classes;
   HoldOut hold_out;
-  std::map<std::string, Names> lists = {};  ///< To save with the model.
+  std::map<std::string, Names> lists = {};  ///< Names that are saved with the model.
 };
 
 /// Joins the columns of text in the order that the saved model knows.

@@ -1,3 +1,4 @@
+// Lists a folder's scenes, and parses each or takes it from the disk cache.
 #include "dataset.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Scenes as a data set, read on demand.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +26,7 @@ class Scenes {
  public:
   /// `path` is one CSV file, or a folder that holds them, itself or in data/.
   Scenes(const std::filesystem::path& path, const ReadOptions& options);
-  /// Generated, with the numbers from `first` on.
+  /// Generated scenes, with the numbers from `first` on.
   Scenes(std::int64_t first, std::int64_t count) : first_(first), size_(count) {}
 
   std::int64_t size() const { return size_; }
@@ -38,11 +39,11 @@ class Scenes {
   std::vector<std::string> skipped() const;
 
  private:
-  /// Undefined if it is skipped.
+  /// The scene is undefined if it is skipped as damaged.
   Scene parse(std::int64_t index) const;
 
   std::filesystem::path folder_;
-  std::vector<std::string> files_;  // Empty if they are generated.
+  std::vector<std::string> files_;  // Empty if the scenes are generated.
   std::int64_t first_ = 0, size_ = 0;
   std::optional<DiskCache> cache_;
   ReadOptions options_;

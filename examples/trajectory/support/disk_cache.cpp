@@ -1,3 +1,5 @@
+// Writes and reads the entries of the disk cache.
+//
 // An entry is a Header and then the scene's float32 tensors, in this machine's byte order. A reader
 // that meets a damaged one sees a wrong checksum, and parses the source.
 #include "disk_cache.h"

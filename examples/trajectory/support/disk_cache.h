@@ -1,3 +1,4 @@
+// A cache of parsed scenes on disk.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Simulates cars that follow or cross a road.
 #include "generate.h"
 
 #include <fmt/format.h>

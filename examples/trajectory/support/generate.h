@@ -1,3 +1,4 @@
+// The scenes to train on without --data.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Computes minADE, minFDE and the miss rate.
 #include "metrics.h"
 
 #include <cmath>

@@ -6,7 +6,7 @@
 
 namespace examples::trajectory {
 
-/// Of each scene's mode that ends closest to the truth.
+/// The displacement errors of each scene's mode that ends closest to the truth.
 struct Errors {
   reprise::Tensor average, final;  ///< [scenes]: the mean distance, and the last.
 };
@@ -18,13 +18,13 @@ Errors best_errors(const reprise::Tensor& paths, const reprise::Tensor& futures)
 class Score {
  public:
   void add(const Errors& errors);
-  /// Once, after the last batch.
+  /// Call it once, after the last batch.
   void add_other_ranks(const reprise::distributed::Group& group);
 
   std::int64_t scenes() const { return scenes_; }
   double min_ade() const { return average_ / static_cast<double>(scenes_); }
   double min_fde() const { return final_ / static_cast<double>(scenes_); }
-  /// The share that ends more than 2 m from the truth.
+  /// The share of scenes whose best mode ends more than 2 m from the truth.
   double miss_rate() const { return misses_ / static_cast<double>(scenes_); }
 
  private:

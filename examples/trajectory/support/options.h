@@ -1,3 +1,4 @@
+// The flags of `trajectory`, and their defaults.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Draws tracks and predicted paths as SVG.
 #include "picture.h"
 
 #include <fmt/format.h>
@@ -41,7 +42,7 @@ class Canvas {
     add(R"(<rect width="100%" height="100%" fill="white"/>)");
   }
 
-  /// With a dot at its end.
+  /// Draws a path with a dot at its end.
   void draw(const Path& path, const Pen& pen) {
     std::string points;
     for (const Point point : path) points += fmt::format("{:.1f},{:.1f} ", x(point), y(point));

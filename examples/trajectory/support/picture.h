@@ -1,3 +1,4 @@
+// A picture of a scene and its predictions.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// A whole run: opens the scenes, builds the model, trains it, scores it and draws a scene.
 #include "program.h"
 
 #include <fmt/format.h>
@@ -24,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace reprise;
 
-/// Without scenes to validate on, both are the same.
+/// Without scenes to validate on, the training scenes are the ones scored.
 struct Split {
   std::shared_ptr<const Scenes> training, scored;
 };

@@ -1,3 +1,4 @@
+// Parses, checks and writes the CSV files of Argoverse 1.
 #include "recording.h"
 
 #include <fmt/format.h>
@@ -140,7 +141,7 @@ class Reader {
     const auto targets = std::ranges::count(tracks_, Role::target, &Track::role);
     if (targets != 1) fail(fmt::format("it has {} AGENT tracks, but needs exactly one.", targets));
     const Track& target = *std::ranges::find(tracks_, Role::target, &Track::role);
-    // Its last move gives the heading, and its future is what is scored.
+    // The target's last move gives the heading, and its future is what is scored.
     for (std::int64_t step = kNow - 1; step < kSteps; ++step) {
       if (target.seen[step]) continue;
       fail(fmt::format("the AGENT has no row at timestamp {} of {}.", step + 1, kSteps));
@@ -155,7 +156,7 @@ class Reader {
   CsvReader csv_;
   std::vector<double> times_;
   Recording tracks_;
-  std::vector<std::size_t> id_hashes_;  // Of each track.
+  std::vector<std::size_t> id_hashes_;  // The hash of each track's id.
 };
 
 }  // namespace

@@ -17,10 +17,10 @@ inline constexpr std::int64_t kFutureSteps = 30;
 inline constexpr std::int64_t kSteps = kPastSteps + kFutureSteps;
 /// The last step of the past.
 inline constexpr std::int64_t kNow = kPastSteps - 1;
-/// In one file. It is a limit because the edges grow with the square of the tracks.
+/// The most tracks in one file, since the edges grow with the square of the tracks.
 inline constexpr std::size_t kMostTracks = 2000;
 
-/// In metres. As float32, UTM coordinates would be half a metre apart.
+/// A position in metres. As float32, UTM coordinates would be half a metre apart.
 struct Point {
   double x = 0, y = 0;
 
@@ -42,7 +42,7 @@ using Recording = std::vector<Track>;
 /// Throws an error that names the file and the cause if the scene is damaged.
 Recording read_recording(const std::filesystem::path& file, reprise::data::CsvOptions options = {});
 
-/// In Argoverse's layout, with as many digits as its files have.
+/// Writes Argoverse's layout, with as many digits as its files have.
 void write_recording(const std::filesystem::path& file, const Recording& recording);
 
 }  // namespace examples::trajectory

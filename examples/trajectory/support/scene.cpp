@@ -1,3 +1,4 @@
+// Turns tracks into the target's frame, and collates scenes into batches.
 #include "scene.h"
 
 #include <cmath>

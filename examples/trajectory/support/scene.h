@@ -19,7 +19,7 @@ struct Scene {
   reprise::Tensor to_city;  ///< [2, 2]: turns a row from the frame's axes to the city's.
   REPRISE_FIELDS(agents, to_city)
 
-  /// False for one that was damaged and is skipped.
+  /// False for a scene that was damaged and is skipped.
   bool defined() const { return to_city.defined(); }
 };
 
@@ -36,7 +36,7 @@ struct Batch {
   std::int64_t size() const { return to_city.defined() ? to_city.size(0) : 0; }
 };
 
-/// It leaves out the scenes that are skipped.
+/// The batch leaves out the scenes that are skipped.
 Batch collate(std::span<const Scene> scenes);
 
 }  // namespace examples::trajectory
