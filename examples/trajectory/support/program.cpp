@@ -1,3 +1,4 @@
+// A whole run: opens the scenes, builds the model, trains it, scores it and draws a scene.
 #include "program.h"
 
 #include <fmt/format.h>
@@ -24,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace reprise;
 
-/// Without scenes to validate on, both are the same.
+/// Without scenes to validate on, the training scenes are the ones scored.
 struct Split {
   std::shared_ptr<const Scenes> training, scored;
 };
@@ -64,10 +65,9 @@ Tensor predict(const Model& model, const Batch& batch, const Options& options) {
 void add_score(const Score& score, std::int64_t modes, Report& report) {
   fmt::print("K = {}: minADE {:.4f} m, minFDE {:.4f} m, miss rate {:.4f}\n", modes, score.min_ade(),
              score.min_fde(), score.miss_rate());
-  report.metrics.insert(report.metrics.end(),
-                        {{fmt::format("min_ade_{}", modes), score.min_ade()},
-                         {fmt::format("min_fde_{}", modes), score.min_fde()},
-                         {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
+  report.add_metrics({{fmt::format("min_ade_{}", modes), score.min_ade()},
+                      {fmt::format("min_fde_{}", modes), score.min_fde()},
+                      {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
 }
 
 template <class Dataset>
@@ -152,6 +152,7 @@ void run_with(Options& options, const CommandLine& flags) {
   const SavedModel saved(options.run.load, flags);
   options.reading.csv = options.csv.options();
   Report report{.device = options.run.start(), .config = flags.settings()};
+  // Set before training, so that the results of a stopped run have it too.
   report.config.emplace_back("generated_data", options.run.data.empty());
   const Split split = open_scenes(options);
   fmt::print("data: {}; {} scenes to train on, and {} to score\n",
@@ -184,11 +185,9 @@ void run_with(Options& options, const CommandLine& flags) {
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  CommandLine command_line("trajectory",
-                           "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.");
-  Options options;
-  options.add_to(command_line);
-  return run_job(command_line, options.run, argc, argv, [&] { run_with(options, command_line); });
+  return run_example("trajectory",
+                     "Predicts where a car will go, with CRAT-Pred on Argoverse 1 scenes.", argc,
+                     argv, run_with);
 }
 
 }  // namespace examples::trajectory
