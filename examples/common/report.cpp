@@ -77,6 +77,13 @@ std::string results_of(const Report& report, Profile profile, double peak_megaby
   return results.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+void complete_config(Report& report, const RunOptions& options) {
+  if (std::ranges::count(report.config, "generated_data", &Settings::value_type::first) == 0) {
+    report.config.emplace_back("generated_data", options.data.empty());
+  }
+  report.config.emplace_back("ranks", std::int64_t{options.group.size()});
+}
+
 }  // namespace
 
 void Report::add_metrics(const Settings& more) {
@@ -91,17 +98,14 @@ std::string percent(double share) {
 
 void write_json(Report report, const RunOptions& options) {
   if (options.json.empty()) return;
-  report.config.emplace_back("ranks", std::int64_t{options.group.size()});
+  complete_config(report, options);
   replace_file(options.json,
                results_of(report, completed_profile(report), peak_resident_megabytes()));
 }
 
 void finish(Report report, const RunOptions& options) {
   if (!options.leads()) return;
-  if (std::ranges::count(report.config, "generated_data", &Settings::value_type::first) == 0) {
-    report.config.emplace_back("generated_data", options.data.empty());
-  }
-  report.config.emplace_back("ranks", std::int64_t{options.group.size()});
+  complete_config(report, options);
   // Before the ceilings are measured, which takes memory.
   const double peak_megabytes = peak_resident_megabytes();
   const Profile profile = completed_profile(report);

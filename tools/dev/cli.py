@@ -52,17 +52,17 @@ def _make_parser() -> argparse.ArgumentParser:
         "--seconds", type=arguments.count, default=60, metavar="N", help="per target; default: 60"
     )
 
-    race = add("bench", "time training steps and kernels beside PyTorch")
-    race.add_argument("cases", nargs="*", metavar="CASE", help="as gcn/h16 or gemm; default: all")
-    race.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    race.add_argument("--threads", type=arguments.count, default=machine.cores(), metavar="N")
-    race.add_argument(
+    timing = add("bench", "time training steps and kernels beside PyTorch")
+    timing.add_argument("cases", nargs="*", metavar="CASE", help="as gcn/h16 or gemm; default: all")
+    timing.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    timing.add_argument("--threads", type=arguments.count, default=machine.cores(), metavar="N")
+    timing.add_argument(
         "--min-time", type=arguments.seconds, default=3.0, metavar="SECONDS", help="per step"
     )
-    race.add_argument(
+    timing.add_argument(
         "--rounds", type=arguments.count, default=1, metavar="N", help="repeat, and take medians"
     )
-    race.add_argument("--json", type=arguments.output_file, metavar="FILE", help="the results")
+    timing.add_argument("--json", type=arguments.output_file, metavar="FILE", help="the results")
 
     gpu = add("gpu-check", "test, train and time on a real GPU, beside PyTorch")
     gpu.add_argument("--emulated", action="store_true", help="rehearse on the emulator instead")

@@ -159,7 +159,7 @@ class Replayer::Impl {
 
   void eagerly(Call& call, const char* reason) {
     stats_.why_eager = reason;
-    const Expendable idle(arena_);
+    const ReleaseOnOutOfMemory idle(arena_);
     run_eagerly(call);
   }
 
@@ -199,7 +199,7 @@ class Replayer::Impl {
       if (replay(entry)) return;
     }
     {
-      const Expendable idle(arena_);
+      const ReleaseOnOutOfMemory idle(arena_);
       recorder_.catch_up();
       learn(call);
     }
@@ -214,7 +214,7 @@ class Replayer::Impl {
       if (has_plan(entry) && entry.trace().bans == bans) plans_.push_back(&entry.trace());
     }
     // A short last batch must not need room for its own temporaries beside those of a full one.
-    const Expendable idle(arena_);
+    const ReleaseOnOutOfMemory idle(arena_);
     recorder_.trace(call, plans_);
     return std::ranges::find_if(entries_, [&](const Entry& entry) {
       return has_plan(entry) && entry.trace().bans == bans &&

@@ -192,7 +192,7 @@ Cache& cache_of(Device device) {
 }
 
 constinit thread_local Device pinned_for;
-constinit thread_local Expendable* innermost_expendable = nullptr;
+constinit thread_local ReleaseOnOutOfMemory* innermost_expendable = nullptr;
 
 std::atomic<Tick> ticks = 1;
 
@@ -200,7 +200,7 @@ Storage* take_making_room(const char* op, std::size_t bytes, Device device) {
   try {
     return cache_of(device).take(op, bytes);
   } catch (const OutOfMemory&) {
-    if (!Expendable::release_all(device)) throw;
+    if (!ReleaseOnOutOfMemory::release_all(device)) throw;
     return cache_of(device).take(op, bytes);
   }
 }
@@ -244,13 +244,14 @@ StorageRef allocate_storage(const char* op, std::size_t bytes, Device device) {
   return result;
 }
 
-Expendable::Expendable(StorageRef& storage)
+ReleaseOnOutOfMemory::ReleaseOnOutOfMemory(StorageRef& storage)
     : storage_(storage), outer_(std::exchange(innermost_expendable, this)) {}
-Expendable::~Expendable() { innermost_expendable = outer_; }
+ReleaseOnOutOfMemory::~ReleaseOnOutOfMemory() { innermost_expendable = outer_; }
 
-bool Expendable::release_all(Device device) {
+bool ReleaseOnOutOfMemory::release_all(Device device) {
   bool released = false;
-  for (const Expendable* each = innermost_expendable; each != nullptr; each = each->outer_) {
+  for (const ReleaseOnOutOfMemory* each = innermost_expendable; each != nullptr;
+       each = each->outer_) {
     if (each->storage_.get() == nullptr || each->storage_->device != device) continue;
     each->storage_ = {};
     released = true;

@@ -18,19 +18,19 @@ StorageRef allocate_storage(const char* op, std::size_t bytes, Device device);
 
 /// While it lives, an allocation on this thread that finds no room releases `storage`, and tries
 /// again.
-class Expendable {
+class ReleaseOnOutOfMemory {
  public:
-  explicit Expendable(StorageRef& storage);
-  ~Expendable();
-  Expendable(const Expendable&) = delete;
-  Expendable& operator=(const Expendable&) = delete;
+  explicit ReleaseOnOutOfMemory(StorageRef& storage);
+  ~ReleaseOnOutOfMemory();
+  ReleaseOnOutOfMemory(const ReleaseOnOutOfMemory&) = delete;
+  ReleaseOnOutOfMemory& operator=(const ReleaseOnOutOfMemory&) = delete;
 
   /// Releases all of this thread's expendable storages on `device`. False if there was none.
   static bool release_all(Device device);
 
  private:
   StorageRef& storage_;
-  Expendable* outer_;
+  ReleaseOnOutOfMemory* outer_;
 };
 
 /// The address of every placeholder. No memory lies near it, so a view of one can be recognised.

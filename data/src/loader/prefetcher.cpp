@@ -132,7 +132,7 @@ void Prefetcher::call_workers() {
 
 void Prefetcher::set_busy(int count) {
   busy_ = count;
-  loan_.set(staffing_.cores_for(busy_));
+  cores_.set(staffing_.cores_for(busy_));
 }
 
 void Prefetcher::work() {

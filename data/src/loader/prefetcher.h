@@ -62,7 +62,7 @@ class Prefetcher {
   std::uint64_t claims_ = 0;
   int busy_ = 0;   // Workers that have been called and have not gone back to sleep.
   int calls_ = 0;  // The busy workers that have yet to wake.
-  cpu::CoreLoan loan_;
+  cpu::ReservedCores cores_;
   std::atomic<bool> called_off_ = false;
   bool stopping_ = false;
   std::vector<std::thread> threads_;

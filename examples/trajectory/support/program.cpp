@@ -152,8 +152,6 @@ void run_with(Options& options, const CommandLine& flags) {
   const SavedModel saved(options.run.load, flags);
   options.reading.csv = options.csv.options();
   Report report{.device = options.run.start(), .config = flags.settings()};
-  // Set before training, so that the results of a stopped run have it too.
-  report.config.emplace_back("generated_data", options.run.data.empty());
   const Split split = open_scenes(options);
   fmt::print("data: {}; {} scenes to train on, and {} to score\n",
              options.run.data.empty() ? "generated traffic (pass --data for real files)"

@@ -67,11 +67,11 @@ TEST(Workers, RunTheirOpsAlone) {
   EXPECT_TRUE(eventually([&] { return in_workers >= 3; }));
 }
 
-TEST(CoreLoan, KeepsThePoolsThreadsOutUntilItEnds) {
+TEST(ReservedCores, KeepsThePoolsThreadsOutUntilItEnds) {
   const int threads = std::max(2, usable_cores());
   set_num_threads(threads);
   {
-    detail::cpu::CoreLoan loan;
+    detail::cpu::ReservedCores loan;
     loan.set(threads + 1);
     for (int i = 0; i < 5; ++i) EXPECT_FALSE(gets_help());
     set_num_threads(threads + 1);  // A pool can be replaced while its threads stand aside.

@@ -84,23 +84,23 @@ def kernels(journal: Journal) -> list[str]:
     return paragraphs
 
 
-def races(journal: Journal) -> list[str]:
+def tuner_choices(journal: Journal) -> list[str]:
     """From the tuner's own records, of the training runs and of the steps."""
     won: dict[str, Counter[str]] = defaultdict(Counter)
     dropped: dict[str, Counter[str]] = defaultdict(Counter)
     logs = {check.log for stage in ("train", "steps") for check in journal.checks(stage)}
     for file in ((journal.folder / log).with_suffix(".jsonl") for log in logs if log):
         lines = file.read_text(errors="replace").splitlines() if file.exists() else []
-        for race in programs.json_objects(lines):
-            if "winner" in race:
-                won[race["job"]][race["winner"]] += 1
-                dropped[race["job"]].update(c["name"] for c in race["candidates"] if "dropped" in c)
+        for record in programs.json_objects(lines):
+            if "winner" in record:
+                won[record["job"]][record["winner"]] += 1
+                dropped[record["job"]].update(c["name"] for c in record["candidates"] if "dropped" in c)
 
     def tally(counts: Counter[str]) -> str:
         return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or ABSENT
 
     rows = [{"Job": j, "Won": tally(won[j]), "Dropped": tally(dropped[j])} for j in sorted(won)]
-    return table("The tuner's races, in the training runs and the steps:", rows)
+    return table("The tuner's choices, in the training runs and the steps:", rows)
 
 
 OF_STAGE: dict[str, Callable[[Journal], list[str]]] = {

@@ -120,8 +120,8 @@ def render(journal: Journal, *, emulated: bool) -> str:
         paragraphs += ["### Further failures", "\n".join(f"- {_title(each)}" for each in others)]
     for stage in STAGES:
         paragraphs += _stage(journal, stage, emulated=emulated)
-    if races := figures.races(journal):
-        paragraphs += ["## The tuner", *races]
+    if tuner_choices := figures.tuner_choices(journal):
+        paragraphs += ["## The tuner", *tuner_choices]
     return "\n\n".join(paragraphs) + "\n"
 
 

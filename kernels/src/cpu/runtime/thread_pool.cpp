@@ -5,7 +5,7 @@
 // tasks from the other shares: a job never waits for a worker that is asleep or has lost its core,
 // only for tasks already begun. Workers spin briefly between jobs and then sleep.
 //
-// While cores are on loan to other threads, as many workers stand aside. One that competed for a
+// While cores are reserved for other threads, as many workers stand aside. One that competed for a
 // core could lose it in the middle of a task, and hold up the job for a whole time slice.
 #include <pthread.h>
 
@@ -32,7 +32,7 @@ constexpr int kSpinsPerClockRead = 64;
 constexpr int kSpinsBeforeYield = 2000;
 constexpr std::int64_t kMaxTasks = 0xffffffff;
 
-alignas(cpu::kCacheLine) std::atomic<int> cores_on_loan = 0;
+alignas(cpu::kCacheLine) std::atomic<int> reserved_cores = 0;
 std::atomic<std::uint32_t> recalls = 0;  // What the workers that stand aside wait on.
 thread_local bool runs_serially = false;
 
@@ -115,7 +115,7 @@ class ThreadPool {
   }
 
  private:
-  bool has_core(int self) const { return self == 0 || self < cores_ - cores_on_loan.load(); }
+  bool has_core(int self) const { return self == 0 || self < cores_ - reserved_cores.load(); }
 
   void drain(int self) {
     std::int64_t finished = 0;
@@ -207,7 +207,7 @@ void abandon_pool() {
   [[maybe_unused]] static ThreadPool* volatile abandoned = nullptr;
   abandoned = std::exchange(pool, nullptr);
   pool_is_taken.clear();
-  cores_on_loan = 0;
+  reserved_cores = 0;
 }
 
 [[gnu::constructor]] void forget_pool_at_fork() { pthread_atfork(nullptr, nullptr, abandon_pool); }
@@ -233,9 +233,9 @@ void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
 
 void cpu::keep_thread_off_pool() { runs_serially = true; }
 
-void cpu::CoreLoan::set(int cores) {
+void cpu::ReservedCores::set(int cores) {
   const int change = cores - std::exchange(cores_, cores);
-  if (change != 0) cores_on_loan += change;
+  if (change != 0) reserved_cores += change;
   if (change < 0) recall_workers();
 }
 

@@ -7,13 +7,13 @@ namespace reprise::detail::cpu {
 void keep_thread_off_pool();
 
 /// Cores that the pool does without, so that no more threads want to run than there are cores.
-/// Those that it never used are lent first, and the caller of an op always keeps its own.
-class CoreLoan {
+/// Those that it never used are reserved first, and the caller of an op always keeps its own.
+class ReservedCores {
  public:
-  CoreLoan() = default;
-  ~CoreLoan() { set(0); }
-  CoreLoan(const CoreLoan&) = delete;
-  CoreLoan& operator=(const CoreLoan&) = delete;
+  ReservedCores() = default;
+  ~ReservedCores() { set(0); }
+  ReservedCores(const ReservedCores&) = delete;
+  ReservedCores& operator=(const ReservedCores&) = delete;
 
   void set(int cores);
 
