@@ -128,6 +128,7 @@ TEST_P(EveryExample, ASignalStillWritesTheWeightsAndTheResults) {
   EXPECT_EQ(stopped.status, 1);
   EXPECT_TRUE(contains(stopped.errors, {"stopped by SIGTERM after step 1", "weights so far"}));
   EXPECT_EQ(stopped.json["metrics"]["stopped_by"], "SIGTERM");
+  EXPECT_TRUE(stopped.json["config"].contains("generated_data"));
   const ExampleRun loaded = run_example(program, flags + Flags{"--load", folder / "weights"});
   EXPECT_EQ(loaded.status, 0) << loaded.errors;
 }

@@ -88,7 +88,7 @@ class PackageTests(KernelWorkspace):
                 self.assertIn("model: ", output)
 
     def test_a_copy_of_an_example_builds_by_itself(self) -> None:
-        # The sources are the same for both kinds, and gcn and runoff between them need all there is.
+        # The sources are the same for both kinds, and runoff alone needs a further library.
         for name in WORKLOADS if self.kind == "shared" else ("gcn", "runoff"):
             with self.subTest(name):
                 copy = self.folder / f"my_{name}"
@@ -102,7 +102,9 @@ class PackageTests(KernelWorkspace):
         flags = shlex.split(self.call("env", search, "pkg-config", "--cflags", "--libs", "reprise"))
         source = self.prefix / "share/reprise/examples/quickstart/main.cpp"
         run_path = f"-Wl,-rpath,{next(self.prefix.glob('lib*'))}"
-        self.call(os.environ.get("CXX", "g++"), "-std=c++20", source, *flags, run_path, "-o", "quick")
+        self.call(
+            os.environ.get("CXX", "g++"), "-std=c++20", source, *flags, run_path, "-o", "quick"
+        )
         self.assertIn("accuracy 0.9", self.call(self.folder / "quick"))
 
     def test_the_main_deb_needs_nothing_optional(self) -> None:

@@ -16,7 +16,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="./dev",
         description="Builds, runs and checks Reprise, first installing whatever that takes.",
-        epilog="`./dev help COMMAND` lists a command's options; docs/guide/building.md is the manual.",
+        epilog="`./dev help COMMAND` lists a command's options. See also docs/guide/building.md.",
     )
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 

@@ -193,7 +193,7 @@ class CsvReader::Impl {
   }
 
   template <class Matches>
-  std::optional<std::size_t> find_only(std::string_view name, Matches matches) const {
+  std::optional<std::size_t> find_only(std::string_view name, const Matches& matches) const {
     std::optional<std::size_t> found;
     for (std::size_t i = 0; i < header_.size(); ++i) {
       if (!matches(header_[i])) continue;

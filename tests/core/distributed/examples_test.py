@@ -152,7 +152,9 @@ class Examples(unittest.TestCase):
             os.kill(ranks[1], signal.SIGSTOP)
             os.kill(ranks[0], signal.SIGTERM)
             job.communicate()
-        self.assertEqual(json.loads(results.read_text())["metrics"]["stopped_by"], "waiting for rank 1")
+        self.assertEqual(
+            json.loads(results.read_text())["metrics"]["stopped_by"], "waiting for rank 1"
+        )
 
     def test_a_rank_whose_scenes_are_all_damaged_takes_part(self):
         scenes = self.folder / "scenes"

@@ -11,7 +11,7 @@ from dev.lint.result_cache import ResultCache
 from sandbox import SandboxTest
 
 COMMANDS = {
-    "kernels/src/cpu/gemm/gemm.cpp": "g++ -DCPU -Ikernels/src -isystem /eigen -O3 -Wall -c gemm.cpp",
+    "kernels/src/cpu/gemm.cpp": "g++ -DCPU -Ikernels/src -isystem /eigen -O3 -Wall -c gemm.cpp",
     "kernels/src/cuda/gemm.cu": "nvcc -DGPU -isystem=/cuda/include --fmad=false -x cu -c gemm.cu",
     "nn/src/linear.cpp": r"g++ -DNAME=\"nn\" -c linear.cpp",
 }
@@ -23,7 +23,9 @@ class LintTest(SandboxTest):
             {"file": str(self.home / clone / file), "command": f"{command} -I{self.home / clone}"}
             for file, command in COMMANDS.items()
         ]
-        return CompileFlags(self.write("commands.json", json.dumps(entries)), self.home / clone, Path("/cuda"))
+        return CompileFlags(
+            self.write("commands.json", json.dumps(entries)), self.home / clone, Path("/cuda")
+        )
 
 
 class CompileFlagsTest(LintTest):
@@ -32,7 +34,7 @@ class CompileFlagsTest(LintTest):
 
     def test_only_the_flags_that_clang_shares_are_kept(self):
         self.assertEqual(
-            self.flags_of("kernels/src/cpu/gemm/gemm.cpp"),
+            self.flags_of("kernels/src/cpu/gemm.cpp"),
             f"-xc++ -std=c++20 -DCPU -Ikernels/src -isystem /eigen -I{self.home}/one -UNDEBUG",
         )
 

@@ -94,7 +94,9 @@ def tuner_choices(journal: Journal) -> list[str]:
         for record in programs.json_objects(lines):
             if "winner" in record:
                 won[record["job"]][record["winner"]] += 1
-                dropped[record["job"]].update(c["name"] for c in record["candidates"] if "dropped" in c)
+                dropped[record["job"]].update(
+                    c["name"] for c in record["candidates"] if "dropped" in c
+                )
 
     def tally(counts: Counter[str]) -> str:
         return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or ABSENT

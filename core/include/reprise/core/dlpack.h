@@ -56,6 +56,7 @@ Managed* export_dlpack(const Tensor& x, bool is_writable) {
   };
   void* data = lend_memory("to_dlpack", x, is_writable);
   const bool is_cpu = x.device().is_cpu();
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the device is set below.
   auto* context = new Context{x.detach(), x.shape(), x.strides(), {}};
   Managed& managed = context->managed;
   managed.dl_tensor = {.data = data,

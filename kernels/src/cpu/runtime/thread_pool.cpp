@@ -214,11 +214,11 @@ void abandon_pool() {
 
 }  // namespace
 
-void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
+void run_tasks(std::int64_t count, TaskFunction function, const void* closure) {
   const int threads = num_threads();
   if (count <= 1 || count > kMaxTasks || threads == 1 || runs_serially ||
       pool_is_taken.test_and_set(std::memory_order_acquire)) {
-    for (std::int64_t task = 0; task < count; ++task) function(context, task);
+    for (std::int64_t task = 0; task < count; ++task) function(closure, task);
     return;
   }
   struct Release {
@@ -228,7 +228,7 @@ void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
     delete std::exchange(pool, nullptr);
     pool = new ThreadPool(threads);
   }
-  pool->run(count, function, context);
+  pool->run(count, function, closure);
 }
 
 void cpu::keep_thread_off_pool() { runs_serially = true; }
