@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "common/process.h"
@@ -35,6 +36,7 @@ double seconds_of(const Workload& workload) {
 struct Latest {
   std::string name;
   Workload workload;
+  double peak_megabytes = 0;
 };
 
 Latest& latest() {
@@ -84,7 +86,9 @@ double measure(benchmark::State& state, const Workload& workload) {
   state.counters["median_ms"] = 1e3 * middle;
   if (workload.flops > 0) state.counters["GFLOP/s"] = 1e-9 * workload.flops / middle;
   if (workload.bytes > 0) state.counters["GB/s"] = 1e-9 * workload.bytes / middle;
-  state.counters["peak_rss_mb"] = examples::peak_resident_megabytes();
+  // The ceilings' probes take 128 MB, which is no part of a workload's peak.
+  if (latest().peak_megabytes == 0) latest().peak_megabytes = examples::peak_resident_megabytes();
+  state.counters["peak_rss_mb"] = latest().peak_megabytes;
   if (workload.least_seconds)
     state.counters["ceiling_pct"] = 100 * workload.least_seconds() / middle;
   if (!workload.counters) return middle;
@@ -111,6 +115,17 @@ Workload of_ops(reprise::Device device, std::function<void()> ops) {
     ops();
     reprise::synchronize(device);
   }};
+}
+
+std::function<double()> least_seconds_of(reprise::Device device, std::function<void()> ops) {
+  // Once, since Google Benchmark asks after each of its trial runs.
+  return [device, ops = std::move(ops), least = std::optional<double>()]() mutable {
+    if (!least) {
+      const auto timing = reprise::time_ops(device, ops, {.min_seconds = 0, .min_calls = 1});
+      least = timing.share_of_ceiling * timing.seconds;
+    }
+    return *least;
+  };
 }
 
 std::vector<reprise::Device> devices() {

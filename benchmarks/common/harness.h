@@ -37,6 +37,9 @@ using reprise::detail::median;
 /// A workload that runs `ops` eagerly on a device and waits for them.
 Workload of_ops(reprise::Device device, std::function<void()> ops);
 
+/// A `Workload::least_seconds`, from the FLOPs and bytes of what `ops` launch.
+std::function<double()> least_seconds_of(reprise::Device device, std::function<void()> ops);
+
 /// The CPU, and the first GPU if there is one.
 std::vector<reprise::Device> devices();
 /// "cpu" or "cuda"

@@ -50,6 +50,7 @@ def _by_mode(step: Step, counter: str) -> Row:
         "tuned": _counter(step.pytorch.get("tuned"), counter),
         "graph": _counter(step.pytorch.get("graph"), counter),
         "compile": _counter(step.pytorch.get("compile"), counter),
+        "tuned bf16": _counter(step.pytorch.get("tuned_bf16"), counter),
         "graph bf16": _counter(step.pytorch.get("graph_bf16"), counter),
         "compile bf16": _counter(step.pytorch.get("compile_bf16"), counter),
     }
@@ -60,6 +61,7 @@ def _time_row(step: Step) -> Row:
         "vs fastest": _ratio(step.ratio_to_fastest),
         "vs eager": _ratio(step.ratio_to_eager),
         "vs bf16": _ratio(step.ratio_to_bf16),
+        "% of ceiling": _counter(step.reprise.get("compiled"), "ceiling_pct"),
     }
 
 

@@ -52,10 +52,7 @@ std::string add_candidates(const std::string&, const MakeOn&, const std::string&
 
 Workload of_kernels(Device device, std::function<void()> ops) {
   Workload workload = of_ops(device, ops);
-  workload.least_seconds = [device, ops = std::move(ops)] {
-    const Timing timing = time_ops(device, ops, {.min_seconds = 0, .min_calls = 1});
-    return timing.share_of_ceiling * timing.seconds;
-  };
+  workload.least_seconds = least_seconds_of(device, std::move(ops));
   return workload;
 }
 

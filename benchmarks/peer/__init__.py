@@ -3,9 +3,10 @@
 Graphs are built and normalised once, Adam is fused, and denormals are flushed to zero. A step is
 timed in several modes, and Reprise is judged against the fastest at its precision. On a CPU:
 
-    eager    PyTorch as most people write it
-    tuned    eager, as an expert would leave it after profiling on a CPU
-    compile  torch.compile
+    eager       PyTorch as most people write it
+    compile     the same, after torch.compile
+    tuned       as an expert would leave it, with Reprise's short cuts: see cpu_expert.py
+    tuned_bf16  that under bfloat16 autocast, on a processor that has the instructions
 
 On a GPU, with TF32, or with bfloat16 autocast in the modes graph_bf16 and compile_bf16:
 

@@ -62,7 +62,7 @@ def main(options: argparse.Namespace) -> None:
         cases, modes = list(steps.CASES), MODES[options.device]
         print(json.dumps({"version": torch.__version__, "cases": cases, "modes": modes}))
         return
-    tuned = options.command == "step" and options.modes == ["tuned"]
+    tuned = options.command == "step" and options.modes[0] in steps.TUNED_MODES
     if tuned and not KEEP_FREED_PAGES.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, os.environ | KEEP_FREED_PAGES)
 

@@ -1,6 +1,7 @@
-"""Checks the GPU's forms on a CPU: `python -m peer.forms_test`, with the peer's Python."""
+"""Checks the experts' forms on a CPU: `python -m peer.forms_test`, with the peer's Python."""
 
 import unittest
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from peer import forms, gcn, steps, text
+from peer import cpu_expert, forms, gcn, steps, text
 from peer.workload import Workload
 
 CASES = ("gcn/h16", "gcn/large", "text/agnews", "traj/crat")
@@ -62,7 +63,8 @@ class FormsTest(unittest.TestCase):
     def test_an_expert_form_has_the_plain_loss_and_gradients(self) -> None:
         for case in CASES:
             expected = loss_and_gradient_norms(build(case))
-            for name, form in forms.expert(case, torch.float32).items():
+            tuned = {"tuned": partial(cpu_expert.rewrite, case)}
+            for name, form in (forms.expert(case, torch.float32) | tuned).items():
                 with self.subTest(case=case, form=name):
                     actual = loss_and_gradient_norms(form(build(case)))
                     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-6)

@@ -5,7 +5,6 @@ torch_geometric is imported late, so that it adds nothing to the peak memory of 
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -34,33 +33,6 @@ class Gcn(nn.Module):
         return x
 
 
-class SparseInputGcn(nn.Module):
-    """A two-layer `Gcn` that reads its features from a CSR matrix, and drops out only non-zeros."""
-
-    def __init__(self, dense: Gcn) -> None:
-        super().__init__()
-        self.convs = dense.convs
-
-    def forward(self, x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
-        first, second = self.convs
-        h = F.embedding_bag(
-            x.col_indices(),
-            first.lin.weight.t().contiguous(),
-            x.crow_indices(),
-            mode="sum",
-            per_sample_weights=F.dropout(x.values(), 0.5),
-            include_last_offset=True,
-        )
-        h = first.propagate(index, x=h, edge_weight=weight) + first.bias
-        return second(F.dropout(h.relu(), 0.5), index, weight)
-
-
-def with_sparse_features(work: Workload) -> Workload:
-    (((features, *graph), targets),) = work.batches
-    batch = (features.to_sparse_csr(), *graph), targets
-    return replace(work, model=SparseInputGcn(work.model), batches=[batch])
-
-
 def power_law_graph(nodes: int, edges: int) -> tuple[Tensor, Tensor]:
     """A simple symmetric graph (degree exponent 2.5), with GCN's self-loops and weights added."""
     from torch_geometric.nn.conv.gcn_conv import gcn_norm
@@ -86,7 +58,7 @@ def cora(hidden: int, device: torch.device) -> Workload:
     first, second = (conv.parameters() for conv in model.convs)
     groups = [{"params": first, "weight_decay": 5e-4}, {"params": second}]
     optimizer = torch.optim.Adam(groups, 0.01, fused=True)
-    return Workload(model, leading_rows_loss, optimizer, [batch], tuned=with_sparse_features)
+    return Workload(model, leading_rows_loss, optimizer, [batch])
 
 
 def large(device: torch.device) -> Workload:

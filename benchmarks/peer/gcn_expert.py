@@ -1,4 +1,4 @@
-"""The graph networks with the short cuts that examples/gcn takes, for a GPU."""
+"""The graph networks with the short cuts that examples/gcn takes. cpu_expert.py builds on them."""
 
 from dataclasses import replace
 
@@ -15,6 +15,15 @@ ALIGNMENT = 8  # cuBLAS keeps its fastest kernels for sizes that are multiples o
 def _aligned(matrix: Tensor) -> Tensor:
     rows, columns = matrix.shape
     return F.pad(matrix, (0, -columns % ALIGNMENT, 0, -rows % ALIGNMENT)).contiguous()
+
+
+def receptive_field(work: Workload) -> tuple[Tensor, Tensor, Tensor]:
+    """The features within two hops of a labelled node, and the two hops as dense matrices."""
+    (((x, index, weight), (labels,)),) = work.batches
+    adjacency = x.new_zeros(len(x), len(x)).index_put_((index[1], index[0]), weight)
+    near = adjacency[: len(labels)].any(0)
+    far = adjacency[near].any(0)
+    return x[far], adjacency[near][:, far], adjacency[: len(labels), near]
 
 
 class DenseFeatures(nn.Module):
@@ -36,13 +45,10 @@ class FieldGcn(nn.Module):
 
     def __init__(self, work: Workload, dtype: torch.dtype, sparse_features: bool) -> None:
         super().__init__()
-        (((x, index, weight), (labels,)),) = work.batches
-        adjacency = x.new_zeros(len(x), len(x)).index_put_((index[1], index[0]), weight)
-        near = adjacency[: len(labels)].any(0)
-        far = adjacency[near].any(0)
-        self.register_buffer("first_hop", _aligned(adjacency[near][:, far]).to(dtype))
-        self.register_buffer("second_hop", _aligned(adjacency[:, near])[: len(labels)].to(dtype))
-        x = _aligned(x[far])
+        x, first_hop, second_hop = receptive_field(work)
+        self.register_buffer("first_hop", _aligned(first_hop).to(dtype))
+        self.register_buffer("second_hop", _aligned(second_hop)[: len(second_hop)].to(dtype))
+        x = _aligned(x)
         self.features = (
             SparseMatrix(x, torch.float32, short_rows=True, dropout=0.5)
             if sparse_features
@@ -76,7 +82,7 @@ class NarrowGcn(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         *hidden, last = self.convs
         for conv in hidden:
-            x = F.dropout(F.linear(self.aggregate(x), conv.lin.weight, conv.bias).relu(), 0.5)
+            x = F.dropout(F.linear(self.aggregate(x), conv.lin.weight, conv.bias).relu_(), 0.5)
         return self.aggregate(F.linear(x, last.lin.weight)) + last.bias
 
 

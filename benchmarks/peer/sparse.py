@@ -75,9 +75,34 @@ class SparseMatrix(nn.Module):
         if self.dropout:
             values = F.dropout(values, self.dropout)
             transposed_values = values.index_select(0, self.order)
-        return product(
+        return self._multiply(
             x.to(values.dtype),
             [self.offsets, self.columns, values],
             [self.transposed_offsets, self.transposed_columns, transposed_values],
             self.short_rows,
         )
+
+    def _multiply(self, *operands: Any) -> Tensor:
+        return product(*operands)
+
+
+class _EagerProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, *matrix: Any) -> Tensor:
+        ctx.matrix = matrix
+        return _product(x, *matrix)
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None, None]:
+        csr, transposed, short_rows = ctx.matrix
+        return _product(dy, transposed, csr, short_rows), None, None, None
+
+
+class EagerSparseMatrix(SparseMatrix):
+    """For a CPU, where embedding_bag is the fastest product and a custom op's dispatch shows."""
+
+    def __init__(self, matrix: Tensor, dropout: float = 0) -> None:
+        super().__init__(matrix, torch.float32, short_rows=True, dropout=dropout)
+
+    def _multiply(self, *operands: Any) -> Tensor:
+        return _EagerProduct.apply(*operands)

@@ -1,4 +1,4 @@
-"""Times one whole float32 training step (forward, loss, backward, update) on seeded random data."""
+"""Times one whole training step (forward, loss, backward, update) on seeded random data."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from peer import gcn, lstm, text, timing, trajectory, user_models, vision
+from peer import cpu_expert, gcn, lstm, text, timing, trajectory, user_models, vision
 from peer.workload import Workload
 
 CASES = {
@@ -20,7 +20,10 @@ CASES = {
     **user_models.CASES,
     **vision.CASES,
 }
-MODES = ("eager", "tuned", "compile")
+# Without the instructions bfloat16 is emulated, and so slow that nobody would use it.
+HAS_BF16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()
+TUNED_MODES = ("tuned", "tuned_bf16") if HAS_BF16 else ("tuned",)
+MODES = ("eager", "compile", *TUNED_MODES)
 
 
 def uniform_dropout(
@@ -39,6 +42,8 @@ def read_loss(loss: Tensor) -> None:
 def make_step(work: Workload, mode: str) -> Callable[[], None]:
     """Returns a function that trains on the next batch."""
     forward = torch.compile(work.objective, dynamic=False) if mode == "compile" else work.objective
+    if mode.endswith("_bf16"):
+        forward = torch.autocast("cpu", torch.bfloat16)(forward)
     batches = itertools.cycle(work.batches)
 
     def step() -> None:
@@ -53,8 +58,8 @@ def make_step(work: Workload, mode: str) -> Callable[[], None]:
 def measure(case: str, mode: str, device: torch.device, min_seconds: float) -> dict[str, float]:
     """In one of the CPU's modes. The GPU's are in gpu_steps.py."""
     work = CASES[case](device)
-    if mode == "tuned":
+    if mode in TUNED_MODES:
         F.dropout = uniform_dropout
-        work = work.tuned(work) if work.tuned else work
+        work = cpu_expert.rewrite(case, work)
     times = timing.measure(make_step(work, mode), min_seconds)
     return times | {"peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}

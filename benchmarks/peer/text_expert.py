@@ -1,4 +1,4 @@
-"""The text classifier with the short cuts that examples/text takes, for a GPU."""
+"""The text classifier with the short cuts that examples/text takes, with attention padded."""
 
 import math
 from dataclasses import replace

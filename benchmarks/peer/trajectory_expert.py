@@ -1,4 +1,4 @@
-"""CRAT-Pred with the short cut that Reprise's CGConv takes, for a GPU."""
+"""CRAT-Pred with the short cut that Reprise's CGConv takes."""
 
 import torch
 import torch.nn.functional as F

@@ -18,7 +18,6 @@ class Workload:
     optimizer: torch.optim.Optimizer
     batches: Sequence[tuple[Batch, Batch]]
     max_gradient_norm: float | None = None
-    tuned: Callable[["Workload"], "Workload"] | None = None  # An expert's rewrite, if there is one.
 
     def objective(self, inputs: Batch, targets: Batch) -> Tensor:
         return self.loss(self.model(*inputs), *targets)

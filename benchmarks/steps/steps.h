@@ -44,10 +44,11 @@ void add_step(const std::string& name, const Make& make) {
         auto step =
             reprise::compile([trainer](const auto&... batch) { return trainer->step(batch...); },
                              {.enabled = compiled});
-        return Workload{.run = [trainer, step = std::make_shared<decltype(step)>(std::move(step))] {
+        const auto run = [trainer, step = std::make_shared<decltype(step)>(std::move(step))] {
           if (std::isfinite(std::apply(*step, step_arguments(*trainer)).item())) return;
           throw reprise::Error("the loss is no longer finite, so the timing would mean nothing");
-        }};
+        };
+        return Workload{.run = run, .least_seconds = least_seconds_of(device, run)};
       });
     }
   }
