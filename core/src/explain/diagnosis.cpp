@@ -17,6 +17,8 @@ using detail::TimeBudget;
 
 /// Fewer steps say more about the machine's mood than about the step.
 constexpr std::int64_t kLeastSteps = 5;
+/// The share of a ceiling from which it is what bounds the kernels.
+constexpr double kBoundShare = 0.5;
 
 /// The ops that one of the two ceilings limits.
 struct Side {
@@ -53,16 +55,27 @@ Finding bound_of(const Profile& profile, const Ceilings& ceilings, const TimeBud
           : fmt::format("{:.0f} GB/s of a measured {:.0f} from memory and {:.0f} from cache",
                         1e-9 * side.bytes / side.seconds, 1e-9 * ceilings.memory_bytes_per_second,
                         1e-9 * ceilings.cache_bytes_per_second);
-  return {is_compute ? Cause::compute_bound : Cause::memory_bound,
-          fmt::format("{}-bound, at {:.0f} % of this machine's ceiling",
-                      is_compute ? "compute" : "memory", 100 * side.least_seconds / side.seconds),
-          fmt::format("Ops limited by {} take {:.0f} % of the kernels' time, at {}.",
-                      is_compute ? "arithmetic" : "traffic", 100 * side.seconds / total, rate),
-          fmt::format("Only less work, a faster device or better kernels would help. The most time "
-                      "above its ceiling is in {}: {:.3g} ms a step.",
-                      detail::name_of(furthest),
-                      budget.milliseconds_a_step(std::max(0.0, slack(furthest)))),
-          budget.speedup_without(budget.working * (1 - efficiency))};
+  const std::string share = fmt::format("at {:.0f} % of this machine's ceiling", 100 * efficiency);
+  Finding bound{
+      is_compute ? Cause::compute_bound : Cause::memory_bound,
+      fmt::format("{}-bound, {}", is_compute ? "compute" : "memory", share),
+      fmt::format("Ops that are mostly {} take {:.0f} % of the kernels' time, at {}.",
+                  is_compute ? "arithmetic" : "traffic", 100 * side.seconds / total, rate),
+      fmt::format("Only less work, a faster device or better kernels would help. The most time "
+                  "above its ceiling is in {}: {:.3g} ms a step.",
+                  detail::name_of(furthest),
+                  budget.milliseconds_a_step(std::max(0.0, slack(furthest)))),
+      budget.speedup_without(budget.working * (1 - efficiency))};
+  if (efficiency >= kBoundShare) return bound;
+
+  bound.cause = Cause::below_ceiling;
+  bound.verdict = "bound by neither arithmetic nor memory, " + share;
+  bound.remedy = fmt::format(
+      "The most time is lost in {}, at {:.0f} % of its ceiling and {:.3g} us a call. Calls of a "
+      "few us gain from larger tensors; longer ones need a better kernel or less scattered data.",
+      detail::name_of(furthest), 100 * (1 - slack(furthest) / furthest.seconds),
+      1e6 * furthest.seconds / static_cast<double>(furthest.calls));
+  return bound;
 }
 
 /// A larger batch only spreads what is paid once a step over more samples.
@@ -95,6 +108,7 @@ std::string judge_larger_batch(const Profile& profile, const Ceilings& ceilings,
   }
   const double kernels = budget.working - on_weights;
   const char* limit = bound.cause == Cause::compute_bound ? "arithmetic" : "memory traffic";
+  if (bound.cause == Cause::below_ceiling) limit = "its kernels";
   if (budget.between > kernels) limit = "its own host code";
   if (2 * budget.waiting > std::max(kernels, budget.between)) limit = "the loader";
   return fmt::format(
@@ -129,6 +143,8 @@ std::string describe(std::string_view label, const Finding& finding) {
 
 Diagnosis diagnose(const Profile& profile) {
   Diagnosis diagnosis{.problems = detail::setup_problems(profile)};
+  std::ranges::move(detail::interference_problems(profile.interference),
+                    std::back_inserter(diagnosis.problems));
   const auto has_computed = [](const OpProfile& op) {
     return op.seconds > 0 && !detail::is_collective(op);
   };
@@ -169,8 +185,13 @@ std::string to_string(Cause cause) {
     case Cause::host_code: return "host_code";
     case Cause::communication: return "communication";
     case Cause::dropped_kernel: return "dropped_kernel";
+    case Cause::other_processes: return "other_processes";
+    case Cause::stolen_time: return "stolen_time";
+    case Cause::throttled: return "throttled";
+    case Cause::swapping: return "swapping";
     case Cause::compute_bound: return "compute_bound";
     case Cause::memory_bound: return "memory_bound";
+    case Cause::below_ceiling: return "below_ceiling";
     case Cause::unmeasured: break;
   }
   return "unmeasured";
@@ -182,7 +203,8 @@ std::string to_string(const Diagnosis& diagnosis) {
   if (diagnosis.bound.cause == Cause::unmeasured)
     return text + describe("Unknown", diagnosis.bound);
   // While there is a problem to fix, the kernels get one line.
-  text += diagnosis.problems.empty() ? describe("Healthy", diagnosis.bound)
+  const char* label = diagnosis.bound.cause == Cause::below_ceiling ? "Below peak" : "Healthy";
+  text += diagnosis.problems.empty() ? describe(label, diagnosis.bound)
                                      : paragraph("Kernels", diagnosis.bound.verdict);
   return text + paragraph("Larger batch", diagnosis.larger_batch);
 }

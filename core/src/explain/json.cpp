@@ -55,6 +55,14 @@ void fields(Is<LoaderProfile> auto& loader, auto& field) {
   field("batch_asleep_ms", Ms(loader.asleep_seconds));
 }
 
+void fields(Is<Interference> auto& seen, auto& field) {
+  field("ms", Ms(seen.seconds))("running_ms", Ms(seen.running_seconds));
+  field("waiting_ms", Ms(seen.waiting_seconds))("throttled_ms", Ms(seen.throttled_seconds));
+  field("busy_ms", Ms(seen.busy_seconds))("others_ms", Ms(seen.others_seconds));
+  field("stolen_ms", Ms(seen.stolen_seconds));
+  field("major_faults", seen.major_faults)("swapped_bytes", seen.swapped_bytes);
+}
+
 void fields(Is<SparseLayerProfile> auto& layer, auto& field) {
   field("module", layer.module)("density", layer.density);
   field("break_even", layer.break_even)("slowdown", layer.slowdown);
@@ -277,6 +285,7 @@ std::string to_json(const Profile& profile) {
   file("ceilings", profile.ceilings ? write(*profile.ceilings) : Json());
   file("ops", write_all(profile.ops))("modules", write_all(profile.by_module()));
   file("stalls", write_all(profile.stalls))("loader", write(profile.loader));
+  file("interference", write(profile.interference));
   file("sparse_layers", write_all(profile.sparse_layers));
   if (!profile.dropped_kernels.empty()) file("dropped_kernels", write_all(profile.dropped_kernels));
   file("step_samples", write_all(profile.step_samples))("curves", write_all(profile.curves));
@@ -300,6 +309,7 @@ Profile detail::profile_from_json(std::string_view text, const std::string& path
   file.read("timing", profile);
   file.read("environment", profile.machine);
   file.read("loader", profile.loader);
+  if (file.has("interference")) file.read("interference", profile.interference);
   file.read_all("ops", profile.ops);
   file.read_all("stalls", profile.stalls);
   file.read_all("sparse_layers", profile.sparse_layers);

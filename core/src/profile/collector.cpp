@@ -290,6 +290,27 @@ std::vector<SparseLayerProfile> Collector::sparse_layers() const {
   return layers;
 }
 
+Interference Collector::interference() const {
+  const system::Scheduling& first = first_scheduling_;
+  const system::Scheduling last = system::read_scheduling();
+  // A total can fall, as when the affinity mask changes.
+  const auto growth = [](auto from, auto to) { return to > from ? to - from : 0; };
+  Interference found{.seconds = now(),
+                     .throttled_seconds = growth(first.throttled, last.throttled),
+                     .busy_seconds = growth(first.busy, last.busy),
+                     .others_seconds = growth(first.busy - first.own, last.busy - last.own),
+                     .stolen_seconds = growth(first.stolen, last.stolen),
+                     .major_faults = growth(first.major_faults, last.major_faults),
+                     .swapped_bytes = last.swapped_bytes};
+  for (const auto& [id, thread] : last.threads) {
+    const auto before =
+        first.threads.contains(id) ? first.threads.at(id) : system::Scheduling::Thread{};
+    found.running_seconds += growth(before.running, thread.running);
+    found.waiting_seconds += growth(before.waiting, thread.waiting);
+  }
+  return found;
+}
+
 std::vector<TimelineSpan> Collector::timeline() const {
   std::vector<TimelineSpan> timeline;
   timeline.reserve(spans_.size() + batch_spans_.size());
@@ -312,6 +333,7 @@ Profile Collector::profile() {
   Profile profile = totals_;
   profile.ops = ops(has_steps);
   profile.stalls = stalls(has_steps);
+  profile.interference = interference();
   profile.sparse_layers = sparse_layers();
   for (const auto& [name, reason, times, is_banned] : cuda::dropped_candidates()) {
     profile.dropped_kernels.push_back({name, reason, times, is_banned});

@@ -19,6 +19,7 @@
 #include "reprise/core/profiler.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fork.h"
+#include "reprise/kernels/detail/scheduling.h"
 #include "tensor/launch_site.h"
 
 namespace reprise::detail {
@@ -116,10 +117,12 @@ class Collector : public std::enable_shared_from_this<Collector> {
   std::vector<OpProfile> ops(bool has_steps) const;
   std::vector<Stall> stalls(bool has_steps) const;
   std::vector<SparseLayerProfile> sparse_layers() const;
+  Interference interference() const;
   std::vector<TimelineSpan> timeline() const;
 
   ProfilerOptions options_;
   Tick id_ = next_tick();
+  system::Scheduling first_scheduling_ = system::read_scheduling();
   Clock::time_point origin_ = Clock::now();
   std::thread::id thread_ = std::this_thread::get_id();
   Profile totals_;

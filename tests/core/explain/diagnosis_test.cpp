@@ -53,10 +53,61 @@ TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
   EXPECT_TRUE(compute.problems.empty()) << compute;
   EXPECT_EQ(compute.verdict().cause, Cause::compute_bound);
   EXPECT_TRUE(contains(to_string(compute), {"Healthy", "% of this machine's ceiling", "GFLOP/s"}));
-  const Diagnosis memory = diagnose(recorded("memory_bound"));
-  EXPECT_TRUE(memory.problems.empty()) << memory;
+  Profile streaming = kLargeProducts.profile();
+  streaming.machine.has_tf32 = false;
+  streaming.ops[0].bytes = 0.9 * streaming.ops[0].seconds * 800e9;
+  const Diagnosis memory = diagnose(streaming);
   EXPECT_EQ(memory.verdict().cause, Cause::memory_bound);
-  EXPECT_TRUE(contains(memory.bound.evidence, {"GB/s of a measured"}));
+  EXPECT_TRUE(contains(to_string(memory), {"Healthy", "720 GB/s of a measured 800"}));
+}
+
+TEST(Diagnosis, KernelsFarBelowTheCeilingsAreNeitherBoundNorHealthy) {
+  const Diagnosis diagnosis = diagnose(recorded("below_ceiling"));
+  EXPECT_TRUE(diagnosis.problems.empty()) << diagnosis;
+  EXPECT_EQ(diagnosis.verdict().cause, Cause::below_ceiling);
+  EXPECT_TRUE(contains(diagnosis.bound.remedy, {"most time is lost in", "us a call"}));
+  for (const char* claim : {"Healthy", "-bound"}) {
+    EXPECT_FALSE(contains(to_string(diagnosis), {claim}));
+  }
+}
+
+/// A healthy run on two cores, of which these things were seen in ten seconds.
+Profile disturbed(Interference seen) {
+  seen.seconds = 10;
+  seen.running_seconds = 12;
+  seen.busy_seconds = seen.running_seconds + seen.others_seconds;
+  Profile profile = recorded("healthy");
+  profile.interference = seen;
+  const TemporaryFolder folder;
+  save_profile(profile, folder / "run.json");
+  return load_profile(folder / "run.json");
+}
+
+TEST(Diagnosis, OtherProcessesAreBlamedOnlyIfTheyRanAndTheRunWaited) {
+  Profile profile = disturbed({.waiting_seconds = 8, .others_seconds = 8});
+  EXPECT_TRUE(contains(only_problem(profile, Cause::other_processes).evidence,
+                       {"0.8 of those cores", "40 %"}));
+  profile.interference.seconds = 0.1;
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+  EXPECT_TRUE(diagnose(disturbed({.waiting_seconds = 8, .others_seconds = 1})).problems.empty());
+  EXPECT_TRUE(diagnose(disturbed({.waiting_seconds = 1, .others_seconds = 8})).problems.empty());
+}
+
+TEST(Diagnosis, StolenTimeThrottlingAndSwappingAreEachNamed) {
+  const auto evidence = [](const Interference& seen, Cause cause) {
+    return only_problem(disturbed(seen), cause).evidence;
+  };
+  EXPECT_TRUE(contains(evidence({.stolen_seconds = 4}, Cause::stolen_time), {"25 %"}));
+  EXPECT_TRUE(contains(evidence({.throttled_seconds = 3}, Cause::throttled), {"20 %"}));
+  EXPECT_TRUE(
+      contains(evidence({.major_faults = 6000, .swapped_bytes = 300'000'000}, Cause::swapping),
+               {"300 MB", "600 times"}));
+  // Reading a mapped file faults too, and pages that stay in swap cost nothing.
+  for (const Interference& harmless : {Interference{.major_faults = 6000},
+                                       {.swapped_bytes = 300'000'000},
+                                       {.throttled_seconds = 0.5, .stolen_seconds = 0.5}}) {
+    EXPECT_TRUE(diagnose(disturbed(harmless)).problems.empty());
+  }
 }
 
 TEST(Diagnosis, OffersAssumeStaticWithItsRiskOnlyWhereTheTraceIsCostly) {

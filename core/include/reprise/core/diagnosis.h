@@ -26,10 +26,15 @@ enum class Cause : std::uint8_t {
   host_code,
   communication,
   dropped_kernel,
+  other_processes,
+  stolen_time,
+  throttled,
+  swapping,
   // What bounds the kernels.
   compute_bound,
   memory_bound,
-  unmeasured,  ///< There were too few steps, or no ceilings.
+  below_ceiling,  ///< The kernels reach less than half of what the ceilings allow.
+  unmeasured,     ///< There were too few steps, or no ceilings.
 };
 
 /// The enumerator's name.
@@ -45,7 +50,7 @@ struct Finding {
 };
 
 struct Diagnosis {
-  /// Empty for a healthy run. Faults of the set-up come first, and then the largest gain.
+  /// Faults of the set-up and of the machine come first, and then the largest gain.
   std::vector<Finding> problems;
   /// What limits the kernels themselves.
   Finding bound;

@@ -86,6 +86,23 @@ struct DroppedKernel {
   bool everywhere = false;  ///< Whether it is not tried again for any shape.
 };
 
+/// What else had the process's cores and memory, from the profiler's start on, pauses included.
+/// A figure that the system does not offer is 0.
+struct Interference {
+  double seconds = 0;  ///< The length of that time.
+  // Added up over the process's threads.
+  double running_seconds = 0;
+  double waiting_seconds = 0;  ///< Ready to run, but without a core.
+  double throttled_seconds = 0;
+  // Added up over the cores that the process may use.
+  double busy_seconds = 0;
+  double others_seconds = 0;  ///< The part of `busy_seconds` that went to other processes.
+  double stolen_seconds = 0;  ///< By the host of a virtual machine.
+
+  std::int64_t major_faults = 0;   ///< Pages that had to be read from a disk.
+  std::int64_t swapped_bytes = 0;  ///< At the end.
+};
+
 struct StepSample {
   std::int64_t step = 0;    ///< From 0, warm-up included.
   double seconds = 0;       ///< Of the step itself.
@@ -121,6 +138,7 @@ struct Profile {
 
   std::vector<Stall> stalls;  ///< Costliest first.
   LoaderProfile loader;
+  Interference interference;
   std::vector<SparseLayerProfile> sparse_layers;
   std::vector<DroppedKernel> dropped_kernels;  ///< By the whole process, warm-up included.
   /// The most that the process has held in tensors on the device, warm-up included.

@@ -76,7 +76,7 @@ function diagnosisSection() {
       ...(found.max_speedup ? [["Gain", `at most ${number(found.max_speedup)} times as fast`]] : [])]));
   return html("section", { id: "diagnosis" },
     problems.map((problem) => finding(problem, "problem")),
-    finding(bound, problems.length > 0 || bound.cause === "unmeasured" ? "aside" : "healthy"),
+    finding(bound, problems.length === 0 && bound.cause.endsWith("_bound") ? "healthy" : "aside"),
     largerBatch ? note(`A larger batch ${largerBatch}`) : []);
 }
 

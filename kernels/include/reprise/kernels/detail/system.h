@@ -9,9 +9,6 @@ namespace reprise::detail::system {
 
 /// The cores in this process's affinity mask, capped by its container's CPU quota.
 int usable_cores();
-/// The tightest CPU quota from this process's cgroup upwards, or the largest int if there is none.
-/// `root` goes before every path that it reads.
-int cores_in_cgroup_quota(const std::string& root = "");
 
 std::string processor_name();
 /// Whether an NVIDIA GPU is installed, whatever CUDA makes of it.
