@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
+#include <reprise/core/timing.h>
 
 #include <algorithm>
 #include <chrono>

@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "kernels/kernels.h"
-#include "reprise/core/timing.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace bench {

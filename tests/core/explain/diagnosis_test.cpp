@@ -58,7 +58,8 @@ TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
   streaming.ops[0].bytes = 0.9 * streaming.ops[0].seconds * 800e9;
   const Diagnosis memory = diagnose(streaming);
   EXPECT_EQ(memory.verdict().cause, Cause::memory_bound);
-  EXPECT_TRUE(contains(to_string(memory), {"Healthy", "720 GB/s of a measured 800"}));
+  EXPECT_TRUE(contains(to_string(memory), {"Healthy"}));
+  EXPECT_TRUE(contains(memory.bound.evidence, {"720 GB/s of a measured 800"}));
 }
 
 TEST(Diagnosis, KernelsFarBelowTheCeilingsAreNeitherBoundNorHealthy) {
