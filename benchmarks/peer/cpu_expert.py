@@ -3,6 +3,7 @@
 The LSTMs and the CNNs have none. `python -m peer.forms_test` checks the losses and the gradients.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -62,6 +63,18 @@ class RaggedText(text_expert.PackedText):
         return self._attend_each(attention, x.index_select(0, self.first_tokens), x)
 
 
+class UnfusedInteraction(trajectory_expert.NodeInteraction):
+    """Keeps the two maps apart, since a CPU's element-wise ops are slow on halves of rows."""
+
+    def _gate_and_core(
+        self, conv: nn.Module, x: Tensor, centres: Tensor, edges: Tensor
+    ) -> Sequence[Tensor]:
+        return [
+            trajectory_expert.on_edges(linear.weight, linear.bias, x, centres, edges)
+            for linear in (conv.lin_f, conv.lin_s)
+        ]
+
+
 def rewrite(case: str, work: Workload) -> Workload:
     """The workload as an expert would write it, on the same parameters."""
     inputs, targets = work.batches[0]
@@ -75,4 +88,6 @@ def rewrite(case: str, work: Workload) -> Workload:
         (ids,) = inputs
         ragged = RaggedText(work.model, ids != 0)
         return replace(work, model=ragged, batches=[((ids[ids != 0],), targets)])
-    return trajectory_expert.per_node(work) if case == "traj/crat" else work
+    if case == "traj/crat":
+        work.model.interaction = UnfusedInteraction(work.model.interaction)
+    return work
