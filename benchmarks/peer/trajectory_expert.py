@@ -33,7 +33,7 @@ class NodeInteraction(nn.Module):
     ) -> Sequence[Tensor]:
         weight = torch.cat([conv.lin_f.weight, conv.lin_s.weight])
         bias = torch.cat([conv.lin_f.bias, conv.lin_s.bias])
-        return on_edges(weight, bias, x, centres, edges).chunk(2, 1)
+        return tuple(on_edges(weight, bias, x, centres, edges).chunk(2, 1))
 
     def forward(self, x: Tensor, centres: Tensor, edges: Tensor) -> Tensor:
         for conv in self.convs:
