@@ -20,10 +20,15 @@ reprise_add_unit(bench_steps steps/trajectory*.cpp)
 target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
                                           sparse_cnn_example text_example trajectory_example)
 
+add_executable(bench_wide)
+reprise_add_unit(bench_wide wide/*.cpp OPTIONS ${REPRISE_PLUMBING})
+target_include_directories(bench_wide PRIVATE .)
+target_link_libraries(bench_wide PRIVATE reprise::reprise fmt::fmt)
+
 add_executable(bench_ranks ranks/main.cpp)
 target_include_directories(bench_ranks PRIVATE .)
 target_link_libraries(bench_ranks PRIVATE runoff_example)
 
-foreach(target reprise_bench_common reprise_kernel_benchmarks bench_steps bench_ranks)
+foreach(target reprise_bench_common reprise_kernel_benchmarks bench_steps bench_wide bench_ranks)
   reprise_set_flags(${target})
 endforeach()

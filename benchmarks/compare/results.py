@@ -59,6 +59,11 @@ class Kernel:
         return _speedup(self.reprise, self.pytorch)
 
     @property
+    def ratio_to_onednn(self) -> float | None:
+        theirs = (self.pytorch or {}).get("onednn_ms")
+        return _speedup(self.reprise, {"median_ms": theirs} if theirs else None)
+
+    @property
     def ratio_to_eigen(self) -> float | None:
         return _speedup(self.reprise, self.eigen)
 
@@ -78,7 +83,7 @@ class Results:
             return asdict(row) | {name: getattr(row, name) for name in names}
 
         step_ratios = "fastest_mode", "ratio_to_fastest", "ratio_to_eager", "ratio_to_bf16"
-        product_ratios = "ratio_to_pytorch", "ratio_to_eigen"
+        product_ratios = "ratio_to_onednn", "ratio_to_pytorch", "ratio_to_eigen"
         return asdict(self) | {
             "steps": [with_ratios(row, *step_ratios) for row in self.steps],
             "products": [with_ratios(row, *product_ratios) for row in self.products],

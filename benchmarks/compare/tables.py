@@ -77,8 +77,10 @@ def _product_row(product: Kernel) -> Row:
     return {
         "Case": product.case,
         "Reprise": _counter(product.reprise, "GFLOP/s"),
+        "oneDNN": _counter(product.pytorch, "onednn_GFLOP/s"),
         "torch.mm": _counter(product.pytorch, "GFLOP/s"),
         "Eigen": _counter(product.eigen, "GFLOP/s"),
+        "vs oneDNN": _ratio(product.ratio_to_onednn),
         "vs torch.mm": _ratio(product.ratio_to_pytorch),
         "vs Eigen": _ratio(product.ratio_to_eigen),
     }

@@ -7,10 +7,8 @@ import sys
 
 import torch
 
-from peer import gemm, gpu_steps, steps
+from peer import gemm, gpu_steps, steps, timing
 
-# Page faults in large allocations can dominate a step. glibc reads these only at start-up.
-KEEP_FREED_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 MODES = {"cpu": list(steps.MODES), "cuda": list(gpu_steps.MODES)}
 
 
@@ -62,9 +60,8 @@ def main(options: argparse.Namespace) -> None:
         cases, modes = list(steps.CASES), MODES[options.device]
         print(json.dumps({"version": torch.__version__, "cases": cases, "modes": modes}))
         return
-    tuned = options.command == "step" and options.modes[0] in steps.TUNED_MODES
-    if tuned and not KEEP_FREED_PAGES.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, os.environ | KEEP_FREED_PAGES)
+    if options.command == "gemm" or options.modes[0] in steps.TUNED_MODES:
+        timing.keep_freed_pages()
 
     torch.set_flush_denormal(True)  # First, so that the worker threads inherit it.
     torch.set_num_threads(options.threads)

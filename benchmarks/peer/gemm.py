@@ -1,7 +1,8 @@
-"""Times torch.mm into a preallocated result, with transposed operands as views."""
+"""Times torch.mm into a preallocated result, with transposed operands as views, and oneDNN."""
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -48,5 +49,17 @@ def measure(
         if on_gpu:
             torch.cuda.synchronize()
 
+    def rate(times: dict[str, float]) -> float:
+        return 2e-6 * shape.m * shape.n * shape.k / times["median_ms"]
+
     times = timing.measure(multiply, min_seconds)
-    return times | {"GFLOP/s": 2e-6 * shape.m * shape.n * shape.k / times["median_ms"]}
+    found = times | {"GFLOP/s": rate(times)}
+    if not on_gpu:
+        # On AMD's processors MKL, which torch.mm calls, is far from its best. oneDNN gets the
+        # faster layout of each operand for free.
+        rows, linear = a.contiguous(), torch.ops.mkldnn._linear_pointwise
+        weights = b.t().contiguous(), b.contiguous().t()
+        calls = (partial(linear, rows, weight, None, "none", [], "") for weight in weights)
+        found["onednn_ms"] = min(timing.measure(call, min_seconds)["median_ms"] for call in calls)
+        found["onednn_GFLOP/s"] = rate({"median_ms": found["onednn_ms"]})
+    return found

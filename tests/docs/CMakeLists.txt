@@ -9,6 +9,7 @@ endfunction()
 
 reprise_add_docs_test(links)
 reprise_add_docs_test(api)
+reprise_add_docs_test(wide)
 if(NOT CMAKE_CROSSCOMPILING)
   reprise_add_docs_test(programs QUICKSTART=$<TARGET_FILE:quickstart>
                                  TUTORIAL=$<TARGET_FILE:tutorial>)

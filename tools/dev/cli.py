@@ -53,7 +53,9 @@ def _make_parser() -> argparse.ArgumentParser:
     )
 
     timing = add("bench", "time training steps and kernels beside PyTorch")
-    timing.add_argument("cases", nargs="*", metavar="CASE", help="as gcn/h16 or gemm; default: all")
+    timing.add_argument(
+        "cases", nargs="*", metavar="CASE", help="as gcn/h16, gemm or wide; default: all but wide"
+    )
     timing.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     timing.add_argument("--threads", type=arguments.count, default=machine.cores(), metavar="N")
     timing.add_argument(
@@ -62,6 +64,7 @@ def _make_parser() -> argparse.ArgumentParser:
     timing.add_argument(
         "--rounds", type=arguments.count, default=1, metavar="N", help="repeat, and take medians"
     )
+    timing.add_argument("--seed", type=int, default=0, metavar="N", help="of the shapes of wide")
     timing.add_argument("--json", type=arguments.output_file, metavar="FILE", help="the results")
 
     gpu = add("gpu-check", "test, train and time on a real GPU, beside PyTorch")
@@ -126,7 +129,7 @@ def _dispatch(words: Sequence[str]) -> None:
             fuzz.run(options.targets, options.seconds)
         case "bench":
             settings = Settings(options.device, options.threads, options.min_time, options.rounds)
-            bench.run(options.cases, settings, options.json)
+            bench.run(options.cases, settings, options.seed, options.json)
         case "gpu-check":
             _gpu_check(options)
         case "data":
