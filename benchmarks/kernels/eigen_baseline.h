@@ -16,7 +16,7 @@ std::function<void()> eigen_product(const reprise::SparseMatrix& a, const repris
 
 /// Makes the work of a streaming kernel on a contiguous CPU matrix.
 using EigenPass = std::function<void()> (*)(const reprise::Tensor& x);
-/// Null for a kernel that Eigen has nothing like.
+/// Where Eigen has nothing like the kernel, the standard library serves.
 EigenPass eigen_pass(std::string_view kernel);
 
 }  // namespace bench

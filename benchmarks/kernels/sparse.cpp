@@ -70,7 +70,13 @@ void add_sddmm(const std::string& name, const Sizes& sizes) {
     };
     return shape.counted(of_kernels(device, gradient), a);
   };
-  add_on_devices(name, make, {}, "sddmm");
+  const std::string baseline = name + "/composed";
+  add_on_devices(baseline, [shape = Aggregation(sizes)](Device device) {
+    return of_kernels(device, [a = shape.matrix(device), x = shape.features(device)] {
+      sum(index_select(x, 0, a.row_indices()) * index_select(x, 0, a.column_indices()), 1);
+    });
+  });
+  add_on_devices(name, make, {.cpu = baseline + "/cpu"}, "sddmm");
 }
 
 void add_segment_max(const std::string& name, const Sizes& sizes) {
@@ -91,15 +97,31 @@ void add_segment_max(const std::string& name, const Sizes& sizes) {
                  {baseline + "/cpu", baseline + "/cuda"});
 }
 
+using Conv = Tensor (*)(const graph::CgConv&, const graph::Graph&, const Tensor&);
+
+Tensor fused_cg_conv(const graph::CgConv& layer, const graph::Graph& g, const Tensor& x) {
+  return layer(g, x);
+}
+
+Tensor composed_cg_conv(const graph::CgConv& layer, const graph::Graph& g, const Tensor& x) {
+  const Tensor z = cat({graph::gather_targets(g, x), graph::gather_sources(g, x)}, 1);
+  return x + graph::aggregate(g, sigmoid(layer.lin_f(z)) * softplus(layer.lin_s(z)));
+}
+
 /// The layer whose messages are the gated sum, forward and backward.
 void add_gated_sum(const std::string& name, const Sizes& sizes) {
-  add_on_devices(name, [shape = Aggregation(sizes)](Device device) {
-    const auto layer = std::make_shared<graph::CgConv>(shape.width);
-    nn::move_to(*layer, device);
-    return of_kernels(device, [layer, g = shape.graph(device), x = shape.features(device)] {
-      static_cast<void>(backward((*layer)(g, track(x)), {.gradient = x}));
-    });
-  });
+  const auto with = [shape = Aggregation(sizes)](Conv conv) {
+    return [=](Device device) {
+      const auto layer = std::make_shared<graph::CgConv>(shape.width);
+      nn::move_to(*layer, device);
+      return of_kernels(device, [=, g = shape.graph(device), x = shape.features(device)] {
+        static_cast<void>(backward(conv(*layer, g, track(x)), {.gradient = x}));
+      });
+    };
+  };
+  const std::string baseline = name + "/composed";
+  add_on_devices(baseline, with(composed_cg_conv));
+  add_on_devices(name, with(fused_cg_conv), {baseline + "/cpu", baseline + "/cuda"});
 }
 
 }  // namespace
@@ -110,7 +132,7 @@ std::vector<Family> sparse_families() {
   const std::vector<Sizes> all{
       small[0], small[1], {169'343, 2'300'000, 40}, {169'343, 2'300'000, 256}};
   return {{"spmm" + shape, all, add_spmm},
-          {"sddmm" + shape, all, add_sddmm},
+          {"sddmm" + shape, {all.begin(), all.end() - 1}, add_sddmm},
           {"segment_max" + shape, small, add_segment_max},
           {"gated_sum" + shape, small, add_gated_sum}};
 }

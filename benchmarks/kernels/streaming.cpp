@@ -56,9 +56,8 @@ constexpr Streaming kKernels[] = {
 void add_kernel(const Streaming& kernel, const std::string& name, const Sizes& sizes) {
   const Shape shape{sizes[0], sizes[1]};
   const double bytes = 4.0 * kernel.passes * static_cast<double>(shape.product());
-  if (const EigenPass pass = eigen_pass(kernel.name)) {
-    add(name + "/eigen", [=] { return Workload{.run = pass(randn(shape)), .bytes = bytes}; });
-  }
+  const EigenPass pass = eigen_pass(kernel.name);
+  add(name + "/eigen", [=] { return Workload{.run = pass(randn(shape)), .bytes = bytes}; });
   const auto make = [=](Device device) {
     Workload workload = of_kernels(device, kernel.make(randn(shape, {device})));
     workload.bytes = bytes;
