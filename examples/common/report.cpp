@@ -51,8 +51,25 @@ double exchanged_bytes_a_step(const Profile& profile) {
   return profile.steps > 0 ? bytes / static_cast<double>(profile.steps) : 0;
 }
 
-Profile completed_profile(const Report& report) {
+std::string in_brief(const Profile& profile) {
+  const std::string speed = fmt::format("{:.3f} ms a step. ", 1e3 * profile.median_step_seconds);
+  return fmt::format("{}{}--profile run.html tells where the time goes.\n",
+                     reprise::diagnose(profile).brief(), profile.steps > 0 ? speed : "");
+}
+
+std::string in_full(const Report& report, const Profile& profile) {
+  std::string text;
+  if (profile.steps > 0)
+    text = fmt::format("{}{}\n", profile.table(kRowsShown), how_it_ran(report));
+  if (const double bytes = exchanged_bytes_a_step(profile); bytes > 0) {
+    text += fmt::format("Each rank exchanges {:.0f} bytes in a step.\n", bytes);
+  }
+  return text + '\n' + to_string(reprise::diagnose(profile));
+}
+
+Profile completed_profile(const Report& report, const RunOptions& options) {
   Profile profile = report.profile;
+  profile.name += " on " + (options.data.empty() ? "generated data" : options.data);
   profile.machine = reprise::machine(report.device);
   profile.machine.commit = commit();
   if (profile.steps > 0) profile.ceilings = reprise::measure_ceilings(report.device);
@@ -100,7 +117,7 @@ void write_json(Report report, const RunOptions& options) {
   if (options.json.empty()) return;
   complete_config(report, options);
   replace_file(options.json,
-               results_of(report, completed_profile(report), peak_resident_megabytes()));
+               results_of(report, completed_profile(report, options), peak_resident_megabytes()));
 }
 
 void finish(Report report, const RunOptions& options) {
@@ -108,12 +125,10 @@ void finish(Report report, const RunOptions& options) {
   complete_config(report, options);
   // Before the ceilings are measured, which takes memory.
   const double peak_megabytes = peak_resident_megabytes();
-  const Profile profile = completed_profile(report);
-  if (profile.steps > 0) fmt::print("\n{}{}\n", profile.table(kRowsShown), how_it_ran(report));
-  if (const double bytes = exchanged_bytes_a_step(profile); bytes > 0) {
-    fmt::print("Each rank exchanges {:.0f} bytes in a step.\n", bytes);
+  const Profile profile = completed_profile(report, options);
+  if (profile.warmup_steps > 0) {
+    fmt::print("\n{}", options.profile.empty() ? in_brief(profile) : in_full(report, profile));
   }
-  if (profile.warmup_steps > 0) fmt::print("\n{}", to_string(reprise::diagnose(profile)));
   if (!options.json.empty())
     replace_file(options.json, results_of(report, profile, peak_megabytes));
   if (!options.profile.empty()) reprise::save_profile(profile, options.profile);

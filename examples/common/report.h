@@ -39,8 +39,9 @@ std::string percent(double share);
 /// Writes the file that --json asks for, and prints nothing.
 void write_json(Report report, const RunOptions& options);
 
-/// Prints the profile and its diagnosis, and writes the files that --json and --profile ask for.
-/// The config gets "generated_data", true without --data, unless the example has set it.
+/// Prints the verdict or, with --profile, the tables and the whole diagnosis. It writes the files
+/// that --json and --profile ask for. The config gets "generated_data", true without --data, unless
+/// the example has set it.
 void finish(Report report, const RunOptions& options);
 
 }  // namespace examples

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <random>
@@ -132,6 +133,18 @@ void TrainingRun::check_same_run(const RunRecord& before) {
         "{} {}: it belongs to another run than {}. Name this run's folder, or a new one.", flag,
         folder.string(), file_.string()));
   }
+}
+
+ProgressBar TrainingRun::epoch_bar(std::int64_t batches) const {
+  // In floating point, since --epochs may be huge where --max-steps is to end the run.
+  constexpr double kEndless = 1e15;
+  const double by_epochs =
+      static_cast<double>(options_.epochs - progress_.epochs) * static_cast<double>(batches);
+  auto left = static_cast<std::int64_t>(std::min(by_epochs, kEndless));
+  if (options_.max_steps > 0)
+    left = std::min(left, options_.max_steps - steps() + steps_in_epoch());
+  const std::int64_t own = std::min(left, batches);
+  return {fmt::format("epoch {}/{}, step", epoch(), options_.epochs), own, left - own};
 }
 
 void TrainingRun::add_step(double loss, double weight) {

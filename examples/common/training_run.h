@@ -15,6 +15,7 @@
 
 #include "common/fingerprint.h"
 #include "common/output_files.h"
+#include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/run_options.h"
 #include "common/run_record.h"
@@ -72,6 +73,9 @@ class TrainingRun {
   /// Whether --epochs and --max-steps allow more training.
   bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
   bool is_out_of_steps() const { return options_.max_steps > 0 && steps() >= options_.max_steps; }
+
+  /// A bar for the steps of this epoch, whose time left is that of the whole run.
+  ProgressBar epoch_bar(std::int64_t batches) const;
 
   /// Calls `step` on each batch that is left of the epoch.
   template <class Batches, class Step>

@@ -62,7 +62,7 @@ Validation train(const Experiment& experiment, const Windows& windows, Report& r
             [&](const auto& file) { experiment.save(file); });
   const auto train_epoch = [&] {
     optimizer.set_lr(options.rate_in(run.epoch()));
-    ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());
+    ProgressBar bar = run.epoch_bar(loader.size());
     run.run_epoch(loader, [&](const Batch& batch) {
       run.add_step(step(batch).item());
       bar.update(run.steps_in_epoch(), [&] { return fmt::format("loss {:.4f}", run.last_loss()); });

@@ -30,7 +30,11 @@ void train_stage(Experiment& experiment, const std::function<Tensor(const data::
       const double loss = step(batch).item();
       experiment.run.add_step(loss);
       stage.largest_batch = std::max(stage.largest_batch, batch.labels.numel());
-      bar.update(++stage.steps, [&] { return fmt::format("loss {:.4f}", loss); });
+      bar.update(++stage.steps, [&] {
+        const std::int64_t batches = experiment.images.train.size();
+        return fmt::format("epoch {}/{}  loss {:.4f}", (stage.steps - 1) / batches + 1,
+                           (steps - 1) / batches + 1, loss);
+      });
       const Profiler::Pause pause;
       if (after_step) after_step(stage.steps);
       if (stage.steps == steps) break;

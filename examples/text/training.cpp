@@ -60,7 +60,7 @@ void train(Classifier& classifier, const Corpus& corpus, const Corpus& test, con
       [&](const auto& file) { classifier.save(file); });
 
   const auto train_epoch = [&] {
-    ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());
+    ProgressBar bar = run.epoch_bar(loader.size());
     speed.begin_epoch();
     run.run_epoch(loader, [&](const CountedBatch& batch) {
       speed.begin_step(step.stats());

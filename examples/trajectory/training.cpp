@@ -38,7 +38,7 @@ void train(Model& model, const Scenes& files, const CachedScenes& scenes, const 
         },
         {.enabled = !options.run.eager, .max_plans = kMostPlans});
     const auto train_epoch = [&] {
-      ProgressBar bar(fmt::format("epoch {}, step", run.epoch()), loader.size());
+      ProgressBar bar = run.epoch_bar(loader.size());
       run.run_epoch(loader, [&](const Batch& batch) {
         const double count = group.all_reduce(static_cast<double>(batch.size()));
         if (count == 0) return;

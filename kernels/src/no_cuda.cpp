@@ -55,6 +55,7 @@ double probe_arithmetic(const kernels::CudaStream&, float*, std::int64_t, int) {
 void probe_memory(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }
 std::vector<DroppedCandidate> dropped_candidates() { return {}; }
 std::int64_t ban_count() { return 0; }
+std::optional<GpuStatus> read_gpu_status(int) { return std::nullopt; }
 void push_range(const char*) {}
 void pop_range() {}
 std::vector<std::pair<std::string, std::string>> versions() { return {}; }

@@ -7,6 +7,11 @@
 
 namespace reprise::test {
 
+Flags with_tables() {
+  static const TemporaryFolder folder;
+  return {"--profile", folder / "profile.json"};
+}
+
 ExampleRun run_example(Program program, const Flags& flags) {
   const TemporaryFolder folder;
   const std::filesystem::path json = folder / "results.json";

@@ -21,6 +21,9 @@ struct ExampleRun {
 /// On the test's device and in float32, as the CPU's losses are, unless the flags say otherwise.
 ExampleRun run_example(Program program, const Flags& flags);
 
+/// Makes a run end with the tables of its profile.
+Flags with_tables();
+
 inline Flags operator+(Flags flags, const Flags& more) {
   flags.insert(flags.end(), more.begin(), more.end());
   return flags;

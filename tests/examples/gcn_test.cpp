@@ -1,6 +1,9 @@
 // The gcn program, as its users run it.
 #include <locale>
 
+#include <sstream>
+
+#include "common/progress_bar.h"
 #include "common/run_options.h"
 #include "examples/example_run.h"
 #include "gcn/support/program.h"
@@ -19,8 +22,23 @@ ExampleRun small_gcn(const Flags& flags = {}) {
   return run;
 }
 
+TEST(Gcn, EndsWithItsResultAndAVerdictThatFitATerminal) {
+  const std::string output = small_gcn().output;
+  std::istringstream ending(output.substr(output.rfind("\naccuracy: ") + 1));
+  int lines = 0;
+  for (std::string line; std::getline(ending, line); ++lines) EXPECT_LE(line.size(), 80U) << line;
+  EXPECT_GE(lines, 4);
+  EXPECT_FALSE(contains(output, {"us/step"}));
+}
+
+TEST(ProgressBar, TellsTheTimeLeftOfAllEpochs) {
+  const examples::ProgressBar bar("epoch 2/9, step", 100, 700);
+  EXPECT_EQ(bar.line(10, 10, 0), "[#...........] epoch 2/9, step 10/100");
+  EXPECT_EQ(bar.line(10, 50, 200), "[######......] epoch 2/9, step 50/100  1:02:30 left");
+}
+
 TEST(Gcn, SaysWhatItRanOnAndWhereTheTimeWent) {
-  const ExampleRun run = small_gcn();
+  const ExampleRun run = small_gcn(with_tables());
   EXPECT_TRUE(contains(run.output, {banner(test_device()), "a generated citation graph",
                                     "accuracy: ", "spmm", "replays a plan", "Larger batch"}));
   EXPECT_EQ(run.errors, "");

@@ -19,7 +19,7 @@ ExampleRun small_gin(const Flags& flags) {
 }
 
 TEST(Gin, ReplaysWithTheCpusLosses) {
-  const ExampleRun here = small_gin({});
+  const ExampleRun here = small_gin(with_tables());
   const ExampleRun cpu = small_gin({"--device", "cpu", "--eager"});
   EXPECT_TRUE(contains(here.output, {"generated molecules", "replays a plan"}));
   EXPECT_NEAR(here.metric("first_loss"), cpu.metric("first_loss"), 1e-4);

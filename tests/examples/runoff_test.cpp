@@ -103,7 +103,7 @@ TEST_F(Runoff, WritesScoresPredictionsHydrographsAndWeights) {
   const ExampleRun result = succeed(
       {{"validate_every", "2"}, {"metrics", "[nse, RMSE, FHV]"}, {"experiment_name", "trial"}});
   EXPECT_TRUE(contains(result.output, {banner(test_device()), "42 windows in 2 basins", "FHV",
-                                       "validation median NSE", "loader wait"}));
+                                       "validation median NSE", "ms a step"}));
   EXPECT_EQ(result.json["timing"]["replayed_steps"], 3);  // The short batches too.
   const fs::path output = result.json["config"]["output"].get<std::string>();
   EXPECT_TRUE(contains(output.string(), {"runs/trial_"}));

@@ -53,7 +53,8 @@ TEST_F(SparseCnn, TheModelsHavePruneFlsSizesAndNames) {
 }
 
 TEST_F(SparseCnn, LearnsAlikeSparseOrMasked) {
-  const ExampleRun sparse = small_run({"--epochs", "3", "--density", "0.2", "--form", "sparse"});
+  const ExampleRun sparse =
+      small_run(with_tables() + Flags{"--epochs", "3", "--density", "0.2", "--form", "sparse"});
   const ExampleRun masked = small_run({"--epochs", "3", "--density", "0.2", "--form", "masked"});
   EXPECT_GT(sparse.metric("accuracy_after"), 0.9);
   EXPECT_EQ(sparse.metric("just_pruned_accuracy"), masked.metric("just_pruned_accuracy"));

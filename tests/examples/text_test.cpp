@@ -41,7 +41,7 @@ std::string rows(const std::vector<std::string>& labels, int repeats = 8) {
 }
 
 TEST(Text, LearnsWithTheCpusLossesAndSaysHowFast) {
-  const ExampleRun here = succeed(tiny() + Flags{"--rows", "80"});
+  const ExampleRun here = succeed(tiny() + with_tables() + Flags{"--rows", "80"});
   EXPECT_TRUE(
       contains(here.output, {banner(test_device()), "generated texts", "steps/s", "tokens/s",
                              "warm-up", "test accuracy", "sports", "replays a plan"}));

@@ -69,7 +69,8 @@ Finding bound_of(const Profile& profile, const Ceilings& ceilings, const TimeBud
   if (efficiency >= kBoundShare) return bound;
 
   bound.cause = Cause::below_ceiling;
-  bound.verdict = "bound by neither arithmetic nor memory, " + share;
+  bound.verdict = fmt::format("bound by neither arithmetic nor memory, at {:.0f} % of the ceiling",
+                              100 * efficiency);
   bound.remedy = fmt::format(
       "The most time is lost in {}, at {:.0f} % of its ceiling and {:.3g} us a call. Calls of a "
       "few us gain from larger tensors; longer ones need a better kernel or less scattered data.",
@@ -119,7 +120,7 @@ std::string judge_larger_batch(const Profile& profile, const Ceilings& ceilings,
 /// The text under a label, in lines that a terminal need not break.
 std::string paragraph(std::string_view label, std::string_view text) {
   constexpr std::size_t kIndent = 14;
-  constexpr std::size_t kWidth = 100 - kIndent;
+  constexpr std::size_t kWidth = 80 - kIndent;
   std::string lines;
   for (; !text.empty(); label = "") {
     std::size_t end = text.size() <= kWidth ? text.size() : text.rfind(' ', kWidth);
@@ -139,12 +140,18 @@ std::string describe(std::string_view label, const Finding& finding) {
          paragraph("  gain", fmt::format("at most {:.3g} times as fast", *finding.max_speedup));
 }
 
+const char* label_of(const Finding& bound) {
+  if (bound.cause == Cause::unmeasured) return "Unknown";
+  return bound.cause == Cause::below_ceiling ? "Below peak" : "Healthy";
+}
+
 }  // namespace
 
 Diagnosis diagnose(const Profile& profile) {
-  Diagnosis diagnosis{.problems = detail::setup_problems(profile)};
-  std::ranges::move(detail::interference_problems(profile.interference),
-                    std::back_inserter(diagnosis.problems));
+  Diagnosis diagnosis{.problems = detail::learning_problems(profile)};
+  const auto found = std::back_inserter(diagnosis.problems);
+  std::ranges::move(detail::setup_problems(profile), found);
+  std::ranges::move(detail::interference_problems(profile.interference), found);
   const auto has_computed = [](const OpProfile& op) {
     return op.seconds > 0 && !detail::is_collective(op);
   };
@@ -158,7 +165,7 @@ Diagnosis diagnose(const Profile& profile) {
     return diagnosis;
   }
   const TimeBudget budget(profile);
-  std::ranges::move(detail::loop_problems(profile, budget), std::back_inserter(diagnosis.problems));
+  std::ranges::move(detail::loop_problems(profile, budget), found);
   if (!profile.ceilings) {
     diagnosis.bound = {Cause::unmeasured, "what bounds the kernels is not known",
                        "The profile has no ceilings.",
@@ -189,6 +196,11 @@ std::string to_string(Cause cause) {
     case Cause::stolen_time: return "stolen_time";
     case Cause::throttled: return "throttled";
     case Cause::swapping: return "swapping";
+    case Cause::shared_gpu: return "shared_gpu";
+    case Cause::gpu_throttled: return "gpu_throttled";
+    case Cause::slow_kernel: return "slow_kernel";
+    case Cause::huge_loss: return "huge_loss";
+    case Cause::emptied_layer: return "emptied_layer";
     case Cause::compute_bound: return "compute_bound";
     case Cause::memory_bound: return "memory_bound";
     case Cause::below_ceiling: return "below_ceiling";
@@ -197,14 +209,21 @@ std::string to_string(Cause cause) {
   return "unmeasured";
 }
 
+std::string Diagnosis::brief() const {
+  if (problems.empty()) return paragraph(label_of(bound), bound.verdict);
+  std::string text = describe("Problem", problems[0]);
+  for (std::size_t i = 1; i < problems.size(); ++i)
+    text += paragraph("Problem", problems[i].verdict);
+  return text;
+}
+
 std::string to_string(const Diagnosis& diagnosis) {
   std::string text;
   for (const Finding& problem : diagnosis.problems) text += describe("Problem", problem);
   if (diagnosis.bound.cause == Cause::unmeasured)
-    return text + describe("Unknown", diagnosis.bound);
+    return text + describe(label_of(diagnosis.bound), diagnosis.bound);
   // While there is a problem to fix, the kernels get one line.
-  const char* label = diagnosis.bound.cause == Cause::below_ceiling ? "Below peak" : "Healthy";
-  text += diagnosis.problems.empty() ? describe(label, diagnosis.bound)
+  text += diagnosis.problems.empty() ? describe(label_of(diagnosis.bound), diagnosis.bound)
                                      : paragraph("Kernels", diagnosis.bound.verdict);
   return text + paragraph("Larger batch", diagnosis.larger_batch);
 }

@@ -1,22 +1,53 @@
 // Threshold rules that find what else held a run back: other processes, a hypervisor, a container's
-// quota, or swapping.
+// quota, swapping, or a GPU's throttling.
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include "explain/problems.h"
 
 namespace reprise::detail {
+
+namespace {
+
+std::vector<Finding> gpu_problems(const Interference& seen) {
+  // A data-centre GPU under full load gives up some of its boost to the power cap by design.
+  constexpr double kLostClock = 0.25;
+  std::vector<Finding> findings;
+  if (seen.gpu_other_processes > 0) {
+    findings.push_back(
+        {Cause::shared_gpu, "other processes use this run's GPU",
+         fmt::format("NVML lists {} beside this one. Whenever they compute, its kernels wait.",
+                     seen.gpu_other_processes),
+         "Find them with nvidia-smi. Stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."});
+  }
+  if (const double lost = seen.gpu_clock_lost_to_power + seen.gpu_clock_lost_to_heat;
+      lost >= kLostClock) {
+    const bool is_hot = seen.gpu_clock_lost_to_heat > seen.gpu_clock_lost_to_power;
+    findings.push_back(
+        {Cause::gpu_throttled,
+         is_hot ? "heat slows the GPU's clock" : "the power limit slows the GPU's clock",
+         fmt::format("It ran {:.0f} % below its highest rate.", 100 * lost),
+         is_hot ? "Check its fans and airflow: nvidia-smi -q -d TEMPERATURE shows the limits."
+                : "See its limit with nvidia-smi -q -d POWER, and raise that if the supply allows.",
+         1 / std::max(1 - lost, 0.01)});
+  }
+  return findings;
+}
+
+}  // namespace
 
 std::vector<Finding> interference_problems(const Interference& seen) {
   constexpr double kLeastSeconds = 0.2;  // Linux counts a core's time in ticks of 10 ms.
   constexpr double kLostShare = 0.1;
   constexpr double kLeastOtherCores = 0.3;  // A process's own surplus threads make it wait too.
   constexpr double kFaultsASecond = 100;
-  if (seen.seconds < kLeastSeconds) return {};
   const auto share_beside = [](double lost, double used) {
     return lost > 0 ? lost / (lost + used) : 0;
   };
 
-  std::vector<Finding> findings;
+  std::vector<Finding> findings = gpu_problems(seen);
+  if (seen.seconds < kLeastSeconds) return findings;
   const double waiting = share_beside(seen.waiting_seconds, seen.running_seconds);
   if (const double cores = seen.others_seconds / seen.seconds;
       waiting >= kLostShare && cores >= kLeastOtherCores) {

@@ -36,6 +36,7 @@ void fields(Is<OpProfile> auto& op, auto& field) {
   field("calls", op.calls)("timed_calls", op.timed_calls)("ms", Ms(op.seconds));
   field("flops", op.flops)("bytes", op.bytes);
   field("warmup_calls", op.warmup_calls)("warmup_ms", Ms(op.warmup_seconds));
+  if (field.has("shapes")) field("shapes", op.shapes)("longest_ms", Ms(op.longest_seconds));
 }
 
 void fields(Is<ModuleProfile> auto& row, auto& field) {
@@ -61,6 +62,9 @@ void fields(Is<Interference> auto& seen, auto& field) {
   field("busy_ms", Ms(seen.busy_seconds))("others_ms", Ms(seen.others_seconds));
   field("stolen_ms", Ms(seen.stolen_seconds));
   field("major_faults", seen.major_faults)("swapped_bytes", seen.swapped_bytes);
+  field("gpu_other_processes", seen.gpu_other_processes);
+  field("gpu_clock_lost_to_power", seen.gpu_clock_lost_to_power);
+  field("gpu_clock_lost_to_heat", seen.gpu_clock_lost_to_heat);
 }
 
 void fields(Is<SparseLayerProfile> auto& layer, auto& field) {
@@ -244,6 +248,14 @@ class Reader {
     return *this;
   }
 
+  Reader& operator()(const char* key, std::vector<std::string>& names) {
+    for (const Json& name : list(key)) {
+      require(name.is_string(), key, "a list of names");
+      names.push_back(name.get<std::string>());
+    }
+    return *this;
+  }
+
   void read(const char* key, auto& row) const {
     Reader inner(at(key), fmt::format("{}: \"{}\"", place_, key));
     fields(row, inner);
@@ -287,6 +299,7 @@ std::string to_json(const Profile& profile) {
   file("stalls", write_all(profile.stalls))("loader", write(profile.loader));
   file("interference", write(profile.interference));
   file("sparse_layers", write_all(profile.sparse_layers));
+  file("emptied_layers", profile.emptied_layers)("name", profile.name);
   if (!profile.dropped_kernels.empty()) file("dropped_kernels", write_all(profile.dropped_kernels));
   file("step_samples", write_all(profile.step_samples))("curves", write_all(profile.curves));
   if (!profile.timeline.empty()) file.object["traceEvents"] = write_trace(profile.timeline);
@@ -302,7 +315,7 @@ Profile detail::profile_from_json(std::string_view text, const std::string& path
         "--profile.",
         path);
   }
-  const Reader file(json, path);
+  Reader file(json, path);
   file.require(json["format_version"] == kFormatVersion, "format_version",
                fmt::format("{}, which this release reads", kFormatVersion));
   Profile profile;
@@ -310,6 +323,7 @@ Profile detail::profile_from_json(std::string_view text, const std::string& path
   file.read("environment", profile.machine);
   file.read("loader", profile.loader);
   if (file.has("interference")) file.read("interference", profile.interference);
+  if (file.has("name")) file("name", profile.name)("emptied_layers", profile.emptied_layers);
   file.read_all("ops", profile.ops);
   file.read_all("stalls", profile.stalls);
   file.read_all("sparse_layers", profile.sparse_layers);

@@ -25,6 +25,7 @@ constexpr double kTraceShare = 0.2;
 constexpr double kProductShare = 0.25;
 constexpr double kHostShare = 0.3;
 constexpr double kCommunicationShare = 0.2;
+constexpr double kSlowKernelShare = 0.3;
 constexpr double kSparseLossShare = 0.01;
 
 /// Fewer misses may be just a few plans being recorded.
@@ -261,6 +262,42 @@ class Rules {
                    budget_.speedup_without(seconds)};
   }
 
+  MaybeFinding slow_kernel() const {
+    constexpr double kLeastCallSeconds = 20e-6;  // A shorter call is mostly its start and its end.
+    constexpr double kFarBelow = 0.2;
+    if (!profile_.ceilings) return {};
+    const OpProfile* worst = nullptr;
+    double seconds = 0, lost = 0, most_lost = 0, worst_share = 0;
+    for (const OpProfile& op : profile_.ops) {
+      if (is_collective(op) || op.timed_calls < 2 || op.longest_seconds == 0) continue;
+      // Without its longest call, so that one stall does not make a kernel slow.
+      const auto calls = static_cast<double>(op.calls), timed = static_cast<double>(op.timed_calls);
+      const double usual = (op.seconds / calls * timed - op.longest_seconds) / (timed - 1) * calls;
+      const double least =
+          Roof(op, *profile_.ceilings).seconds + calls * profile_.ceilings->launch_seconds;
+      if (usual < kLeastCallSeconds * calls || least >= kFarBelow * usual) continue;
+      seconds += usual;
+      lost += usual - least;
+      if (usual - least <= most_lost) continue;
+      worst = &op;
+      most_lost = usual - least;
+      worst_share = least / usual;
+    }
+    if (worst == nullptr || budget_.share(seconds) < kSlowKernelShare) return {};
+    const auto optional = [](const char* word, const std::string& text) {
+      return text.empty() ? text : word + printable(text);
+    };
+    return Finding{
+        Cause::slow_kernel, fmt::format("{} runs far below the machine's ceiling", name_of(*worst)),
+        fmt::format("Its kernel {}{} reaches {:.2g} % of it{}. Kernels below a fifth of theirs "
+                    "take {:.0f} % of the loop.",
+                    printable(worst->kernel), optional(" in ", worst->module), 100 * worst_share,
+                    optional(", on ", worst->shapes), 100 * budget_.share(seconds)),
+        "Try a larger batch, sizes that are multiples of 16, or contiguous operands. If it stays "
+        "slow, report it with these shapes.",
+        budget_.speedup_without(std::min(lost, budget_.working))};
+  }
+
   MaybeFinding communication() const {
     const double seconds = std::min(budget_.working, seconds_in(is_collective));
     if (budget_.share(seconds) < kCommunicationShare) return {};
@@ -371,10 +408,14 @@ std::vector<Finding> loop_problems(const Profile& profile, const TimeBudget& bud
   const MaybeFinding misses = rules.plan_misses();
   const MaybeFinding reads = rules.host_reads();
   const bool reads_are_the_host_code = reads && is_on_cpu(profile.machine);
-  std::vector<Finding> findings =
-      those_found({rules.sparse_too_dense(), rules.starving_loader(), rules.communication(),
-                   misses ? misses : rules.launch_bound(), reads, rules.float32_products(),
-                   reads_are_the_host_code ? std::nullopt : rules.host_code()});
+  // A fault of the set-up or of the machine slows every kernel, and so does a needless sparse form.
+  const MaybeFinding too_dense = rules.sparse_too_dense();
+  const bool kernels_are_excused = too_dense || !setup_problems(profile).empty() ||
+                                   !interference_problems(profile.interference).empty();
+  std::vector<Finding> findings = those_found(
+      {too_dense, kernels_are_excused ? std::nullopt : rules.slow_kernel(), rules.starving_loader(),
+       rules.communication(), misses ? misses : rules.launch_bound(), reads,
+       rules.float32_products(), reads_are_the_host_code ? std::nullopt : rules.host_code()});
   std::ranges::stable_sort(findings, std::greater<>(), &Finding::max_speedup);
   return findings;
 }

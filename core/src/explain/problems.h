@@ -8,6 +8,8 @@
 
 namespace reprise::detail {
 
+/// Why the model cannot learn as it stands.
+std::vector<Finding> learning_problems(const Profile& profile);
 /// Faults of the device, the build and the settings, which no timing is needed to see.
 std::vector<Finding> setup_problems(const Profile& profile);
 /// What held the process back from outside.

@@ -129,6 +129,8 @@ std::vector<OpProfile> Profile::by_op() const {
     row.seconds += op.seconds;
     row.flops += op.flops;
     row.bytes += op.bytes;
+    row.longest_seconds = std::max(row.longest_seconds, op.longest_seconds);
+    if (row.shapes.empty()) row.shapes = op.shapes;
     row.warmup_calls += op.warmup_calls;
     row.warmup_seconds += op.warmup_seconds;
   }

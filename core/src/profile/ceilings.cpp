@@ -62,14 +62,13 @@ double product_rate(Device device, double float32_rate) {
 }
 
 Ceilings measure(Device device) {
-  constexpr std::int64_t kCachedBytesPerThread = 256 << 10;
+  // More than a core's own cache holds, since an operand is seldom still there.
+  constexpr std::int64_t kCpuCachedBytes = 4 << 20;
   constexpr std::int64_t kOneBlockBytes = 4 << 10;
   const ProbeBuffer large = detail::beyond_caches(device);
   // On a GPU `cached` is a sixteenth of `large`: 8 MB, which also has enough floats to fill the GPU
   // with threads.
-  const auto threads = static_cast<std::int64_t>(std::bit_floor<unsigned>(num_threads()));
-  const ProbeBuffer cached(device,
-                           device.is_cpu() ? kCachedBytesPerThread * threads : large.bytes() / 16);
+  const ProbeBuffer cached(device, device.is_cpu() ? kCpuCachedBytes : large.bytes() / 16);
   const ProbeBuffer tiny(device, kOneBlockBytes);
   const auto launch_one = [&](int) {
     if (device.is_cuda()) tiny.compute(0);

@@ -3,12 +3,14 @@
 #include "profile/collector.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "profile/range.h"
 #include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/detail/statistics.h"
 #include "reprise/core/memory.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/probes.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail {
@@ -18,7 +20,7 @@ constexpr std::size_t kMaxIntervals = 512;
 constexpr std::int64_t kReplaysPerSample = 16;
 constexpr std::size_t kMaxStalls = 64;
 constexpr std::size_t kMaxCurves = 64;
-constexpr std::size_t kMaxPackedCells = 4096;
+constexpr std::size_t kMaxPrunedCells = 4096;
 
 const char* category_of(const LaunchSite& site) { return site.backward ? "backward" : "forward"; }
 
@@ -39,7 +41,36 @@ void add_to(Stall& total, const Stall& more) {
            .bytes = total.bytes + more.bytes};
 }
 
+/// Such as "y [8, 16], x [8, 4]".
+class ShapeList final : public OperandVisitor {
+ public:
+  void on_view(FieldName name, kernels::View& view, Access /*access*/) override {
+    constexpr int kMostShown = 4;
+    if (!view.defined() || shown_++ >= kMostShown) return;
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name.text(), view.shape);
+  }
+
+  std::string text;
+
+ private:
+  int shown_ = 0;
+};
+
 }  // namespace
+
+void Collector::Tally::add_time(double seconds) {
+  timed_seconds += seconds;
+  ++timed_calls;
+  longest_seconds = std::max(longest_seconds, seconds);
+}
+
+void Collector::Tally::note_shapes(const LaunchInfo& info, const AnyKernel& kernel) {
+  if (info.cost.flops + info.cost.bytes <= largest_cost) return;
+  largest_cost = info.cost.flops + info.cost.bytes;
+  ShapeList list;
+  const_cast<AnyKernel&>(kernel).visit(list);  // The list only reads.
+  shapes = std::move(list.text);
+}
 
 Collector::Tally& Collector::Tally::operator+=(const Tally& other) {
   calls += other.calls;
@@ -47,6 +78,11 @@ Collector::Tally& Collector::Tally::operator+=(const Tally& other) {
   timed_seconds += other.timed_seconds;
   flops += other.flops;
   bytes += other.bytes;
+  longest_seconds = std::max(longest_seconds, other.longest_seconds);
+  if (other.largest_cost > largest_cost) {
+    largest_cost = other.largest_cost;
+    shapes = other.shapes;
+  }
   return *this;
 }
 
@@ -83,12 +119,12 @@ void Collector::add_span(const Span& span) noexcept {
 
 void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CpuStream& stream) {
   Tally& tally = add_call(info, Device::cpu());
+  tally.note_shapes(info, kernel);
   const Range range(info.site.op);
   const double start = now();
   kernel.run_on(stream);
   const double seconds = now() - start;
-  tally.timed_seconds += seconds;
-  ++tally.timed_calls;
+  tally.add_time(seconds);
   add_span({category_of(info.site), info.site.op, info.site.module, start, seconds});
 }
 
@@ -107,6 +143,7 @@ void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::C
   }
   Interval& interval = intervals_[open_intervals_];
   interval.tally = &add_call(info, Device::cuda(stream.device));
+  interval.tally->note_shapes(info, kernel);
   interval.site = info.site;
   const Range range(info.site.op);
   interval.start.record();
@@ -124,8 +161,7 @@ bool Collector::samples_this_step() const {
 void Collector::read_intervals() {
   for (const Interval& interval : std::span(intervals_).first(std::exchange(open_intervals_, 0))) {
     const double seconds = interval.stop.seconds_since(interval.start);
-    interval.tally->timed_seconds += seconds;
-    ++interval.tally->timed_calls;
+    interval.tally->add_time(seconds);
     if (timeline_is_full_ || !anchor_) continue;
     add_span({category_of(interval.site), interval.site.op, interval.site.module,
               anchor_->time + interval.start.seconds_since(anchor_->event), seconds,
@@ -133,9 +169,24 @@ void Collector::read_intervals() {
   }
 }
 
+void Collector::sample_gpu(int device) {
+  constexpr double kSecondsBetween = 0.25;
+  if (now() < next_gpu_sample_) return;
+  next_gpu_sample_ = now() + kSecondsBetween;
+  const std::optional<cuda::GpuStatus> status = cuda::read_gpu_status(device);
+  if (!status) return;
+  ++gpu_samples_;
+  Interference& sums = totals_.interference;
+  // By count, since a container sees other process ids than NVML does.
+  sums.gpu_other_processes = std::max(sums.gpu_other_processes, status->processes - 1);
+  sums.gpu_clock_lost_to_power += status->clock_lost_to_power;
+  sums.gpu_clock_lost_to_heat += status->clock_lost_to_heat;
+}
+
 void Collector::watch(const std::shared_ptr<Cell>& cell) {
-  if (cell == nullptr || !is_packed(*cell) || packed_cells_.size() >= kMaxPackedCells) return;
-  packed_cells_[cell.get()] = cell;
+  if (cell == nullptr || form_of(*cell) == nullptr || pruned_cells_.size() >= kMaxPrunedCells)
+    return;
+  pruned_cells_[cell.get()] = cell;
 }
 
 void Collector::begin_step() {
@@ -154,6 +205,7 @@ void Collector::end_step() noexcept {
     if (const std::optional<int> gpu = std::exchange(busy_gpu_, std::nullopt)) {
       cuda::Event last(*gpu);
       last.record();
+      sample_gpu(*gpu);  // While it still works.
       last.seconds_since(last);
     }
   } catch (const Error&) {
@@ -263,7 +315,9 @@ std::vector<OpProfile> Collector::ops(bool has_steps) const {
                  .flops = row.steady.flops,
                  .bytes = row.steady.bytes,
                  .warmup_calls = row.warmup.calls,
-                 .warmup_seconds = row.warmup.seconds()};
+                 .warmup_seconds = row.warmup.seconds(),
+                 .longest_seconds = row.steady.longest_seconds,
+                 .shapes = row.steady.shapes};
   }
   return costliest_first(ops, &OpProfile::seconds);
 }
@@ -278,7 +332,7 @@ std::vector<Stall> Collector::stalls(bool has_steps) const {
 
 std::vector<SparseLayerProfile> Collector::sparse_layers() const {
   std::vector<SparseLayerProfile> layers;
-  for (const auto& entry : packed_cells_) {
+  for (const auto& entry : pruned_cells_) {
     const std::shared_ptr<Cell> cell = entry.second.lock();
     if (cell == nullptr || !is_packed(*cell) || !cell->value.device().is_cpu()) continue;
     const std::optional<ConvGeometry> geometry = cell->use->seen().geometry;
@@ -290,7 +344,20 @@ std::vector<SparseLayerProfile> Collector::sparse_layers() const {
   return layers;
 }
 
+std::vector<std::string> Collector::emptied_layers() const {
+  std::vector<std::string> names;
+  for (const auto& entry : pruned_cells_) {
+    const std::shared_ptr<Cell> cell = entry.second.lock();
+    if (cell == nullptr || form_of(*cell) == nullptr || !form_of(*cell)->is_empty()) continue;
+    names.emplace_back(*cell->module == '\0' ? "an unnamed layer" : cell->module.load());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 Interference Collector::interference() const {
+  const Interference& gpu = totals_.interference;
+  const auto samples = static_cast<double>(std::max<std::int64_t>(gpu_samples_, 1));
   const system::Scheduling& first = first_scheduling_;
   const system::Scheduling last = system::read_scheduling();
   // A total can fall, as when the affinity mask changes.
@@ -301,7 +368,10 @@ Interference Collector::interference() const {
                      .others_seconds = growth(first.busy - first.own, last.busy - last.own),
                      .stolen_seconds = growth(first.stolen, last.stolen),
                      .major_faults = growth(first.major_faults, last.major_faults),
-                     .swapped_bytes = last.swapped_bytes};
+                     .swapped_bytes = last.swapped_bytes,
+                     .gpu_other_processes = gpu.gpu_other_processes,
+                     .gpu_clock_lost_to_power = gpu.gpu_clock_lost_to_power / samples,
+                     .gpu_clock_lost_to_heat = gpu.gpu_clock_lost_to_heat / samples};
   for (const auto& [id, thread] : last.threads) {
     const auto before =
         first.threads.contains(id) ? first.threads.at(id) : system::Scheduling::Thread{};
@@ -335,6 +405,8 @@ Profile Collector::profile() {
   profile.stalls = stalls(has_steps);
   profile.interference = interference();
   profile.sparse_layers = sparse_layers();
+  profile.emptied_layers = emptied_layers();
+  profile.name = program_invocation_short_name;
   for (const auto& [name, reason, times, is_banned] : cuda::dropped_candidates()) {
     profile.dropped_kernels.push_back({name, reason, times, is_banned});
   }

@@ -77,7 +77,12 @@ class Collector : public std::enable_shared_from_this<Collector> {
   struct Tally {
     std::int64_t calls = 0, timed_calls = 0;
     double timed_seconds = 0, flops = 0, bytes = 0;
+    double longest_seconds = 0;
+    std::int64_t largest_cost = -1;
+    std::string shapes;  ///< Of the launch with that cost.
 
+    void add_time(double seconds);
+    void note_shapes(const LaunchInfo& info, const AnyKernel& kernel);
     Tally& operator+=(const Tally& other);
     double seconds() const;
   };
@@ -113,10 +118,12 @@ class Collector : public std::enable_shared_from_this<Collector> {
   Tally& add_call(const LaunchInfo& info, Device device);
   void add_span(const Span& span) noexcept;
   void read_intervals();
+  void sample_gpu(int device);
 
   std::vector<OpProfile> ops(bool has_steps) const;
   std::vector<Stall> stalls(bool has_steps) const;
   std::vector<SparseLayerProfile> sparse_layers() const;
+  std::vector<std::string> emptied_layers() const;
   Interference interference() const;
   std::vector<TimelineSpan> timeline() const;
 
@@ -133,6 +140,8 @@ class Collector : public std::enable_shared_from_this<Collector> {
   std::size_t open_intervals_ = 0;
   std::optional<Anchor> anchor_;
   std::optional<int> busy_gpu_;
+  std::int64_t gpu_samples_ = 0;  // Their sums are in `totals_.interference`.
+  double next_gpu_sample_ = 0;
 
   int step_depth_ = 0;
   bool step_was_replayed_ = false;
@@ -144,7 +153,7 @@ class Collector : public std::enable_shared_from_this<Collector> {
   Thinned<StepSample> steps_;
   std::map<std::string, Thinned<std::pair<std::int64_t, double>>, std::less<>> curves_;
   std::map<std::tuple<bool, Stall::Kind, std::string>, Stall> stalls_;  // First: `is_warm`.
-  std::map<const Cell*, std::weak_ptr<Cell>> packed_cells_;
+  std::map<const Cell*, std::weak_ptr<Cell>> pruned_cells_;
   std::vector<Span> spans_;
   std::atomic<bool> timeline_is_full_ = false;
 

@@ -28,6 +28,7 @@ class Pruning final : public ParameterForm {
   const std::vector<std::int32_t>& kept() const { return kept_; }
   std::int64_t entries() const { return static_cast<std::int64_t>(kept_.size()); }
 
+  bool is_empty() const override { return kept_.empty() && shape().product() > 0; }
   Tensor packed(const Tensor& x) const override;
   Tensor expanded(const Tensor& x) const override;
   Tensor convolve(const char* op, const Tensor& images, const Tensor& values, const Tensor& bias,

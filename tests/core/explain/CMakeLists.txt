@@ -44,6 +44,15 @@ if(REPRISE_NVTX_INCLUDE_DIR)
     PASS_REGULAR_EXPRESSION "^[(]step[(]</script>[^(]*[(]matmul[)].*[(]matmul[)][)][)][(]step")
 endif()
 
+add_library(nvml_double SHARED cuda/nvml_double.cpp)
+set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
+reprise_set_flags(nvml_double)
+add_dependencies(explain_test_emulated nvml_double)
+add_test(NAME nvml.emulated COMMAND explain_test_emulated --gtest_filter=Nvml.*)
+set_tests_properties(nvml.emulated PROPERTIES LABELS emulated FAIL_REGULAR_EXPRESSION SKIPPED
+  ENVIRONMENT REPRISE_NVML_DOUBLE=$<TARGET_FILE:nvml_double>)
+
 set_target_properties(custom_kernel_emulated PROPERTIES EXCLUDE_FROM_ALL OFF)
 add_test(NAME custom_kernel.emulated COMMAND custom_kernel_emulated 1000)
 set_tests_properties(custom_kernel.emulated PROPERTIES LABELS emulated)

@@ -3,6 +3,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <sstream>
+
 #include "core/explain/recorded.h"
 #include "support/assertions.h"
 
@@ -82,6 +85,39 @@ Profile disturbed(Interference seen) {
   const TemporaryFolder folder;
   save_profile(profile, folder / "run.json");
   return load_profile(folder / "run.json");
+}
+
+TEST(Diagnosis, ASlowKernelIsNamedWithItsShapesButOneStallIsNoSlowKernel) {
+  Profile profile = kLargeProducts.profile();
+  profile.machine.has_tf32 = false;
+  OpProfile& op = profile.ops[0];
+  op.timed_calls = op.calls;
+  op.longest_seconds = kLargeProducts.kernel_seconds;
+  op.shapes = "c [7, 9]";
+  op.flops /= 10;
+  op.bytes /= 10;
+  const TemporaryFolder folder;
+  save_profile(profile, folder / "run.json");
+  const Finding slow = only_problem(load_profile(folder / "run.json"), Cause::slow_kernel);
+  EXPECT_TRUE(contains(slow.evidence, {"gemm/cublaslt", "7.1 %", "c [7, 9]"}));
+  op.longest_seconds = 0.9 * op.seconds;
+  EXPECT_TRUE(diagnose(profile).problems.empty());
+}
+
+TEST(Diagnosis, AGpusClockMayLoseALittleToItsPowerCap) {
+  EXPECT_TRUE(diagnose(disturbed({.gpu_clock_lost_to_power = 0.15})).problems.empty());
+  const Finding capped =
+      only_problem(disturbed({.gpu_clock_lost_to_power = 0.5}), Cause::gpu_throttled);
+  EXPECT_TRUE(contains(capped.verdict, {"power limit"}));
+}
+
+TEST(Diagnosis, TheBriefFormHasEveryVerdictInAFewShortLines) {
+  EXPECT_EQ(std::ranges::count(diagnose(recorded("healthy")).brief(), '\n'), 1);
+  const std::string brief =
+      diagnose(disturbed({.throttled_seconds = 3, .stolen_seconds = 4})).brief();
+  EXPECT_TRUE(contains(brief, {"the host gives", "remedy", "CPU quota"}));
+  std::istringstream lines(brief);
+  for (std::string line; std::getline(lines, line);) EXPECT_LE(line.size(), 80U) << line;
 }
 
 TEST(Diagnosis, OtherProcessesAreBlamedOnlyIfTheyRanAndTheRunWaited) {

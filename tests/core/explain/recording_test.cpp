@@ -1,4 +1,6 @@
 // What the profiler notes besides launches. As everywhere, no test depends on a time.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <chrono>
 #include <set>
@@ -214,6 +216,57 @@ TEST(Extension, GivesPointersAndStreamsOutsideCompiledSteps) {
   EXPECT_TRUE(throws([] { cuda_stream(Device::cpu()); }, {"cuda_stream", "CPU"}));
   auto step = compile([&] { device_pointer(x); });
   EXPECT_TRUE(throws([&] { step(); }, {"device_pointer", "compiled step"}));
+}
+
+bool finds(const Profile& profile, Cause cause) {
+  return std::ranges::count(diagnose(profile).problems, cause, &Finding::cause) == 1;
+}
+
+TEST(Recording, AnOpKeepsTheShapesOfItsLargestLaunch) {
+  const Profiler profiler;
+  for (const int rows : {3, 9, 5}) softmax(ones({rows, 7}, {.device = test_device()}));
+  const std::vector<OpProfile> ops = profiler.profile().ops;
+  const auto found = std::ranges::find(ops, "softmax", &OpProfile::op);
+  ASSERT_NE(found, ops.end());
+  EXPECT_TRUE(contains(found->shapes, {"x [9, 7"}));
+}
+
+TEST(Recording, UnscaledInputsGiveAHugeFirstLoss) {
+  for (const double scale : {1.0, 50'000.0}) {
+    const Network network;
+    const Tensor x = scale * randn({64, 4}, {test_device()});
+    const Tensor labels = randint(64, 0, 2, {test_device()});
+    const Profiler profiler;
+    Profiler::record("loss", cross_entropy(network.head(network.layers[0](x)), labels).item());
+    EXPECT_EQ(finds(profiler.profile(), Cause::huge_loss), scale > 1);
+  }
+}
+
+TEST(Recording, ALayerThatPruningHasEmptiedIsNamed) {
+  for (const double density : {0.5, 0.0}) {
+    Network network;
+    nn::Sgd sgd(network);
+    nn::prune(network.layers, density);
+    const Profiler profiler;
+    network.step(sgd, ones({2, 4}, {.device = test_device()}));
+    const Profile profile = profiler.profile();
+    EXPECT_EQ(finds(profile, Cause::emptied_layer), density == 0);
+    EXPECT_EQ(profile.emptied_layers, std::vector<std::string>(density == 0 ? 1 : 0, "layers.0"));
+  }
+}
+
+TEST(Nvml, OtherProcessesAndASlowedClockAreNamed) {
+  const char* const library = std::getenv("REPRISE_NVML_DOUBLE");
+  if (library == nullptr || test_device().is_cpu())
+    GTEST_SKIP() << "The test nvml.emulated runs it.";
+  ASSERT_NE(dlopen(library, RTLD_NOW), nullptr);
+  const Profiler profiler;
+  {
+    const Profiler::Step step;
+    exp(ones({4}, {.device = test_device()}));
+  }
+  EXPECT_TRUE(contains(to_string(diagnose(profiler.profile())),
+                       {"other processes use this run's GPU", "lists 2", "heat slows", "40 %"}));
 }
 
 }  // namespace

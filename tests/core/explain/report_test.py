@@ -84,6 +84,9 @@ class Report(unittest.TestCase):
         cls.page = Page()
         cls.page.feed(browser.stdout)
 
+    def test_is_named_for_the_program(self) -> None:
+        self.assertIn("Profile of write_report", self.page.text[""])
+
     def test_loads_nothing_and_logs_no_error(self) -> None:
         self.assertIn("default-src 'none'", self.source)
         self.assertEqual([line for line in self.log.splitlines() if "CONSOLE" in line], [])

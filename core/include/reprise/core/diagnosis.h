@@ -30,6 +30,11 @@ enum class Cause : std::uint8_t {
   stolen_time,
   throttled,
   swapping,
+  shared_gpu,
+  gpu_throttled,
+  slow_kernel,
+  huge_loss,
+  emptied_layer,
   // What bounds the kernels.
   compute_bound,
   memory_bound,
@@ -50,7 +55,7 @@ struct Finding {
 };
 
 struct Diagnosis {
-  /// Faults of the set-up and of the machine come first, and then the largest gain.
+  /// Faults of the model, the set-up and the machine come first, and then the largest gain.
   std::vector<Finding> problems;
   /// What limits the kernels themselves.
   Finding bound;
@@ -59,6 +64,8 @@ struct Diagnosis {
 
   /// The first problem, or else the bound.
   const Finding& verdict() const { return problems.empty() ? bound : problems.front(); }
+  /// A few lines of at most 80 columns: the first problem in full, and the other verdicts.
+  std::string brief() const;
 };
 
 /// Judges by the profile alone, so a saved one gives the same answer on any machine.

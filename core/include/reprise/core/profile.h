@@ -31,6 +31,8 @@ struct OpProfile {
   double bytes = 0;
   std::int64_t warmup_calls = 0;
   double warmup_seconds = 0;
+  double longest_seconds = 0;  ///< Of one timed call.
+  std::string shapes;          ///< Of the largest launch's first operands, by name.
 };
 
 struct ModuleProfile {
@@ -101,6 +103,10 @@ struct Interference {
 
   std::int64_t major_faults = 0;   ///< Pages that had to be read from a disk.
   std::int64_t swapped_bytes = 0;  ///< At the end.
+
+  // Of a GPU, from NVML, which is asked a few times a second.
+  int gpu_other_processes = 0;                                     ///< The most at once.
+  double gpu_clock_lost_to_power = 0, gpu_clock_lost_to_heat = 0;  ///< Mean shares of its highest.
 };
 
 struct StepSample {
@@ -140,6 +146,7 @@ struct Profile {
   LoaderProfile loader;
   Interference interference;
   std::vector<SparseLayerProfile> sparse_layers;
+  std::vector<std::string> emptied_layers;  ///< Those that ran, and of which pruning kept nothing.
   std::vector<DroppedKernel> dropped_kernels;  ///< By the whole process, warm-up included.
   /// The most that the process has held in tensors on the device, warm-up included.
   std::size_t peak_memory_bytes = 0;
@@ -155,6 +162,7 @@ struct Profile {
   std::optional<Ceilings> ceilings;
   /// The program's settings, for it to fill in. `reprise-doctor compare` lists those that differ.
   std::vector<std::pair<std::string, std::string>> config;
+  std::string name;  ///< The title of its report: at first, the program's name.
 
   /// `ops` added up over modules, costliest first.
   std::vector<OpProfile> by_op() const;

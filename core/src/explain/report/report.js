@@ -249,6 +249,7 @@ const settingsSection = (id, title, settings) => {
 };
 
 const { environment } = profile;
+if (profile.name) document.title = document.querySelector("h1").textContent = `Profile of ${profile.name}`;
 fill(main, {}, [
   note([environment.device, environment.device_name, environment.instruction_set,
     `${environment.threads} CPU threads`, environment.precision, `${environment.build_type} build`].join(" · ")),
@@ -259,7 +260,8 @@ fill(main, {}, [
     ["forward µs", (row) => (1e3 * row.forward_ms) / steps], ["backward µs", (row) => (1e3 * row.backward_ms) / steps],
     ...rateColumns((row) => row.forward_ms + row.backward_ms)]),
   tableSection("ops", "Ops", profile.ops.filter((op) => op.calls > 0), [
-    ["op", nameOf], ["module", (op) => op.module], ["kernel", (op) => op.kernel], ...rateColumns((op) => op.ms)]),
+    ["op", nameOf], ["module", (op) => op.module], ["kernel", (op) => op.kernel], ["shapes", (op) => op.shapes],
+    ...rateColumns((op) => op.ms)]),
   tableSection("stalls", "Reads, copies, synchronisations and plan misses", profile.stalls, [
     ["kind", (stall) => stall.kind], ["what", (stall) => stall.what], ["calls", (stall) => stall.calls],
     ["ms in all", (stall) => stall.ms], ["MB", (stall) => stall.bytes / 1e6]]),

@@ -31,13 +31,15 @@ double multiply_add(int rounds, std::atomic<float>& result) {
   return 2.0 * kChains * kLanes * rounds;
 }
 
-void increment(float* data, std::int64_t count) {
+/// Not in place: a line that has just been read is written almost for free, which few kernels gain
+/// from.
+void increment(float* to, const float* from, std::int64_t count) {
   constexpr std::int64_t kVectors = 4;
   const Vector one = hn::Set(kFloats, 1);
-  for (float* next = data; next < data + count; next += kVectors * kLanes) {
+  for (std::int64_t next = 0; next < count; next += kVectors * kLanes) {
     REPRISE_UNROLL
     for (std::int64_t i = 0; i < kVectors * kLanes; i += kLanes) {
-      hn::StoreU(hn::Add(hn::LoadU(kFloats, next + i), one), kFloats, next + i);
+      hn::StoreU(hn::Add(hn::LoadU(kFloats, from + next + i), one), kFloats, to + next + i);
     }
   }
 }
@@ -60,8 +62,11 @@ double probe_arithmetic(int rounds) {
 void probe_memory(float* data, std::int64_t count, int passes) {
   const std::int64_t share = ceil_div(count / kProbeGranule, num_threads()) * kProbeGranule;
   kernels::parallel_for(count, share, [&](std::int64_t begin, std::int64_t end) {
-    for (int pass = 0; pass < passes; ++pass)
-      REPRISE_DISPATCH(increment)(data + begin, end - begin);
+    const std::int64_t half = (end - begin) / 2;
+    for (int pass = 0; pass < passes; ++pass) {
+      REPRISE_DISPATCH(increment)(data + begin + half, data + begin, half);
+      REPRISE_DISPATCH(increment)(data + begin, data + begin + half, half);
+    }
   });
 }
 

@@ -1,6 +1,8 @@
 // The emulated CUDA runtime API: device selection, attributes and properties.
 #include <cuda_runtime_api.h>
+
 #include <fmt/format.h>
+#include <cstdio>
 
 #include <algorithm>
 
@@ -105,6 +107,14 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
   return api_call([&](Runtime& runtime) {
     require_device(runtime, device);
     store_result(value, attribute_of(runtime.model(), attribute));
+  });
+}
+
+// In a domain that no real GPU has, so that a real NVML finds nothing there.
+cudaError_t cudaDeviceGetPCIBusId(char* bus, int length, int device) {
+  return api_call([&](Runtime& runtime) {
+    require_device(runtime, device);
+    std::snprintf(bus, length, "fffe:%02x:00.0", device);
   });
 }
 

@@ -30,6 +30,9 @@ class ParameterForm : public std::enable_shared_from_this<ParameterForm> {
   const Shape& shape() const { return shape_; }
   bool is_packed(const Tensor& x) const { return x.shape() != shape_; }
 
+  /// Whether it leaves every value out.
+  virtual bool is_empty() const = 0;
+
   // Both conversions take values that are packed or expanded, and are outside autograd.
   virtual Tensor packed(const Tensor& x) const = 0;
   /// What the form leaves out is zero in the result.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,7 +22,7 @@ namespace cpu {
 
 /// Multiply-adds in registers, on every thread. Returns the FLOPs done.
 double probe_arithmetic(int rounds);
-/// Reads and writes each of `count` floats `passes` times.
+/// Reads half of `count` floats and writes the other half, as a kernel would, 2 `passes` times.
 void probe_memory(float* data, std::int64_t count, int passes);
 
 }  // namespace cpu
@@ -34,6 +35,14 @@ double probe_arithmetic(const kernels::CudaStream& stream, float* sink, std::int
 /// Reads and writes each of `count` floats `passes` times. The floats must have been written
 /// already, for example by `probe_arithmetic`.
 void probe_memory(const kernels::CudaStream& stream, float* data, std::int64_t count, int passes);
+
+/// A GPU at one moment. A figure that its driver does not give is 0.
+struct GpuStatus {
+  int processes = 0;  ///< Those that compute on it, this one included.
+  double clock_lost_to_power = 0, clock_lost_to_heat = 0;  ///< Shares of its highest clock.
+};
+/// Nothing without NVML.
+std::optional<GpuStatus> read_gpu_status(int device);
 
 /// NVTX ranges. They cost next to nothing unless a tool is attached.
 void push_range(const char* name);

@@ -10,6 +10,11 @@
 
 namespace reprise::detail {
 
+/// The traffic of reading a row of the float32 matrix x for each entry.
+inline std::int64_t gathered_bytes(std::int64_t entries, const kernels::View& x) {
+  return entries * x.shape[1] * std::int64_t{sizeof(float)};
+}
+
 /// y = activation(A x + bias), row by row, for A in CSR form.
 struct Spmm {
   static constexpr const char* kName = "spmm";
@@ -29,7 +34,8 @@ struct Spmm {
 
   Cost cost() const {
     return {.flops = 2 * columns.numel() * y.shape[1],
-            .bytes = bytes_of(y, offsets, columns, values, order, x, bias)};
+            .bytes = bytes_of(y, offsets, columns, values, order, bias) +
+                     gathered_bytes(columns.numel(), x)};
   }
 };
 
@@ -44,7 +50,7 @@ struct ScatterSpmm {
 
   Cost cost() const {
     return {.flops = 2 * columns.numel() * y.shape[1],
-            .bytes = bytes_of(y, rows, columns, values, x, bias)};
+            .bytes = bytes_of(y, rows, columns, values, bias) + gathered_bytes(columns.numel(), x)};
   }
 };
 
@@ -63,7 +69,7 @@ struct Sddmm {
   std::int64_t heads() const { return values.shape.size() > 1 ? values.shape[1] : 1; }
   Cost cost() const {
     return {.flops = 2 * values.shape[0] * a.shape[1],
-            .bytes = bytes_of(values, rows, columns, a, b)};
+            .bytes = bytes_of(values, rows, columns, a) + gathered_bytes(values.shape[0], b)};
   }
 };
 
