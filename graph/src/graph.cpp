@@ -12,6 +12,7 @@
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
+#include "reprise/core/ops/sort.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/core/walk.h"
 
@@ -138,16 +139,18 @@ Graph Graph::to(Device device) const {
 Tensor to_undirected(const Tensor& edge_index) {
   const Edges edges =
       read_edges("to_undirected", edge_index, std::numeric_limits<std::int32_t>::max());
-  std::vector<std::pair<std::int32_t, std::int32_t>> pairs;
+  std::vector<std::int64_t> pairs;  // The source is the high half.
   for (std::size_t i = 0; i < edges.sources.size(); ++i) {
-    pairs.emplace_back(edges.sources[i], edges.targets[i]);
-    pairs.emplace_back(edges.targets[i], edges.sources[i]);
+    pairs.push_back(std::int64_t{edges.sources[i]} << 32 | edges.targets[i]);
+    pairs.push_back(std::int64_t{edges.targets[i]} << 32 | edges.sources[i]);
   }
-  std::sort(pairs.begin(), pairs.end());
+  pairs = sort(tensor(pairs)).values.to_vector<std::int64_t>();
   pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
   Indices ends(2 * pairs.size());
-  for (std::size_t i = 0; i < pairs.size(); ++i)
-    std::tie(ends[i], ends[pairs.size() + i]) = pairs[i];
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    ends[i] = static_cast<std::int32_t>(pairs[i] >> 32);
+    ends[pairs.size() + i] = static_cast<std::int32_t>(pairs[i]);
+  }
   return tensor(ends, {2, pairs.size()}, edge_index.device()).to(edge_index.dtype());
 }
 

@@ -44,4 +44,16 @@ ElementwiseLayout simplify(const Elementwise& kernel) {
   return layout;
 }
 
+int transposed_axis(const ElementwiseLayout& layout) {
+  constexpr std::int64_t kLeastSide = 3;
+  if (layout.y.back() != 1 || layout.shape.back() < kLeastSide) return -1;
+  for (const Strides& strides : layout.x) {
+    if (std::ranges::count(strides, 0) > 0) continue;  // What is broadcast stays in cache.
+    const auto axis = static_cast<int>(std::ranges::find(strides, 1) - strides.begin());
+    if (strides.back() > 1 && axis < strides.size() && layout.shape[axis] >= kLeastSide)
+      return axis;
+  }
+  return -1;
+}
+
 }  // namespace reprise::detail

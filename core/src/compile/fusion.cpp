@@ -52,8 +52,8 @@ std::optional<Member> as_member(const Trace& trace, const Launch& launch) {
   const Elementwise& kernel = *elementwise;
   if (kernel.y.numel() == 0) return {};
   const ElementwiseLayout layout = simplify(kernel);
-  // A transposing copy has a kernel of its own.
-  if (layout.x[0].back() > 1 && !kernel.x[1].defined()) return {};
+  // A chain takes its elements in a row, which would read a transposed argument one by one.
+  if (transposed_axis(layout) >= 0) return {};
   return Member{&launch, kernel, layout};
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compile/arena_layout.h"
+#include "compile/epilogues.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
@@ -45,7 +46,9 @@ Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
   std::vector<const Trace::Launch*> launches = live_launches();
   dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
   live_numbers_ = make_numbers_live(trace_, launches, rewritten_);
-  if (device().is_cpu()) launches = fuse_elementwise(trace_, launches, rewritten_);
+  if (device().is_cpu()) {
+    launches = fuse_elementwise(trace_, fuse_epilogues(trace_, launches, rewritten_), rewritten_);
+  }
   for (const Trace::Launch* launch : launches) {
     const AnyKernel& kernel = *launch->kernel;
     steps_.push_back(

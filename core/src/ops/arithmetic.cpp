@@ -134,8 +134,14 @@ Tensor operator/(const Operand& a, const Operand& b) {
 
 Tensor pow(const Operand& base, const Operand& exponent) {
   const Pair x("pow", base, exponent, DType::float32);
-  if (base.is_tensor() && !exponent.is_tensor() && exponent.number().as<double>() == 2) {
-    return square(x.a.tensor());
+  if (base.is_tensor() && !exponent.is_tensor()) {
+    const auto power = exponent.number().as<double>();
+    const Tensor& floats = x.a.tensor();
+    if (power == 2) return square(floats);
+    if (power == 3) return detail::differentiable_map<fn::Cube>("pow", floats);
+    if (power == 0.5) return sqrt(floats);
+    if (power == -0.5) return rsqrt(floats);
+    if (power == -1) return 1 / floats;
   }
   return x.differentiate(
       map<fn::Power>(x.op, x.a, x.b),

@@ -37,7 +37,19 @@ void note_overwritten(const Tensor& target) {
   if (node != nullptr && !node->is_leaf() && is_grad_enabled()) node->is_overwritten = true;
 }
 
-Tensor join(const char* op, const std::vector<Tensor>& parts, int axis) {
+/// A new tensor whose axes lie in memory as those of all the `models` do, if they agree.
+Tensor allocate_like(const char* op, std::span<const Tensor> models, const Shape& shape,
+                     DType dtype) {
+  Tensor y = detail::allocate(op, shape, dtype, models[0].device());
+  if (models[0].is_contiguous()) return y;
+  const Dims order = detail::memory_order(models[0]);
+  const auto agrees = [&](const Tensor& x) { return detail::memory_order(x) == order; };
+  return std::ranges::all_of(models, agrees)
+             ? detail::restride(y, shape, detail::strides_in_order(shape, order))
+             : y;
+}
+
+Tensor join(const char* op, const std::vector<Tensor>& parts, int axis, bool keeps_layout) {
   Shape shape = parts[0].shape();
   shape[axis] = 0;
   DType dtype = parts[0].dtype();
@@ -53,7 +65,8 @@ Tensor join(const char* op, const std::vector<Tensor>& parts, int axis) {
     shape[axis] += sizes.back();
     dtype = std::max(dtype, part.dtype());
   }
-  const Tensor y = detail::allocate(op, shape, dtype, parts[0].device());
+  const Tensor y = keeps_layout ? allocate_like(op, parts, shape, dtype)
+                                : detail::allocate(op, shape, dtype, parts[0].device());
   const std::vector<Tensor> places = split_with_sizes(y, sizes, axis);
   for (std::size_t i = 0; i < parts.size(); ++i) copy_into(op, places[i], parts[i]);
   return with_gradient(op, y, parts, [axis, sizes](const Tensor& dy, InputGradients& dx) {
@@ -131,7 +144,7 @@ void assign(const Parameter& target, const Operand& source) {
 
 Tensor cat(const std::vector<Tensor>& parts, int dim) {
   require_parts("cat", parts);
-  return join("cat", parts, detail::to_axis("cat", dim, parts[0].shape()));
+  return join("cat", parts, detail::to_axis("cat", dim, parts[0].shape()), /*keeps_layout=*/true);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int dim) {
@@ -145,7 +158,7 @@ Tensor stack(const std::vector<Tensor>& parts, int dim) {
     }
     layers.push_back(unsqueeze(part, axis));
   }
-  return join("stack", layers, axis);
+  return join("stack", layers, axis, /*keeps_layout=*/false);
 }
 
 Tensor pad(const Tensor& x, const Dims& amounts, Scalar value) {
@@ -158,7 +171,7 @@ Tensor pad(const Tensor& x, const Dims& amounts, Scalar value) {
     if (amounts[i] < 0) fail("pad: the amounts {} cannot be negative. Crop with slice.", amounts);
     shape[x.rank() - 1 - i / 2] += amounts[i];
   }
-  const Tensor y = detail::allocate("pad", shape, x.dtype(), x.device());
+  const Tensor y = allocate_like("pad", {&x, 1}, shape, x.dtype());
   copy_into("pad", y, value);
   copy_into("pad", interior(y, amounts), x);
   return with_gradient("pad", y, {x}, [amounts](const Tensor& dy, InputGradients& dx) {

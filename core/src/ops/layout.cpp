@@ -59,6 +59,35 @@ Strides dense_strides(const Tensor& x) {
   return x.strides();
 }
 
+Dims memory_order(const Tensor& x) {
+  const Strides strides = dense_strides(x);
+  Dims order;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    // An axis of length 1 stays behind the one before it, since its stride means nothing.
+    int place = order.size();
+    for (int other = place - 1; other >= 0 && x.shape()[axis] > 1; --other) {
+      if (x.shape()[order[other]] > 1 && strides[order[other]] < strides[axis]) place = other;
+    }
+    order.insert(place, axis);
+  }
+  return order;
+}
+
+Dims inverse_of(const Dims& order) {
+  Dims inverse = order;
+  for (int place = 0; place < order.size(); ++place) inverse[order[place]] = place;
+  return inverse;
+}
+
+Strides strides_in_order(const Shape& shape, const Dims& order) {
+  Shape ordered;
+  for (const std::int64_t axis : order) ordered.push_back(shape[axis]);
+  const Strides contiguous = contiguous_strides(ordered);
+  Strides strides;
+  for (const std::int64_t place : inverse_of(order)) strides.push_back(contiguous[place]);
+  return strides;
+}
+
 Tensor with_strides(const char* op, const Tensor& x, const Strides& strides) {
   bool matches = true;
   for (int axis = 0; axis < x.rank(); ++axis) {

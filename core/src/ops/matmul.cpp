@@ -40,6 +40,11 @@ Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const Tensor& 
   Shape shape = a.shape();
   shape.back() = b.shape().back();
   Tensor c = detail::allocate(op, shape, DType::float32, a.device());
+  if (a.shape().back() == 1 && !bias.defined() && activation == Activation::none) {
+    detail::map_into(op, detail::fn::id<detail::fn::Multiply<float>>, c,
+                     {a, b});  // An outer product.
+    return c;
+  }
   launch(op, detail::Gemm{as_gemm_operand(c), as_gemm_operand(a), as_gemm_operand(b),
                           detail::plain(bias), activation, precision()});
   return c;

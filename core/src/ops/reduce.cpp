@@ -6,6 +6,7 @@
 #include "ops/wide_type.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
+#include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/view.h"
@@ -69,12 +70,55 @@ struct Axes {
   std::int64_t count = 1;
 };
 
-Tensor sum_over(const Axes& axes, const Tensor& x, float divisor) {
+/// x with its axes in the order of memory, so that a kernel reads it where it lies.
+struct InMemoryOrder {
+  InMemoryOrder(const Axes& given, const Tensor& input)
+      : order(detail::memory_order(input)), x(permute(input, order)), result(given.result) {
+    const Dims places = detail::inverse_of(order);
+    for (const std::int64_t axis : given.reduced) reduced.push_back(places[axis]);
+  }
+
+  /// Whether x is contiguous in another order than its own.
+  static bool helps(const Tensor& x) {
+    return !x.is_contiguous() && detail::dense_strides(x) == x.strides();
+  }
+
+  /// A result that kept its reduced axes, as the caller expects it.
+  Tensor restore(const Tensor& y) const {
+    return contiguous(reshape(permute(y, detail::inverse_of(order)), result));
+  }
+
+  Dims order;
+  Tensor x;
+  Shape result;
+  Dims reduced;
+};
+
+/// A sum outside autograd.
+Tensor total_of(const Axes& axes, const Tensor& x, float divisor) {
+  if (InMemoryOrder::helps(x)) {
+    const InMemoryOrder view(axes, x.detach());
+    return view.restore(total_of(Axes(axes.op, view.x, view.reduced, true), view.x, divisor));
+  }
+  if (!axes.are_neighbours() && x.is_contiguous()) {  // The last run of neighbours goes first.
+    Dims run;
+    Dims rest = axes.reduced;
+    do {
+      run.push_back(rest.back());
+      rest.erase(rest.size() - 1);
+    } while (rest.back() + 1 == run.back());
+    const Tensor partial = total_of(Axes(axes.op, x, run, true), x, 1);
+    return reshape(total_of(Axes(axes.op, partial, rest, true), partial, divisor), axes.result);
+  }
   const Tensor folded = axes.fold_plain(x);
   Tensor y = detail::allocate(axes.op, axes.result, folded.dtype(), x.device());
   launch(axes.op, detail::Sum{.y = y, .x = folded, .divisor = divisor});
+  return y;
+}
+
+Tensor sum_over(const Axes& axes, const Tensor& x, float divisor) {
   return with_gradient(
-      axes.op, std::move(y), std::span(&x, 1),
+      axes.op, total_of(axes, x, divisor), std::span(&x, 1),
       [divisor, kept = axes.kept, shape = x.shape()](const Tensor& dy, InputGradients& dx) {
         dx[0] = expand(reshape(divisor == 1 ? dy : dy / divisor, kept), shape);
       });
@@ -96,6 +140,13 @@ ValuesAndIndices extremum(const Axes& axes, const Tensor& x, bool largest) {
   if (axes.count == 0) {
     fail("{}: the axes {} of {} have no elements to choose from.", axes.op, axes.reduced,
          x.shape());
+  }
+  // An index over several axes counts in their own order.
+  if (axes.reduced.size() == 1 && InMemoryOrder::helps(x)) {
+    const InMemoryOrder view(axes, x);
+    const auto [values, indices] =
+        extremum(Axes(axes.op, view.x, view.reduced, true), view.x, largest);
+    return {view.restore(values), view.restore(indices)};
   }
   const Tensor folded = axes.fold(x);
   const Shape shape{folded.size(0), 1, folded.size(2)};

@@ -156,21 +156,17 @@ Tensor adaptive_max_pool2d(const Tensor& x, Size2d output_size) {
                    call.shares(-1, output_size.width));
 }
 
-// The mean of a whole plane, contiguous or channels-last, is a reduction, whose kernels share it
-// among lanes.
+// The mean of a whole plane is a reduction, whose kernels share it among lanes.
 
 Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
   const Call call("adaptive_avg_pool1d", x, 1);
-  if (output_size == 1 && x.is_contiguous()) return mean(x, {-1}, {.keepdim = true});
+  if (output_size == 1) return mean(x, {-1}, {.keepdim = true});
   return call.pool(Kind::average, {}, call.shares(-1, output_size));
 }
 
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2d output_size) {
   const Call call("adaptive_avg_pool2d", x, 2);
-  if (output_size == 1 && x.is_contiguous()) return mean(x, {-2, -1}, {.keepdim = true});
-  if (output_size == 1 && x.rank() == 4 && x.strides()[1] == 1) {
-    return reshape(mean(permute(x, {0, 2, 3, 1}), {1, 2}), {x.size(0), x.size(1), 1, 1});
-  }
+  if (output_size == 1) return mean(x, {-2, -1}, {.keepdim = true});
   return call.pool(Kind::average, call.shares(-2, output_size.height),
                    call.shares(-1, output_size.width));
 }

@@ -90,6 +90,21 @@ void keep_largest(std::span<Survivors> layers, double density) {
   }
 }
 
+/// Layers differ in scale, so a global threshold alone can take every weight of one, and then no
+/// signal passes. This puts each layer's largest weights above any threshold.
+void protect_a_floor(Survivors& layer, double density) {
+  constexpr double kShareOfDensity = 0.1;
+  const auto wanted = static_cast<std::int64_t>(
+      std::ceil(kShareOfDensity * density * static_cast<double>(layer.shape.product())));
+  std::vector<std::int32_t> order(layer.magnitudes.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto floor = order.begin() + std::min<std::int64_t>(wanted, std::ssize(order));
+  std::ranges::nth_element(order, floor, {},
+                           [&](std::int32_t i) { return std::pair(-layer.magnitudes[i], i); });
+  for (auto i = order.begin(); i != floor; ++i)
+    layer.magnitudes[*i] = std::numeric_limits<float>::infinity();
+}
+
 detail::CellContents pruned_to(const Cell& cell, const Shape& shape,
                                std::vector<std::int32_t> kept) {
   kept.shrink_to_fit();
@@ -119,6 +134,7 @@ void prune(ModelRef model, double density, const PruneOptions& options) {
     fail("prune: there is no weight to prune: no parameter has two axes, outside `except`.");
   }
   if (options.scope == PruneScope::global) {
+    for (Survivors& layer : layers) protect_a_floor(layer, density);
     keep_largest(layers, density);
   } else {
     for (Survivors& layer : layers) keep_largest({&layer, 1}, density);

@@ -1,4 +1,5 @@
-// Dense convolution on the CPU: chooses between implicit GEMM and Winograd by a cost model.
+// Dense convolution on the CPU: chooses among implicit GEMM, Winograd and the depthwise method by a
+// cost model.
 #include <algorithm>
 
 #include "cpu/conv/dense_methods.h"
@@ -11,6 +12,7 @@ namespace {
 using cpu::DenseMethod;
 
 const DenseMethod& method_for_shape(const ConvGeometry& geometry) {
+  if (cpu::depthwise_method().serves(geometry)) return cpu::depthwise_method();
   const DenseMethod* best = &cpu::direct_method();
   for (const DenseMethod& method : cpu::winograd_methods()) {
     if (method.serves(geometry) && method.cycles(geometry) < best->cycles(geometry)) best = &method;
@@ -19,14 +21,17 @@ const DenseMethod& method_for_shape(const ConvGeometry& geometry) {
 }
 
 /// Winograd's transforms add up the pixels of a tile, and count on them to cancel in the outputs
-/// that do not see them. An outlier does not cancel, so its images take the direct method.
+/// that do not see them. An outlier does not cancel, so its images take the direct method. The
+/// depthwise weight gradient multiplies pixels by zeros, which an infinity would not survive.
 const DenseMethod& method_for(const ConvGeometry& geometry, const In& x, const In& dy = {}) {
   const DenseMethod& fastest = method_for_shape(geometry);
   const DenseMethod& direct = cpu::direct_method();
   const auto is_unfit = [](const In& image) {
     return image.defined() && cpu::has_outliers(image.data(), image.numel());
   };
-  return &fastest == &direct || is_unfit(x) || is_unfit(dy) ? direct : fastest;
+  const bool spreads =
+      dy.defined() ? fastest.backward_spreads_outliers : fastest.forward_spreads_outliers;
+  return spreads && (is_unfit(x) || is_unfit(dy)) ? direct : fastest;
 }
 
 ConvGeometry geometry_of(const Conv& kernel) {
@@ -60,7 +65,17 @@ Prepared prepare(const Conv& kernel, CpuStream&) {
 
 void run(const Conv& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel);
-  method_for(geometry, kernel.x).forward(geometry, kernel, static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.x).forward(geometry, kernel, {}, static_cast<float*>(stream.scratch));
+}
+
+Prepared prepare(const FusedConv& kernel, CpuStream& stream) {
+  return prepare(kernel.conv, stream);
+}
+
+void run(const FusedConv& kernel, CpuStream& stream) {
+  const ConvGeometry geometry = geometry_of(kernel.conv);
+  method_for(geometry, kernel.conv.x)
+      .forward(geometry, kernel.conv, cpu::Epilogue(kernel), static_cast<float*>(stream.scratch));
 }
 
 Prepared prepare(const ConvGradient& kernel, CpuStream&) {

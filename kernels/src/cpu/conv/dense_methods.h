@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "cpu/conv/epilogue.h"
 #include "cpu/gemm/gemm_block.h"
 #include "reprise/kernels/detail/conv_planning.h"
 
@@ -15,13 +16,21 @@ struct DenseMethod {
   /// The cycles of one of the three passes, summed over all threads.
   double (*cycles)(const ConvGeometry&);
   std::int64_t (*scratch_floats)(const ConvGeometry&, ConvPass);
-  void (*forward)(const ConvGeometry&, const Conv&, float* scratch);
+  void (*forward)(const ConvGeometry&, const Conv&, const Epilogue&, float* scratch);
   void (*backward)(const ConvGeometry&, const ConvGradient&, float* scratch);
+  /// Whether a NaN, an infinity or a huge value would reach results that do not see it.
+  bool forward_spreads_outliers = false, backward_spreads_outliers = false;
 };
 
 /// The implicit GEMM, which serves every geometry.
 const DenseMethod& direct_method();
 std::span<const DenseMethod> winograd_methods();
+const DenseMethod& depthwise_method();
+
+/// A weight of a depthwise filter, and how far from an output its input lies in a packed channel.
+struct DepthwiseTap {
+  std::int64_t place, offset;
+};
 
 /// What a vector multiply-add takes within a matrix product.
 inline constexpr double kProductCycles = 0.56;

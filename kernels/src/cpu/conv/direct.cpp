@@ -78,7 +78,7 @@ Tiles input_tiles(const ConvGeometry& g) {
   return {g.batch, taps_of(g.window.down, g.height), taps_of(g.window.across, g.width)};
 }
 
-void forward(const ConvGeometry& g, const Conv& kernel, float*) {
+void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue, float*) {
   const Layout layout(g);
   const Tiles inputs = input_tiles(g);
   // With few panels, threads share the outputs of each too, at the price of gathering it again.
@@ -117,6 +117,8 @@ void forward(const ConvGeometry& g, const Conv& kernel, float*) {
              .row_bias = is_last && kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
              .accumulates = index > 0});
       }
+      const std::int64_t first_lane = panel * layout.panel_lanes;
+      epilogue.apply(output, count, first_lane, first_lane + layout.lanes_in(panel));
     }
   });
 }

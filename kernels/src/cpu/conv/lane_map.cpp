@@ -50,7 +50,7 @@ HWY_INLINE Vector load_piece(Piece piece, const float* plane) {
 
 // AVX2 has masked stores too, but AMD's take longer than this.
 HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
-  if (piece.end - piece.begin == kLanes) return hn::StoreU(value, kFloats, plane + piece.offset);
+  if (piece.mask == (1U << kLanes) - 1) return hn::StoreU(value, kFloats, plane + piece.offset);
   if (piece.end == 0) return;
   HWY_ALIGN float values[kLanes];
   hn::Store(value, kFloats, values);
@@ -60,6 +60,54 @@ HWY_INLINE void store_piece(Vector value, Piece piece, float* plane) {
   }
 }
 #endif
+
+/// Moves the floats of a shuffled piece to their lanes, or back.
+template <bool kToLanes>
+class Shuffler {
+ public:
+  HWY_INLINE Shuffler(const Table& table, cpu::LaneMap::Shuffle shuffle) : shuffle_(shuffle) {
+    const std::int32_t* sources =
+        kToLanes ? table.floats.data() + Table::kMostLanes - shuffle.begin : table.lanes.data();
+    const int shift = (kToLanes ? 0 : shuffle.begin) - shuffle.phase;
+    sources_ = hn::And(hn::Add(hn::LoadU(kWords, sources + shuffle.phase), hn::Set(kWords, shift)),
+                       hn::Set(kWords, kLanes - 1));
+  }
+
+  HWY_INLINE Vector operator()(Vector values) const {
+    return hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, sources_));
+  }
+  HWY_INLINE hn::Mask<Floats> lanes() const {
+    return hn::AndNot(hn::FirstN(kFloats, shuffle_.begin), hn::FirstN(kFloats, shuffle_.end));
+  }
+
+ private:
+  static constexpr hn::RebindToSigned<Floats> kWords{};
+  hn::Vec<hn::RebindToSigned<Floats>> sources_;
+  cpu::LaneMap::Shuffle shuffle_;
+};
+
+template <int kChannels>
+void gather_shuffled(const Table& table, const float* image, float* packed) {
+  const std::int64_t plane = table.plane;
+  const std::int64_t size = table.vectors * kLanes;
+  for (std::int64_t at = 0, p = 0; at < size; at += kLanes) {
+    Vector values[kChannels];
+    REPRISE_UNROLL
+    for (Vector& value : values) value = hn::Zero(kFloats);
+    for (const std::int64_t end = p + table.width; p < end; ++p) {
+      const Piece piece = table.pieces[p];
+      if (piece.end == 0) continue;
+      const Shuffler<true> shuffle(table, table.shuffles[p]);
+      const auto lanes = shuffle.lanes();
+      REPRISE_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        values[c] = hn::IfThenElse(lanes, shuffle(load_piece(piece, image + c * plane)), values[c]);
+      }
+    }
+    REPRISE_UNROLL
+    for (int c = 0; c < kChannels; ++c) hn::Store(values[c], kFloats, packed + c * size + at);
+  }
+}
 
 /// Asks for a piece of the channels that come next.
 template <int kChannels, int kForWriting>
@@ -72,6 +120,7 @@ HWY_INLINE void fetch_ahead(Piece piece, const float* image, std::int64_t plane)
 
 template <int kChannels>
 void gather_channels(const Table& table, const float* image, float* packed) {
+  if (!table.shuffles.empty()) return gather_shuffled<kChannels>(table, image, packed);
   const std::int64_t plane = table.plane;
   const std::int64_t width = table.width;
   const std::int64_t size = table.vectors * kLanes;
@@ -103,6 +152,7 @@ void scatter_channels(const Table& table, const float* packed, float* image, con
   const std::int64_t size = table.vectors * kLanes;
   const bool fetches_ahead = kChannels == kChannelsAtOnce && size <= kShortChannel;
   const Piece* pieces = table.pieces.data();
+  const auto* shuffles = table.shuffles.empty() ? nullptr : table.shuffles.data();
   Vector biases[kChannels];
   REPRISE_UNROLL
   for (int c = 0; c < kChannels; ++c) biases[c] = hn::Set(kFloats, bias != nullptr ? bias[c] : 0);
@@ -118,10 +168,17 @@ void scatter_channels(const Table& table, const float* packed, float* image, con
       const Piece piece = pieces[p];
       if (piece.end == 0) continue;
       if (fetches_ahead) fetch_ahead<kChannels, 1>(piece, image, plane);
-      REPRISE_UNROLL
-      for (int c = 0; c < kChannels; ++c) {
+      const auto write = [&](int c, Vector value) REPRISE_INLINED {
         float* to = image + c * plane;
-        store_piece(kAdds ? hn::Add(values[c], load_piece(piece, to)) : values[c], piece, to);
+        store_piece(kAdds ? hn::Add(value, load_piece(piece, to)) : value, piece, to);
+      };
+      if (shuffles == nullptr) {
+        REPRISE_UNROLL
+        for (int c = 0; c < kChannels; ++c) write(c, values[c]);
+      } else {
+        const Shuffler<false> shuffle(table, shuffles[at / kLanes * width + p]);
+        REPRISE_UNROLL
+        for (int c = 0; c < kChannels; ++c) write(c, shuffle(values[c]));
       }
     }
   }
@@ -166,56 +223,90 @@ std::vector<std::int64_t> even_shifts(std::int64_t first, std::int64_t count, st
   return shifts;
 }
 
-void LaneMap::find_runs(const Tiles& tiles, std::int64_t first_lane, std::int64_t vectors) {
+void LaneMap::find_runs(const Tiles& tiles, std::int64_t first_lane, std::int64_t vectors,
+                        bool shuffles) {
   const std::int64_t lanes = vector_lanes();
-  // With a unit step, a whole row of tiles is unbroken in memory.
+  const std::int64_t pitch = tiles.across.step * tiles.batch;
   const std::int64_t row_lanes = tiles.across.tiles * tiles.batch;
-  const std::int64_t run_lanes = tiles.across.step == 1 ? row_lanes : tiles.batch;
   const std::int64_t end = std::min(tiles.lanes(), first_lane + vectors * lanes);
-  std::int64_t row = first_lane / row_lanes;
-  std::int64_t run = first_lane % row_lanes / run_lanes;
-  std::int64_t within = first_lane % run_lanes;
-  Run next{};
+  Run next{.row = first_lane / row_lanes * tiles.down.step, .first = first_lane % row_lanes};
+  std::int64_t tile = next.first / tiles.batch;
+  next.phase = next.first % tiles.batch;
   runs_.clear();
   table_.width = 1;
   for (std::int64_t lane = first_lane; lane < end;) {
-    next.count = std::min({run_lanes - within, lanes - next.begin, end - lane});
-    next.row = row * tiles.down.step;
-    next.column = run * tiles.across.step * tiles.batch + within;
+    // With a unit step, a whole row of tiles is unbroken in memory.
+    std::int64_t together = tiles.across.step == 1 ? lanes : tiles.batch - next.phase;
+    if (shuffles) together = table_.lanes[next.phase + lanes] - next.phase;
+    next.count = std::min({together, row_lanes - next.first, lanes - next.begin, end - lane});
+    next.column = tile * pitch + next.phase;
     runs_.push_back(next);
     table_.width = std::max(table_.width, ++next.rank);
     lane += next.count;
-    within += next.count;
-    next.begin += next.count;
-    if (next.begin == lanes) next = {.vector = next.vector + 1};
-    if (within < run_lanes) continue;
-    within = 0;
-    if (++run * run_lanes < row_lanes) continue;
-    run = 0;
-    ++row;
+    next.first += next.count;
+    for (next.phase += next.count; next.phase >= tiles.batch; next.phase -= tiles.batch) ++tile;
+    if (next.first == row_lanes) {
+      next.first = tile = 0;
+      next.row += tiles.down.step;
+    }
+    if (next.begin += next.count; next.begin == lanes) {
+      next.begin = next.rank = 0;
+      ++next.vector;
+    }
   }
 }
 
+std::uint32_t LaneMap::tabulate_shuffles(const Tiles& tiles) {
+  const auto batch = static_cast<int>(tiles.batch);
+  const auto pitch = static_cast<int>(tiles.across.step) * batch;
+  std::uint32_t is_lane = 0;
+  for (int i = 0; i < 2 * Table::kMostLanes; ++i) {
+    table_.floats[Table::kMostLanes + i] = i / batch * pitch + i % batch;
+    table_.lanes[i] = i / pitch * batch + std::min(i % pitch, batch);  // The lanes before it.
+    is_lane |= i % pitch < batch ? 1U << i : 0;
+  }
+  return is_lane;
+}
+
 void LaneMap::aim(const Tiles& tiles, std::int64_t first_lane, std::int64_t vectors) {
-  find_runs(tiles, first_lane, vectors);
+  const TileAxis& across = tiles.across;
+  const bool shuffles = across.step > 1 && across.step * tiles.batch < vector_lanes();
+  const std::uint32_t is_lane = shuffles ? tabulate_shuffles(tiles) : 0;
+  find_runs(tiles, first_lane, vectors, shuffles);
   table_.vectors = tiles.places() * vectors;
   table_.plane = tiles.plane();
   table_.pieces.assign(table_.vectors * table_.width, {});
-  const std::int64_t row_floats = tiles.across.extent * tiles.batch;
-  Piece* place = table_.pieces.data();
+  table_.shuffles.resize(shuffles ? table_.pieces.size() : 0);
+  const std::int64_t row_floats = across.extent * tiles.batch;
+  const auto byte = [](std::int64_t value) { return static_cast<std::uint8_t>(value); };
+  std::int64_t place = 0;
   for (const std::int64_t down : tiles.down.shifts) {
-    for (const std::int64_t across : tiles.across.shifts) {
+    for (const std::int64_t shift : across.shifts) {
+      // The lanes of a row of tiles that are not padding.
+      const std::int64_t inside =
+          ceil_div(std::max<std::int64_t>(-shift, 0), across.step) * tiles.batch;
+      const std::int64_t outside =
+          ceil_div(std::max<std::int64_t>(across.extent - shift, 0), across.step) * tiles.batch;
       for (const Run& run : runs_) {
         const std::int64_t row = run.row + down;
-        const std::int64_t column = run.column + across * tiles.batch;
-        const std::int64_t begin = run.begin + std::max<std::int64_t>(-column, 0);
-        const std::int64_t end = run.begin + std::min(run.count, row_floats - column);
+        const std::int64_t skipped = std::max<std::int64_t>(inside - run.first, 0);
+        const std::int64_t begin = run.begin + skipped;
+        const std::int64_t end = run.begin + std::min(run.count, outside - run.first);
         if (row < 0 || row >= tiles.down.extent || begin >= end) continue;
-        place[run.vector * table_.width + run.rank] = {
-            .offset = static_cast<std::int32_t>(row * row_floats + column - run.begin),
-            .begin = static_cast<std::uint8_t>(begin),
-            .end = static_cast<std::uint8_t>(end),
-            .mask = static_cast<std::uint16_t>((1U << end) - (1U << begin))};
+        const std::int64_t start = row * row_floats + shift * tiles.batch +
+                                   (skipped > 0 ? inside * across.step : run.column);
+        const std::int64_t index = place + run.vector * table_.width + run.rank;
+        if (!shuffles) {
+          table_.pieces[index] = {static_cast<std::int32_t>(start - begin), byte(begin), byte(end),
+                                  static_cast<std::uint16_t>((1U << end) - (1U << begin))};
+          continue;
+        }
+        const std::int64_t phase = skipped > 0 ? 0 : run.phase;
+        const std::int64_t span =
+            table_.floats[Table::kMostLanes + phase + end - begin - 1] - phase + 1;
+        table_.pieces[index] = {static_cast<std::int32_t>(start), 0, byte(span),
+                                static_cast<std::uint16_t>(is_lane >> phase & ((1U << span) - 1))};
+        table_.shuffles[index] = {byte(begin), byte(end), byte(phase)};
       }
       place += vectors * table_.width;
     }

@@ -2,11 +2,17 @@
 //
 // A task owns rows of the result, and vectors run along `inner`. The commonest windows are
 // unrolled, since the loops over their few taps would cost more than the taps.
+//
+// Where `inner` would not fill half a vector, a task transposes some rows of sixteen planes, so
+// that the planes are innermost, and transposes its results back.
 #include "reprise/kernels/detail/pooling.h"
 
 #include <limits>
 #include <vector>
 
+#include "cpu/conv/pooling_rows.h"
+#include "cpu/conv/workspace.h"
+#include "cpu/elementwise/block_copy.h"
 #include "cpu/runtime/support.h"
 #include "cpu/runtime/targets.h"
 
@@ -54,34 +60,21 @@ HWY_INLINE void for_each_whole_vector(std::int64_t inner, std::int64_t lanes, Vi
   visit(inner - lanes);
 }
 
-/// Calls `body` with the tag of a vector that `inner` fills.
-template <class Body>
-HWY_INLINE void with_vectors_for(std::int64_t inner, Body body) {
-  if (inner >= kLanes) {
-    body(kFloats);
-  } else if (inner >= 4) {
-    body(hn::CappedTag<float, 4>());
-  } else {
-    body(hn::CappedTag<float, 1>());
-  }
-}
+// Each function below writes one row of the result.
 
-// Each function below writes row `row` of plane `plane`. `spans` has the inputs of each column of
-// outputs, or for the gradient of maxima the outputs of each column of inputs.
-
-template <class Tag>
-void take_maxima(Tag floats, const Pool& kernel, const Span* spans, std::int64_t plane,
-                 std::int64_t row) {
+template <bool kRemembers, class Tag>
+void take_maxima(Tag floats, const cpu::PoolRows& job, std::int64_t row) {
   const hn::RebindToSigned<Tag> integers;
-  const PoolAxis down = kernel.pooling.down;
-  const PoolAxis across = kernel.pooling.across;
-  const std::int64_t inner = kernel.x.shape[3];
+  const Span* spans = job.spans;
+  const PoolAxis down = job.pooling.down;
+  const PoolAxis across = job.pooling.across;
+  const std::int64_t inner = job.inner;
   const Span rows = down.inputs_of(row);
-  const float* x = kernel.x.data() + plane * down.inputs * across.inputs * inner;
-  const std::int64_t start = (plane * down.outputs + row) * across.outputs * inner;
-  float* y = kernel.y.data() + start;
-  std::int32_t* chosen =
-      kernel.chosen.defined() ? kernel.chosen.data<std::int32_t>() + start : nullptr;
+  const float* x = job.source;
+  const std::int64_t skipped = job.first_source_row * across.inputs;
+  const std::int64_t start = (row - job.first_row) * across.outputs * inner;
+  float* y = job.result + start;
+  std::int32_t* chosen = kRemembers ? job.chosen + start : nullptr;
   const std::int64_t row_step = down.window.dilation * across.inputs;
 
   for (std::int64_t column = 0; column < across.outputs; ++column) {
@@ -93,7 +86,7 @@ void take_maxima(Tag floats, const Pool& kernel, const Span* spans, std::int64_t
         for (std::int64_t i = 0; i < height; ++i) {
           for (std::int64_t j = 0; j < width; ++j) {
             const std::int64_t position = corner + i * row_step + j * across.window.dilation;
-            const auto value = hn::LoadU(floats, x + position * inner + at);
+            const auto value = hn::LoadU(floats, x + (position - skipped) * inner + at);
             const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
             best = hn::IfThenElse(wins, value, best);
             where = hn::IfThenElse(hn::RebindMask(integers, wins),
@@ -101,7 +94,7 @@ void take_maxima(Tag floats, const Pool& kernel, const Span* spans, std::int64_t
           }
         }
         hn::StoreU(best, floats, y + column * inner + at);
-        if (chosen != nullptr) hn::StoreU(where, integers, chosen + column * inner + at);
+        if constexpr (kRemembers) hn::StoreU(where, integers, chosen + column * inner + at);
       });
     };
     with_counts<2>(rows.count, spans[column].count, pool);
@@ -109,17 +102,18 @@ void take_maxima(Tag floats, const Pool& kernel, const Span* spans, std::int64_t
 }
 
 template <class Tag>
-void gather_from_maxima(Tag floats, const PoolGradient& kernel, const Span* spans,
-                        std::int64_t plane, std::int64_t row) {
+void gather_from_maxima(Tag floats, const cpu::PoolRows& job, std::int64_t row) {
   const hn::RebindToSigned<Tag> integers;
-  const PoolAxis down = kernel.pooling.down;
-  const PoolAxis across = kernel.pooling.across;
-  const std::int64_t inner = kernel.dx.shape[3];
+  const Span* spans = job.spans;
+  const PoolAxis down = job.pooling.down;
+  const PoolAxis across = job.pooling.across;
+  const std::int64_t inner = job.inner;
   const Span rows = down.outputs_of(row);
-  const std::int64_t start = (plane * down.outputs + rows.first) * across.outputs * inner;
-  const float* dy = kernel.dy.data() + start;
-  const std::int32_t* chosen = kernel.chosen.data<std::int32_t>() + start;
-  float* dx = kernel.dx.data() + (plane * down.inputs + row) * across.inputs * inner;
+  const std::int64_t start =
+      rows.count == 0 ? 0 : (rows.first - job.first_source_row) * across.outputs * inner;
+  const float* dy = job.source + start;
+  const std::int32_t* chosen = job.chosen + start;
+  float* dx = job.result + (row - job.first_row) * across.inputs * inner;
 
   for (std::int64_t column = 0; column < across.inputs; ++column) {
     const auto position =
@@ -143,27 +137,31 @@ void gather_from_maxima(Tag floats, const PoolGradient& kernel, const Span* span
   }
 }
 
+constexpr hn::CappedTag<float, cpu::PoolRows::kLeastInner> kFewFloats;
+
 }  // namespace
 
-void max_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std::int64_t row) {
-  with_vectors_for(kernel.x.shape[3],
-                   [&](auto tag) { take_maxima(tag, kernel, spans, plane, row); });
+void max_pool_gradient_row(const cpu::PoolRows& job, std::int64_t row) {
+  job.inner >= kLanes ? gather_from_maxima(kFloats, job, row)
+                      : gather_from_maxima(kFewFloats, job, row);
 }
 
-void max_pool_gradient_row(const PoolGradient& kernel, const Span* spans, std::int64_t plane,
-                           std::int64_t row) {
-  with_vectors_for(kernel.dx.shape[3],
-                   [&](auto tag) { gather_from_maxima(tag, kernel, spans, plane, row); });
+void max_pool_row(const cpu::PoolRows& job, std::int64_t row) {
+  const auto take = [&](auto tag) {
+    job.chosen != nullptr ? take_maxima<true>(tag, job, row) : take_maxima<false>(tag, job, row);
+  };
+  job.inner >= kLanes ? take(kFloats) : take(kFewFloats);
 }
 
-void average_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane, std::int64_t row) {
-  const PoolAxis down = kernel.pooling.down;
-  const PoolAxis across = kernel.pooling.across;
-  const std::int64_t inner = kernel.x.shape[3];
+void average_pool_row(const cpu::PoolRows& job, std::int64_t row) {
+  const Span* spans = job.spans;
+  const PoolAxis down = job.pooling.down;
+  const PoolAxis across = job.pooling.across;
+  const std::int64_t inner = job.inner;
   const Span rows = down.inputs_of(row);
   const float row_weight = down.weight_in(row);
-  const float* x = kernel.x.data() + (plane * down.inputs + rows.first) * across.inputs * inner;
-  float* y = kernel.y.data() + (plane * down.outputs + row) * across.outputs * inner;
+  const float* x = job.source + (rows.first - job.first_source_row) * across.inputs * inner;
+  float* y = job.result + (row - job.first_row) * across.outputs * inner;
 
   for (std::int64_t column = 0; column < across.outputs; ++column) {
     const Span columns = spans[column];
@@ -183,14 +181,13 @@ void average_pool_row(const Pool& kernel, const Span* spans, std::int64_t plane,
   }
 }
 
-void average_pool_gradient_row(const PoolGradient& kernel, const Span* spans, std::int64_t plane,
-                               std::int64_t row) {
-  const PoolAxis down = kernel.pooling.down;
-  const PoolAxis across = kernel.pooling.across;
-  const std::int64_t inner = kernel.dx.shape[3];
+void average_pool_gradient_row(const cpu::PoolRows& job, std::int64_t row) {
+  const Span* spans = job.spans;
+  const PoolAxis down = job.pooling.down;
+  const PoolAxis across = job.pooling.across;
+  const std::int64_t inner = job.inner;
   const Span rows = down.outputs_of(row);
-  const float* dy = kernel.dy.data() + plane * down.outputs * across.outputs * inner;
-  float* dx = kernel.dx.data() + (plane * down.inputs + row) * across.inputs * inner;
+  float* dx = job.result + (row - job.first_row) * across.inputs * inner;
 
   // The row stays in L1, so each weight is worked out once and its term added to memory.
   std::fill_n(dx, across.inputs * inner, 0.f);
@@ -198,7 +195,7 @@ void average_pool_gradient_row(const PoolGradient& kernel, const Span* spans, st
     const float row_weight = down.weight_in(i);
     for (std::int64_t j = 0; j < across.outputs; ++j) {
       const Vector weight = splat(row_weight * across.weight_in(j));
-      const float* from = dy + (i * across.outputs + j) * inner;
+      const float* from = job.source + ((i - job.first_source_row) * across.outputs + j) * inner;
       for_each_vector(inner, [&](std::int64_t at, std::int64_t lanes) REPRISE_INLINED {
         const Vector term = hn::Mul(load_up_to(from + at, lanes), weight);
         for (std::int64_t k = 0; k < spans[j].count; ++k) {
@@ -227,20 +224,117 @@ Prepared tabulate(const PoolAxis& axis, bool of_inputs) {
   return {.state = std::move(spans)};
 }
 
-template <class Kernel, class Function>
-void for_rows(const Kernel& kernel, const View& result, const View& image, const CpuStream& stream,
-              Function* function) {
-  const std::int64_t height = result.shape[1];
-  const std::int64_t rows = result.shape[0] * height;
-  if (result.numel() == 0) return;
-  const PoolAxis::Span* spans = static_cast<const Spans*>(stream.state)->data();
-  kernels::parallel_for(rows, cpu::items_per_task(image.numel() / rows),
-                        [&](std::int64_t begin, std::int64_t end) {
-                          for (std::int64_t i = begin; i < end; ++i) {
-                            function(kernel, spans, i / height, i % height);
-                          }
-                        });
-}
+/// One pass of pooling, from a source to a result that are both [planes, rows, columns, inner].
+class PoolPass {
+ public:
+  using RowFunction = void (*)(const cpu::PoolRows&, std::int64_t row);
+
+  PoolPass(const Pooling& pooling, const View& source, const View& result, const View& chosen,
+           bool is_gradient, const CpuStream& stream)
+      : whole_{pooling,
+               static_cast<const Spans*>(stream.state)->data(),
+               source.shape[3],
+               static_cast<const float*>(source.address),
+               static_cast<float*>(result.address),
+               static_cast<std::int32_t*>(chosen.address)},
+        planes_(source.shape[0]),
+        height_(result.shape[1]),
+        source_row_(source.shape[2] * source.shape[3]),
+        result_row_(result.shape[2] * result.shape[3]),
+        source_plane_(source.shape[1] * source_row_),
+        result_plane_(height_ * result_row_),
+        is_gradient_(is_gradient) {}
+
+  void run(RowFunction function) const {
+    if (planes_ * result_plane_ == 0) return;
+    const std::int64_t row_work = std::max(source_plane_ / height_, result_row_);
+    if (whole_.inner >= cpu::PoolRows::kLeastInner) {
+      return kernels::parallel_for(planes_ * height_, cpu::items_per_task(row_work),
+                                   [&](std::int64_t begin, std::int64_t end) {
+                                     for (std::int64_t i = begin; i < end; ++i)
+                                       function(at_plane(i / height_), i % height_);
+                                   });
+    }
+    const std::int64_t band = std::min(height_, cpu::items_per_task(kPlanesTogether * row_work));
+    const std::int64_t bands = ceil_div(height_, band);
+    kernels::parallel_for(ceil_div(planes_, kPlanesTogether) * bands,
+                          cpu::items_per_task(kPlanesTogether * band * row_work),
+                          [&](std::int64_t begin, std::int64_t end) {
+                            for (std::int64_t i = begin; i < end; ++i) {
+                              run_transposed(function, i / bands * kPlanesTogether,
+                                             i % bands * band,
+                                             std::min(height_, (i % bands + 1) * band));
+                            }
+                          });
+  }
+
+ private:
+  static constexpr std::int64_t kPlanesTogether = 16;  // The lanes of the widest vector.
+
+  cpu::PoolRows at_plane(std::int64_t plane) const {
+    cpu::PoolRows job = whole_;
+    job.source += plane * source_plane_;
+    job.result += plane * result_plane_;
+    if (job.chosen != nullptr) job.chosen += plane * (is_gradient_ ? source_plane_ : result_plane_);
+    return job;
+  }
+
+  /// The rows of the source that rows [begin, end) of the result read.
+  PoolAxis::Span source_rows(std::int64_t begin, std::int64_t end) const {
+    const PoolAxis& down = whole_.pooling.down;
+    const std::int64_t gap = is_gradient_ || down.adaptive ? 1 : down.window.dilation;
+    std::int64_t first = std::numeric_limits<std::int64_t>::max();
+    std::int64_t last = -1;
+    for (std::int64_t row = begin; row < end; ++row) {
+      const PoolAxis::Span rows = is_gradient_ ? down.outputs_of(row) : down.inputs_of(row);
+      if (rows.count == 0) continue;
+      first = std::min(first, rows.first);
+      last = std::max(last, rows.first + (rows.count - 1) * gap);
+    }
+    return last < 0 ? PoolAxis::Span{0, 0} : PoolAxis::Span{first, last - first + 1};
+  }
+
+  void run_transposed(RowFunction function, std::int64_t plane, std::int64_t begin,
+                      std::int64_t end) const {
+    const cpu::PoolRows own = at_plane(plane);
+    const std::int64_t planes = std::min(kPlanesTogether, planes_ - plane);
+    const PoolAxis::Span rows = source_rows(begin, end);
+    const std::int64_t read = rows.count * source_row_;
+    const std::int64_t written = (end - begin) * result_row_;
+    const auto [source, result, chosen] = cpu::Workspace::of_this_thread().floats(
+        kPlanesTogether * read, kPlanesTogether * written,
+        own.chosen == nullptr ? 0 : kPlanesTogether * (is_gradient_ ? read : written));
+    auto* own_chosen = reinterpret_cast<float*>(own.chosen);  // Transposing only moves the bits.
+    const auto take = [&](const float* from, float* to) {
+      cpu::transpose(from + rows.first * source_row_, source_plane_, to, kPlanesTogether, planes,
+                     read);
+    };
+    const auto give = [&](const float* from, float* to) {
+      cpu::transpose(from, kPlanesTogether, to + begin * result_row_, result_plane_, written,
+                     planes);
+    };
+
+    take(own.source, source);
+    if (own_chosen != nullptr && is_gradient_) take(own_chosen, chosen);
+    const cpu::PoolRows job{
+        own.pooling,
+        own.spans,
+        kPlanesTogether * own.inner,
+        source,
+        result,
+        own_chosen != nullptr ? reinterpret_cast<std::int32_t*>(chosen) : nullptr,
+        rows.first,
+        begin};
+    for (std::int64_t row = begin; row < end; ++row) function(job, row);
+    give(result, own.result);
+    if (own_chosen != nullptr && !is_gradient_) give(chosen, own_chosen);
+  }
+
+  cpu::PoolRows whole_;
+  std::int64_t planes_, height_;
+  std::int64_t source_row_, result_row_, source_plane_, result_plane_;  // In floats.
+  bool is_gradient_;
+};
 
 bool takes_maxima(const Pooling& pooling) { return pooling.kind == Pooling::Kind::max; }
 
@@ -253,14 +347,14 @@ Prepared prepare(const PoolGradient& kernel, CpuStream&) {
 }
 
 void run(const Pool& kernel, CpuStream& stream) {
-  for_rows(kernel, kernel.y, kernel.x, stream,
-           takes_maxima(kernel.pooling) ? REPRISE_DISPATCH(max_pool_row)
+  PoolPass(kernel.pooling, kernel.x, kernel.y, kernel.chosen, /*is_gradient=*/false, stream)
+      .run(takes_maxima(kernel.pooling) ? REPRISE_DISPATCH(max_pool_row)
                                         : REPRISE_DISPATCH(average_pool_row));
 }
 
 void run(const PoolGradient& kernel, CpuStream& stream) {
-  for_rows(kernel, kernel.dx, kernel.dx, stream,
-           takes_maxima(kernel.pooling) ? REPRISE_DISPATCH(max_pool_gradient_row)
+  PoolPass(kernel.pooling, kernel.dy, kernel.dx, kernel.chosen, /*is_gradient=*/true, stream)
+      .run(takes_maxima(kernel.pooling) ? REPRISE_DISPATCH(max_pool_gradient_row)
                                         : REPRISE_DISPATCH(average_pool_gradient_row));
 }
 

@@ -10,7 +10,7 @@
 #include "cpu/conv/dense_methods.h"
 #include "cpu/conv/winograd_transforms.h"
 #include "cpu/conv/workspace.h"
-#include "cpu/elementwise/transpose.h"
+#include "cpu/elementwise/block_copy.h"
 #include "cpu/runtime/support.h"
 
 namespace reprise::detail::cpu {
@@ -68,7 +68,7 @@ class Winograd : WinogradLayout {
                 {g.out_width(), across, tile, even_shifts(0, tile)}};
   }
 
-  void forward(const Conv& kernel) {
+  void forward(const Conv& kernel, const Epilogue& epilogue) {
     transform_filter(kernel.weight.data());
     for (std::int64_t first = 0; first < lanes; first += chunk) {
       aim(first);
@@ -82,6 +82,7 @@ class Winograd : WinogradLayout {
                 output_map_.store(packed, count, kernel.y.data() + channel * outputs_.plane(),
                                   kernel.bias.defined() ? kernel.bias.data() + channel : nullptr,
                                   kernel.activation);
+                if (first + chunk >= lanes) epilogue.apply(channel, count, 0, outputs_.plane());
               });
     }
   }
@@ -152,10 +153,12 @@ class Winograd : WinogradLayout {
               Transform transform, float* to, std::int64_t stride) const {
     const std::int64_t size = tiles.places() * width_;
     kernels::parallel_for(channels, kTaskChannels, [&](std::int64_t begin, std::int64_t end) {
-      const auto [packed] = Workspace::of_this_thread().floats(size);
+      const std::int64_t together = map.is_costly_to_decode() ? end - begin : 1;
+      const auto [packed] = Workspace::of_this_thread().floats(together * size);
       for (std::int64_t channel = begin; channel < end; ++channel) {
-        map.gather(image + channel * tiles.plane(), 1, packed);
-        transform(packed, width_, to + channel * width_, stride, vectors_);
+        const std::int64_t place = (channel - begin) % together;
+        if (place == 0) map.gather(image + channel * tiles.plane(), together, packed);
+        transform(packed + place * size, width_, to + channel * width_, stride, vectors_);
       }
     });
   }
@@ -210,12 +213,14 @@ constexpr DenseMethod method(const char* name) {
           [](const ConvGeometry& g, ConvPass pass) {
             return WinogradLayout(g, kWinogradForms[kForm]).scratch_floats(pass);
           },
-          [](const ConvGeometry& g, const Conv& kernel, float* scratch) {
-            Winograd(g, kForm, scratch).forward(kernel);
+          [](const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue, float* scratch) {
+            Winograd(g, kForm, scratch).forward(kernel, epilogue);
           },
           [](const ConvGeometry& g, const ConvGradient& kernel, float* scratch) {
             Winograd(g, kForm, scratch).backward(kernel);
-          }};
+          },
+          /*forward_spreads_outliers=*/true,
+          /*backward_spreads_outliers=*/true};
 }
 
 }  // namespace

@@ -1,111 +1,153 @@
 // Element-wise kernels run tile by tile. Each function has just one loop, over contiguous arrays;
 // an operand that is strided, broadcast or constant is staged through a tile that stays in L1.
+//
+// A tile is a small matrix. Its columns run along y's innermost axis. Its rows run along the next
+// one or, where an argument is transposed, along that argument's innermost axis.
 #include "reprise/kernels/detail/elementwise.h"
 
 #include <algorithm>
 
+#include "cpu/elementwise/block_copy.h"
 #include "cpu/elementwise/elementwise_loops.h"
 #include "cpu/elementwise/elementwise_range.h"
-#include "cpu/elementwise/transpose.h"
 #include "cpu/runtime/support.h"
+#include "reprise/kernels/detail/functions.h"
 
 namespace reprise::detail {
 namespace {
 
-constexpr std::int64_t kTile = 512;
-// Tiles end with the row if rows are at least this long, so that they are read in place.
+constexpr std::int64_t kTile = 1024;
+// Rows at least this long are read in place, one at a time, rather than copied together.
 constexpr std::int64_t kLongRow = 48;
+constexpr std::int64_t kTransposedSide = 64;
 
-/// One operand of a launch, presented as contiguous runs of elements.
+struct TileShape {
+  std::int64_t rows, columns;
+};
+
+/// One operand of a launch, presented as contiguous tiles.
 class Staged {
  public:
   /// A substitute is flat, and starts at element `begin`.
-  void bind(const View& view, const Shape& shape, const Strides& strides, std::byte* substitute,
+  void bind(const View& view, const Strides& strides, int row_axis, std::byte* substitute,
             std::int64_t begin) {
+    size_ = size_of(view.dtype);
     base_ = substitute != nullptr ? substitute : static_cast<std::byte*>(view.address);
     first_ = substitute != nullptr ? begin : 0;
-    dtype_ = view.dtype;
-    shape_ = &shape;
     strides_ = &strides;
-    is_flat_ = is_contiguous(shape, strides);
+    row_stride_ = row_axis < 0 ? 0 : strides[row_axis];
+    column_stride_ = strides.back();
   }
 
   void bind_constant(Scalar value, DType dtype, std::int64_t count) {
-    base_ = nullptr;
-    with_element_type(dtype, [&]<class T>(T) { std::fill_n(tile<T>(), count, value.as<T>()); });
-  }
-
-  const void* read(std::int64_t begin, std::int64_t count) {
-    if (base_ == nullptr) return tile_;
-    if (void* run = in_place(begin, count)) return run;
-    transfer</*kToTile=*/true>(begin, count);
-    return tile_;
-  }
-
-  /// Null unless these elements are neighbours in memory.
-  void* in_place(std::int64_t begin, std::int64_t count) const {
-    if (is_flat_) return base_ + (begin - first_) * size_of(dtype_);
-    if (strides_->back() != 1 || begin % shape_->back() + count > shape_->back()) return nullptr;
-    Dims position;
-    return base_ + locate(begin, position) * size_of(dtype_);
-  }
-
-  template <class T = std::byte>
-  T* tile() {
-    return reinterpret_cast<T*>(tile_);
-  }
-
-  template <bool kToTile>
-  void transfer(std::int64_t begin, std::int64_t count) {
-    with_element_type(dtype_, [&]<class T>(T) {
-      Dims position;
-      T* memory = reinterpret_cast<T*>(base_);
-      std::int64_t offset = locate(begin, position);
-      const std::int64_t stride = strides_->back();
-      for (T *staged = tile<T>(), *end = staged + count; staged < end;) {
-        const std::int64_t run = std::min(end - staged, shape_->back() - position.back());
-        if constexpr (!kToTile) {
-          for (std::int64_t i = 0; i < run; ++i) memory[offset + i * stride] = staged[i];
-        } else if (stride == 0) {
-          std::fill_n(staged, run, memory[offset]);
-        } else {
-          for (std::int64_t i = 0; i < run; ++i) staged[i] = memory[offset + i * stride];
-        }
-        staged += run;
-        offset = next_row(offset, position);
-      }
+    with_element_type(dtype, [&]<class T>(T) {
+      T number = value.as<T>();
+      cpu::copy_block({tile_, 0, 1}, {reinterpret_cast<std::byte*>(&number), 0, 0}, 1, count,
+                      sizeof(T));
     });
   }
 
+  /// Whether several rows together need a copy that no later tile can use again.
+  bool has_gaps(std::int64_t row) const {
+    return base_ != nullptr && column_stride_ != 0 && row_stride_ != 0 && !is_dense({2, row});
+  }
+  bool is_dense(TileShape shape) const {
+    return column_stride_ == 1 && (shape.rows == 1 || row_stride_ == shape.columns);
+  }
+
+  cpu::StridedBlock at(const Dims& position) const {
+    std::int64_t offset = -first_;
+    for (int axis = 0; axis < position.size(); ++axis) offset += position[axis] * (*strides_)[axis];
+    return {base_ + offset * static_cast<std::int64_t>(size_), row_stride_, column_stride_};
+  }
+
+  const void* read(const Dims& position, TileShape shape) {
+    if (base_ == nullptr) return tile_;
+    const cpu::StridedBlock block = at(position);
+    if (is_dense(shape)) return block.data;
+    // A broadcast operand often has the same tile as before.
+    if (block.data != staged_ || shape.columns != held_.columns || shape.rows > held_.rows) {
+      cpu::copy_block(tile(shape), block, shape.rows, shape.columns, size_);
+      staged_ = block.data;
+      held_ = shape;
+    }
+    return tile_;
+  }
+
+  cpu::StridedBlock tile(TileShape shape) { return {tile_, shape.columns, 1}; }
+  std::size_t size() const { return size_; }
+
  private:
-  std::int64_t locate(std::int64_t element, Dims& position) const {
-    position = *shape_;
-    std::int64_t offset = 0;
-    for (int axis = shape_->size() - 1; axis >= 0; --axis) {
-      position[axis] = element % (*shape_)[axis];
-      element /= (*shape_)[axis];
-      offset += position[axis] * (*strides_)[axis];
-    }
-    return offset;
-  }
-
-  std::int64_t next_row(std::int64_t offset, Dims& position) const {
-    for (int axis = shape_->size() - 1; axis > 0; --axis) {
-      offset += (*strides_)[axis - 1] - position[axis] * (*strides_)[axis];
-      position[axis] = 0;
-      if (++position[axis - 1] < (*shape_)[axis - 1]) break;
-    }
-    return offset;
-  }
-
-  alignas(64) std::byte tile_[kTile * sizeof(std::int64_t)];
-  std::byte* base_;
-  std::int64_t first_;
-  const Shape* shape_;
-  const Strides* strides_;
-  DType dtype_;
-  bool is_flat_;
+  alignas(cpu::kCacheLine) std::byte tile_[kTile * sizeof(std::int64_t)];
+  std::byte* base_ = nullptr;  // Null for a constant.
+  const std::byte* staged_ = nullptr;
+  TileShape held_{};
+  const Strides* strides_ = nullptr;
+  std::int64_t first_ = 0, row_stride_ = 0, column_stride_ = 0;
+  std::size_t size_ = 0;
 };
+
+/// Computes tiles of a launch, at most `count` elements at a time.
+class Tiler {
+ public:
+  Tiler(const Elementwise& kernel, const ElementwiseLayout& layout, int row_axis,
+        std::int64_t count, const cpu::Substitutes& substitutes = {}, std::int64_t begin = 0)
+      : loop_(cpu::elementwise_loop(kernel.function)),
+        copies_(kernel.function == fn::id<fn::Cast<float, float>> && kernel.x[0].defined()) {
+    result_.bind(kernel.y, layout.y, row_axis, substitutes[0], begin);
+    for (int i = 0; i < loop_.arity; ++i) {
+      if (kernel.x[i].defined()) {
+        arguments_[i].bind(kernel.x[i], layout.x[i], row_axis, substitutes[1 + i], begin);
+      } else {
+        arguments_[i].bind_constant(kernel.constant[i], loop_.argument_types[i],
+                                    std::min(kTile, count));
+      }
+    }
+  }
+
+  /// A plain copy needs no staging, and so takes tiles of any size.
+  bool copies() const { return copies_; }
+
+  bool joins_rows(std::int64_t row) const {
+    const auto has_gaps = [&](const Staged& operand) { return operand.has_gaps(row); };
+    return row < kLongRow || copies_ ||
+           (!has_gaps(result_) && std::none_of(arguments_, arguments_ + loop_.arity, has_gaps));
+  }
+
+  void compute(const Dims& position, TileShape shape) {
+    const cpu::StridedBlock y = result_.at(position);
+    if (copies_) {
+      return cpu::copy_block(y, arguments_[0].at(position), shape.rows, shape.columns,
+                             sizeof(float));
+    }
+    const void* x[kMaxArguments] = {};
+    for (int i = 0; i < loop_.arity; ++i) x[i] = arguments_[i].read(position, shape);
+    if (result_.is_dense(shape)) return loop_.run(y.data, x, shape.rows * shape.columns);
+    loop_.run(result_.tile(shape).data, x, shape.rows * shape.columns);
+    cpu::copy_block(y, result_.tile(shape), shape.rows, shape.columns, result_.size());
+  }
+
+ private:
+  Staged result_;
+  Staged arguments_[kMaxArguments];
+  const cpu::ElementwiseLoop& loop_;
+  bool copies_;
+};
+
+Dims position_of(std::int64_t element, const Shape& shape) {
+  Dims position = shape;
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    position[axis] = element % shape[axis];
+    element /= shape[axis];
+  }
+  return position;
+}
+
+void advance(Dims& position, const Shape& shape, int axis, std::int64_t count) {
+  for (position[axis] += count; axis > 0 && position[axis] == shape[axis]; ++position[--axis]) {
+    position[axis] = 0;
+  }
+}
 
 /// The common case, which needs neither a layout nor tiles.
 bool run_if_contiguous(const Elementwise& kernel) {
@@ -125,42 +167,64 @@ bool run_if_contiguous(const Elementwise& kernel) {
   return true;
 }
 
+/// Tiles lie across the two innermost axes, so that both layouts move whole cache lines.
+void run_transposing(const Elementwise& kernel, const ElementwiseLayout& layout, int row_axis) {
+  const Shape& shape = layout.shape;
+  const int last = shape.size() - 1;
+  const std::int64_t columns = std::min(shape[last], kTransposedSide);
+  const std::int64_t rows = std::min(shape[row_axis], kTransposedSide);
+  Shape blocks = shape;
+  blocks[row_axis] = ceil_div(shape[row_axis], rows);
+  blocks[last] = ceil_div(shape[last], columns);
+  const auto run_blocks = [&](std::int64_t begin, std::int64_t end) {
+    Tiler tiler(kernel, layout, row_axis, rows * columns);
+    const std::int64_t step = tiler.copies() ? rows : cpu::power_of_two_below(kTile / columns);
+    for (Dims block = position_of(begin, blocks); begin < end;
+         ++begin, advance(block, blocks, last, 1)) {
+      Dims position = block;
+      position[row_axis] *= rows;
+      position[last] *= columns;
+      const std::int64_t width = std::min(columns, shape[last] - position[last]);
+      const std::int64_t last_row = std::min(shape[row_axis], position[row_axis] + rows);
+      for (; position[row_axis] < last_row; position[row_axis] += step) {
+        tiler.compute(position, {std::min(step, last_row - position[row_axis]), width});
+      }
+    }
+  };
+  kernels::parallel_for(blocks.product(), cpu::items_per_task(rows * columns), run_blocks);
+}
+
 }  // namespace
 
 void cpu::run_range(const Elementwise& kernel, const ElementwiseLayout& layout, std::int64_t begin,
                     std::int64_t end, const Substitutes& substitutes) {
-  const cpu::ElementwiseLoop& loop = cpu::elementwise_loop(kernel.function);
-  Staged result;
-  Staged arguments[kMaxArguments];
-  result.bind(kernel.y, layout.shape, layout.y, substitutes[0], begin);
-  for (int i = 0; i < loop.arity; ++i) {
-    if (kernel.x[i].defined()) {
-      arguments[i].bind(kernel.x[i], layout.shape, layout.x[i], substitutes[1 + i], begin);
+  const Shape& shape = layout.shape;
+  const int last = shape.size() - 1;
+  const std::int64_t row = shape[last];
+  Tiler tiler(kernel, layout, last - 1, end - begin, substitutes, begin);
+  const std::int64_t most = tiler.copies() ? end - begin : kTile;
+  const std::int64_t most_rows = last > 0 && tiler.joins_rows(row) ? most / row : 0;
+  for (Dims position = position_of(begin, shape); begin < end;) {
+    if (most_rows > 1 && position[last] == 0 && end - begin >= row) {
+      std::int64_t rows = std::min(most_rows, shape[last - 1] - position[last - 1]);
+      if (rows * row > end - begin) rows = (end - begin) / row;
+      tiler.compute(position, {rows, row});
+      advance(position, shape, last - 1, rows);
+      begin += rows * row;
     } else {
-      arguments[i].bind_constant(kernel.constant[i], loop.argument_types[i],
-                                 std::min(kTile, end - begin));
-    }
-  }
-
-  const std::int64_t row = layout.shape.back();
-  for (std::int64_t count = 0; begin < end; begin += count) {
-    count = std::min(kTile, end - begin);
-    if (row >= kLongRow) count = std::min(count, row - begin % row);
-    const void* x[kMaxArguments] = {};
-    for (int i = 0; i < loop.arity; ++i) x[i] = arguments[i].read(begin, count);
-    if (void* y = result.in_place(begin, count)) {
-      loop.run(y, x, count);
-    } else {
-      loop.run(result.tile(), x, count);
-      result.transfer</*kToTile=*/false>(begin, count);
+      const std::int64_t columns = std::min({most, row - position[last], end - begin});
+      tiler.compute(position, {1, columns});
+      advance(position, shape, last, columns);
+      begin += columns;
     }
   }
 }
 
 void run(const Elementwise& kernel, CpuStream&) {
-  if (run_if_contiguous(kernel)) return;
+  if (kernel.y.numel() == 0 || run_if_contiguous(kernel)) return;
   const ElementwiseLayout layout = simplify(kernel);
-  if (cpu::run_if_transposing(kernel, layout)) return;
+  if (const int axis = transposed_axis(layout); axis >= 0)
+    return run_transposing(kernel, layout, axis);
   kernels::parallel_for(kernel.y.numel(), cpu::kGrain, [&](std::int64_t begin, std::int64_t end) {
     cpu::run_range(kernel, layout, begin, end);
   });

@@ -17,17 +17,18 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
 // The rates and constants come by value, so that the compiler knows no store can change them.
+// `gradient` is that of element `begin`.
 template <UpdateFormula rule>
-void update_by(const UpdateSlot& slot, const UpdateRates rates, const UpdateConstants constants,
-               std::int64_t begin, std::int64_t end) {
+void update_by(const UpdateSlot& slot, const float* gradient, const UpdateRates rates,
+               const UpdateConstants constants, std::int64_t begin, std::int64_t end) {
   float* weight = slot.weight.data();
-  const float* gradient = slot.gradient.data();
   float* first = slot.first.data();
   float* second = slot.second.data();
   REPRISE_VECTORIZE
   for (std::int64_t i = begin; i < end; ++i) {
     float unused = 0;
-    update_element<rule>(weight[i], gradient[i], rule == UpdateFormula::sgd ? unused : first[i],
+    update_element<rule>(weight[i], gradient[i - begin],
+                         rule == UpdateFormula::sgd ? unused : first[i],
                          rule == UpdateFormula::adam ? second[i] : unused, rates, constants);
   }
 }
@@ -50,19 +51,26 @@ void keep_only(const std::int32_t* bits, float* values, std::int64_t begin, std:
   }
 }
 
-void update_slot(const Update& kernel, std::size_t slot, std::int64_t begin, std::int64_t end) {
-  constexpr decltype(&update_by<UpdateFormula::sgd>) kByRule[] = {
+using UpdateLoop = decltype(&update_by<UpdateFormula::sgd>);
+
+UpdateLoop update_loop(UpdateFormula rule) {
+  constexpr UpdateLoop kByRule[] = {
       &update_by<UpdateFormula::sgd>, &update_by<UpdateFormula::momentum>,
       &update_by<UpdateFormula::nesterov>, &update_by<UpdateFormula::adam>};
-  const auto update = kByRule[static_cast<int>(kernel.rule)];
+  return kByRule[static_cast<int>(rule)];
+}
+
+void update_slot(const Update& kernel, std::size_t slot, std::int64_t begin, std::int64_t end) {
+  const UpdateLoop update = update_loop(kernel.rule);
   const UpdateSlot& tensors = kernel.slots[slot];
   const UpdateRates rates = kernel.rates.data<UpdateRates>()[slot];
-  if (!tensors.kept.defined()) return update(tensors, rates, kernel.constants, begin, end);
+  if (!tensors.kept.defined())
+    return update(tensors, tensors.gradient.data() + begin, rates, kernel.constants, begin, end);
   // In pieces so short that masking one hides behind the loads of the next.
   constexpr std::int64_t kPiece = 256;
   for (; begin < end; begin += kPiece) {
     const std::int64_t piece_end = std::min(end, begin + kPiece);
-    update(tensors, rates, kernel.constants, begin, piece_end);
+    update(tensors, tensors.gradient.data() + begin, rates, kernel.constants, begin, piece_end);
     for (float* values : {tensors.weight.data(), tensors.first.data(), tensors.second.data()}) {
       if (values != nullptr) keep_only(tensors.kept.data<std::int32_t>(), values, begin, piece_end);
     }
@@ -74,6 +82,37 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace reprise::detail {
+
+void run(const RowUpdate& kernel, CpuStream&) {
+  constexpr std::int64_t kPieceFloats = 2048;  // The gradient of a piece stays in L1.
+  constexpr std::int64_t kTasks = 64;
+  static_assert(RowUpdate::kWidestRow <= cpu::kThreadBufferFloats);
+  const std::int64_t rows = kernel.slot.weight.shape[0];
+  const std::int64_t width = kernel.slot.weight.shape[1];
+  const std::int64_t count = kernel.gradient.ids.numel();
+  const auto* ids = kernel.gradient.ids.data<std::int64_t>();
+  const UpdateRates rates = kernel.rates.data<UpdateRates>()[kernel.place];
+  const bool skips = kernel.rule == UpdateFormula::sgd && rates.l2 == 0 && rates.shrink == 1;
+  const auto update = REPRISE_DISPATCH(update_loop)(kernel.rule);
+  const auto update_rows = [&](std::int64_t begin, std::int64_t end) {
+    float* gradient = cpu::thread_buffer();
+    cpu::sum_embedding_rows(kernel.gradient, begin, end, width, gradient);
+    update(kernel.slot, gradient, rates, kernel.constants, begin * width, end * width);
+  };
+  const std::int64_t piece = ceil_div(kPieceFloats, std::max<std::int64_t>(width, 1));
+  kernels::parallel_for(rows, std::max(cpu::items_per_task(width), rows / kTasks),
+                        [&](std::int64_t begin, std::int64_t end) {
+                          if (!skips) {
+                            for (; begin < end; begin += piece)
+                              update_rows(begin, std::min(end, begin + piece));
+                            return;
+                          }
+                          for (std::int64_t i = count_below(ids, count, begin);
+                               i < count && ids[i] < end; ++i) {
+                            if (i == 0 || ids[i] != ids[i - 1]) update_rows(ids[i], ids[i] + 1);
+                          }
+                        });
+}
 
 void run(const Update& kernel, CpuStream&) {
   constexpr std::int64_t kMaxTasks = 256;  // Each task searches the slots for its start.

@@ -75,6 +75,12 @@ Arrangement arrange(const Gemm& kernel) {
   return p;
 }
 
+/// The multiply-adds of a block, or as many as would take the time that reading its operands does.
+std::int64_t work_of(const Arrangement& p, std::int64_t rows, std::int64_t columns) {
+  const std::int64_t lanes = p.method == GemmMethod::dots ? 2 : 16;
+  return rows * round_up(columns, lanes) * (p.k / p.depth_parts);
+}
+
 /// The rows and columns of one task.
 std::pair<std::int64_t, std::int64_t> block_size(const Arrangement& p, std::int64_t threads) {
   constexpr std::int64_t kTasksPerThread = 4;  // Room to even out a thread that falls behind.
@@ -85,7 +91,7 @@ std::pair<std::int64_t, std::int64_t> block_size(const Arrangement& p, std::int6
   std::int64_t columns = p.n;
   for (std::int64_t tasks = p.batch * p.depth_parts; threads > 1; tasks *= 2) {
     const std::int64_t side = std::max(rows, columns);
-    const std::int64_t work = rows * round_up(columns, 16) * (p.k / p.depth_parts);
+    const std::int64_t work = work_of(p, rows, columns);
     if (tasks >= threads * kTasksPerThread || work < 2 * kMinTaskWork) break;
     if (tasks >= threads && side < 2 * kAmortizedSide) break;
     if (columns >= rows && columns > kColumnMultiple) {
@@ -171,7 +177,7 @@ void run(const Gemm& kernel, CpuStream& stream) {
       with_eigen ? cpu::multiply_with_eigen(block) : cpu::multiply_with_highway(block);
     }
   };
-  const std::int64_t block_work = size.first * round_up(size.second, 16) * (p.k / p.depth_parts);
+  const std::int64_t block_work = work_of(p, size.first, size.second);
   kernels::parallel_for(p.depth_parts * p.batch * row_blocks * column_blocks,
                         kMinTaskWork / block_work, multiply_blocks);
   if (!is_direct) finish(kernel, p, results, p.depth_parts);

@@ -123,7 +123,8 @@ class Slab {
         tile.columns = std::min(kWidth, columns_ - j);
         move_to(tile, i, j);
         next_.fetch_share();
-        multiply_any_width<kRows, kVectors>(tile);
+        tile.rows <= 2 ? multiply_any_width<2, kVectors>(tile)
+                       : multiply_any_width<kRows, kVectors>(tile);
       }
     }
   }
@@ -192,32 +193,47 @@ void multiply_in_tiles(const GemmBlock& block) {
   }
 }
 
+/// Rows [i, i + kRows) of column j.
+template <int kRows>
+HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, std::int64_t j) {
+  const float* a = block.a.from(i, 0).data;
+  const float* b = block.b.from(0, j).data;
+  const std::int64_t stride = block.a.row_stride;
+  Vector sums[kRows];
+  REPRISE_UNROLL
+  for (Vector& sum : sums) sum = hn::Zero(kFloats);
+  const auto add_terms = [&](std::int64_t k, auto load) REPRISE_INLINED {
+    const Vector factors = load(b + k);
+    REPRISE_UNROLL
+    for (int r = 0; r < kRows; ++r)
+      sums[r] = hn::MulAdd(load(a + r * stride + k), factors, sums[r]);
+  };
+  const std::int64_t whole = block.k / kLanes * kLanes;
+  for (std::int64_t k = 0; k < whole; k += kLanes) {
+    add_terms(k, [](const float* from) REPRISE_INLINED { return hn::LoadU(kFloats, from); });
+  }
+  if (whole < block.k) {
+    add_terms(whole,
+              [&](const float* from) REPRISE_INLINED { return load_first(from, block.k - whole); });
+  }
+  REPRISE_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    float& c = block.c[(i + r) * block.c_stride + j];
+    const float value = sum_of_lanes(sums[r]) + (block.accumulates ? c : 0) +
+                        (block.bias != nullptr ? block.bias[j] : 0);
+    c = block.relu && value < 0 ? 0 : value;
+  }
+}
+
 void multiply_by_dots(const GemmBlock& block) {
   constexpr int kRows = 8;
-  for (std::int64_t i = 0; i < block.m; i += kRows) {
-    const std::int64_t rows = std::min<std::int64_t>(kRows, block.m - i);
+  for (std::int64_t i = 0; i < block.m;) {
+    const bool is_whole = i + kRows <= block.m;
     for (std::int64_t j = 0; j < block.n; ++j) {
-      Vector sums[kRows];
-      REPRISE_UNROLL
-      for (Vector& sum : sums) sum = hn::Zero(kFloats);
-      for (std::int64_t k = 0; k < block.k; k += kLanes) {
-        const std::int64_t count = std::min(kLanes, block.k - k);
-        const Vector b = load_first(block.b.from(k, j).data, count);
-        REPRISE_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const float* a = block.a.data + (i + (r < rows ? r : 0)) * block.a.row_stride;
-          sums[r] = hn::MulAdd(load_first(a + k, count), b, sums[r]);
-        }
-      }
-      REPRISE_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        if (r >= rows) break;
-        float& c = block.c[(i + r) * block.c_stride + j];
-        const float value = sum_of_lanes(sums[r]) + (block.accumulates ? c : 0) +
-                            (block.bias != nullptr ? block.bias[j] : 0);
-        c = block.relu && value < 0 ? 0 : value;
-      }
+      is_whole ? multiply_rows_by_column<kRows>(block, i, j)
+               : multiply_rows_by_column<1>(block, i, j);
     }
+    i += is_whole ? kRows : 1;
   }
 }
 

@@ -6,6 +6,7 @@
 #include "reprise/kernels/detail/indexing.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "cpu/runtime/support.h"
@@ -18,8 +19,42 @@ namespace {
 /// Whether one index serves a whole row.
 bool indexes_rows(const In& index) { return index.strides[2] == 0 || index.shape[2] == 1; }
 
+/// A short row is not worth a call of memmove.
+template <class T>
+void copy_row(T* to, const T* from, std::int64_t count) {
+  constexpr std::int64_t kChunk = 16 / sizeof(T);
+  constexpr std::int64_t kMostChunks = 8;
+  if (count < kChunk || count > kMostChunks * kChunk)
+    return static_cast<void>(std::copy_n(from, count, to));
+  for (std::int64_t i = 0; i < count; i += kChunk) {
+    const std::int64_t at = std::min(i, count - kChunk);
+    std::memcpy(to + at, from + at, kChunk * sizeof(T));
+  }
+}
+
+template <class T, class Index>
+void gather_along_last_axis(const Gather& kernel, const CpuStream& stream) {
+  const std::int64_t length = kernel.x.shape[1];
+  const std::int64_t count = kernel.y.shape[1];
+  const std::int64_t step = kernel.index.strides[1];
+  kernels::parallel_for(
+      kernel.y.numel(), cpu::kGrain, [=, &kernel, &stream](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t outer = begin / count; outer * count < end; ++outer) {
+          const Index* index = kernel.index.data<Index>() + outer * kernel.index.strides[0];
+          const T* x = kernel.x.data<T>() + outer * length;
+          T* y = kernel.y.data<T>() + outer * count;
+          const std::int64_t last = std::min(count, end - outer * count);
+          for (std::int64_t m = std::max<std::int64_t>(begin - outer * count, 0); m < last; ++m) {
+            cpu::check_index(index[m * step], length, stream);
+            y[m] = x[index[m * step]];
+          }
+        }
+      });
+}
+
 template <class T, class Index>
 void gather(const Gather& kernel, const CpuStream& stream) {
+  if (kernel.y.shape[2] == 1) return gather_along_last_axis<T, Index>(kernel, stream);
   const std::int64_t length = kernel.x.shape[1];
   const std::int64_t count = kernel.y.shape[1];
   const std::int64_t inner = kernel.y.shape[2];
@@ -36,7 +71,7 @@ void gather(const Gather& kernel, const CpuStream& stream) {
         if (run == 1) {
           y[i] = x[n * inner + i];
         } else {
-          std::copy_n(x + n * inner, run, y);
+          copy_row(y, x + n * inner, run);
         }
       }
       if (++m == count) m = 0, ++outer;
@@ -61,6 +96,16 @@ void scatter(const Scatter& kernel, const CpuStream& stream, T identity) {
   const auto scatter_part = [&](std::int64_t outer, std::int64_t first, std::int64_t last) {
     T* y = kernel.y.data<T>() + outer * length * inner;
     std::fill(y + first * inner, y + last * inner, identity);
+    if (inner == 1) {
+      const Index* index = kernel.index.data<Index>() + outer * strides[0];
+      const T* x = kernel.x.data<T>() + outer * count;
+      for (std::int64_t m = 0, step = strides[1], limit = length; m < count; ++m) {
+        const std::int64_t n = index[m * step];
+        cpu::check_index(n, limit, stream);
+        y[n] = Function::apply(y[n], x[m]);
+      }
+      return;
+    }
     for (std::int64_t m = 0; m < count; ++m) {
       const Index* index = kernel.index.data<Index>() + outer * strides[0] + m * strides[1];
       const T* x = kernel.x.data<T>() + (outer * count + m) * inner;

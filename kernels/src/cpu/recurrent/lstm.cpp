@@ -1,6 +1,8 @@
 // What the two passes of an LSTM share: row groups and weight packing. See lstm_layout.h.
 #include "cpu/recurrent/lstm_layout.h"
 
+#include "cpu/elementwise/block_copy.h"
+
 namespace reprise::detail {
 namespace cpu::lstm {
 namespace {
@@ -16,14 +18,29 @@ std::int64_t group_count(std::int64_t batch) {
                                      std::min(batch / kAmpleRows, kMostGroups)));
 }
 
-/// Reads the weights by term and column.
-auto weights_of(const Layout& layout) {
-  return [layout, ih = layout.layer.weight_ih.data(), hh = layout.layer.weight_hh.data(),
-          bias = layout.layer.bias.data()](std::int64_t term, std::int64_t gate_row) {
-    const float* weight = gate_row < 0 ? nullptr : layout.locate(ih, hh, bias, gate_row, term);
-    return weight != nullptr ? *weight : 0.f;
-  };
-}
+/// The weights of one gate row from a term on, as far as they are neighbours in memory.
+struct WeightRun {
+  WeightRun(const Layout& layout, std::int64_t gate_row, std::int64_t term) {
+    const LstmLayer& layer = layout.layer;
+    data = layout.locate(layer.weight_ih.data(), layer.weight_hh.data(), layer.bias.data(),
+                         gate_row, term);
+    if (term < layout.inputs) {
+      end = layout.inputs;
+    } else if (term < layout.step_terms) {
+      end = layout.step_terms;
+      row_stride = layout.hidden;
+    } else if (term < layout.terms - 1) {
+      end = layout.terms - 1;
+    } else {
+      end = layout.terms;
+      row_stride = 1;
+    }
+    if (row_stride == 0) row_stride = layout.inputs + layout.constants;
+  }
+
+  const float* data;  ///< Null for a bias that was left out.
+  std::int64_t end, row_stride = 0;
+};
 
 }  // namespace
 
@@ -52,12 +69,18 @@ Lengths::Lengths(const LstmLayer& layer, const Group& group, const CpuStream& st
 Strips pack_weights(const Layout& layout, float* to) {
   const std::int64_t strip_floats = layout.terms * kStripWidth;
   parallel_tasks(layout.strips, [&](std::int64_t strip) {
-    const auto weight = weights_of(layout);
-    for (std::int64_t j = 0; j < kStripWidth; ++j) {
-      const std::int64_t gate_row = layout.gate_row(strip * kStripWidth + j);
-      float* column = to + strip * strip_floats + j;
-      for (std::int64_t term = 0; term < layout.terms; ++term) {
-        column[term * kStripWidth] = weight(term, gate_row);
+    const std::int64_t units = std::min(kUnits, layout.hidden - strip * kUnits);
+    float* packed = to + strip * strip_floats;
+    if (units < kUnits) std::fill_n(packed, strip_floats, 0.f);
+    std::fill_n(packed + strip_floats - kStripWidth, kStripWidth, 0.f);  // There may be no bias.
+    for (std::int64_t column = 0; column < kStripWidth; column += kUnits) {
+      for (std::int64_t term = 0; term < layout.terms;) {
+        const WeightRun run(layout, layout.gate_row(strip * kStripWidth + column), term);
+        if (run.data != nullptr) {
+          transpose(run.data, run.row_stride, packed + term * kStripWidth + column, kStripWidth,
+                    units, run.end - term);
+        }
+        term = run.end;
       }
     }
   });
@@ -68,12 +91,20 @@ Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64
                        float* to) {
   const std::int64_t strip_floats = layout.columns * kStripWidth;
   const auto pack_rows = [&](std::int64_t begin, std::int64_t end) {
-    const auto weight = weights_of(layout);
     for (std::int64_t column = begin; column < end; ++column) {
       const std::int64_t gate_row = layout.gate_row(column);
-      for (std::int64_t j = 0; j < round_up(count, kStripWidth); ++j) {
-        to[j / kStripWidth * strip_floats + column * kStripWidth + j % kStripWidth] =
-            j < count ? weight(first_term + j, gate_row) : 0;
+      for (std::int64_t j = 0, length = 0; j < round_up(count, kStripWidth); j += length) {
+        float* packed =
+            to + j / kStripWidth * strip_floats + column * kStripWidth + j % kStripWidth;
+        const float* weights = nullptr;
+        length = kStripWidth - j % kStripWidth;
+        if (gate_row >= 0 && j < count) {
+          const WeightRun run(layout, gate_row, first_term + j);
+          weights = run.data;
+          length = std::min({length, count - j, run.end - first_term - j});
+        }
+        weights != nullptr ? std::copy_n(weights, length, packed)
+                           : std::fill_n(packed, length, 0.f);
       }
     }
   };

@@ -29,12 +29,14 @@ struct ForwardWorkspace {
         c(allocator.take(layout.most_rows * units)),
         tanh_c(allocator.take(layout.most_rows * units)),
         constants(allocator.take(layout.most_rows * (layout.constants + 1))),
-        constant_share(allocator.take(layout.most_rows * layout.columns)) {}
+        constant_share(allocator.take(layout.most_rows * layout.columns)),
+        input_share(allocator.take(layout.projected_steps() * layout.most_rows * layout.columns)) {}
 
   std::int64_t units, terms_stride;
   std::int64_t h_offset;  ///< In a row of terms. It starts a cache line, and x ends there.
   float *terms, *next_terms;
   float *c, *tanh_c, *constants, *constant_share;
+  float* input_share;  ///< With the constants', for some steps.
 };
 
 /// Moves c on by one step, and leaves the output gate in h.
@@ -110,33 +112,91 @@ class ForwardPass {
               .stride = layout_.columns});
   }
 
+  /// Calls `body(first strip, that part of product)` for each thread's share of the strips.
+  template <class Body>
+  HWY_INLINE void share_strips(const StripProduct& product, const Body& body) const {
+    constexpr std::int64_t kLeastWork = 1 << 16;  // Below it, waiting for another core costs more.
+    const std::int64_t work =
+        std::max<std::int64_t>(product.rows, 2) * product.depth * product.columns;
+    const std::int64_t parts =
+        layout_.groups > 1 ? 1 : std::clamp<std::int64_t>(work / kLeastWork, 1, num_threads());
+    kernels::parallel_for(layout_.strips, ceil_div(layout_.strips, parts),
+                          [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+                            StripProduct part = product;
+                            part.columns = (end - begin) * kStripWidth;
+                            part.b.data += begin * part.b.strip_stride;
+                            part.addend += begin * kStripWidth;
+                            if (part.c != nullptr) part.c += begin * kStripWidth;
+                            body(begin, part);
+                          });
+  }
+
+  /// The share of the constants and of x in a step's gates.
+  const float* input_share_at(std::int64_t step) {
+    const std::int64_t together = layout_.projected_steps();
+    const std::int64_t first = step / together * together;
+    const std::int64_t step_floats = group_.rows * layout_.columns;
+    if (std::exchange(first_projected_, first) != first) {
+      const std::int64_t steps = std::min(together, lengths_.longest() - first);
+      const StripProduct product{
+          .rows = steps * group_.rows,
+          .columns = layout_.columns,
+          .depth = layout_.inputs,
+          .a = {kernel_.layer.x.data() + first * group_.rows * layout_.inputs, layout_.inputs, 1},
+          .b = weights_,
+          .c = work_.input_share,
+          .stride = layout_.columns,
+          .addend = work_.input_share};
+      share_strips(product, [&](std::int64_t strip, const StripProduct& part) HWY_ATTR {
+        for (std::int64_t row = 0; row < part.rows; ++row) {
+          std::copy_n(
+              work_.constant_share + row % group_.rows * layout_.columns + strip * kStripWidth,
+              part.columns, part.c + row * layout_.columns);
+        }
+        multiply(part);
+      });
+    }
+    return work_.input_share + (step - first) * step_floats;
+  }
+
   void take_step(std::int64_t step) {
-    const std::int64_t first = step * kernel_.layer.batch() + group_.first_row;
-    for (std::int64_t row = 0; row < group_.rows; ++row) {
-      copy_row(kernel_.layer.x, first + row, layout_.inputs,
-               h_in(work_.terms, row) - layout_.inputs);
+    StripProduct product{.rows = group_.rows,
+                         .columns = layout_.columns,
+                         .depth = layout_.step_terms,
+                         .a = {h_in(work_.terms, 0) - layout_.inputs, work_.terms_stride, 1},
+                         .b = weights_,
+                         .stride = layout_.columns,
+                         .addend = work_.constant_share};
+    if (layout_.projected_steps() > 0) {
+      product.depth = layout_.hidden;
+      product.a.data += layout_.inputs;
+      product.b.data += layout_.inputs * kStripWidth;
+      product.addend = input_share_at(step);
+    } else {
+      const std::int64_t first = step * kernel_.layer.batch() + group_.first_row;
+      for (std::int64_t row = 0; row < group_.rows; ++row) {
+        copy_row(kernel_.layer.x, first + row, layout_.inputs,
+                 h_in(work_.terms, row) - layout_.inputs);
+      }
     }
 
     auto* saved = kernel_.reserve.data<Saved>();
     if (saved != nullptr) saved += layout_.first_saved(group_, step);
-    const StripProduct product{.rows = group_.rows,
-                               .columns = layout_.columns,
-                               .depth = layout_.step_terms,
-                               .a = {h_in(work_.terms, 0) - layout_.inputs, work_.terms_stride, 1},
-                               .b = weights_,
-                               .stride = layout_.columns,
-                               .addend = work_.constant_share};
     float* outputs = y_at(step);
-    const auto epilogue = [&](std::int64_t strip, std::int64_t row, const float* sums) HWY_ATTR {
-      if (step >= lengths_[row]) return;
-      __builtin_prefetch(outputs + row * layout_.hidden + strip * kUnits, 1, 2);
-      Saved unused;
-      apply_gates(sums, work_.c + row * work_.units + strip * kUnits,
-                  h_in(work_.next_terms, row) + strip * kUnits,
-                  saved != nullptr ? saved[strip * group_.rows + row] : unused);
-    };
     const std::int64_t next = kernel_.layer.reverse ? step - 1 : step + 1;
-    multiply(product, saved_at(kernel_.reserve.data(), layout_, group_, next), epilogue);
+    const Upcoming upcoming = saved_at(kernel_.reserve.data(), layout_, group_, next);
+    share_strips(product, [&](std::int64_t first_strip, const StripProduct& part) HWY_ATTR {
+      const auto epilogue = [&](std::int64_t strip, std::int64_t row, const float* sums) HWY_ATTR {
+        if (step >= lengths_[row]) return;
+        strip += first_strip;
+        __builtin_prefetch(outputs + row * layout_.hidden + strip * kUnits, 1, 2);
+        Saved unused;
+        apply_gates(sums, work_.c + row * work_.units + strip * kUnits,
+                    h_in(work_.next_terms, row) + strip * kUnits,
+                    saved != nullptr ? saved[strip * group_.rows + row] : unused);
+      };
+      multiply(part, part.columns == product.columns ? upcoming : Upcoming(), epilogue);
+    });
     emit(step);
   }
 
@@ -164,6 +224,7 @@ class ForwardPass {
   Lengths lengths_;
   Strips weights_;
   ForwardWorkspace work_;
+  std::int64_t first_projected_ = -1;
 };
 
 std::size_t forward_scratch_bytes(const Lstm& kernel) {

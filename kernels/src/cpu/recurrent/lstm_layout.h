@@ -4,6 +4,8 @@
 // threads never wait for each other between steps. Groups depend on the shape alone. Each sums its
 // own weight gradient, and these are added in order, so the thread count changes no bit.
 //
+// A batch too small for two groups has threads share the strips of each step instead.
+//
 // The weights act as one matrix, with a row for each *term*, [x | h | constant | 1], and a column
 // for each gate of each unit. Columns come in strips that hold all four gates of sixteen units, so
 // a strip's product can be turned into new state while it is still in L1.
@@ -61,6 +63,13 @@ struct Layout {
   Group group(std::int64_t index) const {
     const std::int64_t first = layer.batch() * index / groups;
     return {first, layer.batch() * (index + 1) / groups - first};
+  }
+
+  /// A single group has too few rows to repay reading the inputs' weights at each step, so it takes
+  /// their share for this many steps at a time. Otherwise it is 0.
+  std::int64_t projected_steps() const {
+    constexpr std::int64_t kRows = 96;
+    return groups > 1 || inputs == 0 ? 0 : std::min(layer.steps(), ceil_div(kRows, most_rows));
   }
 
   /// The reserve is [group][step][strip][row of the group], the order in which it is written.

@@ -103,6 +103,18 @@ void extrema_of_columns(T* values, std::int64_t* indices, const T* x, std::int64
       return;
     }
   }
+  if (width == 1) {  // The best so far stays in a register.
+    T best = *x;
+    std::int64_t place = 0;
+    for (std::int64_t n = 1; n < rows; ++n) {
+      const bool wins = beats(x[n * stride], best, largest);
+      best = wins ? x[n * stride] : best;
+      place = wins ? n : place;
+    }
+    *values = best;
+    *indices = place;
+    return;
+  }
   std::copy_n(x, width, values);
   std::fill_n(indices, width, 0);
   for (std::int64_t n = 1; n < rows; ++n) {

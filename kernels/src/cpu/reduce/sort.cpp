@@ -1,8 +1,7 @@
-// Stable argsort of rows on the CPU: an LSD radix sort, or for top-k and short rows a selection and
-// a comparison sort.
+// Stable argsort of rows on the CPU: an MSD radix sort, or for a few places of a long row a heap.
 //
-// A task owns rows. Each value becomes an unsigned key in the order wanted, so that a whole row is
-// sorted a byte at a time, without a comparison whose branch would be mispredicted.
+// A task owns rows, and the buckets of a long one are shared out in turn. Each value becomes an
+// unsigned key in the order wanted, which moves together with its position.
 #include "reprise/kernels/detail/sort.h"
 
 #include <algorithm>
@@ -12,12 +11,13 @@
 #include <limits>
 #include <numeric>
 #include <span>
-#include <utility>
 
 #include "cpu/runtime/support.h"
 
 namespace reprise::detail {
 namespace {
+
+constexpr std::int64_t kSortCostPerElement = 16;
 
 /// The two zeros are equal, and so are all NaNs, which come last.
 std::uint32_t key_of(float value) {
@@ -31,70 +31,124 @@ std::uint64_t key_of(std::int64_t value) {
   return static_cast<std::uint64_t>(value) ^ std::uint64_t{1} << 63;
 }
 
-/// A stable sort of the positions in `order`. Returns which of the two arrays holds the result.
-template <class Key>
-std::int64_t* sort_by_bytes(std::span<const Key> keys, std::int64_t* order, std::int64_t* spare) {
-  Key differing = 0;
-  for (const Key key : keys) differing |= key ^ keys[0];
-  for (int shift = 0; shift < std::numeric_limits<Key>::digits; shift += 8) {
-    const auto byte = [shift](Key key) { return key >> shift & 0xff; };
-    if (byte(differing) == 0) continue;
-    std::array<std::int64_t, 256> places{};
-    for (const Key key : keys) ++places[byte(key)];
-    std::exclusive_scan(places.begin(), places.end(), places.begin(), std::int64_t{0});
-    for (const std::int64_t position : std::span(order, keys.size())) {
-      spare[places[byte(keys[position])]++] = position;
-    }
-    std::swap(order, spare);
+template <class Word>
+struct Keyed {
+  Word key, position;
+  auto operator<=>(const Keyed&) const = default;
+};
+
+template <class Word>
+void sort_by_insertion(std::span<Keyed<Word>> entries) {
+  for (std::size_t i = 1; i < entries.size(); ++i) {
+    const Keyed<Word> entry = entries[i];
+    std::size_t place = i;
+    for (; place > 0 && entry.key < entries[place - 1].key; --place)
+      entries[place] = entries[place - 1];
+    entries[place] = entry;
   }
-  return order;
 }
 
-/// `scratch` has two words for each value.
-template <class T>
-void sort_row(std::span<const T> x, bool descending, std::int64_t* scratch,
-              std::span<std::int64_t> indices) {
-  constexpr std::size_t kShortestForBytes = 48;
-  using Key = decltype(key_of(T{}));
-  std::int64_t* order = scratch;
-  auto* keys = reinterpret_cast<Key*>(scratch + x.size());
-  std::iota(order, order + x.size(), std::int64_t{0});
-  std::ranges::transform(x, keys,
-                         [=](T value) { return descending ? ~key_of(value) : key_of(value); });
+/// Deals the entries into buckets by the highest bits in which they differ, and sorts those.
+template <class Word>
+void sort_by_digits(std::span<Keyed<Word>> entries, Keyed<Word>* spare) {
+  constexpr std::int64_t kMostInserted = 24;
+  constexpr int kMostBits = 11;
+  const std::int64_t count = std::ssize(entries);
+  if (count <= kMostInserted) return sort_by_insertion(entries);
+  Word differing = 0;
+  for (const Keyed<Word>& entry : entries) differing |= entry.key ^ entries[0].key;
+  if (differing == 0) return;
+  const auto top = static_cast<int>(std::bit_width(differing));
+  const int bits = std::min({top, kMostBits, static_cast<int>(std::bit_width(entries.size())) + 1});
+  const std::int64_t buckets = std::int64_t{1} << bits;
+  const auto digit = [=](const Keyed<Word>& entry) {
+    return entry.key >> (top - bits) & (buckets - 1);
+  };
 
-  if (indices.size() == x.size() && x.size() >= kShortestForBytes) {
-    if (sort_by_bytes<Key>({keys, x.size()}, order, indices.data()) != order) return;
+  std::array<std::int64_t, 1 << kMostBits> ends;
+  std::fill_n(ends.begin(), buckets, 0);
+  for (const Keyed<Word>& entry : entries) ++ends[digit(entry)];
+  std::exclusive_scan(ends.begin(), ends.begin() + buckets, ends.begin(), std::int64_t{0});
+  for (const Keyed<Word>& entry : entries) spare[ends[digit(entry)]++] = entry;
+
+  const auto sort_buckets = [&](std::int64_t first, std::int64_t last) {
+    const std::int64_t start = first == 0 ? 0 : ends[first - 1];
+    std::copy(spare + start, spare + ends[last - 1], entries.begin() + start);
+    for (std::int64_t bucket = first, begin = start; bucket < last; begin = ends[bucket++]) {
+      if (ends[bucket] - begin <= kMostInserted) continue;
+      sort_by_digits(entries.subspan(begin, ends[bucket] - begin), spare + begin);
+    }
+    sort_by_insertion(entries.subspan(start, ends[last - 1] - start));  // All the small buckets.
+  };
+  kernels::parallel_for(buckets, ceil_div(buckets * cpu::kGrain, count), sort_buckets);
+}
+
+/// `scratch` has two entries for each value.
+template <class T, class Word>
+void sort_row(std::span<const T> x, bool descending, Keyed<Word>* scratch,
+              std::span<std::int64_t> indices) {
+  constexpr std::size_t kShareForHeap = 16;
+  const auto entry_at = [=](std::size_t i) {
+    const Word key = key_of(x[i]);
+    return Keyed<Word>{descending ? ~key : key, static_cast<Word>(i)};
+  };
+  const bool selects = indices.size() * kShareForHeap <= x.size();
+  const std::span<Keyed<Word>> kept(scratch, selects ? indices.size() : x.size());
+  for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = entry_at(i);
+  if (selects) {
+    std::ranges::make_heap(kept, std::less());
+    Word worst = kept[0].key;
+    for (std::size_t i = kept.size(); i < x.size(); ++i) {
+      if (entry_at(i).key >= worst) continue;
+      std::ranges::pop_heap(kept, std::less());
+      kept.back() = entry_at(i);
+      std::ranges::push_heap(kept, std::less());
+      worst = kept[0].key;
+    }
+    std::ranges::sort_heap(kept, std::less());
   } else {
-    const auto before = [keys](std::int64_t a, std::int64_t b) {
-      return keys[a] != keys[b] ? keys[a] < keys[b] : a < b;
-    };
-    std::nth_element(order, order + indices.size(), order + x.size(), before);
-    std::sort(order, order + indices.size(), before);
+    sort_by_digits(kept, scratch + x.size());
   }
-  std::copy_n(order, indices.size(), indices.data());
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    indices[i] = static_cast<std::int64_t>(kept[i].position);
+}
+
+template <class T, class Word>
+void sort_rows(const Sort& kernel, const CpuStream& stream) {
+  const std::int64_t length = kernel.x.shape[1];
+  const std::int64_t k = kernel.indices.shape[1];
+  const auto sort_some = [&](std::int64_t begin, std::int64_t end) {
+    auto* scratch = static_cast<Keyed<Word>*>(stream.scratch) + 2 * begin * length;
+    for (std::int64_t row = begin; row < end; ++row) {
+      sort_row(std::span<const T>(kernel.x.data<T>() + row * length, length), kernel.descending,
+               scratch, std::span(kernel.indices.data<std::int64_t>() + row * k, k));
+    }
+  };
+  // Few and long tasks, since the rows of one task share their scratch.
+  constexpr std::int64_t kMostTasks = 64;
+  const std::int64_t rows = kernel.x.shape[0];
+  kernels::parallel_for(
+      rows, std::max(cpu::items_per_task(kSortCostPerElement * length), rows / kMostTasks),
+      sort_some);
+}
+
+bool fits_narrow_words(const Sort& kernel) {
+  return kernel.x.dtype == DType::float32 &&
+         kernel.x.shape[1] <= std::numeric_limits<std::uint32_t>::max();
 }
 
 }  // namespace
 
 Prepared prepare(const Sort& kernel, CpuStream&) {
-  return {.scratch_bytes = 2 * kernel.x.numel() * sizeof(std::int64_t)};
+  const std::size_t entry =
+      fits_narrow_words(kernel) ? sizeof(Keyed<std::uint32_t>) : sizeof(Keyed<std::uint64_t>);
+  return {.scratch_bytes = 2 * kernel.x.numel() * entry};
 }
 
 void run(const Sort& kernel, CpuStream& stream) {
-  constexpr std::int64_t kCostPerElement = 16;
-  const std::int64_t length = kernel.x.shape[1];
-  const std::int64_t k = kernel.indices.shape[1];
-  with_wide_type(kernel.x.dtype, [&]<class T>(T) {
-    const auto sort_rows = [&](std::int64_t begin, std::int64_t end) {
-      std::int64_t* scratch = static_cast<std::int64_t*>(stream.scratch) + 2 * begin * length;
-      for (std::int64_t row = begin; row < end; ++row) {
-        sort_row(std::span<const T>(kernel.x.data<T>() + row * length, length), kernel.descending,
-                 scratch, std::span(kernel.indices.data<std::int64_t>() + row * k, k));
-      }
-    };
-    kernels::parallel_for(kernel.x.shape[0], cpu::items_per_task(kCostPerElement * length),
-                          sort_rows);
-  });
+  if (kernel.indices.numel() == 0) return;
+  if (fits_narrow_words(kernel)) return sort_rows<float, std::uint32_t>(kernel, stream);
+  with_wide_type(kernel.x.dtype, [&]<class T>(T) { sort_rows<T, std::uint64_t>(kernel, stream); });
 }
 
 }  // namespace reprise::detail

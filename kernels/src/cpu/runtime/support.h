@@ -38,7 +38,7 @@ float* thread_buffer();
 
 /// Throws unless `index` is in [0, limit). The pool hands the error to the thread that launched.
 inline void check_index(std::int64_t index, std::int64_t limit, const kernels::CpuStream& stream) {
-  if (index < 0 || index >= limit) [[unlikely]] {
+  if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(limit)) [[unlikely]] {
     fail_index(stream.op, index, limit);
   }
 }

@@ -14,7 +14,9 @@ namespace reprise::nn {
 
 enum class PruneScope : std::uint8_t {
   per_layer,  ///< Each weight tensor keeps the same share.
-  global,     ///< The largest weights are kept, wherever they are.
+  /// The largest weights are kept, wherever they are, but each tensor keeps at least a tenth of
+  /// what `per_layer` would leave it.
+  global,
 };
 
 struct PruneOptions {

@@ -43,6 +43,13 @@ Tensor restride(const Tensor& x, const Shape& shape, const Strides& strides,
                 std::int64_t shift = 0);
 /// The strides of x if they leave no gaps and repeat nothing, and otherwise contiguous ones.
 Strides dense_strides(const Tensor& x);
+/// The axes of x from the outermost in memory to the innermost. If x has gaps or repeats, they stay
+/// in their own order.
+Dims memory_order(const Tensor& x);
+/// The inverse of a permutation of axes.
+Dims inverse_of(const Dims& order);
+/// Strides without gaps, for axes that lie in memory in this order.
+Strides strides_in_order(const Shape& shape, const Dims& order);
 /// x in the layout that `strides` give, copied only if need be.
 Tensor with_strides(const char* op, const Tensor& x, const Strides& strides);
 /// x made contiguous and outside autograd, as a kernel takes it. An undefined x stays so.

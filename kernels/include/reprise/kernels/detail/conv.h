@@ -6,6 +6,8 @@
 // contiguous. No image is empty, and no operand has 2^31 elements.
 #pragma once
 
+#include <cmath>
+
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
 #include "reprise/kernels/detail/window.h"
@@ -50,6 +52,19 @@ struct Conv {
   REPRISE_FIELDS(y, x, weight, bias, window, groups, activation, precision)
 
   Cost cost() const { return {conv_flops(y, weight.numel()), bytes_of(y, x, weight, bias)}; }
+};
+
+/// A convolution with what follows it in a plan for the CPU, in this order. Each part is optional.
+struct FusedConv {
+  static constexpr const char* kName = "conv";
+  Conv conv;
+  In mean, variance, weight, bias;  ///< [out]: a batch norm by given statistics.
+  float eps = 0;
+  In residual;  ///< Laid out as the result, and added to it.
+  float low = -INFINITY, high = INFINITY;
+  REPRISE_FIELDS(conv, mean, variance, weight, bias, eps, residual, low, high)
+
+  Cost cost() const { return {conv.cost().flops, conv.cost().bytes + residual.bytes()}; }
 };
 
 /// The gradients of conv(x, weight). At least one of the two is asked for.
@@ -163,6 +178,8 @@ struct SparseConvGradient {
 
 Prepared prepare(const Conv& kernel, CpuStream& stream);
 void run(const Conv& kernel, CpuStream& stream);
+Prepared prepare(const FusedConv& kernel, CpuStream& stream);
+void run(const FusedConv& kernel, CpuStream& stream);
 Prepared prepare(const ConvGradient& kernel, CpuStream& stream);
 void run(const ConvGradient& kernel, CpuStream& stream);
 void run(const SparseConv& kernel, CpuStream& stream);

@@ -36,6 +36,9 @@ struct ElementwiseLayout {
 
 ElementwiseLayout simplify(const Elementwise& kernel);
 
+/// The innermost axis of the first argument that is transposed against y, or -1.
+int transposed_axis(const ElementwiseLayout& layout);
+
 void run(const Elementwise& kernel, CpuStream& stream);
 void run(const Elementwise& kernel, CudaStream& stream);
 

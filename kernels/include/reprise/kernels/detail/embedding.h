@@ -37,6 +37,12 @@ REPRISE_HOST_DEVICE std::int64_t count_below(const std::int64_t* ids, std::int64
   return low;
 }
 
+namespace cpu {
+/// Writes rows [begin, end) of dweight, which are `width` long, from `to` on.
+void sum_embedding_rows(const EmbeddingGradient& kernel, std::int64_t begin, std::int64_t end,
+                        std::int64_t width, float* to);
+}  // namespace cpu
+
 void run(const EmbeddingGradient& kernel, CpuStream& stream);
 void run(const EmbeddingGradient& kernel, CudaStream& stream);
 

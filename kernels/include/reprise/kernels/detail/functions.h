@@ -92,16 +92,16 @@ struct MaximumGradient {
   REPRISE_APPLY float apply(float dy, float a, float b) { return a < b ? 0 : a == b ? dy / 2 : dy; }
 };
 struct Power {
-  REPRISE_APPLY float apply(float base, float exponent) { return powf(base, exponent); }
+  REPRISE_APPLY float apply(float base, float exponent) { return math::pow(base, exponent); }
   // Both gradients of a power are 0 where the formula would give 0 times infinity.
   struct BaseGradient {
     REPRISE_APPLY float apply(float dy, float base, float exponent) {
-      return exponent == 0 ? 0 : dy * exponent * powf(base, exponent - 1);
+      return exponent == 0 ? 0 : dy * exponent * math::pow(base, exponent - 1);
     }
   };
   struct ExponentGradient {
     REPRISE_APPLY float apply(float dy, float base, float exponent) {
-      return base == 0 && exponent >= 0 ? 0 : dy * powf(base, exponent) * math::log(base);
+      return base == 0 && exponent >= 0 ? 0 : dy * math::pow(base, exponent) * math::log(base);
     }
   };
 };
@@ -146,6 +146,12 @@ struct Square : NeedsArguments {
     REPRISE_APPLY float apply(float dy, float x) { return dy * 2 * x; }
   };
 };
+struct Cube : NeedsArguments {
+  REPRISE_APPLY float apply(float x) { return x * x * x; }
+  struct Gradient {
+    REPRISE_APPLY float apply(float dy, float x) { return dy * 3 * (x * x); }
+  };
+};
 struct Sqrt : NeedsResult {
   REPRISE_APPLY float apply(float x) { return sqrtf(x); }
   struct Gradient {
@@ -179,15 +185,15 @@ struct Log1p : NeedsArguments {
   };
 };
 struct Sin : NeedsArguments {
-  REPRISE_APPLY float apply(float x) { return sinf(x); }
+  REPRISE_APPLY float apply(float x) { return math::sin(x); }
   struct Gradient {
-    REPRISE_APPLY float apply(float dy, float x) { return dy * cosf(x); }
+    REPRISE_APPLY float apply(float dy, float x) { return dy * math::cos(x); }
   };
 };
 struct Cos : NeedsArguments {
-  REPRISE_APPLY float apply(float x) { return cosf(x); }
+  REPRISE_APPLY float apply(float x) { return math::cos(x); }
   struct Gradient {
-    REPRISE_APPLY float apply(float dy, float x) { return -dy * sinf(x); }
+    REPRISE_APPLY float apply(float dy, float x) { return -dy * math::sin(x); }
   };
 };
 struct Tanh : NeedsResult {
@@ -249,11 +255,10 @@ struct Silu : NeedsArguments {
   };
 };
 struct Gelu : NeedsArguments {
-  REPRISE_APPLY float normal_cdf(float x) { return fmaf(math::erf(x * 0.707106781f), 0.5f, 0.5f); }
-  REPRISE_APPLY float apply(float x) { return x * normal_cdf(x); }
+  REPRISE_APPLY float apply(float x) { return x * math::normal_cdf(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x) {
-      return dy * fmaf(x * 0.398942280f, math::exp(-0.5f * x * x), normal_cdf(x));
+      return dy * fmaf(x * 0.398942280f, math::exp(-0.5f * x * x), math::normal_cdf(x));
     }
   };
 };
@@ -325,9 +330,9 @@ using Functions = decltype(kCastsFrom<bool> + kCastsFrom<std::uint8_t> + kCastsF
                            List<Divide, DivisorGradient, MaximumGradient, Power,
                                 Power::BaseGradient, Power::ExponentGradient, And, Or, Not, Negate,
                                 Floor, Ceil, Round, Sign, Exp, Log, ReluDropoutGradient>{} +
-                           kWithGradients<Abs, Square, Sqrt, Rsqrt, Expm1, Log1p, Sin, Cos, Tanh,
-                                          Sigmoid, Erf, Relu, LeakyRelu, Elu, Softplus, Silu, Gelu,
-                                          Clamp, SmoothL1, BinaryCrossEntropy>);
+                           kWithGradients<Abs, Square, Cube, Sqrt, Rsqrt, Expm1, Log1p, Sin, Cos,
+                                          Tanh, Sigmoid, Erf, Relu, LeakyRelu, Elu, Softplus, Silu,
+                                          Gelu, Clamp, SmoothL1, BinaryCrossEntropy>);
 
 template <class F, class... All>
 constexpr int place_in(List<All...>) {

@@ -1,6 +1,8 @@
 // Transcendental functions for both devices. They are branch-free, so that a compiler vectorises a
 // loop over them; they are right at NaN and infinity; and every multiply-add is spelled out, so
 // that the CPU and the GPU compute the same bits. Errors are within 4 units in the last place.
+// `pow`, `sin` and `cos` need float64 for that, which most GPUs are slow at, so there they are
+// CUDA's.
 #pragma once
 
 #include <cmath>
@@ -32,12 +34,12 @@ REPRISE_HOST_DEVICE float from_bits(std::uint32_t bits) {
 }
 
 /// The polynomial with these coefficients, lowest power first, at x.
-template <class... Rest>
-REPRISE_HOST_DEVICE float polynomial([[maybe_unused]] float x, float lowest, Rest... rest) {
+template <class Real, class... Rest>
+REPRISE_HOST_DEVICE Real polynomial([[maybe_unused]] Real x, Real lowest, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return lowest;
   } else {
-    return fmaf(polynomial(x, rest...), x, lowest);
+    return std::fma(polynomial(x, rest...), x, lowest);
   }
 }
 
@@ -86,14 +88,22 @@ REPRISE_HOST_DEVICE float small_expm1(float x) {
 
 REPRISE_HOST_DEVICE float expm1(float x) { return fabsf(x) <= 20 ? small_expm1(x) : exp(x) - 1; }
 
-REPRISE_HOST_DEVICE float log(float x) {
+/// A positive, finite x as 2^n * m, with m in [sqrt(1/2), sqrt(2)).
+struct SplitLog {
+  float n, m;
+};
+
+REPRISE_HOST_DEVICE SplitLog split_log(float x) {
   const bool denormal = x < 0x1p-126f;
-  // x = 2^n * m with m in [sqrt(1/2), sqrt(2)), and log m = 2 atanh((m - 1) / (m + 1)).
   constexpr std::uint32_t kSqrtHalf = 0x3f3504f3;
   const std::uint32_t offset = to_bits(denormal ? x * 0x1p23f : x) - kSqrtHalf;
-  const float n =
-      static_cast<float>(static_cast<std::int32_t>(offset) >> 23) - (denormal ? 23.f : 0.f);
-  const float m = from_bits((offset & 0x7fffff) + kSqrtHalf);
+  return {static_cast<float>(static_cast<std::int32_t>(offset) >> 23) - (denormal ? 23.f : 0.f),
+          from_bits((offset & 0x7fffff) + kSqrtHalf)};
+}
+
+REPRISE_HOST_DEVICE float log(float x) {
+  const auto [n, m] = split_log(x);
+  // log m = 2 atanh((m - 1) / (m + 1))
   const float s = (m - 1) / (m + 1);
   const float log_m = s * polynomial(s * s, 2.f, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9);
   const float finite = fmaf(n, kLn2High, fmaf(n, kLn2Low, log_m));
@@ -129,6 +139,76 @@ REPRISE_HOST_DEVICE float erf(float x) {
                                0.358460188f, -0.165641233f, 0.0313480496f);
   return copysignf(a < 1 ? near : fmaf(-exp(-a * a), fit, 1), x);
 }
+
+/// The normal distribution's CDF, within 1e-7. Its lower tail is 2 to the power of a fitted
+/// polynomial.
+REPRISE_HOST_DEVICE float normal_cdf(float x) {
+  constexpr float kRounder = 12582912.0f;
+  const float power =
+      at_least(polynomial(at_most(fabsf(x), 12.f), -1.f, -1.15110886f, -0.459167096f,
+                          -0.0526437325f, 0.00730203789f, -0.000334144507f, -0.000100197626f,
+                          2.06662433e-05f, -1.24292345e-06f),
+               -127.f);  // Where `power_of_two` gives 0.
+  const float shifted = power + kRounder;
+  const float tail = polynomial(power - (shifted - kRounder), 1.f, 0.693147199f, 0.240226488f,
+                                0.0555034218f, 0.00961836556f, 0.00133947496f, 0.000153633305f) *
+                     power_of_two(static_cast<std::int32_t>(to_bits(shifted) - to_bits(kRounder)));
+  return x < 0 ? tail : 1 - tail;
+}
+
+#ifdef __CUDA_ARCH__
+REPRISE_HOST_DEVICE float pow(float x, float y) { return powf(x, y); }
+REPRISE_HOST_DEVICE float sin(float x) { return sinf(x); }
+REPRISE_HOST_DEVICE float cos(float x) { return cosf(x); }
+#else
+/// 2^(y log2 |x|), with C's rules for signs, zeros and infinities. In float64 its error is so small
+/// that a power which float32 can hold is exact.
+REPRISE_HOST_DEVICE float pow(float x, float y) {
+  constexpr double kRounder = 0x1.8p52;
+  constexpr double kLn2 = 0.6931471805599453;
+  const float size = fabsf(x);
+  const auto [n, m] = split_log(size);
+  const double s = (double{m} - 1) / (double{m} + 1);
+  const float whole = size == 0 ? -kInfinity : size < kInfinity ? n : size;
+  const double log2 =
+      std::fma(s * (2 / kLn2), polynomial(s * s, 1., 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11),
+               double{whole});
+  const double unbounded = y * log2;
+  const double low = unbounded < -200 ? -200 : unbounded;
+  const double power = low > 200 ? 200 : low;
+  const double shifted = power + kRounder;
+  const double scale =
+      __builtin_bit_cast(double, (__builtin_bit_cast(std::uint64_t, shifted) + 1023) << 52);
+  const auto magnitude = static_cast<float>(
+      scale * polynomial((power - (shifted - kRounder)) * kLn2, 1., 1., 1. / 2, 1. / 6, 1. / 24,
+                         1. / 120, 1. / 720, 1. / 5040, 1. / 40320));
+
+  const bool is_integer = rintf(y) == y;
+  const bool is_odd = is_integer & (rintf(y / 2) != y / 2);
+  const float result = is_odd ? copysignf(magnitude, x) : magnitude;
+  const float checked = (x < 0) & (x > -kInfinity) & !is_integer ? kNan : result;
+  return (y == 0) | (x == 1) | ((x == -1) & (fabsf(y) == kInfinity)) ? 1 : checked;
+}
+
+/// sin(x + 2 pi turns). This is Payne and Hanek's reduction: each piece of 1 / (2 pi) is short
+/// enough to be multiplied exactly, so whole turns drop out of any float32 without rounding.
+REPRISE_HOST_DEVICE float shifted_sine(float x, double turns) {
+  const auto part = [x](double piece) { return x * piece - std::rint(x * piece); };
+  const double high = part(0x1.45f306dp-3) + part(0x1.9391054p-32) + part(0x1.4fe13abp-61);
+  const double low = part(0x1.d1f534dp-90) + part(0x1.b81b6c5p-119) + x * 0x1.5993c439041fep-150;
+  const double half_turns = 2 * (high + turns + low);
+  const double whole = std::rint(half_turns);
+  const auto r = static_cast<float>((half_turns - whole) * 3.141592653589793);
+  const float tail = polynomial(r * r, -0.166666666f, 0.00833333167f, -0.000198409416f,
+                                2.75291498e-06f, -2.39551334e-08f);
+  const float sine = at_most(at_least(fmaf(r * r * r, tail, r), -1), 1);
+  const auto half = static_cast<float>(whole) / 2;
+  return rintf(half) == half ? sine : -sine;
+}
+
+REPRISE_HOST_DEVICE float sin(float x) { return x == 0 ? x : shifted_sine(x, 0); }
+REPRISE_HOST_DEVICE float cos(float x) { return fabsf(x) < 0x1p-12f ? 1 : shifted_sine(x, 0.25); }
+#endif
 
 }  // namespace reprise::detail::math
 // NOLINTEND(modernize-use-std-numbers)

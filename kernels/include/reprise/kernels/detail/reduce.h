@@ -36,8 +36,8 @@ struct Extremum {
 template <class T>
 REPRISE_HOST_DEVICE bool beats(T candidate, T best, bool largest) {
   // NOLINTNEXTLINE(misc-redundant-expression): the tests for NaN.
-  const bool is_first_nan = candidate != candidate && best == best;
-  return (largest ? candidate > best : candidate < best) || is_first_nan;
+  const bool is_first_nan = (candidate != candidate) & (best == best);
+  return (largest ? candidate > best : candidate < best) | is_first_nan;
 }
 
 /// y[o, n, i] = sum of x[o, m, i] over m <= n, or over m >= n if `reverse`.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "reprise/kernels/detail/embedding.h"
 #include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
@@ -60,6 +61,27 @@ struct Update {
   }
 };
 
+/// One slot of an `Update`, in a plan for the CPU, for an embedding whose dense gradient never
+/// exists. Under plain SGD without decay, it touches only the rows that were looked up.
+struct RowUpdate {
+  static constexpr const char* kName = "row_update";
+  static constexpr std::int64_t kWidestRow = 1 << 16;
+  UpdateSlot slot;             ///< [rows, width], contiguous, and without `gradient` and `kept`.
+  EmbeddingGradient gradient;  ///< Without `dweight`.
+  In rates;
+  std::int64_t place = 0;  ///< Among the rates.
+  UpdateFormula rule = UpdateFormula::sgd;
+  UpdateConstants constants;
+  REPRISE_FIELDS(slot, gradient, rates, place, rule, constants)
+
+  Cost cost() const {
+    if (rule == UpdateFormula::sgd)
+      return {.flops = 5 * gradient.dy.numel(), .bytes = 3 * gradient.dy.bytes()};
+    const Cost dense = Update{.slots = {slot}, .rule = rule}.cost();
+    return {.flops = dense.flops, .bytes = dense.bytes + gradient.dy.bytes()};
+  }
+};
+
 /// Updates one element. State that the rule does not have is left alone.
 template <UpdateFormula rule>
 REPRISE_HOST_DEVICE void update_element(float& weight, float gradient, float& first, float& second,
@@ -77,6 +99,7 @@ REPRISE_HOST_DEVICE void update_element(float& weight, float gradient, float& fi
   weight = fmaf(-rates.step, direction, weight * rates.shrink);
 }
 
+void run(const RowUpdate& kernel, CpuStream& stream);
 void run(const Update& kernel, CpuStream& stream);
 void run(const Update& kernel, CudaStream& stream);
 

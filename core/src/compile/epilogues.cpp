@@ -1,0 +1,344 @@
+// Peephole fusion. Each rule joins two launches, and what it makes may be joined with the next:
+//
+//   Gemm, ReLU                                           Gemm with its activation
+//   Conv, batch norm by given statistics, add, clamp     FusedConv
+//   BatchNorm, add, ReLU                                 BatchNorm with its residual and activation
+//   ReLU's gradient, BatchNormGradient                   BatchNormGradient with its activation
+//   EmbeddingGradient, and later Update                  RowUpdate
+#include "compile/epilogues.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "profile/modules.h"
+#include "reprise/kernels/detail/batch_norm.h"
+#include "reprise/kernels/detail/conv.h"
+#include "reprise/kernels/detail/cpu_runtime.h"
+#include "reprise/kernels/detail/functions.h"
+#include "reprise/kernels/detail/gemm.h"
+#include "reprise/kernels/detail/update.h"
+
+namespace reprise::detail {
+namespace {
+
+template <class Visit>
+void for_each_view(AnyKernel& kernel, const Visit& visit) {
+  struct Visitor final : OperandVisitor {
+    explicit Visitor(const Visit& function) : call(function) {}
+    void on_view(FieldName name, View& view, Access access) override { call(name, view, access); }
+    const Visit& call;
+  } visitor(visit);
+  kernel.visit(visitor);
+}
+
+/// A copy of a launch's kernel. In place of an address, each view points to its operand in the
+/// trace, so that it can be handed from one kernel to another. A plan sets the addresses later.
+class Draft {
+ public:
+  explicit Draft(const Trace::Launch& launch) : kernel_(launch.kernel->clone()) {
+    auto operand = launch.operands.begin();
+    for_each_view(*kernel_, [&](FieldName, View& view, Access) {
+      if (view.defined()) view.address = const_cast<Trace::Operand*>(&*operand);
+      ++operand;
+    });
+  }
+
+  /// Null for a kernel of another type.
+  template <class Kernel>
+  Kernel* as() const {
+    auto* typed = dynamic_cast<KernelOf<Kernel>*>(kernel_.get());
+    return typed != nullptr ? &typed->get() : nullptr;
+  }
+
+  template <class Function>
+  const Elementwise* as_map() const {
+    const Elementwise* map = as<Elementwise>();
+    return map != nullptr && map->function == fn::id<Function> ? map : nullptr;
+  }
+
+  template <class Kernel>
+  Kernel& become(Kernel kernel) {
+    kernel_ = std::make_unique<KernelOf<Kernel>>(std::move(kernel));
+    return *as<Kernel>();
+  }
+
+  Trace::Launch finish(const LaunchSite& site, std::size_t position) && {
+    Trace::Launch launch{.site = site, .kernel = std::move(kernel_), .position = position};
+    for_each_view(*launch.kernel, [&](FieldName name, View& view, Access access) {
+      launch.operands.push_back(
+          {name, &view, access, buffer_of(view), view.defined() ? operand_of(view).offset : 0});
+    });
+    CpuStream stream = cpu::stream();
+    launch.prepared = launch.kernel->prepare_on(stream);
+    return launch;
+  }
+
+  static const Trace::Operand& operand_of(const View& view) {
+    return *static_cast<const Trace::Operand*>(view.address);
+  }
+  static int buffer_of(const View& view) {
+    return view.defined() ? operand_of(view).buffer : Trace::kNoBuffer;
+  }
+
+ private:
+  std::unique_ptr<AnyKernel> kernel_;
+};
+
+/// The memory of `place`, with the shape and strides of `model`.
+template <class Result>
+Result relocated(const View& model, const View& place) {
+  Result view;
+  static_cast<View&>(view) = model;
+  view.address = place.address;
+  view.storage = place.storage;
+  return view;
+}
+
+/// Whether the tensors of an element-wise launch are all one flat array, in step with each other.
+bool is_flat_map(const Elementwise& map) {
+  const ElementwiseLayout layout = simplify(map);
+  if (layout.shape.size() != 1 || layout.y[0] != 1) return false;
+  for (int i = 0; i < kMaxArguments; ++i) {
+    if (map.x[i].defined() && layout.x[i][0] != 1) return false;
+  }
+  return true;
+}
+
+/// For views that leave no gaps.
+bool are_same_memory(const View& a, const View& b) {
+  return a.defined() && b.defined() && Draft::buffer_of(a) == Draft::buffer_of(b) &&
+         Draft::operand_of(a).offset == Draft::operand_of(b).offset && a.numel() == b.numel();
+}
+
+class Peephole {
+ public:
+  Peephole(const Trace& trace, std::span<const Trace::Launch* const> launches,
+           std::deque<Trace::Launch>& fused)
+      : trace_(trace), fused_(fused), uses_(trace.buffers.size()) {
+    for (const Trace::Launch* launch : launches) {
+      for (const Trace::Operand& operand : launch->operands) {
+        if (operand.buffer != Trace::kNoBuffer) ++uses_[operand.buffer];
+      }
+    }
+  }
+
+  void add(const Trace::Launch* launch) {
+    if (trace_.has_varying_number(*launch)) return order.push_back(launch);
+    if (!order.empty() && !trace_.has_varying_number(*order.back()) && join(*launch)) return;
+    order.push_back(take_in_embeddings(launch));
+  }
+
+  std::vector<const Trace::Launch*> order;
+
+ private:
+  bool is_temporary(const View& view) const {
+    return view.defined() && trace_.buffers[Draft::buffer_of(view)].origin == Origin::temporary;
+  }
+
+  /// Whether a tensor has this many uses as an operand, and none after the step.
+  bool has_uses(const View& view, int count) const {
+    const int buffer = Draft::buffer_of(view);
+    return is_temporary(view) && !trace_.buffers[buffer].is_kept && uses_[buffer] == count;
+  }
+
+  bool feeds_only(const View& result, const View& operand) const {
+    return are_same_memory(result, operand) && has_uses(result, 2);
+  }
+
+  /// Whether the last launch could write `result` without harm to anything that it uses.
+  bool is_new_to_last(const View& result) const {
+    return is_temporary(result) &&
+           std::ranges::count(order.back()->operands, Draft::buffer_of(result),
+                              &Trace::Operand::buffer) == 0;
+  }
+
+  /// The operand of `map` that alone reads `result`, or -1.
+  int place_in(const Elementwise* map, const View& result, int tensors) const {
+    if (map == nullptr || !is_flat_map(*map) || !is_new_to_last(map->y)) return -1;
+    int place = -1;
+    for (int i = 0; i < kMaxArguments; ++i) {
+      if (map->x[i].defined() != (i < tensors) ||
+          Draft::buffer_of(map->x[i]) == Draft::buffer_of(map->y))
+        return -1;
+      if (feeds_only(result, map->x[i])) place = i;
+    }
+    return place;
+  }
+
+  bool take_relu(const Draft& next, Out& result, Activation& activation) const {
+    const Elementwise* relu = next.as_map<fn::Relu>();
+    if (activation != Activation::none || place_in(relu, result, 1) < 0) return false;
+    activation = Activation::relu;
+    result = relocated<Out>(result, relu->y);
+    return true;
+  }
+
+  bool take_residual(const Draft& next, Out& result, In& residual) const {
+    const Elementwise* add = next.as_map<fn::Add<float>>();
+    const int place = place_in(add, result, 2);
+    if (residual.defined() || place < 0) return false;
+    residual = relocated<In>(result, add->x[1 - place]);
+    result = relocated<Out>(result, add->y);
+    return true;
+  }
+
+  bool take_norm(const Draft& next, FusedConv& conv) const {
+    const BatchNorm* norm = next.as<BatchNorm>();
+    Out& y = conv.conv.y;
+    if (norm == nullptr || conv.mean.defined() || conv.residual.defined() ||
+        !norm->given_mean.defined() || norm->layer.valid_rows.defined() ||
+        norm->layer.outer() != 1 || norm->layer.channels() != y.shape[1] ||
+        !feeds_only(y, norm->layer.x) || !has_uses(norm->mean, 1) || !has_uses(norm->scale, 1) ||
+        !is_new_to_last(norm->y)) {
+      return false;
+    }
+    conv.mean = norm->given_mean;
+    conv.variance = norm->given_variance;
+    conv.weight = norm->layer.weight;
+    conv.bias = norm->layer.bias;
+    conv.eps = norm->eps;
+    conv.residual = norm->residual;
+    if (norm->layer.activation == Activation::relu) conv.low = 0;
+    y = relocated<Out>(y, norm->y);
+    return true;
+  }
+
+  bool take_epilogue(const Draft& next, FusedConv& conv) const {
+    Out& y = conv.conv.y;
+    if (conv.low != -math::kInfinity || conv.high != math::kInfinity) return false;
+    if (take_norm(next, conv) || take_residual(next, y, conv.residual)) return true;
+    if (Activation none = Activation::none; take_relu(next, y, none)) {
+      conv.low = 0;
+      return true;
+    }
+    const Elementwise* clamp = next.as_map<fn::Clamp>();
+    if (place_in(clamp, y, 1) < 0) return false;
+    conv.low = clamp->constant[1].as<float>();
+    conv.high = clamp->constant[2].as<float>();
+    y = relocated<Out>(y, clamp->y);
+    return true;
+  }
+
+  /// Changes `last` to do the work of `next` too.
+  bool take_next(Draft& last, const Draft& next) const {
+    if (auto* gemm = last.as<Gemm>()) return take_relu(next, gemm->c, gemm->activation);
+    if (auto* norm = last.as<BatchNorm>()) {
+      return norm->layer.activation == Activation::none && !norm->layer.valid_rows.defined() &&
+             (take_residual(next, norm->y, norm->residual) ||
+              take_relu(next, norm->y, norm->layer.activation));
+    }
+    if (auto* conv = last.as<Conv>()) {
+      return take_relu(next, conv->y, conv->activation) ||
+             take_epilogue(next, last.become(FusedConv{.conv = *conv}));
+    }
+    auto* conv = last.as<FusedConv>();
+    return conv != nullptr && take_epilogue(next, *conv);
+  }
+
+  /// Changes `next` to do the work of `last` too.
+  static bool take_last(const Draft& last, Draft& next) {
+    const Elementwise* mask = last.as_map<fn::Relu::Gradient>();
+    auto* norm = next.as<BatchNormGradient>();
+    if (mask == nullptr || norm == nullptr || !is_flat_map(*mask) || !mask->x[0].defined() ||
+        !are_same_memory(mask->y, norm->dy) || norm->layer.activation != Activation::none ||
+        norm->dresidual.defined() || norm->layer.valid_rows.defined()) {
+      return false;
+    }
+    // Unless dx overwrites the masked gradient, a residual connection still wants that.
+    if (!are_same_memory(norm->dx, norm->dy)) norm->dresidual = relocated<Out>(norm->dy, mask->y);
+    norm->layer.activation = Activation::relu;
+    norm->y = relocated<In>(norm->dy, mask->x[1]);
+    norm->dy = relocated<In>(norm->dy, mask->x[0]);
+    return true;
+  }
+
+  bool join(const Trace::Launch& launch) {
+    const Trace::Launch& before = *order.back();
+    if (before.site.backward != launch.site.backward) return false;
+    Draft last(before);
+    Draft next(launch);
+    Draft* joined = take_next(last, next) ? &last : take_last(last, next) ? &next : nullptr;
+    if (joined == nullptr) return false;
+    LaunchSite site = joined == &last ? before.site : launch.site;
+    site.op = intern(fmt::format("{}+{}", before.site.op, launch.site.op));
+    order.back() = &fused_.emplace_back(std::move(*joined).finish(site, before.position));
+    return true;
+  }
+
+  /// The launch that alone makes `gradient`, if it could as well run now.
+  auto movable_source_of(const View& gradient) {
+    const auto touches = [](const Trace::Launch& launch, int buffer, bool writes) {
+      return std::ranges::any_of(launch.operands, [&](const Trace::Operand& operand) {
+        return operand.buffer == buffer && (!writes || operand.access != Access::read);
+      });
+    };
+    if (!has_uses(gradient, 2)) return order.end();
+    const auto source = std::ranges::find_if(order, [&](const Trace::Launch* launch) {
+      return touches(*launch, Draft::buffer_of(gradient), true);
+    });
+    if (source == order.end() || trace_.has_varying_number(**source)) return order.end();
+    for (const Trace::Operand& operand : (*source)->operands) {
+      if (operand.buffer == Trace::kNoBuffer) continue;
+      const auto overwrites = [&](const Trace::Launch* later) {
+        return touches(*later, operand.buffer, true);
+      };
+      if (trace_.buffers[operand.buffer].origin != Origin::temporary ||
+          std::any_of(source + 1, order.end(), overwrites)) {
+        return order.end();
+      }
+    }
+    return source;
+  }
+
+  /// Gives each embedding of an update a RowUpdate, and returns what is left of the update.
+  const Trace::Launch* take_in_embeddings(const Trace::Launch* launch) {
+    if (dynamic_cast<KernelOf<Update>*>(launch->kernel.get()) == nullptr) return launch;
+    Draft rest(*launch);
+    Update& update = *rest.as<Update>();
+    const std::size_t count = fused_.size();
+    for (std::int64_t i = 0; i < std::ssize(update.slots); ++i) {
+      UpdateSlot& slot = update.slots[i];
+      const auto source = movable_source_of(slot.gradient);
+      if (source == order.end() || slot.kept.defined() || !slot.weight.is_contiguous()) continue;
+      Draft rows(**source);
+      const auto* sums = rows.as<EmbeddingGradient>();
+      if (sums == nullptr || !are_same_memory(sums->dweight, slot.gradient) ||
+          sums->dweight.shape != slot.weight.shape ||
+          slot.weight.shape[1] > RowUpdate::kWidestRow) {
+        continue;
+      }
+      RowUpdate kernel{.slot = slot,
+                       .gradient = *sums,
+                       .rates = update.rates,
+                       .place = i,
+                       .rule = update.rule,
+                       .constants = update.constants};
+      kernel.slot.gradient = {};
+      kernel.gradient.dweight = {};
+      rows.become(kernel);
+      order.erase(source);
+      order.push_back(&fused_.emplace_back(std::move(rows).finish(launch->site, launch->position)));
+      slot = {};  // It keeps its place, since the rates go by that.
+    }
+    if (fused_.size() == count) return launch;
+    return &fused_.emplace_back(std::move(rest).finish(launch->site, launch->position));
+  }
+
+  const Trace& trace_;
+  std::deque<Trace::Launch>& fused_;
+  std::vector<int> uses_;  // By buffer, before any fusion.
+};
+
+}  // namespace
+
+std::vector<const Trace::Launch*> fuse_epilogues(const Trace& trace,
+                                                 std::span<const Trace::Launch* const> launches,
+                                                 std::deque<Trace::Launch>& fused) {
+  Peephole peephole(trace, launches, fused);
+  for (const Trace::Launch* launch : launches) peephole.add(launch);
+  return std::move(peephole.order);
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,219 @@
+// Depthwise convolution, as sums of shifted arrays.
+//
+// A task owns channels. It packs one with its padding, and with each phase of the stride apart, so
+// that a tap is one offset into a flat array, whatever the batch, stride and dilation. A packed
+// row of outputs is as long as one of inputs; what lies beyond its end is computed and dropped.
+#include "cpu/conv/dense_methods.h"
+#include "cpu/conv/workspace.h"
+#include "cpu/runtime/support.h"
+#include "cpu/runtime/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/conv/depthwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/runtime/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::detail::HWY_NAMESPACE {
+
+constexpr int kTapChains = 4;  // Independent sums, for a multiply-add's latency.
+
+/// y[i] = sum over taps of weights[tap.place] * x[i + tap.offset]. It goes on past `count`, to a
+/// multiple of kTapChains vectors.
+void sum_taps(float* y, const float* x, std::int64_t count, std::span<const cpu::DepthwiseTap> taps,
+              const float* weights) {
+  for (std::int64_t at = 0; at < count; at += kTapChains * kLanes) {
+    Vector sums[kTapChains];
+    REPRISE_UNROLL
+    for (Vector& sum : sums) sum = hn::Zero(kFloats);
+    for (const cpu::DepthwiseTap& tap : taps) {
+      const Vector weight = splat(weights[tap.place]);
+      const float* from = x + at + tap.offset;
+      REPRISE_UNROLL
+      for (int i = 0; i < kTapChains; ++i) {
+        sums[i] = hn::MulAdd(hn::LoadU(kFloats, from + i * kLanes), weight, sums[i]);
+      }
+    }
+    REPRISE_UNROLL
+    for (int i = 0; i < kTapChains; ++i) hn::Store(sums[i], kFloats, y + at + i * kLanes);
+  }
+}
+
+/// dweights[tap.place] = sum over i of dy[i] * x[i + tap.offset]
+void correlate_taps(float* dweights, const float* dy, const float* x, std::int64_t count,
+                    std::span<const cpu::DepthwiseTap> taps) {
+  constexpr std::size_t kTogether = 5;
+  constexpr std::int64_t kPiece = 2048;  // It stays in L1, and keeps a long sum accurate.
+  std::fill_n(dweights, taps.size(), 0.f);
+  for (std::int64_t begin = 0; begin < count; begin += kPiece) {
+    const std::int64_t end = std::min(count, begin + kPiece);
+    for (std::size_t first = 0; first < taps.size(); first += kTogether) {
+      Vector sums[kTogether];
+      const float* from[kTogether];
+      REPRISE_UNROLL
+      for (std::size_t i = 0; i < kTogether; ++i) {
+        sums[i] = hn::Zero(kFloats);
+        from[i] = x + taps[std::min(first + i, taps.size() - 1)].offset;
+      }
+      for (std::int64_t at = begin; at < end; at += kLanes) {
+        const Vector factor = hn::Load(kFloats, dy + at);
+        REPRISE_UNROLL
+        for (std::size_t i = 0; i < kTogether; ++i) {
+          sums[i] = hn::MulAdd(hn::LoadU(kFloats, from[i] + at), factor, sums[i]);
+        }
+      }
+      REPRISE_UNROLL
+      for (std::size_t i = 0; i < kTogether; ++i) {
+        if (first + i < taps.size()) dweights[taps[first + i].place] += sum_of_lanes(sums[i]);
+      }
+    }
+  }
+}
+
+}  // namespace reprise::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reprise::detail::cpu {
+namespace {
+
+/// Room for a loop to read or write a last block of vectors.
+constexpr std::int64_t kOverrun = 64;
+
+/// The padded input, with a place for each phase of the stride.
+TileAxis phases_of(const WindowAxis& window, std::int64_t extent) {
+  const std::int64_t read = window.outputs(extent) + (window.extent() - 1) / window.stride;
+  return {extent, std::max(read, ceil_div(extent + window.padding, window.stride)), window.stride,
+          even_shifts(-window.padding, window.stride)};
+}
+
+class Depthwise {
+ public:
+  explicit Depthwise(const ConvGeometry& g) : g_(g) {
+    const auto& [down, across] = g.window;
+    const Tiles inputs{g.batch, phases_of(down, g.height), phases_of(across, g.width)};
+    const Tiles outputs{g.batch,
+                        {g.out_height(), g.out_height(), 1, {0}},
+                        {g.out_width(), inputs.across.tiles, 1, {0}}};
+    phase_size_ = round_up(inputs.lanes(), vector_lanes());
+    in_size_ = inputs.places() * phase_size_;
+    out_size_ = round_up(outputs.lanes(), vector_lanes());
+    input_map_.aim(inputs, 0, phase_size_ / vector_lanes());
+    output_map_.aim(outputs, 0, out_size_ / vector_lanes());
+
+    reversed_taps_.resize(inputs.places());
+    for (std::int64_t place = 0; place < g.window.taps(); ++place) {
+      const std::int64_t row = place / across.size * down.dilation;
+      const std::int64_t column = place % across.size * across.dilation;
+      const std::int64_t phase = row % down.stride * across.stride + column % across.stride;
+      const std::int64_t shift =
+          (row / down.stride * inputs.across.tiles + column / across.stride) * g.batch;
+      taps_.push_back({place, phase * phase_size_ + shift});
+      reversed_taps_[phase].push_back({place, -shift});
+      margin_ = std::max(margin_, round_up(shift, vector_lanes()));
+    }
+  }
+
+  void forward(const Conv& kernel, const Epilogue& epilogue) const {
+    constexpr std::int64_t kSmallChannel = 1024;
+    // Several small channels share the decoding of the maps.
+    const std::int64_t together =
+        in_size_ <= kSmallChannel || input_map_.is_costly_to_decode() ? 4 : 1;
+    const auto sum = REPRISE_DISPATCH(sum_taps);
+    kernels::parallel_for(
+        g_.in, round_up(grain(), together), [&](std::int64_t begin, std::int64_t end) {
+          const auto [x, y] = Workspace::of_this_thread().floats(
+              together * in_size_ + margin_ + kOverrun, together * out_size_ + kOverrun);
+          for (std::int64_t first = begin; first < end; first += together) {
+            const std::int64_t count = std::min(together, end - first);
+            input_map_.gather(kernel.x.data() + first * g_.in_plane(), count, x);
+            for (std::int64_t i = 0; i < count; ++i) {
+              sum(y + i * out_size_, x + i * in_size_, out_size_, taps_,
+                  kernel.weight.data() + (first + i) * g_.window.taps());
+            }
+            output_map_.store(y, count, kernel.y.data() + first * g_.out_plane(),
+                              kernel.bias.defined() ? kernel.bias.data() + first : nullptr,
+                              kernel.activation);
+            epilogue.apply(first, count, 0, g_.out_plane());
+          }
+        });
+  }
+
+  void backward(const ConvGradient& kernel) const {
+    const auto sum = REPRISE_DISPATCH(sum_taps);
+    const auto correlate = REPRISE_DISPATCH(correlate_taps);
+    kernels::parallel_for(g_.in, grain(), [&](std::int64_t begin, std::int64_t end) {
+      const std::int64_t slack = margin_ + kOverrun;
+      const auto [x, padded_dy] =
+          Workspace::of_this_thread().floats(in_size_ + slack, phase_size_ + slack);
+      float* dy = padded_dy + margin_;
+      std::fill_n(padded_dy, margin_, 0.f);
+      std::fill(dy + out_size_, padded_dy + phase_size_ + slack, 0.f);
+      for (std::int64_t channel = begin; channel < end; ++channel) {
+        const std::int64_t filter = channel * g_.window.taps();
+        output_map_.gather(kernel.dy.data() + channel * g_.out_plane(), 1, dy);
+        if (kernel.dweight.defined()) {
+          input_map_.gather(kernel.x.data() + channel * g_.in_plane(), 1, x);
+          std::fill_n(x + in_size_, slack, 0.f);
+          correlate(kernel.dweight.data() + filter, dy, x, out_size_, taps_);
+        }
+        if (!kernel.dx.defined()) continue;
+        for (std::int64_t phase = 0; phase < std::ssize(reversed_taps_); ++phase) {
+          sum(x + phase * phase_size_, dy, phase_size_, reversed_taps_[phase],
+              kernel.weight.data() + filter);
+        }
+        input_map_.store(x, 1, kernel.dx.data() + channel * g_.in_plane());
+      }
+    });
+  }
+
+ private:
+  std::int64_t grain() const { return items_per_task(in_size_); }
+
+  const ConvGeometry& g_;
+  LaneMap input_map_, output_map_;
+  std::int64_t phase_size_ = 0, in_size_ = 0, out_size_ = 0;  // Packed, of one channel.
+  std::int64_t margin_ = 0;                                   // The furthest that a tap reaches.
+  std::vector<DepthwiseTap> taps_;
+  std::vector<std::vector<DepthwiseTap>> reversed_taps_;  // By phase: from an input to its outputs.
+};
+
+bool is_depthwise(const ConvGeometry& g) {
+  // Beyond these, most of what is packed would never be read.
+  constexpr std::int64_t kWidestStride = 4;
+  constexpr std::int64_t kMostPadding = 8;
+  const auto& [down, across] = g.window;
+  const auto padded = [](const WindowAxis& axis, std::int64_t extent) {
+    return static_cast<double>(extent + 2 * axis.padding);
+  };
+  return g.groups > 1 && g.groups == g.in && g.in == g.out &&
+         std::max(down.stride, across.stride) <= kWidestStride &&
+         padded(down, g.height) * padded(across, g.width) <=
+             static_cast<double>(kMostPadding * std::max<std::int64_t>(g.height * g.width, 64));
+}
+
+double depthwise_cycles(const ConvGeometry& g) {
+  constexpr double kPackingCycles = 4;
+  return static_cast<double>(g.in * ceil_div(g.out_plane(), vector_lanes())) *
+         (static_cast<double>(g.window.taps()) + kPackingCycles);
+}
+
+}  // namespace
+
+const DenseMethod& depthwise_method() {
+  static constexpr DenseMethod kDepthwise{
+      .name = "depthwise",
+      .serves = is_depthwise,
+      .cycles = depthwise_cycles,
+      .scratch_floats = [](const ConvGeometry&, ConvPass) { return std::int64_t{0}; },
+      .forward = [](const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue,
+                    float*) { Depthwise(g).forward(kernel, epilogue); },
+      .backward = [](const ConvGeometry& g, const ConvGradient& kernel,
+                     float*) { Depthwise(g).backward(kernel); },
+      .backward_spreads_outliers = true};
+  return kDepthwise;
+}
+
+}  // namespace reprise::detail::cpu
+#endif
