@@ -18,7 +18,7 @@ class AdaptivePruning {
 
   /// Call it within the training step, with dense gradients.
   void observe(const reprise::Gradients& gradients) const;
-  /// Call it after each round.
+  /// Call it after each round that it has observed.
   void end_round() const;
 
   struct Change {

@@ -46,21 +46,32 @@ void train_stage(Experiment& experiment, const std::function<Tensor(const data::
   experiment.end_stage();
 }
 
-/// The gradients are dense, since a pruned weight's gradient decides whether it grows back.
+/// A pruned weight's gradient decides whether it grows back, and costs what a dense layer does. So
+/// only one round in ten takes it, and the last before each new mask.
+bool samples_importance(const Options& options, std::int64_t step) {
+  constexpr std::int64_t kRoundsPerSample = 10;
+  const std::int64_t round = step / kRoundSteps;
+  for (std::int64_t i = 1; i <= kRoundSteps; ++i) {
+    if (options.rebuilds_after(round * kRoundSteps + i)) return true;
+  }
+  return (round + 1) % kRoundsPerSample == 0;
+}
+
 void train_adaptively(Experiment& experiment, AdaptivePruning& adaptive) {
   const Options& options = experiment.options;
   const auto step = [&](const data::ImageBatch& batch) {
+    const bool samples = samples_importance(options, experiment.stage.steps);
     const Tensor loss = loss_of(experiment.model(batch.images), batch.labels, options.loss());
-    Gradients gradients = backward(loss, {.dense_gradients = true});
-    experiment.group.average(gradients, batch.labels.numel(), {.dense_gradients = true});
-    adaptive.observe(gradients);
+    Gradients gradients = backward(loss, {.dense_gradients = samples});
+    experiment.group.average(gradients, batch.labels.numel(), {.dense_gradients = samples});
+    if (samples) adaptive.observe(gradients);
     experiment.sgd.update(gradients);
     return experiment.group.average(loss, batch.labels.numel());
   };
   const std::int64_t steps = experiment.steps_in_stage();
   train_stage(experiment, step, [&](std::int64_t taken) {
-    if (taken % kRoundSteps == 0) adaptive.end_round();
-    if (taken % options.prune_every != 0 || taken == steps) return;
+    if (taken % kRoundSteps == 0 && samples_importance(options, taken - 1)) adaptive.end_round();
+    if (!options.rebuilds_after(taken) || taken == steps) return;
     const AdaptivePruning::Change change = adaptive.rebuild_masks(taken / kRoundSteps);
     experiment.choose_forms();
     experiment.report_new_masks(taken, change);

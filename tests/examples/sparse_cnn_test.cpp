@@ -74,6 +74,11 @@ TEST_F(SparseCnn, AdaptivePruningThinsAndRegrows) {
   EXPECT_GT(run.metric("accuracy_after"), 0.9);
 }
 
+TEST_F(SparseCnn, AdaptivePruningPrunesOnAShortRunToo) {
+  const ExampleRun run = small_run({"--adaptive", "--density", "0.8", "--epochs", "3"});
+  EXPECT_LE(run.metric("density_after"), 0.81);
+}
+
 TEST_F(SparseCnn, ASavedOrExportedModelScoresTheSame) {
   const TemporaryFolder folder;
   const ExampleRun trained = small_run({"--save", folder / "saved", "--export", folder / "whole"});

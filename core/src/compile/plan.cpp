@@ -3,6 +3,7 @@
 #include "compile/plan.h"
 
 #include <algorithm>
+#include <chrono>
 #include <ranges>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "compile/epilogues.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
+#include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "tensor/allocator.h"
@@ -281,7 +283,10 @@ void Plan::run_on_cpu(const Bindings& bindings) {
     operand->view->address = addresses_[operand->buffer] + operand->offset;
   }
   const cpu::FlushDenormals flush;
+  const cpu::RunAlone alone(threads_.runs_alone());
+  const auto start = std::chrono::steady_clock::now();
   run_steps(steps_, cpu::stream(), context.active_collector());
+  threads_.add(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 }
 
 Footprint Plan::footprint_of(const Step& step) {

@@ -12,14 +12,15 @@
 #include "compile/branches.h"
 #include "compile/live_numbers.h"
 #include "compile/live_values.h"
+#include "compile/thread_choice.h"
 #include "compile/trace.h"
 #include "profile/collector.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 
 namespace reprise::detail {
 
-/// A trace made ready to replay: dead launches dropped, on the CPU chains of element-wise ones
-/// fused, and temporaries packed into an arena.
+/// A trace made ready to replay: dead launches dropped, on the CPU epilogues and chains of
+/// element-wise ones fused, and temporaries packed into an arena.
 ///
 /// The CPU uses moving buffers and writes kept ones where they lie, by changing the kernels'
 /// pointers on each call. A CUDA Graph's pointers are fixed, so on a GPU those buffers are copied
@@ -104,6 +105,7 @@ class Plan {
   std::vector<StorageRef> apart_;      // With exact allocations, what the arena would hold.
   std::vector<Segment> segments_;
   const Trace::Launch* running_ = nullptr;
+  ThreadChoice threads_;
 };
 
 }  // namespace reprise::detail

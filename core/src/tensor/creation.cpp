@@ -8,6 +8,7 @@
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/live.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/kernels/parallel.h"
 #include "tensor/context.h"
 #include "tensor/transfer.h"
 
@@ -28,21 +29,32 @@ TensorOptions options_of(const char* op, const Tensor& x) {
   return {.dtype = x.dtype(), .device = x.device()};
 }
 
-template <class T>
-std::vector<detail::StoredAs<T>> sequence(const char* op, T start, T step, double count) {
+/// A vector of `count` values, each `value_at(position)`, which the host works out.
+template <class Function>
+Tensor sequence(const char* op, double count, const TensorOptions& options,
+                const Function& value_at) {
   constexpr double kMaxCount = 0x1p33;
+  constexpr std::int64_t kValuesPerTask = 16'384;
   if (!(count <= kMaxCount)) fail("{}: cannot make {} elements; the limit is 2^33.", op, count);
-  std::vector<detail::StoredAs<T>> values(static_cast<std::size_t>(std::max(count, 0.)));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = static_cast<detail::StoredAs<T>>(start + static_cast<T>(i) * step);
-  }
-  return values;
+  using Value = detail::StoredAs<decltype(value_at(0))>;
+  const auto length = static_cast<std::int64_t>(std::max(count, 0.));
+  const detail::StorageRef storage =
+      detail::allocate_storage(op, length * sizeof(Value), Device::cpu());
+  auto* values = reinterpret_cast<Value*>(storage->data);
+  kernels::parallel_for(length, kValuesPerTask, [=](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) values[i] = static_cast<Value>(value_at(i));
+  });
+  const bool is_ready = options.device.is_cpu() && detail::context.recorder == nullptr;
+  const Tensor x = is_ready
+                       ? TensorAccess::make(storage, dtype_of<Value>, length, 1)
+                       : detail::from_host(values, length, dtype_of<Value>, length, options.device);
+  return x.to(options.dtype.value_or(x.dtype()));
 }
 
 template <class T>
-Tensor as_tensor(const std::vector<T>& values, const TensorOptions& options) {
-  const Tensor x = tensor(values, options.device);
-  return x.to(options.dtype.value_or(x.dtype()));
+Tensor steps_from(T start, T step, double count, const TensorOptions& options) {
+  return sequence("arange", count, options,
+                  [=](std::int64_t i) { return start + static_cast<T>(i) * step; });
 }
 
 }  // namespace
@@ -72,12 +84,11 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
   const auto is_real = [](Scalar value) { return value.dtype() == DType::float32; };
   if (is_real(start) || is_real(end) || is_real(step)) {
     const double count = std::ceil((end.as<double>() - start.as<double>()) / step.as<double>());
-    return as_tensor(sequence("arange", start.as<double>(), step.as<double>(), count), options);
+    return steps_from(start.as<double>(), step.as<double>(), count, options);
   }
   const auto distance = static_cast<double>(end.as<long double>() - start.as<long double>());
   const double count = std::ceil(distance / step.as<double>());
-  return as_tensor(sequence("arange", start.as<std::int64_t>(), step.as<std::int64_t>(), count),
-                   options);
+  return steps_from(start.as<std::int64_t>(), step.as<std::int64_t>(), count, options);
 }
 
 Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
@@ -85,10 +96,10 @@ Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 
 Tensor linspace(double start, double end, std::int64_t count, const TensorOptions& options) {
   if (count < 0) fail("linspace: the count {} is negative.", count);
   const double step = count > 1 ? (end - start) / static_cast<double>(count - 1) : 0;
-  std::vector<float> values = sequence("linspace", start, step, static_cast<double>(count));
   // The steps may add up to a little more or less, which shows where the end is 0.
-  if (values.size() > 1) values.back() = static_cast<float>(end);
-  return as_tensor(values, options);
+  return sequence("linspace", static_cast<double>(count), options, [=](std::int64_t i) {
+    return i > 0 && i == count - 1 ? end : start + static_cast<double>(i) * step;
+  });
 }
 
 Tensor eye(std::int64_t size, const TensorOptions& options) {

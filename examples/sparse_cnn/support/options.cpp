@@ -2,6 +2,7 @@
 #include "options.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace examples::sparse_cnn {
@@ -40,11 +41,20 @@ void Options::settle(const CommandLine& flags) {
   if (run.epochs == 0 && pruned_epochs == 0) run.refuse_resume();
   if (!flags.has("--lr") && recipe == "prunefl") run.lr = architecture().lr;
   if (!flags.has("--density") && adaptive) density = 1;
+  rebuilds_early = !flags.has("--prune-every");
   if (size == 0) size = architecture().side;
 }
 
 const Architecture& Options::architecture() const {
   return *std::ranges::find(architectures(), model, &Architecture::name);
+}
+
+bool Options::rebuilds_after(std::int64_t steps) const {
+  // After 10, 20, 40 and so on, so that a short run prunes too.
+  constexpr std::int64_t kFirst = 2 * kRoundSteps;
+  return steps % prune_every == 0 ||
+         (rebuilds_early && steps < prune_every && steps % kFirst == 0 &&
+          std::has_single_bit(static_cast<std::uint64_t>(steps / kFirst)));
 }
 
 nn::Schedule Options::schedule() const {

@@ -21,6 +21,7 @@ struct Options {
   std::string form = "auto";
   bool gradual = false, adaptive = false;
   std::int64_t prune_every = 250;
+  bool rebuilds_early = true;  ///< Unless --prune-every is given.
   std::int64_t size = 0;
   std::int64_t samples = 1000;
   std::string export_path;
@@ -32,6 +33,8 @@ struct Options {
   const Architecture& architecture() const;
   Loss loss() const { return recipe == "quick" ? Loss::cross_entropy : architecture().loss; }
   nn::Schedule schedule() const;
+  /// Whether --adaptive makes new masks after this many steps of its stage.
+  bool rebuilds_after(std::int64_t steps) const;
 };
 
 }  // namespace examples::sparse_cnn

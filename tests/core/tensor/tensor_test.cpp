@@ -214,5 +214,11 @@ TEST(Shape, ComesFromAVectorOfSizes) {
   EXPECT_TRUE(throws([] { zeros(std::vector<std::size_t>(9, 1)); }, {"8"}));
 }
 
+TEST(Tensor, AnIntegerReachesADoubleWithoutRounding) {
+  const Tensor x = tensor({std::int64_t{16'777'217}}, test_device());
+  EXPECT_EQ(x.item<double>(), 16'777'217);
+  EXPECT_EQ(x.to_vector<double>(), std::vector<double>{16'777'217});
+}
+
 }  // namespace
 }  // namespace reprise::test

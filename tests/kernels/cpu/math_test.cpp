@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 #include "reprise/kernels/detail/philox.h"
@@ -21,6 +22,8 @@ constexpr Function kFunctions[] = {
     {"expm1", expm1, [](double x) { return std::expm1(x); }},
     {"log", log, [](double x) { return std::log(x); }},
     {"log1p", log1p, [](double x) { return std::log1p(x); }},
+    {"sin", sin, [](double x) { return std::sin(x); }},
+    {"cos", cos, [](double x) { return std::cos(x); }},
     {"tanh", tanh, [](double x) { return std::tanh(x); }},
     {"erf", erf, [](double x) { return std::erf(x); }},
     {"sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
@@ -70,6 +73,31 @@ TEST(Math, GivesTheSameBitsOnEveryInstructionSet) {
       set_instruction_set(set);
       EXPECT_TRUE(same_bits(function.op(x), expected)) << function.name << ' ' << to_string(set);
     }
+  }
+}
+
+TEST(Math, PowerHasTheRulesOfCAndIsWithinOneUnit) {
+  std::vector<float> x = every_magnitude();
+  x.insert(x.end(), {1, -1, -0.f, 2, -2, 3, 10, 1.0000001f});
+  for (const float exponent :
+       {0.f, 1.f, 2.f, 3.f, -3.f, 0.37f, -7.5f, 100.f, 16777215.f, 1e30f, kInf, -kInf, kNan}) {
+    const std::vector<float> y = pow(tensor(x), tensor(exponent)).to_vector();
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      ASSERT_LE(error_of(y[i], std::pow(double{x[i]}, double{exponent})), 1)
+          << x[i] << " ^ " << exponent;
+    }
+  }
+  EXPECT_EQ(pow(tensor({10.f, 3.f, -7.f, 49.f}), tensor({7.f, 15.f, 5.f, 1.5f})).to_vector(),
+            (std::vector<float>{1e7, 14'348'907, -16'807, 343}));
+}
+
+TEST(Math, GeluIsRightToTheRoundingOfItsGate) {
+  std::vector<float> x = every_magnitude();
+  std::erase_if(x, [](float value) { return !std::isfinite(value) || std::abs(value) < 1e-30f; });
+  const std::vector<float> y = gelu(tensor(x)).to_vector();
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const double gate = std::erfc(-x[i] / std::numbers::sqrt2) / 2;
+    ASSERT_NEAR(y[i] / x[i], gate, x[i] < -20 ? 1e-60 : 2e-7) << x[i];
   }
 }
 

@@ -61,6 +61,72 @@ TEST(CpuRows, SortsShortAndLongRowsStablyWhicheverBytesDiffer) {
   expect_stable_orders<std::int64_t>({7});
 }
 
+TEST(CpuRows, SortsARowThatThreadsShareAndTakesItsTop) {
+  const Tensor keys = randint(60'000, -(std::int64_t{1} << 40), std::int64_t{1} << 40);
+  for (const Tensor& x : {keys, keys.to(DType::float32), round(randn(60'000) * 50)}) {
+    const std::vector<double> values = x.to_vector<double>();
+    std::vector<std::int64_t> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::int64_t i) { return values[i]; });
+    EXPECT_EQ(argsort(x).to_vector<std::int64_t>(), order);
+    order.resize(100);
+    EXPECT_EQ(topk(x, 100, {.largest = false}).indices.to_vector<std::int64_t>(), order);
+  }
+}
+
+TEST(CpuRows, AnElementwiseOpReadsAnyMixOfLayoutsAcrossTilesAndTasks) {
+  const Shape shape{3, 70, 5, 67};
+  const auto layouts = [&] {
+    return std::vector<Tensor>{randn(shape),
+                               permute(randn({70, 5, 67, 3}), {3, 0, 1, 2}),
+                               permute(randn({3, 5, 67, 70}), {0, 3, 1, 2}),
+                               slice(randn({3, 70, 5, 140}), 3, 2, 69),
+                               slice(randn({3, 70, 5, 134}), 3, 0, kEnd, 2),
+                               expand(randn({3, 70, 1, 1}), shape),
+                               expand(randn({67}), shape)};
+  };
+  const auto by_hand = [&](const Tensor& x, std::int64_t i) {
+    return x[i / (70 * 5 * 67)][i / (5 * 67) % 70][i / 67 % 5][i % 67].item();
+  };
+  for (const InstructionSet set : supported_instruction_sets()) {
+    set_instruction_set(set);
+    for (const Tensor& a : layouts()) {
+      const std::vector<float> left = a.to_vector();
+      for (std::int64_t i = 0; i < a.numel(); i += 97) ASSERT_EQ(left[i], by_hand(a, i));
+      for (const Tensor& b : layouts()) {
+        std::vector<float> expected = b.to_vector();
+        std::ranges::transform(left, expected, expected.begin(), std::minus());
+        ASSERT_EQ((a - b).to_vector(), expected)
+            << to_string(a.strides()) << to_string(b.strides());
+        ASSERT_TRUE(all((a < b) == (tensor(expected, shape) < 0)).item<bool>());
+      }
+    }
+  }
+}
+
+TEST(CpuRows, CatAndPadKeepTheLayoutThatTheirInputsShare) {
+  const Tensor x = permute(randn({4, 5, 6, 3}), {3, 0, 1, 2});
+  const Tensor plain = contiguous(x);
+  EXPECT_EQ(cat({x, x}, 1).strides(), Strides({1, 90, 18, 3}));
+  EXPECT_EQ(pad(x, {1, 1}).strides(), Strides({1, 120, 24, 3}));
+  EXPECT_TRUE(cat({x, plain}, 1).is_contiguous());
+  EXPECT_EQ(cat({x, x}, 1).to_vector(), cat({plain, plain}, 1).to_vector());
+  EXPECT_EQ(pad(x, {1, 1}).to_vector(), pad(plain, {1, 1}).to_vector());
+}
+
+TEST(CpuRows, BatchesOfTinyProductsAreRightInEitherLayout) {
+  for (const InstructionSet set : supported_instruction_sets()) {
+    set_instruction_set(set);
+    for (const auto& [m, k, n] : {std::array{1, 2, 1}, {3, 5, 4}, {8, 8, 16}, {8, 9, 7}}) {
+      const Tensor a = small_numbers({700, m, k});
+      for (const Tensor& b : {small_numbers({700, k, n}), transpose(small_numbers({700, n, k}))}) {
+        EXPECT_TRUE(all(matmul(a, b) == sum(unsqueeze(a, 3) * unsqueeze(b, 1), 2)).item<bool>())
+            << to_string(set) << ' ' << n;
+      }
+    }
+  }
+}
+
 TEST(CpuRows, AWideSparseProductAddsItsBiasOnceToRowsOfAnyLength) {
   const Tensor lengths = unsqueeze(int64s({0, 1, 255, 256, 257, 600}), 1);
   const Tensor is_stored = arange(600) < lengths;

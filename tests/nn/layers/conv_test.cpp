@@ -158,6 +158,32 @@ TEST(Conv2d, MatchesPlainLoopsInGroupsAndDepthwise) {
   Trial({{9, 64, 9, 9}, {12, 32, 3, 3}, {.padding = 1, .groups = 2}}, 1).expect_right();
 }
 
+TEST(Conv2d, MatchesPlainLoopsDepthwiseAndOnWideImagesOfASmallBatch) {
+  if (!test_device().is_cpu()) GTEST_SKIP() << "These reach the CPU's ways of packing.";
+  for (int i = 0; i < 80; ++i) {
+    Case c = random_case(200 + i);
+    c.x[0] = 1 + i / 2 % 7;
+    c.x[3] += i % 40;
+    if (i % 2 == 0) {
+      c.options.groups = c.weight[0] = c.x[1] += 1;
+      c.weight[1] = 1;
+    }
+    Trial(c, 1).expect_right();
+  }
+  for (const int batch : {1, 2, 3})
+    Trial({{batch, 16, 45, 50}, {16, 16, 3, 3}, {.padding = 1}}, 1).expect_right();
+}
+
+TEST(Conv2d, AnInfinityReachesOnlyTheDepthwiseTapsThatSeeIt) {
+  if (!test_device().is_cpu()) GTEST_SKIP() << "This is the CPU's method.";
+  const nn::Conv2d layer(2, 2, 3, {.groups = 2});
+  const Tensor x = noise({1, 2, 6, 6});
+  assign(x[0][0][5][5], kInf);
+  const Tensor y = layer(x);
+  EXPECT_EQ(sum(!isfinite(y)).item<int>(), 1);
+  EXPECT_EQ(sum(!isfinite(backward(y, {.gradient = ones_like(y)})[layer.weight])).item<int>(), 1);
+}
+
 TEST(SparseConv2d, MatchesPlainLoopsAtAnyStridePaddingAndDilation) {
   for (int i = 0; i < (is_emulated() ? 6 : 80); ++i) {
     Trial(random_case(100 + i), i % 2 == 0 ? 0.6 : 0.15).expect_right();

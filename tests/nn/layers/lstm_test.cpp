@@ -104,6 +104,16 @@ const Case kCases[] = {
      .has_state = true,
      .has_lengths = true,
      .is_large = true},
+    {.name = "few_long_rows_whose_strips_threads_share",
+     .steps = 71,
+     .batch = 3,
+     .inputs = 37,
+     .hidden = 150,
+     .constants = 2,
+     .options = {.bidirectional = true},
+     .has_state = true,
+     .has_lengths = true,
+     .is_large = true},
     {.name = "wide", .steps = 3, .batch = 26, .inputs = 4, .hidden = 192, .is_large = true},
 };
 

@@ -51,6 +51,25 @@ TEST(Pooling, KeepsChannelsInnermost) {
   }
 }
 
+TEST(Pooling, ManyTallPlanesOfASmallBatchEqualThoseThatAreInnermost) {
+  if (!test_device().is_cpu()) GTEST_SKIP() << "The CPU transposes them in bands.";
+  const std::function<Tensor(const Tensor&)> layers[] = {
+      nn::MaxPool2d{3, {.stride = 2, .padding = 1, .dilation = 2}}, nn::MaxPool2d{2, {.stride = 5}},
+      nn::AvgPool2d{3, {.stride = 2, .padding = 1}}, nn::AdaptiveMaxPool2d{{7, 3}},
+      nn::AdaptiveAvgPool2d{{90, 4}}};
+  const Tensor wide = track(permute(noise({3, 61, 47, 19}), {0, 3, 1, 2}));
+  for (const auto& layer : layers) {
+    const Tensor y = layer(wide);
+    const Tensor dy = noise(y.shape());
+    const Tensor dx = backward(y, {.gradient = dy})[wide];
+    for (const Tensor& x :
+         {track(contiguous(wide.detach())), track(with_batch_last(wide.detach()))}) {
+      EXPECT_TRUE(is_close(layer(x), y));
+      EXPECT_TRUE(is_close(backward(layer(x), {.gradient = dy})[x], dx));
+    }
+  }
+}
+
 TEST(Pooling, SaysWhatIsWrong) {
   const Tensor x = noise({1, 2, 3, 4});
   EXPECT_TRUE(throws([&] { max_pool1d(x, 2); }, {"max_pool1d", "[1, 2, 3, 4]", "[N, C, L]"}));

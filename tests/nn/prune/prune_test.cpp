@@ -52,6 +52,15 @@ TEST(Prune, KeepsTheLargestOfEachLayerOrOfAll) {
   EXPECT_TRUE(holds(pruned(nn::PruneScope::global), {0, -4, 0, 0, -9, 5, 6, 0}));
 }
 
+TEST(Prune, AGlobalMaskLeavesEachLayerATenthOfItsShare) {
+  std::vector<Parameter> layers;
+  layers.emplace_back(reshape(arange(1, 401).to(DType::float32), {20, 20}) * 1e-6);
+  layers.emplace_back(ones({20, 30}));
+  nn::prune(layers, 0.25, {.scope = nn::PruneScope::global});
+  EXPECT_EQ(nn::mask_of(layers[0]).to_vector<int>(), (arange(400) >= 390).to_vector<int>());
+  EXPECT_DOUBLE_EQ(nn::density(layers), 0.25);
+}
+
 TEST(Prune, KeepsTheExactCountAmongTiesAndNeverRegrows) {
   nn::Linear layer = linear_with(filled({2, 2}, 1));
   nn::prune(layer, 0.25);

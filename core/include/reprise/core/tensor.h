@@ -30,6 +30,10 @@ using StoredAs =
     std::conditional_t<Element<T>, T,
                        std::conditional_t<std::is_floating_point_v<T>, float, std::int64_t>>;
 
+/// Integers must reach such a type without passing through float32, which would round them.
+template <class T>
+inline constexpr bool kIsWiderThanFloat = std::is_floating_point_v<T> && !std::is_same_v<T, float>;
+
 }  // namespace detail
 
 /// A strided view of shared memory on one device. Copying a Tensor copies no elements.
@@ -72,6 +76,9 @@ class Tensor {
   /// The only element.
   template <class T = float>
   T item() const {
+    if constexpr (detail::kIsWiderThanFloat<T>) {
+      if (dtype_ != DType::float32) return static_cast<T>(item<std::int64_t>());
+    }
     detail::StoredAs<T> value{};
     read("item", &value, dtype_of<detail::StoredAs<T>>, 1);
     return static_cast<T>(value);
@@ -83,6 +90,12 @@ class Tensor {
     using Stored = detail::StoredAs<T>;
     using Values = std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Stored>>;
     try {
+      if constexpr (detail::kIsWiderThanFloat<T>) {
+        if (dtype_ != DType::float32) {
+          const std::vector<std::int64_t> integers = to_vector<std::int64_t>();
+          return std::vector<T>(integers.begin(), integers.end());
+        }
+      }
       Values values(numel());
       read("to_vector", values.data(), dtype_of<Stored>, numel());
       if constexpr (std::is_same_v<Values, std::vector<T>>) {

@@ -65,6 +65,7 @@ void multiply(Rows c, Matrix a, Rows b, std::int64_t rows, std::int64_t columns,
                   .b_stride = b.stride,
                   .c_stride = c.stride,
                   .addend_stride = c.stride};
+  if (rows <= 2) return multiply_with<2, kWideVectors>(tile, c, rows, columns, adds);
   columns <= kTallVectors* kLanes
       ? multiply_with<kTallRows, kTallVectors>(tile, c, rows, columns, adds)
       : multiply_with<kWideRows, kWideVectors>(tile, c, rows, columns, adds);
@@ -136,8 +137,10 @@ class Head {
 
   /// Copies rows, and fills each up to whole vectors with zeros.
   void pack(Rows to, Rows from, std::int64_t count, float factor = 1) const {
+    constexpr std::int64_t kRowsAhead = 8;  // A head's part of a row is too short for the hardware.
     for (std::int64_t row = 0; row < count; ++row) {
       for (std::int64_t i = 0; i < size_; i += kLanes) {
+        __builtin_prefetch(from[row + kRowsAhead] + i);
         const Vector value = load_first(from[row] + i, std::min(kLanes, size_ - i));
         hn::Store(hn::Mul(value, hn::Set(kFloats, factor)), kFloats, to[row] + i);
       }
@@ -162,7 +165,8 @@ class Head {
     pack(k_, part_of(in_.k, keys_).from(keys.first), keys.count);
     pack(v_, part_of(in_.v, keys_).from(keys.first), keys.count);
     const std::int64_t columns = round_up(queries.count, kLanes);
-    multiply(scores_, k_.matrix(), q_across_, keys.count, columns, size_);
+    queries.count == 1 ? score_one_query(keys.count)
+                       : multiply(scores_, k_.matrix(), q_across_, keys.count, columns, size_);
     if (in_.bias.defined()) add_bias(queries, keys);
     for (std::int64_t j = 0; j < keys.count; ++j) {
       const std::int64_t key = keys.first + j;
@@ -203,6 +207,18 @@ class Head {
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:
+  /// One query would leave all other lanes idle, so vectors run along the head instead.
+  void score_one_query(std::int64_t keys) const {
+    for (std::int64_t j = 0; j < keys; ++j) {
+      Vector sum = hn::Zero(kFloats);
+      for (std::int64_t i = 0; i < size_; i += kLanes) {
+        sum = hn::MulAdd(hn::Load(kFloats, k_[j] + i), hn::Load(kFloats, q_[0] + i), sum);
+      }
+      hn::Store(hn::IfThenElseZero(hn::FirstN(kFloats, 1), hn::SumOfLanes(kFloats, sum)), kFloats,
+                scores_[j]);
+    }
+  }
+
   void add_bias(const Run& queries, const Run& keys) const {
     const Strides& step = in_.bias.strides;
     for (std::int64_t i = 0; i < queries.count; ++i) {

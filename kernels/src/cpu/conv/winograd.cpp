@@ -195,14 +195,16 @@ bool serves(const ConvGeometry& g, WinogradForm form) {
 
 double cycles(const ConvGeometry& g, WinogradForm form) {
   constexpr double kTransformCycles = 12;  // For a vector of v or m, with its trip through L3.
-  constexpr double kFilterCycles = 1.2;    // For a float of u, with its trip through L3.
+  constexpr std::int64_t kCachedFloats = 1'100'000;
   const WinogradLayout layout(g, form);
+  // For a float of u, with its trip through L3 if it is too large to stay nearer.
+  const double filter_cycles = layout.elements * g.out * g.in <= kCachedFloats ? 0.6 : 1.2;
   const auto vectors = static_cast<double>(ceil_div(layout.lanes, vector_lanes()));
   const auto filters = static_cast<double>(g.out * g.in);
   const auto channels = static_cast<double>(g.in + g.out);
   return static_cast<double>(layout.elements) *
          (vectors * (kProductCycles * filters + kTransformCycles * channels) +
-          kFilterCycles * filters);
+          filter_cycles * filters);
 }
 
 template <int kForm>

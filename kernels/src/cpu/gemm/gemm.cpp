@@ -152,19 +152,21 @@ void run(const Gemm& kernel, CpuStream& stream) {
   const std::int64_t row_blocks = ceil_div(p.m, size.first);
   const std::int64_t column_blocks = ceil_div(p.n, size.second);
   const bool is_direct = !p.needs_second_pass();
+  const bool is_divided = row_blocks * column_blocks * p.depth_parts > 1;
   float* results = is_direct ? kernel.c.data() : static_cast<float*>(stream.scratch);
 
   const auto multiply_blocks = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
-      const std::int64_t j = item % column_blocks * size.second;
-      const std::int64_t i = item / column_blocks % row_blocks * size.first;
-      const std::int64_t result = item / (column_blocks * row_blocks);
-      const std::int64_t part = result / p.batch;
-      const std::int64_t k = p.k * part / p.depth_parts;
+      // Divisions would take longer than a tiny matrix does.
+      const std::int64_t j = is_divided ? item % column_blocks * size.second : 0;
+      const std::int64_t i = is_divided ? item / column_blocks % row_blocks * size.first : 0;
+      const std::int64_t result = is_divided ? item / (column_blocks * row_blocks) : item;
+      const std::int64_t part = is_divided ? result / p.batch : 0;
+      const std::int64_t k = is_divided ? p.k * part / p.depth_parts : 0;
       cpu::GemmBlock block{
           .m = std::min(size.first, p.m - i),
           .n = std::min(size.second, p.n - j),
-          .k = p.k * (part + 1) / p.depth_parts - k,
+          .k = is_divided ? p.k * (part + 1) / p.depth_parts - k : p.k,
           .a = p.a.from(i, k),
           .b = p.b.from(k, j),
           .c = results + (result * p.m + i) * p.n + j,
@@ -172,8 +174,8 @@ void run(const Gemm& kernel, CpuStream& stream) {
           .bias = is_direct && kernel.bias.defined() ? kernel.bias.data() + j : nullptr,
           .relu = is_direct && kernel.activation == Activation::relu,
           .method = p.method};
-      block.a.data += result % p.batch * p.a_batch_stride;
-      block.b.data += result % p.batch * p.b_batch_stride;
+      block.a.data += (result - part * p.batch) * p.a_batch_stride;
+      block.b.data += (result - part * p.batch) * p.b_batch_stride;
       with_eigen ? cpu::multiply_with_eigen(block) : cpu::multiply_with_highway(block);
     }
   };

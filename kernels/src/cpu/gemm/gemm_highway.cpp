@@ -237,8 +237,45 @@ void multiply_by_dots(const GemmBlock& block) {
   }
 }
 
+constexpr std::int64_t kTinySide = 8;
+
+/// A product that is over before a slab would be set up. Its sums have a tile's order.
+void multiply_tiny(const GemmBlock& block) {
+  HWY_ALIGN float rows_of_b[kTinySide * kLanes];
+  if (block.b.column_stride == 1) {
+    for (std::int64_t k = 0; k < block.k; ++k) {
+      hn::Store(load_first(block.b.from(k, 0).data, block.n), kFloats, rows_of_b + k * kLanes);
+    }
+  } else {
+    const auto places = hn::Mul(
+        hn::Iota(hn::RebindToSigned<Floats>(), 0),
+        hn::Set(hn::RebindToSigned<Floats>(), static_cast<std::int32_t>(block.b.column_stride)));
+    const auto used = hn::IfThenElseZero(hn::FirstN(hn::RebindToSigned<Floats>(), block.n), places);
+    for (std::int64_t k = 0; k < block.k; ++k) {
+      hn::Store(hn::GatherIndex(kFloats, block.b.from(k, 0).data, used), kFloats,
+                rows_of_b + k * kLanes);
+    }
+  }
+  for (std::int64_t i = 0; i < block.m; ++i) {
+    Vector sum = hn::Zero(kFloats);
+    for (std::int64_t k = 0; k < block.k; ++k) {
+      sum = hn::MulAdd(splat(*block.a.from(i, k).data), hn::Load(kFloats, rows_of_b + k * kLanes),
+                       sum);
+    }
+    store_first(sum, block.c + i * block.c_stride, block.n);
+  }
+}
+
+bool is_tiny(const GemmBlock& block) {
+  constexpr std::int64_t kWidestStride = 1 << 20;  // Its multiples are int32.
+  return block.n <= kLanes && block.m <= kTinySide && block.k <= kTinySide &&
+         block.b.column_stride < kWidestStride && block.bias == nullptr &&
+         block.row_bias == nullptr && !block.relu && !block.accumulates;
+}
+
 void multiply_block(const GemmBlock& block) {
   if (block.method == GemmMethod::dots) return multiply_by_dots(block);
+  if (is_tiny(block)) return multiply_tiny(block);
   // A row of tiles that ends in a single vector wastes most of that tile's time on broadcasts.
   const std::int64_t vectors = ceil_div(block.n, kLanes);
   const bool is_narrow =

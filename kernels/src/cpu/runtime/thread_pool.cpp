@@ -233,6 +233,10 @@ void run_tasks(std::int64_t count, TaskFunction function, const void* closure) {
 
 void cpu::keep_thread_off_pool() { runs_serially = true; }
 
+cpu::RunAlone::RunAlone(bool alone)
+    : before_(std::exchange(runs_serially, runs_serially || alone)) {}
+cpu::RunAlone::~RunAlone() { runs_serially = before_; }
+
 void cpu::ReservedCores::set(int cores) {
   const int change = cores - std::exchange(cores_, cores);
   if (change != 0) reserved_cores += change;
