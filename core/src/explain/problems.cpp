@@ -269,6 +269,8 @@ class Rules {
     const OpProfile* worst = nullptr;
     double seconds = 0, lost = 0, most_lost = 0, worst_share = 0;
     for (const OpProfile& op : profile_.ops) {
+      // A pruned layer cannot reach the dense ceiling. `sparse_too_dense` judges it instead.
+      if (op.kernel.starts_with("sparse_conv")) continue;
       if (is_collective(op) || op.timed_calls < 2 || op.longest_seconds == 0) continue;
       // Without its longest call, so that one stall does not make a kernel slow.
       const auto calls = static_cast<double>(op.calls), timed = static_cast<double>(op.timed_calls);
@@ -408,14 +410,14 @@ std::vector<Finding> loop_problems(const Profile& profile, const TimeBudget& bud
   const MaybeFinding misses = rules.plan_misses();
   const MaybeFinding reads = rules.host_reads();
   const bool reads_are_the_host_code = reads && is_on_cpu(profile.machine);
-  // A fault of the set-up or of the machine slows every kernel, and so does a needless sparse form.
-  const MaybeFinding too_dense = rules.sparse_too_dense();
-  const bool kernels_are_excused = too_dense || !setup_problems(profile).empty() ||
-                                   !interference_problems(profile.interference).empty();
+  // A fault of the set-up or of the machine slows every kernel.
+  const bool kernels_are_excused =
+      !setup_problems(profile).empty() || !interference_problems(profile.interference).empty();
   std::vector<Finding> findings = those_found(
-      {too_dense, kernels_are_excused ? std::nullopt : rules.slow_kernel(), rules.starving_loader(),
-       rules.communication(), misses ? misses : rules.launch_bound(), reads,
-       rules.float32_products(), reads_are_the_host_code ? std::nullopt : rules.host_code()});
+      {rules.sparse_too_dense(), kernels_are_excused ? std::nullopt : rules.slow_kernel(),
+       rules.starving_loader(), rules.communication(), misses ? misses : rules.launch_bound(),
+       reads, rules.float32_products(),
+       reads_are_the_host_code ? std::nullopt : rules.host_code()});
   std::ranges::stable_sort(findings, std::greater<>(), &Finding::max_speedup);
   return findings;
 }

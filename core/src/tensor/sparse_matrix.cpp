@@ -54,17 +54,15 @@ Indices reordered(std::span<const std::int32_t> values, const Indices& order) {
 
 /// Rows by length, within windows small enough to keep the results' memory together.
 Indices schedule_for(const Indices& offsets) {
-  constexpr std::ptrdiff_t kWindow = 256;
+  constexpr std::int32_t kWindow = 256;
+  constexpr std::int32_t kLengths = 64;  // In a longer row, a mispredicted end costs little.
   Indices rows(offsets.size() - 1);
   std::iota(rows.begin(), rows.end(), 0);
-  const auto key = [&](std::int32_t row) {
-    return std::pair(offsets[row + 1] - offsets[row], row);
-  };
-  for (std::ptrdiff_t start = 0; start < std::ssize(rows); start += kWindow) {
-    std::sort(rows.begin() + start, rows.begin() + std::min(start + kWindow, std::ssize(rows)),
-              [&](std::int32_t a, std::int32_t b) { return key(a) < key(b); });
+  Indices keys(rows.size());
+  for (const std::int32_t row : rows) {
+    keys[row] = row / kWindow * kLengths + std::min(offsets[row + 1] - offsets[row], kLengths - 1);
   }
-  return rows;
+  return Grouping(keys, detail::ceil_div(std::ssize(rows), kWindow) * kLengths, rows).order;
 }
 
 bool has_repeats(const Indices& sorted_rows, const Indices& sorted_columns) {

@@ -141,7 +141,7 @@ void Experiment::report_new_masks(std::int64_t step, AdaptivePruning::Change cha
 
 void Experiment::report_pruned() {
   if (adaptive) report.metrics.emplace_back("regrown_weights", stage.regrown);
-  fmt::print("{}", to_string(nn::sparsity_report(model)));
+  if (!options.run.profile.empty()) fmt::print("{}", to_string(nn::sparsity_report(model)));
   report_summary("after", stage.after, report);
   if (stage.before.step_ms > 0 && stage.after.step_ms > 0) {
     fmt::print("the pruned step is {:.2f} times as fast\n",

@@ -31,10 +31,8 @@ void Speedometer::add_to(Report& report) const {
     fmt::print("speed: {:.1f} steps/s, {:.0f} tokens/s over {} steps\n", steady_.steps_per_second(),
                steady_.tokens_per_second(), steady_.steps);
   }
-  fmt::print(
-      "warm-up, apart from that: {} steps in {:.2f} s, for {} plans; the first began after "
-      "{:.2f} s\n",
-      warmup_.steps, warmup_.seconds, report.compile.plans, first_step);
+  fmt::print("warm-up: {} more steps in {:.2f} s, for {} plans; the first began after {:.2f} s\n",
+             warmup_.steps, warmup_.seconds, report.compile.plans, first_step);
   report.add_metrics({{"steps_per_second", steady_.steps_per_second()},
                       {"tokens_per_second", steady_.tokens_per_second()},
                       {"warmup_steps", warmup_.steps},

@@ -16,7 +16,7 @@ void report_epoch(const TrainingRun& run, Phase phase, const EpochError& error,
   const double waiting = (after.loading.wait_seconds - before.loading.wait_seconds) / seconds;
   const auto steps = static_cast<double>(after.compiling.calls - before.compiling.calls);
   const auto replays = static_cast<double>(after.compiling.replays - before.compiling.replays);
-  fmt::print("epoch {}: loss {:.2f}, minADE {:.3f} m of {}; {:.1f} steps/s, waited {:.1f} %\n",
+  fmt::print("epoch {}: loss {:.2f}, minADE {:.3f} m of {}; {:.3g} steps/s, waited {:.1f} %\n",
              run.epoch(), run.last_loss(), error.min_ade(),
              phase == Phase::first ? "mode 0" : "modes 1 to 5", steps / seconds, 100 * waiting);
   std::fflush(stdout);
