@@ -52,9 +52,10 @@ double exchanged_bytes_a_step(const Profile& profile) {
 }
 
 std::string in_brief(const Profile& profile) {
-  const std::string speed = fmt::format("{:.3f} ms a step. ", 1e3 * profile.median_step_seconds);
-  return fmt::format("{}{}--profile run.html tells where the time goes.\n",
-                     reprise::diagnose(profile).brief(), profile.steps > 0 ? speed : "");
+  std::string verdict = reprise::diagnose(profile).brief();
+  if (profile.steps == 0) return verdict;
+  return fmt::format("{}{:.3f} ms a step. --profile run.html tells where the time goes.\n", verdict,
+                     1e3 * profile.median_step_seconds);
 }
 
 std::string in_full(const Report& report, const Profile& profile) {

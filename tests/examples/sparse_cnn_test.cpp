@@ -24,9 +24,9 @@ class SparseCnn : public testing::Test {
 };
 
 TEST(SparseCnnOnAnyDevice, PrunesConvertsAndTrainsOn) {
-  const ExampleRun run =
-      small_run({"--model", "conv4", "--size", "4", "--samples", "20", "--max-steps", "2",
-                 "--batch-size", "4", "--form", "sparse", "--density", "0.05"});
+  const ExampleRun run = small_run(
+      with_tables() + Flags{"--model", "conv4", "--size", "4", "--samples", "20", "--max-steps",
+                            "2", "--batch-size", "4", "--form", "sparse", "--density", "0.05"});
   EXPECT_TRUE(contains(run.output, {"generated patterns", "features.3.weight", "5.0 %  sparse",
                                     "before pruning", "after pruning"}));
   EXPECT_LT(run.metric("density_after"), 0.1);
