@@ -11,11 +11,12 @@ Tensor table(C c) {
   data::CsvReader reader(c.folder / "table.csv");
   const auto columns = static_cast<std::int64_t>(reader.columns());
   std::vector<float> values;
-  while (reader.next()) {
+  std::int64_t rows = 0;
+  for (; reader.next(); ++rows) {
     for (std::int64_t i = 0; i < columns; ++i)
       values.push_back(static_cast<float>(reader.number(i)));
   }
-  return tensor(values, Shape{std::ssize(values) / columns, columns});
+  return tensor(values, Shape{rows, columns});
 }
 
 Subject tokenizing(C first) {

@@ -65,7 +65,7 @@ class Loaded {
     for (const auto& [name, x] : given) {
       if (name.starts_with("weight.")) weights[name.substr(name.find('.') + 1)] = x;
     }
-    if (!weights.empty()) nn::load_state_dict(subject_.model.value(), weights);
+    if (subject_.model) nn::load_state_dict(*subject_.model, weights);
     save_tensors(first_results(given), folder / "result.safetensors");
   }
 
@@ -74,10 +74,12 @@ class Loaded {
     if (!calls_.contains(mode)) calls_[mode] = call_in(mode);
     const std::function<void()>& call = calls_[mode];
     std::vector<double> times;
-    for (double total = 0; times.size() < 2 || total < seconds; total += times.back()) {
+    double total = 0;
+    while (times.size() < 2 || total < seconds) {
       const Clock::time_point start = Clock::now();
       call();
       times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+      total += times.back();
     }
     return times;
   }
@@ -134,7 +136,7 @@ class Loaded {
   std::function<void()> step(const Forward& body, const CompileOptions& options = {}) {
     auto compiled = compile(
         [body](const Tensor& x, const Tensor& y) { return body({{x, y}, {}, {}}); }, options);
-    const auto call = [this, owned = std::make_shared<decltype(compiled)>(std::move(compiled))] {
+    auto call = [this, owned = std::make_shared<decltype(compiled)>(std::move(compiled))] {
       (*owned)(call_[0], call_[1]);
     };
     for (int i = 0; i < kCompileWarmupCalls; ++i) call();

@@ -92,7 +92,11 @@ nn::Sequential mobile_cnn(C c) {
     nn::Sequential block{conv_norm(in, wide, 1), relu6,
                          conv_norm(wide, wide, 3, out == in ? 1 : 2, wide), relu6,
                          conv_norm(wide, out, 1)};
-    net.push_back(out == in ? nn::Sequential{Residual{std::move(block)}} : std::move(block));
+    if (out == in) {
+      net.push_back(nn::Sequential{Residual{std::move(block)}});
+    } else {
+      net.push_back(std::move(block));
+    }
     in = out;
   }
   net.push_back(nn::Sequential{conv_norm(in, 4 * in, 1), relu6, mean_over_pixels,

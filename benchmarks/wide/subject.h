@@ -48,7 +48,7 @@ inline Factory op(Forward forward) {
 
 /// `apply(layer, call)` runs it.
 template <class Layer, class Apply>
-Subject subject_of(Layer layer, Apply apply) {
+Subject subject_of(Layer layer, const Apply& apply) {
   const auto owned = std::make_shared<Layer>(std::move(layer));
   return {[owned, apply](const Call& c) { return apply(*owned, c); }, ModelRef(*owned)};
 }

@@ -86,7 +86,7 @@ TEST(CpuRows, AnElementwiseOpReadsAnyMixOfLayoutsAcrossTilesAndTasks) {
                                expand(randn({67}), shape)};
   };
   const auto by_hand = [&](const Tensor& x, std::int64_t i) {
-    return x[i / (70 * 5 * 67)][i / (5 * 67) % 70][i / 67 % 5][i % 67].item();
+    return x[i / 67 / 5 / 70][i / 67 / 5 % 70][i / 67 % 5][i % 67].item();
   };
   for (const InstructionSet set : supported_instruction_sets()) {
     set_instruction_set(set);

@@ -63,7 +63,7 @@ class LaneMap {
     std::vector<Shuffle> shuffles;  ///< One for each piece, or none.
     /// From a lane of a row of tiles to its float, and back. `floats` starts at lane -kMostLanes.
     static constexpr int kMostLanes = 16;
-    std::array<std::int32_t, 3 * kMostLanes> floats{}, lanes{};
+    std::array<std::int32_t, std::size_t{3} * kMostLanes> floats{}, lanes{};
   };
 
   /// Takes `vectors` vectors at each place, from `first_lane` on. Lanes past the last are padding.
