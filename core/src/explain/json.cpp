@@ -36,7 +36,9 @@ void fields(Is<OpProfile> auto& op, auto& field) {
   field("calls", op.calls)("timed_calls", op.timed_calls)("ms", Ms(op.seconds));
   field("flops", op.flops)("bytes", op.bytes);
   field("warmup_calls", op.warmup_calls)("warmup_ms", Ms(op.warmup_seconds));
-  if (field.has("shapes")) field("shapes", op.shapes)("longest_ms", Ms(op.longest_seconds));
+  if (!field.has("shapes")) return;
+  field("shapes", op.shapes)("longest_ms", Ms(op.longest_seconds));
+  field("repeated_bytes", op.repeated_bytes);
 }
 
 void fields(Is<ModuleProfile> auto& row, auto& field) {

@@ -129,6 +129,7 @@ std::vector<OpProfile> Profile::by_op() const {
     row.seconds += op.seconds;
     row.flops += op.flops;
     row.bytes += op.bytes;
+    row.repeated_bytes += op.repeated_bytes;
     row.longest_seconds = std::max(row.longest_seconds, op.longest_seconds);
     if (row.shapes.empty()) row.shapes = op.shapes;
     row.warmup_calls += op.warmup_calls;

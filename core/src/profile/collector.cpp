@@ -78,6 +78,7 @@ Collector::Tally& Collector::Tally::operator+=(const Tally& other) {
   timed_seconds += other.timed_seconds;
   flops += other.flops;
   bytes += other.bytes;
+  repeated_bytes += other.repeated_bytes;
   longest_seconds = std::max(longest_seconds, other.longest_seconds);
   if (other.largest_cost > largest_cost) {
     largest_cost = other.largest_cost;
@@ -105,6 +106,7 @@ Collector::Tally& Collector::add_call(const LaunchInfo& info, Device device) {
   ++tally.calls;
   tally.flops += static_cast<double>(info.cost.flops);
   tally.bytes += static_cast<double>(info.cost.bytes);
+  tally.repeated_bytes += static_cast<double>(info.cost.repeated_bytes);
   if (device.is_cuda()) {
     device_ = device;
     busy_gpu_ = device.index();
@@ -316,6 +318,7 @@ std::vector<OpProfile> Collector::ops(bool has_steps) const {
                  .bytes = row.steady.bytes,
                  .warmup_calls = row.warmup.calls,
                  .warmup_seconds = row.warmup.seconds(),
+                 .repeated_bytes = row.steady.repeated_bytes,
                  .longest_seconds = row.steady.longest_seconds,
                  .shapes = row.steady.shapes};
   }

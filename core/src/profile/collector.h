@@ -76,7 +76,7 @@ class Collector : public std::enable_shared_from_this<Collector> {
 
   struct Tally {
     std::int64_t calls = 0, timed_calls = 0;
-    double timed_seconds = 0, flops = 0, bytes = 0;
+    double timed_seconds = 0, flops = 0, bytes = 0, repeated_bytes = 0;
     double longest_seconds = 0;
     std::int64_t largest_cost = -1;
     std::string shapes;  ///< Of the launch with that cost.

@@ -11,7 +11,9 @@ Roof::Roof(const OpProfile& op, const Ceilings& ceilings) {
   if (op.calls == 0) return;
   const auto calls = static_cast<double>(op.calls);
   const double computing = ceilings.compute_seconds(op.flops);
-  const double moving = calls * ceilings.memory_seconds(op.bytes / calls);
+  // Whether the traffic comes from the cache depends on the memory that it touches.
+  const double distinct = std::max(1.0, (op.bytes - op.repeated_bytes) / calls);
+  const double moving = op.bytes / distinct * ceilings.memory_seconds(distinct);
   seconds = std::max(computing, moving);
   is_compute = computing > moving;
 }

@@ -65,6 +65,17 @@ TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
   EXPECT_TRUE(contains(memory.bound.evidence, {"720 GB/s of a measured 800"}));
 }
 
+TEST(Diagnosis, RowsGatheredFromACachedMatrixAreJudgedByTheCachesRate) {
+  Profile gathering = kLargeProducts.profile();
+  gathering.machine.has_tf32 = false;
+  OpProfile& op = gathering.ops[0];
+  op.flops = 0;
+  op.bytes = 0.9 * op.seconds * 800e9;
+  EXPECT_EQ(diagnose(gathering).bound.cause, Cause::memory_bound);
+  op.repeated_bytes = 0.99 * op.bytes;
+  EXPECT_TRUE(contains(diagnose(gathering).bound.verdict, {"neither", "36 %"}));
+}
+
 TEST(Diagnosis, KernelsFarBelowTheCeilingsAreNeitherBoundNorHealthy) {
   const Diagnosis diagnosis = diagnose(recorded("below_ceiling"));
   EXPECT_TRUE(diagnosis.problems.empty()) << diagnosis;

@@ -31,6 +31,7 @@ struct OpProfile {
   double bytes = 0;
   std::int64_t warmup_calls = 0;
   double warmup_seconds = 0;
+  double repeated_bytes = 0;   ///< The part of `bytes` that reads the same memory again.
   double longest_seconds = 0;  ///< Of one timed call.
   std::string shapes;          ///< Of the largest launch's first operands, by name.
 };

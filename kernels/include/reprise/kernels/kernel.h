@@ -75,6 +75,8 @@ struct InOut : Out {};
 struct Cost {
   std::int64_t flops = 0;
   std::int64_t bytes = 0;
+  /// The part of `bytes` that reads the same memory again, as gathered rows do.
+  std::int64_t repeated_bytes = 0;
 };
 
 /// What `prepare` decided. It is reused for operands of the same shapes, strides and alignment, so

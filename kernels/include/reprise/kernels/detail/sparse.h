@@ -10,9 +10,12 @@
 
 namespace reprise::detail {
 
-/// The traffic of reading a row of the float32 matrix x for each entry.
-inline std::int64_t gathered_bytes(std::int64_t entries, const kernels::View& x) {
-  return entries * x.shape[1] * std::int64_t{sizeof(float)};
+/// The cost of a product that reads a row of the float32 matrix x for each entry.
+inline Cost gathering_cost(std::int64_t entries, const View& x, std::int64_t other_bytes) {
+  const std::int64_t gathered = entries * x.shape[1] * std::int64_t{sizeof(float)};
+  return {.flops = 2 * entries * x.shape[1],
+          .bytes = other_bytes + gathered,
+          .repeated_bytes = gathered > x.bytes() ? gathered - x.bytes() : 0};
 }
 
 /// y = activation(A x + bias), row by row, for A in CSR form.
@@ -33,9 +36,7 @@ struct Spmm {
   REPRISE_FIELDS(y, offsets, columns, values, order, x, bias, activation, schedule, may_repeat)
 
   Cost cost() const {
-    return {.flops = 2 * columns.numel() * y.shape[1],
-            .bytes = bytes_of(y, offsets, columns, values, order, bias) +
-                     gathered_bytes(columns.numel(), x)};
+    return gathering_cost(columns.numel(), x, bytes_of(y, offsets, columns, values, order, bias));
   }
 };
 
@@ -49,8 +50,7 @@ struct ScatterSpmm {
   REPRISE_FIELDS(y, rows, columns, values, x, bias)
 
   Cost cost() const {
-    return {.flops = 2 * columns.numel() * y.shape[1],
-            .bytes = bytes_of(y, rows, columns, values, bias) + gathered_bytes(columns.numel(), x)};
+    return gathering_cost(columns.numel(), x, bytes_of(y, rows, columns, values, bias));
   }
 };
 
@@ -68,8 +68,7 @@ struct Sddmm {
 
   std::int64_t heads() const { return values.shape.size() > 1 ? values.shape[1] : 1; }
   Cost cost() const {
-    return {.flops = 2 * values.shape[0] * a.shape[1],
-            .bytes = bytes_of(values, rows, columns, a) + gathered_bytes(values.shape[0], b)};
+    return gathering_cost(values.shape[0], b, bytes_of(values, rows, columns, a));
   }
 };
 
