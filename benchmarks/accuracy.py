@@ -35,7 +35,7 @@ RUNS = (
     ),
     Run(
         "`runoff` on ten CAMELS basins, 64 hidden units, 3 epochs",
-        f"runoff {CAMELS} --hidden 64 --epochs 3",
+        f"runoff {CAMELS} --device cpu --hidden 64 --epochs 3",
         ("median_nse",),
     ),
     Run(
