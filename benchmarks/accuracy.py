@@ -14,7 +14,7 @@ from statistics import mean
 SEEDS = range(5)
 FASHION = "/usr/share/datasets/fashion-mnist"  # From Debian's package dataset-fashion-mnist.
 AG_NEWS = "--data {0}/ag_news/train_5000_text_label.csv --test {0}/ag_news/test.csv"
-CAMELS = "--config {0}/camels_us/configs/10_basins.yml --data {0}/camels_us"
+CAMELS = "--config {0}/camels_us/configs/quick.yml --data {0}/camels_us"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ RUNS = (
     ),
     Run(
         "`runoff` on ten CAMELS basins, 64 hidden units, 3 epochs",
-        f"runoff {CAMELS} --device cpu --hidden 64 --epochs 3",
+        f"runoff {CAMELS}",
         ("median_nse",),
     ),
     Run(
