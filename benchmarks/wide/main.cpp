@@ -113,8 +113,10 @@ class Loaded {
       };
     }
     if (mode == "gradients") {
-      return
-          [this] { std::ignore = backward(subject_.forward(tracked_), {.gradient = upstream_}); };
+      // `values` makes an embedding's gradient dense, as the peer's is.
+      return [this] {
+        std::ignore = backward(subject_.forward(tracked_), {.gradient = upstream_}).values();
+      };
     }
     if (mode == "inference") {
       return step([this](const Call& batch) {

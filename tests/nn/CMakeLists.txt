@@ -1,5 +1,6 @@
 reprise_add_test(nn EVERY_DEVICE LIBRARIES reprise_test_pytorch reprise::reprise
-                 SOURCES compiled_training_test.cpp epilogues_test.cpp layers/*.cpp ops/*.cpp
+                 SOURCES compiled_training_test.cpp epilogues_test.cpp packed_weights_test.cpp
+                         layers/*.cpp ops/*.cpp
                  EXCEPT "conv_test|lstm_test|numerics_test")
 reprise_add_unit(nn_test_objects optim/*.cpp state/*.cpp)
 reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch

@@ -70,7 +70,7 @@ TEST(Epilogue, AResultThatIsReadElsewhereOrBroadcastIsNotFolded) {
                           const Tensor z = layer(x);
                           return Results{relu(z), z};
                         }),
-            2);
+            1);  // A chain, which keeps both.
   EXPECT_EQ(launches_of({9, 9}, [&](const Tensor& x) { return Results{relu(layer(x)[3])}; }), 2);
   const nn::Conv2d conv(4, 4, 1);
   for (const auto& other : std::initializer_list<Tensor (*)(const Tensor&)>{
@@ -98,38 +98,29 @@ TEST(Epilogue, ABatchNormTrainsWithItsResidualAndReluInBothPasses) {
   }
 }
 
-/// The table after some steps, and the bytes of the plan's temporaries.
-template <class Optimizer, class Options>
-std::pair<Tensor, std::size_t> trained_table(const Options& options, bool compiles) {
-  manual_seed(3);
-  struct {
-    nn::Linear head{7, 1};
-    nn::Embedding table{3000, 7, {.padding_idx = 4}};
-    REPRISE_FIELDS(head, table)
-  } model;
-  Optimizer optimizer(model, options);
-  auto step = compile(
-      [&](const Tensor& ids) {
-        optimizer.update(backward(sum(square(model.head(model.table(ids))))));
-      },
-      {.enabled = compiles});
-  for (int call = 0; call < 6; ++call) step(cat({randint(20, 0, 3000), randint(20, 0, 8)}));
-  return {model.table.weight.value(), step.stats().arena_bytes};
+TEST(Epilogue, AProductTakesTheChainThatFollowsIt) {
+  const NoGrad no_grad;
+  for (const auto& [rows, width] : {std::pair{1, 70}, {37, 130}, {700, 600}}) {
+    const nn::Linear layer(width, width);
+    const Tensor scale = randn(width);
+    for (const int threads : {1, 3}) {
+      set_num_threads(threads);
+      const auto block = [&](const Tensor& x) {
+        manual_seed(1);
+        return Results{dropout(gelu(layer(x)) * scale, 0.3) + x};
+      };
+      EXPECT_EQ(launches_of({rows, width}, block), 1);
+    }
+  }
 }
 
-template <class Optimizer, class Options>
-void expect_no_dense_gradient(const Options& options) {
-  const auto [table, arena_bytes] = trained_table<Optimizer>(options, true);
-  EXPECT_TRUE(same_bits(table, trained_table<Optimizer>(options, false).first));
-  EXPECT_LT(arena_bytes, table.numel() * sizeof(float) / 4);
-}
-
-TEST(Epilogue, AnEmbeddingIsUpdatedWithoutItsDenseGradient) {
-  expect_no_dense_gradient<nn::Sgd>(nn::SgdOptions{});
-  expect_no_dense_gradient<nn::Sgd>(nn::SgdOptions{.weight_decay = 0.1});
-  expect_no_dense_gradient<nn::Sgd>(nn::SgdOptions{.momentum = 0.9});
-  expect_no_dense_gradient<nn::Adam>(nn::AdamOptions{});
-  expect_no_dense_gradient<nn::AdamW>(nn::AdamWOptions{});
+TEST(Epilogue, AChainDoesNotOverwriteWhatItsProductStillReads) {
+  const Tensor weight = randn({300, 300});
+  launches_of({300, 300}, [&](const Tensor& input) {
+    const Tensor x = input * 2;
+    assign(x, tanh(matmul(x, weight)));
+    return Results{x};
+  });
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/parameter_form.h"
+#include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -127,16 +128,24 @@ namespace {
 struct Arrivals {
   std::shared_ptr<Node> node;
   std::vector<Tensor> gradients;
+  std::shared_ptr<const detail::TableRows> rows = nullptr;  ///< If that is all that a leaf has.
 };
 
 /// Youngest first: by a node's turn, every op that used its results has had its own.
 using Frontier = std::map<detail::Tick, Arrivals, std::greater<>>;
 
-void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output, Tensor gradient) {
+void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output, Tensor gradient,
+          std::shared_ptr<const detail::TableRows> rows = nullptr) {
   Arrivals& arrivals = frontier[node->tick];
   if (arrivals.node == nullptr) arrivals = {node, std::vector<Tensor>(node->outputs)};
   Tensor& total = arrivals.gradients[output];
-  total = total.defined() ? add_gradients(total, gradient, node->form.get()) : std::move(gradient);
+  if (total.defined()) {
+    if (arrivals.rows) total = std::exchange(arrivals.rows, nullptr)->expanded(total);
+    total = add_gradients(total, rows ? rows->expanded(gradient) : gradient, node->form.get());
+  } else {
+    total = std::move(gradient);
+    arrivals.rows = std::move(rows);
+  }
   detail::derive({&total, 1}, {});
 }
 
@@ -170,6 +179,10 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
     if (edge.node == nullptr) continue;
     Tensor& gradient = dx[i];
     if (!gradient.defined()) fail("{}: its gradient function did not set dx[{}].", node.op, i);
+    if (const auto& rows = TensorAccess::rows(dx); !rows.empty() && rows[i] != nullptr) {
+      send(frontier, edge.node, edge.output, std::move(gradient), rows[i]);
+      continue;
+    }
     // A packed parameter may be given its whole gradient.
     const Shape& shape = edge.node->form && gradient.shape() == edge.node->form->shape()
                              ? gradient.shape()
@@ -226,7 +239,7 @@ Gradients backward(const Tensor& loss, const BackwardOptions& options) {
     frontier.erase(frontier.begin());
     if (arrivals.node->is_leaf()) {
       TensorAccess::entries(gradients).push_back(
-          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->form});
+          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->form, arrivals.rows});
     } else {
       pass_through(std::move(arrivals), frontier);
     }

@@ -4,6 +4,7 @@
 #include "reprise/core/autograd.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/parameter_form.h"
+#include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -29,7 +30,13 @@ std::size_t Gradients::position_of(const Node* leaf) const {
   return std::partition_point(entries_.begin(), entries_.end(), is_younger) - entries_.begin();
 }
 
-Tensor Gradients::Entry::masked() const { return form ? form->expanded(gradient) : gradient; }
+Tensor Gradients::Entry::with_all_rows() const {
+  return rows ? rows->expanded(gradient) : gradient;
+}
+
+Tensor Gradients::Entry::masked() const {
+  return form ? form->expanded(gradient) : with_all_rows();
+}
 
 Gradients::Entry& Gradients::slot_of(const std::shared_ptr<Node>& leaf) {
   auto entry = entries_.begin() + static_cast<std::ptrdiff_t>(position_of(leaf.get()));
@@ -60,7 +67,7 @@ Tensor Gradients::operator[](const Tensor& leaf) const {
 Tensor Gradients::unmasked(const Tensor& leaf) const {
   const Entry& entry = entry_of(leaf);
   if (entry.form == nullptr || !entry.form->is_packed(entry.gradient)) {
-    return handed_out(entry.gradient);
+    return handed_out(entry.with_all_rows());
   }
   fail(
       "Gradients::unmasked: the sparse parameter of shape {} has gradients for its kept weights "
@@ -97,7 +104,9 @@ Gradients& Gradients::operator+=(const Gradients& other) {
     if (!total.gradient.defined()) {
       total = entry;
     } else if (total.form == entry.form) {
-      total.gradient = add_gradients(total.gradient, entry.gradient, entry.form.get());
+      total = {entry.leaf,
+               add_gradients(total.with_all_rows(), entry.with_all_rows(), entry.form.get()),
+               entry.form};
     } else {
       total = {entry.leaf, total.masked() + entry.masked(), entry.leaf->form};
     }

@@ -4,7 +4,6 @@
 //   Conv, batch norm by given statistics, add, clamp     FusedConv
 //   BatchNorm, add, ReLU                                 BatchNorm with its residual and activation
 //   ReLU's gradient, BatchNormGradient                   BatchNormGradient with its activation
-//   EmbeddingGradient, and later Update                  RowUpdate
 #include "compile/epilogues.h"
 
 #include <fmt/format.h>
@@ -18,7 +17,6 @@
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/functions.h"
 #include "reprise/kernels/detail/gemm.h"
-#include "reprise/kernels/detail/update.h"
 
 namespace reprise::detail {
 namespace {
@@ -127,7 +125,7 @@ class Peephole {
   void add(const Trace::Launch* launch) {
     if (trace_.has_varying_number(*launch)) return order.push_back(launch);
     if (!order.empty() && !trace_.has_varying_number(*order.back()) && join(*launch)) return;
-    order.push_back(take_in_embeddings(launch));
+    order.push_back(launch);
   }
 
   std::vector<const Trace::Launch*> order;
@@ -265,65 +263,6 @@ class Peephole {
     site.op = intern(fmt::format("{}+{}", before.site.op, launch.site.op));
     order.back() = &fused_.emplace_back(std::move(*joined).finish(site, before.position));
     return true;
-  }
-
-  /// The launch that alone makes `gradient`, if it could as well run now.
-  auto movable_source_of(const View& gradient) {
-    const auto touches = [](const Trace::Launch& launch, int buffer, bool writes) {
-      return std::ranges::any_of(launch.operands, [&](const Trace::Operand& operand) {
-        return operand.buffer == buffer && (!writes || operand.access != Access::read);
-      });
-    };
-    if (!has_uses(gradient, 2)) return order.end();
-    const auto source = std::ranges::find_if(order, [&](const Trace::Launch* launch) {
-      return touches(*launch, Draft::buffer_of(gradient), true);
-    });
-    if (source == order.end() || trace_.has_varying_number(**source)) return order.end();
-    for (const Trace::Operand& operand : (*source)->operands) {
-      if (operand.buffer == Trace::kNoBuffer) continue;
-      const auto overwrites = [&](const Trace::Launch* later) {
-        return touches(*later, operand.buffer, true);
-      };
-      if (trace_.buffers[operand.buffer].origin != Origin::temporary ||
-          std::any_of(source + 1, order.end(), overwrites)) {
-        return order.end();
-      }
-    }
-    return source;
-  }
-
-  /// Gives each embedding of an update a RowUpdate, and returns what is left of the update.
-  const Trace::Launch* take_in_embeddings(const Trace::Launch* launch) {
-    if (dynamic_cast<KernelOf<Update>*>(launch->kernel.get()) == nullptr) return launch;
-    Draft rest(*launch);
-    Update& update = *rest.as<Update>();
-    const std::size_t count = fused_.size();
-    for (std::int64_t i = 0; i < std::ssize(update.slots); ++i) {
-      UpdateSlot& slot = update.slots[i];
-      const auto source = movable_source_of(slot.gradient);
-      if (source == order.end() || slot.kept.defined() || !slot.weight.is_contiguous()) continue;
-      Draft rows(**source);
-      const auto* sums = rows.as<EmbeddingGradient>();
-      if (sums == nullptr || !are_same_memory(sums->dweight, slot.gradient) ||
-          sums->dweight.shape != slot.weight.shape ||
-          slot.weight.shape[1] > RowUpdate::kWidestRow) {
-        continue;
-      }
-      RowUpdate kernel{.slot = slot,
-                       .gradient = *sums,
-                       .rates = update.rates,
-                       .place = i,
-                       .rule = update.rule,
-                       .constants = update.constants};
-      kernel.slot.gradient = {};
-      kernel.gradient.dweight = {};
-      rows.become(kernel);
-      order.erase(source);
-      order.push_back(&fused_.emplace_back(std::move(rows).finish(launch->site, launch->position)));
-      slot = {};  // It keeps its place, since the rates go by that.
-    }
-    if (fused_.size() == count) return launch;
-    return &fused_.emplace_back(std::move(rest).finish(launch->site, launch->position));
   }
 
   const Trace& trace_;

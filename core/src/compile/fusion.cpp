@@ -1,60 +1,54 @@
-// Greedy element-wise fusion. A chain begins at an element-wise launch, and takes in later ones
-// that share a tensor with it. A later launch may pass launches in between, such as the sum for a
-// bias, on which it does not depend.
+// Greedy element-wise fusion. A chain begins at an element-wise launch or at a product, and takes
+// in later element-wise ones and dropouts that share a tensor with it. A later launch may pass
+// launches in between, such as the sum for a bias, on which it does not depend. A sum may end the
+// chain.
 #include "compile/fusion.h"
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <list>
-#include <map>
 #include <optional>
-#include <set>
 #include <string_view>
 
-#include "profile/modules.h"
-#include "reprise/kernels/detail/cpu_runtime.h"
-#include "reprise/kernels/detail/elementwise_chain.h"
+#include "compile/chain_launch.h"
+#include "reprise/kernels/detail/functions.h"
+#include "reprise/kernels/detail/random.h"
 
 namespace reprise::detail {
 namespace {
 
-using Chain = ElementwiseChain;
 using Launch = Trace::Launch;
+using Member = ChainMember;
 using Operand = Trace::Operand;
 
 constexpr std::size_t kMostLinks = 48;
 /// Each launch that is passed keeps its operands alive for longer.
 constexpr std::size_t kMostPassed = 12;
-constexpr std::size_t kOpsNamed = 3;
-
-/// An element-wise launch. Its operands are y and then each x.
-struct Member {
-  const Launch* launch;
-  Elementwise kernel;
-  ElementwiseLayout layout;
-
-  bool is_flat(std::size_t place) const {
-    return is_contiguous(layout.shape, place == 0 ? layout.y : layout.x[place - 1]);
-  }
-};
 
 bool is_temporary(const Trace& trace, int buffer) {
   return trace.buffers[buffer].origin == Origin::temporary;
 }
 
+/// Memory from outside the step may go by two names, as when it is wrapped twice.
+bool writes_a_temporary(const Trace& trace, const Launch& launch) {
+  return is_temporary(trace, launch.operands[0].buffer) && launch.operands[0].view->numel() > 0 &&
+         !trace.has_varying_number(launch);
+}
+
 std::optional<Member> as_member(const Trace& trace, const Launch& launch) {
-  const Elementwise* elementwise = as_elementwise(*launch.kernel);
-  if (elementwise == nullptr) return {};
-  // Memory from outside the step may go by two names, as when it is wrapped twice.
-  if (!is_temporary(trace, launch.operands[0].buffer)) return {};
-  const Elementwise& kernel = *elementwise;
-  if (kernel.y.numel() == 0) return {};
-  const ElementwiseLayout layout = simplify(kernel);
+  const Elementwise* map = kernel_of<Elementwise>(launch);
+  const Dropout* dropout = kernel_of<Dropout>(launch);
+  if ((map == nullptr && dropout == nullptr) || !writes_a_temporary(trace, launch)) return {};
+  if (dropout != nullptr) {
+    Member member(launch, {fn::id<fn::Cast<float, float>>, dropout->y, {dropout->x}},
+                  std::span(launch.operands).first(2));
+    member.link.dropout = dropout->rule;
+    member.link.activation = dropout->activation;
+    return member;
+  }
+  const Member member(launch, *map, launch.operands);
   // A chain takes its elements in a row, which would read a transposed argument one by one.
-  if (transposed_axis(layout) >= 0) return {};
-  return Member{&launch, kernel, layout};
+  if (transposed_axis(member.layout) >= 0) return {};
+  return member;
 }
 
 /// Whether `later`, which writes only a temporary, must stay behind `earlier`.
@@ -78,7 +72,7 @@ bool share_a_module(std::string_view a, std::string_view b) {
 /// Whether `next` shares a tensor with the chain, and a tile of it needs only that tile of the
 /// chain's tensors.
 bool continues(const std::vector<Member>& chain, const Member& next) {
-  if (next.kernel.y.numel() != chain[0].kernel.y.numel() ||
+  if (next.link.kernel.y.numel() != chain[0].link.kernel.y.numel() ||
       next.launch->site.backward != chain[0].launch->site.backward) {
     return false;
   }
@@ -87,8 +81,8 @@ bool continues(const std::vector<Member>& chain, const Member& next) {
     if (!share_a_module(member.launch->site.module, next.launch->site.module)) return false;
     for (std::size_t i = 0; i <= kMaxArguments; ++i) {
       for (std::size_t j = 0; j <= kMaxArguments; ++j) {
-        const Operand& a = member.launch->operands[i];
-        const Operand& b = next.launch->operands[j];
+        const Operand& a = member.operands[i];
+        const Operand& b = next.operands[j];
         if (a.buffer != b.buffer || a.buffer == Trace::kNoBuffer) continue;
         const bool in_step = member.is_flat(i) && next.is_flat(j) && a.offset == b.offset &&
                              a.view->dtype == b.view->dtype;
@@ -100,19 +94,8 @@ bool continues(const std::vector<Member>& chain, const Member& next) {
   return shares;
 }
 
-/// The site of a fused launch, with a name such as "mul+add+tanh".
-LaunchSite site_of(const std::vector<Member>& members) {
-  LaunchSite site = members[0].launch->site;
-  std::vector<std::string_view> ops;
-  for (const Member& member : members) {
-    const LaunchSite& own = member.launch->site;
-    if (*own.module != '\0') site.module = own.module;
-    if (std::ranges::find(ops, own.op) == ops.end()) ops.emplace_back(own.op);
-  }
-  const bool has_more = ops.size() > kOpsNamed;
-  ops.resize(std::min(ops.size(), kOpsNamed));
-  site.op = intern(fmt::format("{}{}", fmt::join(ops, "+"), has_more ? "+..." : ""));
-  return site;
+bool uses_buffer(std::span<const Operand> operands, int buffer) {
+  return std::ranges::count(operands, buffer, &Operand::buffer) > 0;
 }
 
 class Fuser {
@@ -130,8 +113,9 @@ class Fuser {
     while (!waiting_.empty()) {
       const Launch* first = waiting_.front();
       waiting_.pop_front();
-      const std::vector<Member> members = take_chain_from(*first);
-      order.push_back(members.size() > 1 ? &chains.emplace_back(as_launch(members)) : first);
+      const ChainGroup group = take_group_from(*first);
+      const bool is_fused = group.members.size() > 1 || group.sum != nullptr;
+      order.push_back(is_fused ? &chains.emplace_back(as_one_launch(group, uses_)) : first);
     }
     return order;
   }
@@ -141,87 +125,60 @@ class Fuser {
     if (buffer != Trace::kNoBuffer) ++uses_[buffer];
   }
 
-  std::vector<Member> take_chain_from(const Launch& first) {
-    const std::optional<Member> head = as_member(trace_, first);
-    if (!head) return {};
-    std::vector<Member> members{*head};
+  ChainGroup take_group_from(const Launch& first) {
+    ChainGroup group;
+    if (const std::optional<Member> head = as_member(trace_, first)) {
+      group.members = {*head};
+      take_members(group.members, {});
+      group.sum = take_sum_of(group.members);
+    } else if (const Gemm* gemm = kernel_of<Gemm>(first);
+               gemm != nullptr && writes_a_temporary(trace_, first)) {
+      const std::span<const Operand> operands = first.operands;
+      group = {.members = {Member(first, {.y = gemm->c}, operands.first(1))},
+               .begins_with_gemm = true};
+      take_members(group.members, operands.subspan(1));
+    }
+    return group;
+  }
+
+  /// `in_use` are read all the while that the chain runs.
+  void take_members(std::vector<Member>& members, std::span<const Operand> in_use) {
     std::vector<const Launch*> passed;
     for (auto at = waiting_.begin();
          at != waiting_.end() && members.size() < kMostLinks && passed.size() <= kMostPassed;) {
       const std::optional<Member> next = as_member(trace_, **at);
       const auto holds_back = [&](const Launch* other) { return depends_on(trace_, **at, *other); };
-      if (next && continues(members, *next) && std::ranges::none_of(passed, holds_back)) {
+      if (next && continues(members, *next) && !uses_buffer(in_use, next->operands[0].buffer) &&
+          std::ranges::none_of(passed, holds_back)) {
         members.push_back(*next);
         at = waiting_.erase(at);
       } else {
         passed.push_back(*at++);
       }
     }
-    return members;
   }
 
-  /// A buffer gets a free slot where the chain first writes it, if all its uses are in the chain.
-  Chain with_slots(const std::vector<Member>& members) const {
-    std::map<int, int> uses_left;
-    for (const Member& member : members) {
-      for (const Operand& operand : member.launch->operands) ++uses_left[operand.buffer];
-    }
-    std::array<int, Chain::kSlots> holders;
-    holders.fill(Trace::kNoBuffer);
-    const auto slot_of = [&](int buffer) {
-      const auto* held = std::ranges::find(holders, buffer);
-      return held != holders.end() ? static_cast<int>(held - holders.begin()) : Chain::kInMemory;
+  /// The next launch, if it sums what a member writes. Otherwise null.
+  const Launch* take_sum_of(const std::vector<Member>& members) {
+    const Launch* next = waiting_.empty() ? nullptr : waiting_.front();
+    const Sum* sum = next != nullptr ? kernel_of<Sum>(*next) : nullptr;
+    if (sum == nullptr || !can_end_a_chain(*sum) || !writes_a_temporary(trace_, *next))
+      return nullptr;
+    const std::span<const Operand> operands = next->operands;
+    // To the chain, the sum is an op on the same elements, which must be in step with their writer.
+    const Member reader(*next, {.y = {sum->x}}, operands.subspan(1));
+    const auto writes_x = [&](const Member& member) {
+      return member.operands[0].buffer == operands[1].buffer;
     };
-
-    Chain chain;
-    std::set<std::pair<int, std::ptrdiff_t>> in_memory;
-    for (const Member& member : members) {
-      const std::vector<Operand>& operands = member.launch->operands;
-      const int written = operands[0].buffer;
-      const int free = slot_of(Trace::kNoBuffer);
-      if (uses_left[written] == uses_[written] && member.is_flat(0) && free != Chain::kInMemory &&
-          size_of(member.kernel.y.dtype) <= Chain::kWidestInSlot) {
-        holders[free] = written;
-      }
-      Chain::Link& link = chain.links.emplace_back(Chain::Link{.kernel = member.kernel});
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        const int buffer = operands[i].buffer;
-        link.slots[i] = buffer == Trace::kNoBuffer ? Chain::kInMemory : slot_of(buffer);
-        if (link.slots[i] == Chain::kInMemory &&
-            in_memory.emplace(buffer, operands[i].offset).second) {
-          chain.bytes += operands[i].view->bytes();
-        }
-      }
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (--uses_left[operands[i].buffer] > 0 || link.slots[i] == Chain::kInMemory) continue;
-        holders[link.slots[i]] = Trace::kNoBuffer;
-      }
+    const auto uses_y = [&](const Member& member) {
+      return uses_buffer(member.operands, operands[0].buffer);
+    };
+    if (!continues(members, reader) || std::ranges::none_of(members, writes_x) ||
+        std::ranges::any_of(members, uses_y)) {
+      return nullptr;
     }
-    return chain;
-  }
-
-  Launch as_launch(const std::vector<Member>& members) const {
-    const Chain chain = with_slots(members);
-    Launch launch{.site = site_of(members),
-                  .kernel = std::make_unique<KernelOf<Chain>>(Chain(chain))};
-    kernels::CpuStream stream = cpu::stream();
-    launch.prepared = launch.kernel->prepare_on(stream);
-    launch.position = members[0].launch->position;
-
-    struct Views final : OperandVisitor {
-      void on_view(FieldName, kernels::View& view, Access) override { all.push_back(&view); }
-      std::vector<kernels::View*> all;
-    } views;
-    launch.kernel->visit(views);
-    auto view = views.all.begin();
-    for (std::size_t link = 0; link < members.size(); ++link) {
-      for (std::size_t i = 0; i <= kMaxArguments; ++i) {
-        Operand operand = members[link].launch->operands[i];
-        operand.view = *view++;
-        if (chain.links[link].slots[i] == Chain::kInMemory) launch.operands.push_back(operand);
-      }
-    }
-    return launch;
+    waiting_.pop_front();
+    return next;
   }
 
   const Trace& trace_;

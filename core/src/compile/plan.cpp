@@ -56,7 +56,8 @@ Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
     steps_.push_back(
         {.launch = launch,
          .info = {launch->site, kernel.name(), launch->prepared.variant, kernel.work()},
-         .is_loose = trace_.has_varying_number(*launch)});
+         .is_loose = trace_.has_varying_number(*launch),
+         .packed = PackedWeights::of(trace_, *launch, bindings)});
   }
   sort_buffers(bindings);
   lay_out_buffers();
@@ -270,6 +271,10 @@ void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* coll
     stream.op = step.info.site.op;
     stream.scratch = step.scratch;
     stream.state = step.launch->prepared.state.get();
+    const StorageRef packed = step.packed ? step.packed->get(*step.launch) : StorageRef();
+    if constexpr (std::is_same_v<Stream, kernels::CpuStream>) {
+      stream.packed = packed.get() != nullptr ? reinterpret_cast<float*>(packed->data) : nullptr;
+    }
     const AnyKernel& kernel = *step.launch->kernel;
     collector != nullptr ? collector->time(step.info, kernel, stream) : kernel.run_on(stream);
   }

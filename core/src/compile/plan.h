@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "compile/branches.h"
 #include "compile/live_numbers.h"
 #include "compile/live_values.h"
+#include "compile/packed_weights.h"
 #include "compile/thread_choice.h"
 #include "compile/trace.h"
 #include "profile/collector.h"
@@ -55,6 +57,7 @@ class Plan {
     const Trace::Launch* launch;
     LaunchInfo info;
     bool is_loose = false;  ///< Its numbers vary, so each call prepares it anew, as eagerly.
+    std::shared_ptr<PackedWeights> packed = nullptr;
     std::size_t scratch_offset = 0;
     std::byte* scratch = nullptr;
   };

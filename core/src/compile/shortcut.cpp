@@ -7,6 +7,7 @@
 #include "compile/plan.h"
 #include "compile/tensor_visitor.h"
 #include "tensor/context.h"
+#include "tensor/launching.h"
 
 namespace reprise::detail {
 
@@ -21,6 +22,9 @@ std::unique_ptr<Shortcut> Shortcut::make(Call& call, const Trace& trace, const B
   for (std::size_t i = 0; i < bindings.buffers.size(); ++i) {
     const auto& [storage, identity, anchor, bytes, host_offset, origin] = bindings.buffers[i];
     shortcut->bindings_.buffers.push_back({{}, identity, anchor, bytes, host_offset, origin});
+    if (origin == Origin::argument && trace.buffers[i].is_written) {
+      shortcut->written_arguments_.push_back(i);
+    }
     if (trace.buffers[i].origin != Origin::captured || !trace.buffers[i].is_written) continue;
     shortcut->written_.push_back(storage->owner.get() != nullptr ? storage->owner.get()
                                                                  : storage.get());
@@ -70,6 +74,7 @@ const Bindings& Shortcut::bind(std::span<const kernels::In> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     bindings_.buffers[i].anchor = static_cast<std::byte*>(arguments[i].address);
   }
+  for (const std::size_t i : written_arguments_) note_access(arguments[i], Access::write);
   return bindings_;
 }
 

@@ -68,6 +68,7 @@ class Shortcut {
   Notes notes_;
   Bindings bindings_;
   std::vector<Storage*> written_;  // The plan keeps these storages alive.
+  std::vector<std::size_t> written_arguments_;
   std::vector<Result> results_;
   std::vector<StorageRef> computed_;          // By buffer, during a call.
   std::shared_ptr<const void> result_shell_;  // The result without its tensors.

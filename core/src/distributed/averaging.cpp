@@ -8,6 +8,7 @@
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/parameter_form.h"
+#include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/group.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
@@ -45,8 +46,9 @@ class Shipment {
  public:
   Shipment(const char* op, Gradients& gradients, const GradientOptions& options)
       : bucket_bytes_(options.bucket_bytes) {
-    for (auto& [leaf, gradient, form] : TensorAccess::entries(gradients)) {
+    for (auto& [leaf, gradient, form, rows] : TensorAccess::entries(gradients)) {
       if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's stays on its rank.
+      if (rows != nullptr) gradient = std::exchange(rows, nullptr)->expanded(gradient);
       Tensor sent = gradient;
       if (form != nullptr && !options.dense_gradients) {
         sent = form->packed(gradient);

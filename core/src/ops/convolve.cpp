@@ -53,9 +53,45 @@ void launch_dense_backward(const char* op, const ConvBackward& tensors, const Co
   });
 }
 
+namespace {
+
+/// Whether the window cuts a few images into wide patches. The CPU would gather each vector of
+/// their pixels from as many places as it has lanes, and a transposition is far faster.
+bool cuts_wide_patches(const ConvGeometry& g) {
+  constexpr std::int64_t kLeastWidth = 8, kMostImages = 3;
+  const auto cuts = [](const WindowAxis& axis) {
+    return axis.size == axis.stride && axis.padding == 0 && axis.dilation == 1;
+  };
+  return cuts(g.window.down) && cuts(g.window.across) && g.window.across.size >= kLeastWidth &&
+         g.batch <= kMostImages;
+}
+
+/// The same convolution, with each place of the window as a channel and a filter of one pixel.
+Tensor convolve_patches(const char* op, const Tensor& images, const Tensor& weight,
+                        const Tensor& bias, const ConvGeometry& g, Activation activation) {
+  const std::int64_t down = g.window.down.size, across = g.window.across.size;
+  const ConvGeometry pixels{.batch = g.batch,
+                            .in = g.in * down * across,
+                            .out = g.out,
+                            .height = g.out_height(),
+                            .width = g.out_width(),
+                            .groups = g.groups};
+  const Tensor used = slice(slice(images, 2, 0, pixels.height * down), 3, 0, pixels.width * across);
+  const Tensor cut = reshape(used, {g.batch, g.in, pixels.height, down, pixels.width, across});
+  const Tensor patches =
+      reshape(permute(cut, {1, 3, 5, 2, 4, 0}), {pixels.in, pixels.height, pixels.width, g.batch});
+  return convolve(op, permute(patches, {3, 0, 1, 2}), reshape(weight, filter_shape(pixels)), bias,
+                  pixels, activation);
+}
+
+}  // namespace
+
 Tensor convolve(const char* op, const Tensor& images, const Tensor& weight, const Tensor& bias,
                 const ConvGeometry& g, Activation activation) {
   require_small_convolution(op, g, weight.shape());
+  if (images.device().is_cpu() && cuts_wide_patches(g)) {
+    return convolve_patches(op, images, weight, bias, g, activation);
+  }
   const Device device = images.device();
   const Tensor x = as_image(op, images);
   const Tensor plain_bias = plain(bias);

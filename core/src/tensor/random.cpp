@@ -158,7 +158,7 @@ detail::DropoutMask::DropoutMask(const char* op, double p, const Generator* gene
 Tensor detail::DropoutMask::apply(const Tensor& input, Activation activation) const {
   const Tensor x = contiguous(input.detach());
   Tensor y = allocate(op_, x.shape(), DType::float32, x.device());
-  launch(op_, Dropout{y, x, draw_, threshold_, scale_, activation});
+  launch(op_, Dropout{y, x, rule(), activation});
   return y;
 }
 

@@ -126,7 +126,7 @@ void* Tensor::host_address(DType dtype, bool for_writing) const {
          strides_);
   }
   if (for_writing) detail::require_writable("span", *this);
-  if (for_writing) storage_->written = detail::current_tick();
+  if (for_writing) storage_->expose();
   return view().address;
 }
 

@@ -44,7 +44,7 @@ void* lend_memory(const char* op, const Tensor& x, bool for_writing) {
   require_computed(op, storage);
   if (for_writing) require_writable(op, x);
   synchronize(x.device());
-  if (for_writing) storage.written = current_tick();
+  if (for_writing) storage.expose();
   const kernels::In view = x;
   return view.address;
 }

@@ -3,6 +3,7 @@
 
 #include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/sort.h"
@@ -17,6 +18,8 @@ namespace {
 using detail::fail;
 
 constexpr const char* kEmbedding = "embedding";
+/// With fewer rows in the table for each id, its whole gradient costs no more than the ids' rows.
+constexpr std::int64_t kTableRowsForEach = 2;
 
 /// The padding's row, or -1.
 std::int64_t padding_row(const EmbeddingOptions& options, std::int64_t rows) {
@@ -50,9 +53,19 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions
       kEmbedding, y, {weight}, [list, table, padding](const Tensor& dy, InputGradients& dx) {
         // Sorting brings the terms of each row together, so no atomics are needed.
         const auto [sorted, places] = sort(list.to(DType::int64));
-        dx[0] = detail::allocate(kEmbedding, table, DType::float32, dy.device());
-        launch(kEmbedding,
-               detail::EmbeddingGradient{dx[0], contiguous(dy), sorted, places, padding});
+        const bool as_rows = dy.device().is_cpu() && detail::takes_rows(dx, 0) &&
+                             kTableRowsForEach * list.numel() <= table[0];
+        const Tensor dweight = detail::allocate(
+            kEmbedding, {as_rows ? list.numel() : table[0], table[1]}, DType::float32, dy.device());
+        const Tensor terms = contiguous(dy);
+        const detail::EmbeddingGradient sums{dweight, terms, sorted, places, padding};
+        if (as_rows) {
+          launch(kEmbedding, detail::LookedUpGradient{sums});
+          detail::set_rows(dx, 0, dweight, {sorted, table});
+        } else {
+          launch(kEmbedding, sums);
+          dx[0] = dweight;
+        }
       });
 }
 

@@ -19,6 +19,7 @@ struct UpdateItem {
   const Cell* cell;
   Tensor gradient;
   std::span<const Tensor> state;
+  Tensor ids = {};  ///< If given, the gradient has only these rows, as in TableRows.
 };
 
 class BatchRule {
@@ -30,6 +31,8 @@ class BatchRule {
   virtual std::vector<std::string> state_names() const = 0;
   /// The four numbers that the host works out for a parameter's update. `step` counts from 1.
   virtual UpdateRates rates(double lr, double weight_decay, std::int64_t step) const = 0;
+  /// Whether an item with this weight may have `ids`.
+  virtual bool takes_rows(const Tensor& /*weight*/) const { return false; }
   /// `rates` has a row for each item. It is a tensor so that a compiled step sees it change.
   virtual void update(std::span<const UpdateItem> items, const Tensor& rates) const = 0;
 };

@@ -1,5 +1,6 @@
-// SGD, Adam and AdamW, each as one launch of the kernel `Update` for all parameters.
+// SGD, Adam and AdamW, each as one launch of `Update` for all parameters but large embeddings.
 #include <cmath>
+#include <utility>
 
 #include "optim/batch_rule.h"
 #include "prune/pruning.h"
@@ -43,6 +44,11 @@ class FusedRule final : public BatchRule {
             .shrink = static_cast<float>(shrinks ? 1 - lr * weight_decay : 1)};
   }
 
+  bool takes_rows(const Tensor& weight) const override {
+    return weight.device().is_cpu() && weight.is_contiguous() &&
+           weight.size(1) <= RowUpdate::kWidestRow;
+  }
+
   void update(std::span<const UpdateItem> items, const Tensor& rates) const override {
     Update kernel{.rates = rates,
                   .rule = options_.formula,
@@ -52,7 +58,7 @@ class FusedRule final : public BatchRule {
                                 .rest2 = static_cast<float>(1 - options_.beta2),
                                 .eps = static_cast<float>(options_.eps)}};
     kernel.slots.reserve(items.size());
-    for (const auto& [cell, gradient, state] : items) {
+    for (const auto& [cell, gradient, state, ids] : items) {
       const Tensor& weight = cell->value;
       UpdateSlot& slot = kernel.slots.emplace_back(UpdateSlot{weight, gradient});
       if (!state.empty()) slot.first = state[0];
@@ -60,6 +66,15 @@ class FusedRule final : public BatchRule {
       if (form_of(*cell) != nullptr && !is_packed(*cell)) {
         slot.kept = pruning_of(*cell)->bits(weight.strides(), weight.device());
       }
+      if (!ids.defined()) continue;
+      slot.gradient = {};
+      // An empty slot keeps its place, since the rates go by that.
+      launch(options_.name, RowUpdate{.slot = std::exchange(slot, {}),
+                                      .gradient = {.dy = gradient, .ids = ids},
+                                      .rates = rates,
+                                      .place = std::ssize(kernel.slots) - 1,
+                                      .rule = kernel.rule,
+                                      .constants = kernel.constants});
     }
     launch(options_.name, std::move(kernel));
   }

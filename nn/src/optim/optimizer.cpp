@@ -12,6 +12,7 @@
 #include "prune/pruning.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
+#include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/live.h"
 #include "state/snapshots.h"
 
@@ -84,11 +85,12 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
     std::vector<UpdateItem> items;
     updated.reserve(gradients.size());
     items.reserve(gradients.size());
-    for (const auto& [leaf, gradient, form] : TensorAccess::entries(gradients)) {
+    for (const auto& entry : TensorAccess::entries(gradients)) {
+      const auto& [leaf, gradient, form, rows] = entry;
       const auto found = slot_of_.find(leaf.get());
       if (found == slot_of_.end()) {
         if (leaf->kind == Node::Kind::parameter && !options.ignore_other_parameters) {
-          fail_unknown(gradient);
+          fail_unknown(entry.with_all_rows());
         }
         continue;
       }
@@ -96,7 +98,12 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       if (slot.cell->frozen) continue;
       follow(slot);
       updated.push_back(found->second);
-      const Tensor in_form = in_form_of(*slot.cell, gradient, form.get());
+      if (rows != nullptr && form_of(*slot.cell) == nullptr &&
+          rule_->takes_rows(slot.cell->value)) {
+        items.push_back({slot.cell.get(), gradient, slot.state, rows->ids});
+        continue;
+      }
+      const Tensor in_form = in_form_of(*slot.cell, entry.with_all_rows(), form.get());
       items.push_back(
           {slot.cell.get(), with_strides(name_, in_form, slot.cell->value.strides()), slot.state});
     }

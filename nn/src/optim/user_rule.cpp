@@ -24,7 +24,7 @@ class UserRule final : public BatchRule {
 
   void update(std::span<const UpdateItem> items, const Tensor& rates) const override {
     const NoGrad no_grad;
-    for (std::int64_t i = 0; const auto& [cell, gradient, state] : items) {
+    for (std::int64_t i = 0; const auto& [cell, gradient, state, no_ids] : items) {
       const Tensor row = rates[i++];
       const ParameterForm* form = form_of(*cell);
       const bool is_masked = form != nullptr && !is_packed(*cell);

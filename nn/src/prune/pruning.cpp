@@ -121,9 +121,11 @@ SparseSchedule Pruning::schedule(const ConvGeometry& geometry, ConvPass pass) co
   const SparseTiling tiling =
       remembered(tilings_, {geometry, pass, instruction_set(), num_threads()},
                  [&] { return cpu::choose_tiling(geometry, entries(), pass); });
-  return {tiling, remembered(schedules_, {geometry.window, pass, instruction_set(), tiling}, [&] {
-            return indices(cpu::schedule_entries(geometry, kept_, pass, tiling), Device::cpu());
-          })};
+  return {tiling,
+          remembered(
+              schedules_, {geometry.window, geometry.groups, pass, instruction_set(), tiling}, [&] {
+                return indices(cpu::schedule_entries(geometry, kept_, pass, tiling), Device::cpu());
+              })};
 }
 
 SparseLayerProfile Pruning::assess(const ConvGeometry& geometry) const {

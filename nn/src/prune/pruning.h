@@ -57,7 +57,8 @@ class Pruning final : public ParameterForm {
   mutable std::map<std::pair<std::string, std::string>, Tensor> bits_;
   mutable std::map<std::string, std::vector<Tensor>> patterns_;
   mutable std::map<std::tuple<ConvGeometry, ConvPass, InstructionSet, int>, SparseTiling> tilings_;
-  mutable std::map<std::tuple<Window, ConvPass, InstructionSet, SparseTiling>, Tensor> schedules_;
+  mutable std::map<std::tuple<Window, std::int64_t, ConvPass, InstructionSet, SparseTiling>, Tensor>
+      schedules_;
 };
 
 /// Null for a buffer and for a parameter that is not pruned.

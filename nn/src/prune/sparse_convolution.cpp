@@ -97,11 +97,11 @@ struct SparseConvBackward {
 Tensor Pruning::convolve(const char* op, const Tensor& images, const Tensor& values,
                          const Tensor& bias, const ConvGeometry& g, Activation activation) const {
   require_small_convolution(op, g, shape());
-  // The sparse kernels have one group, and at least one element.
-  if (g.groups > 1 || images.numel() == 0 || output_shape(g).product() == 0) {
+  const Device device = images.device();
+  // The sparse kernels have at least one element, and on a GPU one group.
+  if ((g.groups > 1 && device.is_cuda()) || images.numel() == 0 || output_shape(g).product() == 0) {
     return detail::convolve(op, images, expand_weight(op, values, *this), bias, g, activation);
   }
-  const Device device = images.device();
   const Tensor x = as_image(op, images);
   const Tensor kept = values.detach();
   const Tensor y = new_image(op, output_shape(g), device);

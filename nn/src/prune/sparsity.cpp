@@ -45,8 +45,8 @@ class Assessment {
     geometry_ = seen_.geometry.value_or(typical_geometry(shape));
     if (shape.size() > 4 || (seen_.as_tensor && !seen_.geometry)) {
       obstacle_ = "no op that reads it has a sparse kernel";
-    } else if (geometry_.groups > 1) {
-      obstacle_ = "grouped convolutions have no sparse kernel";
+    } else if (geometry_.groups > 1 && cell_.value.device().is_cuda()) {
+      obstacle_ = "grouped convolutions have no sparse kernel on a GPU";
     } else if (layer_.kept == 0 || geometry_.in_plane() == 0) {
       obstacle_ = layer_.kept == 0 ? "no weight is kept" : "its last input was empty";
     } else if (cell_.value.device().is_cpu()) {

@@ -98,6 +98,34 @@ TEST(Fusion, AChainMayWriteManyResults) {
   EXPECT_EQ(stats.launches, 1);
 }
 
+TEST(Fusion, ASumEndsAChainWhoseResultThenTakesNoMemory) {
+  const Shape shape{1201, 233};
+  for (const int threads : {1, 3}) {
+    set_num_threads(threads);
+    for (const auto& total : std::initializer_list<Tensor (*)(const Tensor&)>{
+             [](const Tensor& y) { return sum(y); }, [](const Tensor& y) { return mean(y, 0); },
+             [](const Tensor& y) { return sum(y, 1); }}) {
+      const CompileStats stats =
+          replay([&](const Tensor& x) { return Tensors{total(square(x - 1))}; }, shape);
+      EXPECT_EQ(stats.launches, 1);
+      EXPECT_LT(stats.arena_bytes, shape.product());
+      const auto keeps_both = [&](const Tensor& x) {
+        const Tensor y = tanh(x);
+        return Tensors{y, total(y)};
+      };
+      EXPECT_EQ(replay(keeps_both, shape).launches, 1);
+    }
+  }
+}
+
+TEST(Fusion, DropoutJoinsAChainAndDrawsTheSameMask) {
+  const CompileStats stats = replay([](const Tensor& x) {
+    manual_seed(7);
+    return Tensors{dropout(exp(x), 0.4) + x};
+  });
+  EXPECT_EQ(stats.launches, 1);
+}
+
 TEST(Fusion, GradientsAreTheSameOnAnyNumberOfThreads) {
   const Parameter scale = randn({kColumns});
   for (const int threads : {1, 3}) {

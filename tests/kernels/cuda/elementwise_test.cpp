@@ -127,9 +127,10 @@ TEST(Dropout, DropsWhatTheCpuDrops) {
   const Tensor x = randn({1031});
   const Tensor y = zeros({1031});
   for (const int threshold : {0, 20000, 65536}) {
-    EXPECT_TRUE(agrees_with_cpu(detail::Dropout{y, x, draw, threshold, 1.5f, Activation::none}));
+    EXPECT_TRUE(agrees_with_cpu(detail::Dropout{y, x, {draw, threshold, 1.5f}, Activation::none}));
   }
-  EXPECT_TRUE(agrees_with_cpu(detail::Dropout{y, misaligned(x), draw, 32768, 2, Activation::relu}));
+  EXPECT_TRUE(
+      agrees_with_cpu(detail::Dropout{y, misaligned(x), {draw, 32768, 2}, Activation::relu}));
 }
 
 TEST(Update, GivesTheCpusBitsForMoreTensorsThanOneLaunchTakes) {

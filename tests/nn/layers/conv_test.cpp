@@ -190,6 +190,21 @@ TEST(SparseConv2d, MatchesPlainLoopsAtAnyStridePaddingAndDilation) {
   }
 }
 
+TEST(SparseConv2d, MatchesPlainLoopsInGroups) {
+  for (int i = 0; i < (is_emulated() ? 2 : 30); ++i) {
+    Case c = random_case(300 + i);
+    c.options.groups = 2 + i % 4;
+    c.x[1] *= c.options.groups;
+    c.weight[0] *= c.options.groups;
+    Trial(c, 0.4).expect_right();
+  }
+}
+
+TEST(Conv2d, MatchesPlainLoopsOnWidePatches) {
+  Trial({{1, 3, 17, 26}, {5, 3, 8, 8}, {.stride = 8}}, 1).expect_right();
+  Trial({{3, 4, 4, 18}, {6, 2, 2, 9}, {.stride = {2, 9}, .groups = 2}}, 1).expect_right();
+}
+
 TEST(Conv2d, MatchesPlainLoopsOnLargeLayers) {
   if (is_emulated()) GTEST_SKIP() << "The emulator is too slow for these.";
   for (const Case& c : large_cases()) {

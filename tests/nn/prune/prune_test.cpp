@@ -217,11 +217,11 @@ TEST(ToSparse, ChoosesByDensityAndSaysWhy) {
   std::vector<bool> is_sparse;
   is_sparse.reserve(report.layers.size());
   for (const nn::LayerSparsity& layer : report.layers) is_sparse.push_back(layer.is_sparse);
-  EXPECT_EQ(is_sparse, (std::vector{true, false, false, false, false}));
+  EXPECT_EQ(is_sparse, (std::vector{true, false, false, true, false}));
   EXPECT_GT(report.layers[0].break_even, 0.03);
   EXPECT_LT(report.layers[1].break_even, 0.95);
   EXPECT_TRUE(contains(to_string(report), {"thin.weight", "3.0 %", "pays below", "not pruned",
-                                           "grouped convolutions", "no op that reads it"}));
+                                           "no op that reads it"}));
 }
 
 TEST(Regrowth, DenseGradientsAreThoseOfTheUnprunedLayer) {

@@ -15,7 +15,8 @@
 namespace reprise {
 namespace detail {
 class ParameterForm;
-}
+struct TableRows;
+}  // namespace detail
 
 /// x as a leaf of autograd, so that `backward` gives its gradient. Parameters are leaves already.
 Tensor track(const Tensor& x);
@@ -49,9 +50,11 @@ class Gradients {
 
   struct Entry {
     std::shared_ptr<detail::Node> leaf;
-    Tensor gradient;  // Unmasked, or packed.
+    Tensor gradient;  // Unmasked, packed, or some rows.
     std::shared_ptr<const detail::ParameterForm> form = nullptr;
+    std::shared_ptr<const detail::TableRows> rows = nullptr;
 
+    Tensor with_all_rows() const;
     Tensor masked() const;
   };
 
@@ -98,6 +101,7 @@ class InputGradients {
 
   const detail::Node* node_;
   std::vector<Tensor> gradients_;
+  std::vector<std::shared_ptr<const detail::TableRows>> rows_;  // By input, or empty.
 };
 
 namespace detail {

@@ -79,12 +79,21 @@ struct Cost {
   std::int64_t repeated_bytes = 0;
 };
 
+/// A form of its weights that a kernel would rather read, and that a plan on the CPU keeps while
+/// they do not change. Such a kernel lists them in `weights()`, and overloads
+/// `void pack(const Kernel&, float* to)`. Its results have the same bits either way.
+struct Packing {
+  std::int64_t floats = 0;
+  std::int64_t form = 0;  ///< Tells apart the ways in which one kernel packs the same weights.
+};
+
 /// What `prepare` decided. It is reused for operands of the same shapes, strides and alignment, so
 /// it must not depend on addresses or contents.
 struct Prepared {
   std::size_t scratch_bytes = 0;
   const char* variant = "";  ///< A string literal: the candidate chosen, as the profile shows it.
   std::shared_ptr<const void> state = nullptr;
+  Packing packing = {};
 };
 
 /// What a launch gives its kernel besides the operands.
@@ -96,7 +105,9 @@ struct Stream {
 };
 
 /// Work on the CPU is done when `run` returns. Denormals are flushed to zero meanwhile.
-struct CpuStream : Stream {};
+struct CpuStream : Stream {
+  const float* packed = nullptr;  ///< What `pack` wrote, if a plan has kept that.
+};
 
 /// Work on a GPU is queued on `handle`. The device is already current.
 struct CudaStream : Stream {

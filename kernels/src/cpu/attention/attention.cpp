@@ -1,7 +1,8 @@
 // Attention and its gradient on the CPU, as in FlashAttention: tiled, with an online softmax.
 //
-// A task owns one head of one sequence, so nothing is shared and every sum has one order. It takes
-// kTile queries at a time past the keys, kTile at a time, and all of that stays in L1.
+// A task owns one head of one sequence, or some of its queries, so nothing is shared and every sum
+// has one order. It takes kTile queries at a time past the keys, kTile at a time, and all of that
+// stays in L1.
 //
 // A tile of scores is held transposed, keys down and queries across. The softmax then runs down the
 // lanes of vectors and never across them, and only the queries need transposing.
@@ -18,6 +19,7 @@
 
 #include "cpu/elementwise/exp-inl.h"
 #include "cpu/elementwise/philox-inl.h"
+#include "cpu/elementwise/transpose-inl.h"
 #include "cpu/gemm/gemm_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -151,8 +153,8 @@ class Head {
   void transpose(Rows to, Rows from, std::int64_t count) const {
     for (std::int64_t i = 0; i < size_; ++i) {
       hn::Store(hn::Zero(kFloats), kFloats, to[i] + round_up(count, kLanes) - kLanes);
-      for (std::int64_t row = 0; row < count; ++row) to[i][row] = from[row][i];
     }
+    transpose_matrix(from.data, from.stride, to.data, to.stride, count, size_);
   }
 
   void load_queries(const Run& queries) const {
@@ -237,8 +239,12 @@ class ForwardPass : Head {
   ForwardPass(const Attention& kernel, std::int64_t item)
       : Head(kernel.in, item), kernel_(kernel) {}
 
-  void run() const {
-    for (std::int64_t i = 0; i < queries_.count; i += kTile) attend(queries_.tile(i));
+  /// Deals the tiles of queries out back and forth, since under a causal mask they grow.
+  void run(std::int64_t part, std::int64_t parts) const {
+    for (std::int64_t i = 0; i * kTile < queries_.count; ++i) {
+      const std::int64_t turn = i % (2 * parts);
+      if (std::min(turn, 2 * parts - 1 - turn) == part) attend(queries_.tile(i * kTile));
+    }
   }
 
  private:
@@ -398,7 +404,10 @@ class BackwardPass : Head {
   float* expected_ = take(1, kTile).data;  ///< sum(dy * y)
 };
 
-void attend_head(const Attention& kernel, std::int64_t item) { ForwardPass(kernel, item).run(); }
+void attend_head(const Attention& kernel, std::int64_t item, std::int64_t part,
+                 std::int64_t parts) {
+  ForwardPass(kernel, item).run(part, parts);
+}
 
 void differentiate_head(const AttentionGradient& kernel, std::int64_t item) {
   BackwardPass(kernel, item).run();
@@ -439,17 +448,14 @@ void clear_rows_from(std::int64_t first, const Out& x) {
   }
 }
 
-template <class Kernel>
-void for_each_head(const Kernel& kernel, std::int64_t sequences,
-                   void (*function)(const Kernel&, std::int64_t)) {
+template <class Task>
+void share_out(std::int64_t items, std::int64_t flops, const Task& task) {
   constexpr std::int64_t kMinTaskFlops = 1 << 17;
   constexpr std::int64_t kFlopsForSetUp = 1 << 13;
-  const std::int64_t items = sequences * kernel.in.heads;
   if (items == 0) return;
-  kernels::parallel_for(items, kMinTaskFlops / (kernel.cost().flops / items + kFlopsForSetUp),
+  kernels::parallel_for(items, kMinTaskFlops / (flops / items + kFlopsForSetUp),
                         [&](std::int64_t begin, std::int64_t end) {
-                          for (std::int64_t item = begin; item < end; ++item)
-                            function(kernel, item);
+                          for (std::int64_t item = begin; item < end; ++item) task(item);
                         });
 }
 
@@ -464,7 +470,17 @@ void run(const Attention& kernel, CpuStream& stream) {
     std::fill_n(kernel.peak.data() + first, rows - used.queries, first_peak(kernel.in.quiet));
     std::fill_n(kernel.share.data() + first, rows - used.queries, 0.f);
   }
-  for_each_head(kernel, used.sequences, REPRISE_DISPATCH(attend_head));
+  // A few heads would not divide evenly among the threads, so those share each head's queries.
+  const std::int64_t heads = used.sequences * kernel.in.heads;
+  const std::int64_t threads = num_threads();
+  const bool is_balanced = heads % threads == 0 || heads >= 8 * threads;
+  const std::int64_t parts =
+      is_balanced ? 1
+                  : std::clamp<std::int64_t>(ceil_div(used.queries / used.sequences, kDrawnQueries),
+                                             1, threads);
+  const auto attend = REPRISE_DISPATCH(attend_head);
+  share_out(heads * parts, kernel.cost().flops,
+            [&](std::int64_t task) { attend(kernel, task / parts, task % parts, parts); });
 }
 
 void run(const AttentionGradient& kernel, CpuStream& stream) {
@@ -472,7 +488,9 @@ void run(const AttentionGradient& kernel, CpuStream& stream) {
   clear_rows_from(used.queries, kernel.dq);
   clear_rows_from(used.keys, kernel.dk);
   clear_rows_from(used.keys, kernel.dv);
-  for_each_head(kernel, used.sequences, REPRISE_DISPATCH(differentiate_head));
+  const auto differentiate = REPRISE_DISPATCH(differentiate_head);
+  share_out(used.sequences * kernel.in.heads, kernel.cost().flops,
+            [&](std::int64_t item) { differentiate(kernel, item); });
 }
 
 }  // namespace reprise::detail

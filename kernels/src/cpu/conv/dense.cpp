@@ -45,9 +45,11 @@ ConvGeometry geometry_of(const ConvGradient& kernel) {
 
 Prepared prepare_pass(const ConvGeometry& geometry, ConvPass pass) {
   const DenseMethod& method = method_for_shape(geometry);
-  const std::int64_t floats = std::max(method.scratch_floats(geometry, pass),
-                                       cpu::direct_method().scratch_floats(geometry, pass));
-  return {.scratch_bytes = floats * sizeof(float), .variant = method.name};
+  Prepared prepared = method.prepare(geometry, pass);
+  prepared.variant = method.name;
+  prepared.scratch_bytes =
+      std::max(prepared.scratch_bytes, cpu::direct_method().prepare(geometry, pass).scratch_bytes);
+  return prepared;
 }
 
 }  // namespace
@@ -63,9 +65,14 @@ Prepared prepare(const Conv& kernel, CpuStream&) {
   return prepare_pass(geometry_of(kernel), ConvPass::forward);
 }
 
+void pack(const Conv& kernel, float* to) {
+  const ConvGeometry geometry = geometry_of(kernel);
+  method_for_shape(geometry).pack(geometry, kernel.weight.data(), to);
+}
+
 void run(const Conv& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel);
-  method_for(geometry, kernel.x).forward(geometry, kernel, {}, static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.x).forward(geometry, kernel, {}, stream);
 }
 
 Prepared prepare(const FusedConv& kernel, CpuStream& stream) {
@@ -74,8 +81,7 @@ Prepared prepare(const FusedConv& kernel, CpuStream& stream) {
 
 void run(const FusedConv& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel.conv);
-  method_for(geometry, kernel.conv.x)
-      .forward(geometry, kernel.conv, cpu::Epilogue(kernel), static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.conv.x).forward(geometry, kernel.conv, cpu::Epilogue(kernel), stream);
 }
 
 Prepared prepare(const ConvGradient& kernel, CpuStream&) {
@@ -84,8 +90,7 @@ Prepared prepare(const ConvGradient& kernel, CpuStream&) {
 
 void run(const ConvGradient& kernel, CpuStream& stream) {
   const ConvGeometry geometry = geometry_of(kernel);
-  method_for(geometry, kernel.x, kernel.dy)
-      .backward(geometry, kernel, static_cast<float*>(stream.scratch));
+  method_for(geometry, kernel.x, kernel.dy).backward(geometry, kernel, stream);
 }
 
 }  // namespace reprise::detail

@@ -15,14 +15,17 @@ struct DenseMethod {
   bool (*serves)(const ConvGeometry&);
   /// The cycles of one of the three passes, summed over all threads.
   double (*cycles)(const ConvGeometry&);
-  std::int64_t (*scratch_floats)(const ConvGeometry&, ConvPass);
-  void (*forward)(const ConvGeometry&, const Conv&, const Epilogue&, float* scratch);
-  void (*backward)(const ConvGeometry&, const ConvGradient&, float* scratch);
+  Prepared (*prepare)(const ConvGeometry&, ConvPass);
+  void (*forward)(const ConvGeometry&, const Conv&, const Epilogue&, const CpuStream&);
+  void (*backward)(const ConvGeometry&, const ConvGradient&, const CpuStream&);
+  /// For a method that prepares a packing.
+  void (*pack)(const ConvGeometry&, const float* weight, float* to) = nullptr;
   /// Whether a NaN, an infinity or a huge value would reach results that do not see it.
   bool forward_spreads_outliers = false, backward_spreads_outliers = false;
 };
 
-/// The implicit GEMM, which serves every geometry.
+/// The implicit GEMM, which serves every geometry. It needs only scratch, so it can stand in for
+/// any.
 const DenseMethod& direct_method();
 std::span<const DenseMethod> winograd_methods();
 const DenseMethod& depthwise_method();

@@ -115,6 +115,10 @@ class Depthwise {
     }
   }
 
+  static const Depthwise& of(const CpuStream& stream) {
+    return *static_cast<const Depthwise*>(stream.state);
+  }
+
   void forward(const Conv& kernel, const Epilogue& epilogue) const {
     constexpr std::int64_t kSmallChannel = 1024;
     // Several small channels share the decoding of the maps.
@@ -132,10 +136,11 @@ class Depthwise {
               sum(y + i * out_size_, x + i * in_size_, out_size_, taps_,
                   kernel.weight.data() + (first + i) * g_.window.taps());
             }
-            output_map_.store(y, count, kernel.y.data() + first * g_.out_plane(),
+            float* results = kernel.y.data() + first * g_.out_plane();
+            output_map_.store(y, count, results,
                               kernel.bias.defined() ? kernel.bias.data() + first : nullptr,
                               kernel.activation);
-            epilogue.apply(first, count, 0, g_.out_plane());
+            epilogue.apply(results, count, g_.out_plane());
           }
         });
   }
@@ -171,7 +176,7 @@ class Depthwise {
  private:
   std::int64_t grain() const { return items_per_task(in_size_); }
 
-  const ConvGeometry& g_;
+  ConvGeometry g_;
   LaneMap input_map_, output_map_;
   std::int64_t phase_size_ = 0, in_size_ = 0, out_size_ = 0;  // Packed, of one channel.
   std::int64_t margin_ = 0;                                   // The furthest that a tap reaches.
@@ -206,11 +211,12 @@ const DenseMethod& depthwise_method() {
       .name = "depthwise",
       .serves = is_depthwise,
       .cycles = depthwise_cycles,
-      .scratch_floats = [](const ConvGeometry&, ConvPass) { return std::int64_t{0}; },
-      .forward = [](const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue,
-                    float*) { Depthwise(g).forward(kernel, epilogue); },
-      .backward = [](const ConvGeometry& g, const ConvGradient& kernel,
-                     float*) { Depthwise(g).backward(kernel); },
+      .prepare = [](const ConvGeometry& g,
+                    ConvPass) { return Prepared{.state = std::make_shared<Depthwise>(g)}; },
+      .forward = [](const ConvGeometry&, const Conv& kernel, const Epilogue& epilogue,
+                    const CpuStream& stream) { Depthwise::of(stream).forward(kernel, epilogue); },
+      .backward = [](const ConvGeometry&, const ConvGradient& kernel,
+                     const CpuStream& stream) { Depthwise::of(stream).backward(kernel); },
       .backward_spreads_outliers = true};
   return kDepthwise;
 }

@@ -78,7 +78,8 @@ Tiles input_tiles(const ConvGeometry& g) {
   return {g.batch, taps_of(g.window.down, g.height), taps_of(g.window.across, g.width)};
 }
 
-void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue, float*) {
+void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue,
+             const CpuStream&) {
   const Layout layout(g);
   const Tiles inputs = input_tiles(g);
   // With few panels, threads share the outputs of each too, at the price of gathering it again.
@@ -115,10 +116,9 @@ void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue
              .relu = is_last && kernel.activation == Activation::relu,
              .method = GemmMethod::resident,
              .row_bias = is_last && kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
-             .accumulates = index > 0});
+             .accumulates = index > 0,
+             .epilogue = is_last && epilogue.has_work() ? &epilogue : nullptr});
       }
-      const std::int64_t first_lane = panel * layout.panel_lanes;
-      epilogue.apply(output, count, first_lane, first_lane + layout.lanes_in(panel));
     }
   });
 }
@@ -196,13 +196,14 @@ void input_gradient(const ConvGeometry& g, const ConvGradient& kernel) {
   });
 }
 
-void backward(const ConvGeometry& g, const ConvGradient& kernel, float* scratch) {
-  if (kernel.dweight.defined()) weight_gradient(g, kernel, scratch);
+void backward(const ConvGeometry& g, const ConvGradient& kernel, const CpuStream& stream) {
+  if (kernel.dweight.defined()) weight_gradient(g, kernel, static_cast<float*>(stream.scratch));
   if (kernel.dx.defined()) input_gradient(g, kernel);
 }
 
-std::int64_t scratch_floats(const ConvGeometry& g, ConvPass pass) {
-  return pass == ConvPass::forward ? 0 : (Layout(g).lane_parts() - 1) * g.weights();
+Prepared prepare_direct(const ConvGeometry& g, ConvPass pass) {
+  if (pass == ConvPass::forward) return {};
+  return {.scratch_bytes = (Layout(g).lane_parts() - 1) * g.weights() * sizeof(float)};
 }
 
 double cycles(const ConvGeometry& g) {
@@ -218,7 +219,7 @@ double cycles(const ConvGeometry& g) {
 
 const DenseMethod& direct_method() {
   static constexpr DenseMethod kDirect{"direct", [](const ConvGeometry&) { return true; },
-                                       cycles,   scratch_floats,
+                                       cycles,   prepare_direct,
                                        forward,  backward};
   return kDirect;
 }

@@ -2,22 +2,27 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
+#include "cpu/gemm/gemm_block.h"
 #include "reprise/kernels/detail/conv.h"
 
 namespace reprise::detail::cpu {
 
-class Epilogue {
+class Epilogue final : public GemmEpilogue {
  public:
   /// It does nothing.
   Epilogue() = default;
-  explicit Epilogue(const FusedConv& kernel) : kernel_(&kernel) {}
+  explicit Epilogue(const FusedConv& kernel);
 
-  /// Finishes positions [begin, end) of `count` channels from `first` on.
-  void apply(std::int64_t first, std::int64_t count, std::int64_t begin, std::int64_t end) const;
+  bool has_work() const { return kernel_ != nullptr; }
+  /// Finishes `positions` values in each of `channels` channels of the result, from `first` on.
+  void apply(const float* first, std::int64_t channels, std::int64_t positions) const override;
 
  private:
   const FusedConv* kernel_ = nullptr;
+  std::int64_t plane_ = 0;
+  std::vector<float> gains_;  // The batch norm's, by channel.
 };
 
 }  // namespace reprise::detail::cpu

@@ -46,13 +46,17 @@ double cycles(std::int64_t entries, ConvPass pass, const SparseTiling& tiling,
       static_cast<double>(layout.targets * layout.target.places() * tiling.vectors);
   const auto source_vectors =
       static_cast<double>(layout.sources * layout.source.places() * tiling.vectors);
-  const double cells = target_vectors / tile * static_cast<double>(layout.blocks);
+  // A target meets only the blocks of its own group, and a source the parts of its own.
+  const auto in_one_group = [&](std::int64_t all) {
+    return static_cast<double>(ceil_div(all, layout.filter_groups));
+  };
+  const double cells = target_vectors / tile * in_one_group(layout.blocks);
   const double segments = cells * -std::expm1(-count / cells);
   const double group =
       count * std::max(costs.entry + costs.entry_vector * tile, kMultiplyAddLatency / 2) +
       segments * (costs.segment + costs.segment_vector * tile) +
       target_vectors * (costs.target_vector + kPieceCycles * pieces(layout.target)) +
-      source_vectors * static_cast<double>(tiling.parts) * kPieceCycles * pieces(layout.source);
+      source_vectors * in_one_group(tiling.parts) * kPieceCycles * pieces(layout.source);
   const std::int64_t tasks = layout.groups * tiling.parts;
   return group * static_cast<double>(round_up(tasks, threads)) / static_cast<double>(tiling.parts) +
          costs.fetch * count;

@@ -73,6 +73,7 @@ SparseLayout::SparseLayout(const ConvGeometry& g, ConvPass pass, const SparseTil
     : lanes(tiling.vectors * vector_lanes()),
       sources(pass == ConvPass::forward ? g.in : g.out),
       targets(pass == ConvPass::forward ? g.out : g.in),
+      filter_groups(g.groups),
       blocks(ceil_div(sources, tiling.block)),
       part_targets(ceil_div(targets, tiling.parts)),
       source{.batch = g.batch},
@@ -94,10 +95,10 @@ std::vector<std::int32_t> schedule_entries(const ConvGeometry& g,
   std::vector<std::vector<Entry>> cells(tiling.parts * layout.blocks);
   const auto taps = static_cast<std::int32_t>(g.window.taps());
   const auto across = static_cast<std::int32_t>(g.window.across.size);
-  const auto in = static_cast<std::int32_t>(g.in);
+  const auto in = static_cast<std::int32_t>(g.in / g.groups);
   for (std::size_t i = 0; i < kept.size(); ++i) {
-    std::int64_t source = kept[i] / taps % in;
     std::int64_t target = kept[i] / taps / in;
+    std::int64_t source = target / (g.out / g.groups) * in + kept[i] / taps % in;
     if (pass == ConvPass::backward) std::swap(source, target);
     const Tap row = layout.taps_down[kept[i] % taps / across];
     const Tap column = layout.taps_across[kept[i] % across];

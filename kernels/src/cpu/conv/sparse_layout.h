@@ -41,7 +41,7 @@ struct SparseLayout {
   std::int64_t target_pitch() const { return target.across.places() * lanes; }
 
   std::int64_t lanes;  ///< At each place.
-  std::int64_t sources, targets;
+  std::int64_t sources, targets, filter_groups;
   std::int64_t blocks, part_targets;
   std::int64_t groups = 0;  ///< Of that many lanes.
   Tiles source, target;

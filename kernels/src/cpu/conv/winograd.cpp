@@ -46,13 +46,24 @@ struct WinogradLayout {
   std::int64_t u_stride, v_stride, m_stride;  // From one element to the next.
 };
 
+void transform_filter(const ConvGeometry& g, const WinogradLayout& layout,
+                      const WinogradTransforms& transforms, const float* weight, float* u) {
+  const std::int64_t taps = g.window.taps();
+  kernels::parallel_for(g.out * g.in, kTaskFilters, [&](std::int64_t begin, std::int64_t end) {
+    const auto [by_tap] = Workspace::of_this_thread().floats(taps * kTaskFilters);
+    transpose(weight + begin * taps, taps, by_tap, kTaskFilters, end - begin, taps);
+    transforms.filter(by_tap, kTaskFilters, u + begin, layout.u_stride,
+                      ceil_div(end - begin, vector_lanes()));
+  });
+}
+
 class Winograd : WinogradLayout {
  public:
-  Winograd(const ConvGeometry& g, int form, float* scratch)
+  Winograd(const ConvGeometry& g, int form, const CpuStream& stream)
       : WinogradLayout(g, kWinogradForms[form]),
         g_(g),
         transforms_(winograd_transforms(form)),
-        v_(scratch),
+        v_(static_cast<float*>(stream.scratch)),
         m_(v_ + elements * v_stride),
         u_(m_ + elements * m_stride),
         du_(u_ + elements * u_stride) {
@@ -68,21 +79,26 @@ class Winograd : WinogradLayout {
                 {g.out_width(), across, tile, even_shifts(0, tile)}};
   }
 
-  void forward(const Conv& kernel, const Epilogue& epilogue) {
-    transform_filter(kernel.weight.data());
+  /// `u` is the transformed filter, or null.
+  void forward(const Conv& kernel, const Epilogue& epilogue, const float* u) {
+    if (u == nullptr) {
+      transform_filter(g_, *this, transforms_, kernel.weight.data(), u_);
+      u = u_;
+    }
     for (std::int64_t first = 0; first < lanes; first += chunk) {
       aim(first);
       gather(kernel.x.data(), g_.in, inputs_, input_map_, transforms_.input, v_, v_stride);
       parallel_tasks(elements, [&](std::int64_t e) {
-        multiply(g_.out, width_, g_.in, {u_ + e * u_stride, g_.in, 1},
+        multiply(g_.out, width_, g_.in, {u + e * u_stride, g_.in, 1},
                  {v_ + e * v_stride, width_, 1}, m_ + e * m_stride, width_, GemmMethod::resident);
       });
       restore(m_, m_stride, g_.out, outputs_, transforms_.output,
               [&](const float* packed, std::int64_t channel, std::int64_t count) {
-                output_map_.store(packed, count, kernel.y.data() + channel * outputs_.plane(),
+                float* y = kernel.y.data() + channel * outputs_.plane();
+                output_map_.store(packed, count, y,
                                   kernel.bias.defined() ? kernel.bias.data() + channel : nullptr,
                                   kernel.activation);
-                if (first + chunk >= lanes) epilogue.apply(channel, count, 0, outputs_.plane());
+                if (first + chunk >= lanes) epilogue.apply(y, count, outputs_.plane());
               });
     }
   }
@@ -90,7 +106,7 @@ class Winograd : WinogradLayout {
   void backward(const ConvGradient& kernel) {
     const bool wants_input = kernel.dx.defined();
     const bool wants_weight = kernel.dweight.defined();
-    if (wants_input) transform_filter(kernel.weight.data());
+    if (wants_input) transform_filter(g_, *this, transforms_, kernel.weight.data(), u_);
     for (std::int64_t first = 0; first < lanes; first += chunk) {
       aim(first);
       gather(kernel.dy.data(), g_.out, outputs_, output_map_, transforms_.output_adjoint, m_,
@@ -127,16 +143,6 @@ class Winograd : WinogradLayout {
     width_ = vectors_ * vector_lanes();
     input_map_.aim(inputs_, first_lane, vectors_);
     output_map_.aim(outputs_, first_lane, vectors_);
-  }
-
-  void transform_filter(const float* weight) const {
-    const std::int64_t taps = g_.window.taps();
-    kernels::parallel_for(g_.out * g_.in, kTaskFilters, [&](std::int64_t begin, std::int64_t end) {
-      const auto [by_tap] = Workspace::of_this_thread().floats(taps * kTaskFilters);
-      transpose(weight + begin * taps, taps, by_tap, kTaskFilters, end - begin, taps);
-      transforms_.filter(by_tap, kTaskFilters, u_ + begin, u_stride,
-                         ceil_div(end - begin, vector_lanes()));
-    });
   }
 
   void restore_filter(float* dweight) const {
@@ -207,19 +213,30 @@ double cycles(const ConvGeometry& g, WinogradForm form) {
           filter_cycles * filters);
 }
 
+Prepared prepare_form(const ConvGeometry& g, ConvPass pass, int form) {
+  // A transformed filter is up to four times as large, which only a few tiles repay keeping.
+  constexpr std::int64_t kMostLanes = 256;
+  const WinogradLayout layout(g, kWinogradForms[form]);
+  const bool keeps_filter = pass == ConvPass::forward && layout.lanes <= kMostLanes;
+  return {.scratch_bytes = layout.scratch_floats(pass) * sizeof(float),
+          .packing = {keeps_filter ? layout.elements * layout.u_stride : 0, form}};
+}
+
 template <int kForm>
 constexpr DenseMethod method(const char* name) {
   return {name,
           [](const ConvGeometry& g) { return serves(g, kWinogradForms[kForm]); },
           [](const ConvGeometry& g) { return cycles(g, kWinogradForms[kForm]); },
-          [](const ConvGeometry& g, ConvPass pass) {
-            return WinogradLayout(g, kWinogradForms[kForm]).scratch_floats(pass);
+          [](const ConvGeometry& g, ConvPass pass) { return prepare_form(g, pass, kForm); },
+          [](const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue,
+             const CpuStream& stream) {
+            Winograd(g, kForm, stream).forward(kernel, epilogue, stream.packed);
           },
-          [](const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue, float* scratch) {
-            Winograd(g, kForm, scratch).forward(kernel, epilogue);
+          [](const ConvGeometry& g, const ConvGradient& kernel, const CpuStream& stream) {
+            Winograd(g, kForm, stream).backward(kernel);
           },
-          [](const ConvGeometry& g, const ConvGradient& kernel, float* scratch) {
-            Winograd(g, kForm, scratch).backward(kernel);
+          [](const ConvGeometry& g, const float* weight, float* to) {
+            transform_filter(g, {g, kWinogradForms[kForm]}, winograd_transforms(kForm), weight, to);
           },
           /*forward_spreads_outliers=*/true,
           /*backward_spreads_outliers=*/true};

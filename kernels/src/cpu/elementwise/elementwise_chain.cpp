@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <memory>
 #include <span>
+#include <utility>
 
+#include "cpu/elementwise/chain_parts.h"
 #include "cpu/elementwise/elementwise_loops.h"
 #include "cpu/elementwise/elementwise_range.h"
 #include "cpu/runtime/support.h"
@@ -70,9 +72,8 @@ PreparedLink prepare_link(const Elementwise& kernel) {
 class Lookahead {
  public:
   Lookahead(const Chain& chain, std::span<const PreparedLink> links)
-      : count_(chain.links.front().kernel.y.numel()),
-        share_(ceil_div(kChainTile, kStep * std::ssize(links)) * kStep) {
-    if (count_ <= kChainTile) return;
+      : share_(ceil_div(kChainTile, kStep * std::ssize(links)) * kStep) {
+    if (chain.links.front().kernel.y.numel() <= kChainTile) return;
     for (std::size_t link = 0; link < links.size(); ++link) {
       for (int i = 0; i < kPlaces; ++i) {
         if (links[link].is_flat[i] && chain.links[link].slots[i] == Chain::kInMemory) {
@@ -83,10 +84,10 @@ class Lookahead {
   }
 
   /// It must be inlined: GCC drops a call to a function that only prefetches.
-  [[gnu::always_inline]] void fetch_share(std::int64_t tile_begin, std::int64_t link) const {
-    const std::int64_t next_tile = tile_begin + kChainTile;
-    const std::int64_t begin = next_tile + link * share_;
-    const std::int64_t end = std::min({begin + share_, next_tile + kChainTile, count_});
+  [[gnu::always_inline]] void fetch_share(std::int64_t tile_begin, std::int64_t tile_end,
+                                          std::int64_t link) const {
+    const std::int64_t begin = tile_begin + link * share_;
+    const std::int64_t end = std::min(begin + share_, tile_end);
     for (std::int64_t at = begin; at < end; at += kStep) {
       for (const float* tensor : followed()) __builtin_prefetch(tensor + at, 0, 2);
     }
@@ -103,24 +104,29 @@ class Lookahead {
     if (std::ranges::count(followed(), tensor) == 0) tensors_[size_++] = tensor;
   }
 
-  std::int64_t count_;
   std::int64_t share_;
   std::array<const float*, 16> tensors_ = {};
   std::size_t size_ = 0;
 };
 
-void run_link(const Chain::Link& link, const PreparedLink& prepared, Slot* slots,
+void run_link(const Chain::Link& link, const PreparedLink& prepared, Slot* slots, float* summed,
               std::int64_t begin, std::int64_t end) {
   cpu::Substitutes places = {};
   for (int i = 0; i < kPlaces; ++i) {
     const View& view = operand(link.kernel, i);
-    if (link.slots[i] != Chain::kInMemory) {
+    if (link.slots[i] == Chain::kSummed) {
+      places[i] = reinterpret_cast<std::byte*>(summed);
+    } else if (link.slots[i] != Chain::kInMemory) {
       places[i] = slots[link.slots[i]].bytes;
     } else if (prepared.constants[i]) {
       places[i] = prepared.constants[i]->bytes;
     } else if (prepared.is_flat[i]) {
       places[i] = static_cast<std::byte*>(view.address) + begin * size_of(view.dtype);
     }
+  }
+  if (link.dropout.drops()) {
+    return cpu::drop_range(reinterpret_cast<float*>(places[0]), reinterpret_cast<float*>(places[1]),
+                           link.dropout, link.activation, begin, end);
   }
   if (prepared.needs_staging) {
     return cpu::run_range(link.kernel, prepared.layout, begin, end, places);
@@ -138,19 +144,34 @@ kernels::Prepared prepare(const ElementwiseChain& chain, CpuStream& /*stream*/) 
   return {.state = std::move(links)};
 }
 
-void run(const ElementwiseChain& chain, CpuStream& stream) {
-  const auto& links = *static_cast<const std::vector<PreparedLink>*>(stream.state);
+void cpu::run_part(const ElementwiseChain& chain, const void* state, ChainPart part) {
+  const auto& links = *static_cast<const std::vector<PreparedLink>*>(state);
   const Lookahead lookahead(chain, links);
-  const std::int64_t grain = kChainTile * cpu::items_per_task(kChainTile * std::ssize(links) / 2);
   const std::int64_t count = chain.links.front().kernel.y.numel();
-  kernels::parallel_for(count, grain, [&](std::int64_t begin, std::int64_t end) {
-    Slot slots[Chain::kSlots];
-    for (; begin < end; begin += kChainTile) {
+  if (part.columns == part.stride) part.columns *= std::exchange(part.rows, 1);
+  const bool is_one_run = part.rows == 1;
+  Slot slots[Chain::kSlots];
+  for (; part.rows > 0; --part.rows, part.first += part.stride) {
+    for (std::int64_t done = 0; done < part.columns; done += kChainTile) {
+      const std::int64_t begin = part.first + done;
+      const std::int64_t length = std::min(kChainTile, part.columns - done);
+      const std::int64_t next = begin + (is_one_run ? length : part.stride);
+      const std::int64_t next_end = std::min(count, next + (is_one_run ? kChainTile : length));
+      float* summed = part.summed != nullptr ? part.summed + done : nullptr;
       for (std::int64_t i = 0; i < std::ssize(links); ++i) {
-        lookahead.fetch_share(begin, i);
-        run_link(chain.links[i], links[i], slots, begin, std::min(end, begin + kChainTile));
+        lookahead.fetch_share(next, next_end, i);
+        run_link(chain.links[i], links[i], slots, summed, begin, begin + length);
       }
     }
+  }
+}
+
+void run(const ElementwiseChain& chain, CpuStream& stream) {
+  const std::int64_t grain =
+      kChainTile * cpu::items_per_task(kChainTile * std::ssize(chain.links) / 2);
+  const std::int64_t count = chain.links.front().kernel.y.numel();
+  kernels::parallel_for(count, grain, [&](std::int64_t begin, std::int64_t end) {
+    cpu::run_part(chain, stream.state, {.first = begin, .columns = end - begin});
   });
 }
 

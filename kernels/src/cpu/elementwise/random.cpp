@@ -2,6 +2,7 @@
 // into results with a plain loop.
 #include "reprise/kernels/detail/random.h"
 
+#include "cpu/elementwise/chain_parts.h"
 #include "cpu/runtime/support.h"
 #include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/philox.h"
@@ -44,19 +45,19 @@ void random_range(const Random& kernel, std::int64_t begin, std::int64_t end) {
   }
 }
 
-void dropout_range(const Dropout& kernel, std::int64_t begin, std::int64_t end) {
+void dropout_range(float* y, const float* x, const DropoutRule& rule, Activation activation,
+                   std::int64_t begin, std::int64_t end) {
   constexpr std::int64_t kPerBlock = 8;
-  const philox::Draw draw = *kernel.draw.data<philox::Draw>();
-  const float floor = kernel.activation == Activation::relu ? 0 : -math::kInfinity;
-  const float scale = kernel.scale;
-  const std::int32_t threshold = kernel.threshold;
+  const philox::Draw draw = *rule.draw.data<philox::Draw>();
+  const float floor = activation == Activation::relu ? 0 : -math::kInfinity;
+  const float scale = rule.scale;
+  const std::int32_t threshold = rule.threshold;
   alignas(64) std::uint64_t tile[kTileWords / 2];
-  const auto* bits = reinterpret_cast<const HalfWord*>(tile);
-  for (; begin < end; begin += kTileBlocks * kPerBlock) {
-    const std::int64_t count = std::min(kTileBlocks * kPerBlock, end - begin);
-    draw_blocks(draw, begin / kPerBlock, ceil_div(count, kPerBlock), tile);
-    const float* x = kernel.x.data() + begin;
-    float* y = kernel.y.data() + begin;
+  for (std::int64_t count = 0; begin < end; begin += count, x += count, y += count) {
+    const std::int64_t skipped = begin % kPerBlock;
+    count = std::min(kTileBlocks * kPerBlock - skipped, end - begin);
+    draw_blocks(draw, begin / kPerBlock, ceil_div(skipped + count, kPerBlock), tile);
+    const HalfWord* bits = reinterpret_cast<const HalfWord*>(tile) + skipped;
     REPRISE_VECTORIZE
     for (std::int64_t i = 0; i < count; ++i) {
       const float kept = math::at_least(x[i], floor) * scale;
@@ -80,9 +81,15 @@ void run(const Random& kernel, CpuStream&) {
   });
 }
 
+void cpu::drop_range(float* y, const float* x, const DropoutRule& rule, Activation activation,
+                     std::int64_t begin, std::int64_t end) {
+  REPRISE_DISPATCH(dropout_range)(y, x, rule, activation, begin, end);
+}
+
 void run(const Dropout& kernel, CpuStream&) {
   kernels::parallel_for(kernel.y.numel(), cpu::kGrain, [&](std::int64_t begin, std::int64_t end) {
-    REPRISE_DISPATCH(dropout_range)(kernel, begin, end);
+    cpu::drop_range(kernel.y.data() + begin, kernel.x.data() + begin, kernel.rule,
+                    kernel.activation, begin, end);
   });
 }
 

@@ -7,6 +7,8 @@
 
 #include <utility>
 
+#include "cpu/elementwise/block_copy.h"
+#include "cpu/elementwise/chain_parts.h"
 #include "cpu/gemm/gemm_block.h"
 #include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/math.h"
@@ -42,7 +44,7 @@ bool is_better_transposed(const Arrangement& p) {
   return p.a.column_stride != 1 && p.n < kFewColumns && p.m >= 2 * p.n && p.k >= kFewRows;
 }
 
-Arrangement arrange(const Gemm& kernel) {
+Arrangement arrange(const Gemm& kernel, const float* strips = nullptr) {
   Arrangement p{.batch = kernel.c.shape[0],
                 .m = kernel.c.shape[1],
                 .n = kernel.c.shape[2],
@@ -51,14 +53,17 @@ Arrangement arrange(const Gemm& kernel) {
                 .b = {kernel.b.data(), kernel.b.strides[1], kernel.b.strides[2]},
                 .a_batch_stride = kernel.a.strides[0],
                 .b_batch_stride = kernel.b.strides[0]};
-  if (is_better_transposed(p)) {
+  if (strips == nullptr && is_better_transposed(p)) {
     p.is_transposed = true;
     std::swap(p.m, p.n);
     std::swap(p.a_batch_stride, p.b_batch_stride);
     p.a = std::exchange(p.b, p.a.transposed()).transposed();
   }
-  if (p.n <= kMaxDotColumns && p.k >= kMinDotDepth && p.a.column_stride == 1 &&
-      p.b.row_stride == 1) {
+  if (strips != nullptr) {
+    p.method = GemmMethod::in_strips;
+    p.b = {strips, cpu::kStripColumns, 1};
+  } else if (p.n <= kMaxDotColumns && p.k >= kMinDotDepth && p.a.column_stride == 1 &&
+             p.b.row_stride == 1) {
     p.method = GemmMethod::dots;
   } else if (p.m <= kMaxStreamedRows && p.n > 64 && p.b.column_stride == 1) {
     p.method = GemmMethod::streamed;
@@ -75,6 +80,15 @@ Arrangement arrange(const Gemm& kernel) {
   return p;
 }
 
+/// Whether b is better packed beforehand. Its sums then keep their order, which they would not if
+/// they were dot products, streamed or cut into parts.
+bool gains_from_strips(const Gemm& kernel, const Arrangement& p) {
+  constexpr std::int64_t kMostRows = 512;  // With more, packing takes under 2 % of the time.
+  return p.method == GemmMethod::packed && p.depth_parts == 1 && p.batch == 1 &&
+         kernel.c.shape[1] <= kMostRows && kernel.c.shape[2] >= cpu::kStripColumns / 2 &&
+         instruction_set() != InstructionSet::portable;
+}
+
 /// The multiply-adds of a block, or as many as would take the time that reading its operands does.
 std::int64_t work_of(const Arrangement& p, std::int64_t rows, std::int64_t columns) {
   const std::int64_t lanes = p.method == GemmMethod::dots ? 2 : 16;
@@ -87,6 +101,8 @@ std::pair<std::int64_t, std::int64_t> block_size(const Arrangement& p, std::int6
   constexpr std::int64_t kRowMultiple = 24;    // Whole tiles, of any shape.
   constexpr std::int64_t kColumnMultiple = 64;
   constexpr std::int64_t kAmortizedSide = 256;  // Each task packs its own b.
+  const bool is_packed = p.method == GemmMethod::in_strips;
+  const std::int64_t rows_for_b = is_packed ? 6 : 16;  // That take as long as fetching b does.
   std::int64_t rows = p.m;
   std::int64_t columns = p.n;
   for (std::int64_t tasks = p.batch * p.depth_parts; threads > 1; tasks *= 2) {
@@ -94,11 +110,16 @@ std::pair<std::int64_t, std::int64_t> block_size(const Arrangement& p, std::int6
     const std::int64_t work = work_of(p, rows, columns);
     if (tasks >= threads * kTasksPerThread || work < 2 * kMinTaskWork) break;
     if (tasks >= threads && side < 2 * kAmortizedSide) break;
-    if (columns >= rows && columns > kColumnMultiple) {
-      columns = round_up(ceil_div(columns, 2), kColumnMultiple);
+    const std::int64_t fewer_columns = round_up(ceil_div(columns, 2), kColumnMultiple);
+    const std::int64_t multiple = rows > 8 * kRowMultiple ? kRowMultiple : is_packed ? 6 : 8;
+    const std::int64_t fewer_rows = std::min(rows, round_up(ceil_div(rows, 2), multiple));
+    // Until each thread has a task, the larger half is what counts: 192 columns halve badly.
+    const bool rows_halve_better = tasks < threads && (fewer_rows + rows_for_b) * columns <
+                                                          (rows + rows_for_b) * fewer_columns;
+    if (columns >= rows && columns > kColumnMultiple && !rows_halve_better) {
+      columns = fewer_columns;
     } else {
-      rows =
-          std::min(rows, round_up(ceil_div(rows, 2), rows > 8 * kRowMultiple ? kRowMultiple : 8));
+      rows = fewer_rows;
     }
   }
   return {rows, columns};
@@ -113,7 +134,7 @@ void finish(const Gemm& kernel, const Arrangement& p, const float* parts, std::i
   const auto finish_rows = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t row = begin; row < end; ++row) {
       float* c = kernel.c.data() + row * n;
-      std::fill_n(c, n, 0.f);
+      std::fill_n(c, n, part_count > 0 ? -0.f : 0.f);  // -0 + x is x, even for x = -0.
       for (std::int64_t part = 0; part < part_count; ++part) {
         if (p.is_transposed) {
           const float* from = parts + part * part_size + row / m * m * n + row % m;
@@ -131,19 +152,31 @@ void finish(const Gemm& kernel, const Arrangement& p, const float* parts, std::i
   kernels::parallel_for(p.batch * m, cpu::items_per_task(n * part_count), finish_rows);
 }
 
-}  // namespace
+/// Runs the chain of a FusedGemm on a part of c.
+class ChainAfterGemm final : public cpu::GemmEpilogue {
+ public:
+  ChainAfterGemm(const FusedGemm& kernel, const void* state) : kernel_(kernel), state_(state) {}
 
-Prepared prepare(const Gemm& kernel, CpuStream&) {
-  const Arrangement p = arrange(kernel);
-  const std::int64_t bytes = p.needs_second_pass() ? p.depth_parts * kernel.c.bytes() : 0;
-  return {.scratch_bytes = static_cast<std::size_t>(bytes),
-          .variant = instruction_set() == InstructionSet::portable ? "eigen" : ""};
-}
+  void apply(const float* first, std::int64_t rows, std::int64_t columns) const override {
+    const Out& c = kernel_.gemm.c;
+    cpu::run_part(
+        kernel_.chain, state_,
+        {.first = first - c.data(), .rows = rows, .columns = columns, .stride = c.shape[2]});
+  }
 
-void run(const Gemm& kernel, CpuStream& stream) {
-  if (kernel.c.numel() == 0) return;
-  const Arrangement p = arrange(kernel);
-  if (p.k == 0) return finish(kernel, p, nullptr, 0);
+ private:
+  const FusedGemm& kernel_;
+  const void* state_;
+};
+
+/// False if the epilogue is still to be done, since the blocks did not suit it.
+bool multiply_all(const Gemm& kernel, const CpuStream& stream, const cpu::GemmEpilogue* epilogue) {
+  if (kernel.c.numel() == 0) return true;
+  const Arrangement p = arrange(kernel, stream.packed);
+  if (p.k == 0) {
+    finish(kernel, p, nullptr, 0);
+    return false;
+  }
 
   // Eigen's rounding depends on the size of its block, so its blocks must not follow the threads.
   constexpr int kThreadsForEigen = 4;
@@ -154,6 +187,11 @@ void run(const Gemm& kernel, CpuStream& stream) {
   const bool is_direct = !p.needs_second_pass();
   const bool is_divided = row_blocks * column_blocks * p.depth_parts > 1;
   float* results = is_direct ? kernel.c.data() : static_cast<float*>(stream.scratch);
+  // An epilogue needs long runs of c, and all threads that it would have by itself.
+  constexpr std::int64_t kShortestRun = 256;
+  const std::int64_t run = column_blocks > 1 ? size.second : size.first * size.second;
+  const bool has_all_threads = p.batch * row_blocks * column_blocks >= num_threads();
+  if (!is_direct || with_eigen || run < kShortestRun || !has_all_threads) epilogue = nullptr;
 
   const auto multiply_blocks = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
@@ -168,12 +206,13 @@ void run(const Gemm& kernel, CpuStream& stream) {
           .n = std::min(size.second, p.n - j),
           .k = is_divided ? p.k * (part + 1) / p.depth_parts - k : p.k,
           .a = p.a.from(i, k),
-          .b = p.b.from(k, j),
+          .b = p.b.from(k, p.method == GemmMethod::in_strips ? j * p.k : j),
           .c = results + (result * p.m + i) * p.n + j,
           .c_stride = p.n,
           .bias = is_direct && kernel.bias.defined() ? kernel.bias.data() + j : nullptr,
           .relu = is_direct && kernel.activation == Activation::relu,
-          .method = p.method};
+          .method = p.method,
+          .epilogue = epilogue};
       block.a.data += (result - part * p.batch) * p.a_batch_stride;
       block.b.data += (result - part * p.batch) * p.b_batch_stride;
       with_eigen ? cpu::multiply_with_eigen(block) : cpu::multiply_with_highway(block);
@@ -183,6 +222,46 @@ void run(const Gemm& kernel, CpuStream& stream) {
   kernels::parallel_for(p.depth_parts * p.batch * row_blocks * column_blocks,
                         kMinTaskWork / block_work, multiply_blocks);
   if (!is_direct) finish(kernel, p, results, p.depth_parts);
+  return epilogue != nullptr;
+}
+
+}  // namespace
+
+Prepared prepare(const Gemm& kernel, CpuStream&) {
+  const Arrangement p = arrange(kernel);
+  const std::int64_t bytes = p.needs_second_pass() ? p.depth_parts * kernel.c.bytes() : 0;
+  const std::int64_t in_strips = p.k * round_up(kernel.c.shape[2], cpu::kStripColumns);
+  return {.scratch_bytes = static_cast<std::size_t>(bytes),
+          .variant = instruction_set() == InstructionSet::portable ? "eigen" : "",
+          .packing = {.floats = gains_from_strips(kernel, p) ? in_strips : 0}};
+}
+
+void pack(const Gemm& kernel, float* to) {
+  const In& b = kernel.b;
+  const std::int64_t depth = b.shape[1];
+  parallel_tasks(ceil_div(b.shape[2], cpu::kStripColumns), [&](std::int64_t index) {
+    const std::int64_t first = index * cpu::kStripColumns;
+    const std::int64_t columns = std::min(cpu::kStripColumns, b.shape[2] - first);
+    float* strip = to + first * depth;
+    if (columns < cpu::kStripColumns) std::fill_n(strip, depth * cpu::kStripColumns, 0.f);
+    cpu::copy_block({reinterpret_cast<std::byte*>(strip), cpu::kStripColumns, 1},
+                    {static_cast<std::byte*>(b.address) + first * b.strides[2] * sizeof(float),
+                     b.strides[1], b.strides[2]},
+                    depth, columns, sizeof(float));
+  });
+}
+
+void run(const Gemm& kernel, CpuStream& stream) { multiply_all(kernel, stream, nullptr); }
+
+Prepared prepare(const FusedGemm& kernel, CpuStream& stream) {
+  Prepared prepared = prepare(kernel.gemm, stream);
+  prepared.state = prepare(kernel.chain, stream).state;
+  return prepared;
+}
+
+void run(const FusedGemm& kernel, CpuStream& stream) {
+  const ChainAfterGemm epilogue(kernel, stream.state);
+  if (!multiply_all(kernel.gemm, stream, &epilogue)) run(kernel.chain, stream);
 }
 
 }  // namespace reprise::detail

@@ -19,10 +19,22 @@ struct Matrix {
 /// The method is chosen for the whole product, so that how that is divided among threads changes no
 /// bit.
 enum class GemmMethod : std::uint8_t {
-  packed,    ///< b is packed, since many rows of a will use it.
-  streamed,  ///< b is row-major and read in place, since few rows of a will.
-  resident,  ///< b is row-major and read in place, since it is in the cache already.
-  dots,      ///< Few columns, and both operands run along k.
+  packed,     ///< b is packed, since many rows of a will use it.
+  streamed,   ///< b is row-major and read in place, since few rows of a will.
+  resident,   ///< b is row-major and read in place, since it is in the cache already.
+  dots,       ///< Few columns, and both operands run along k.
+  in_strips,  ///< b was packed beforehand: each kStripColumns columns are a row-major matrix.
+};
+
+inline constexpr std::int64_t kStripColumns = 64;
+
+/// Further work on a part of c that is complete, and still in this core's cache.
+class GemmEpilogue {
+ public:
+  virtual void apply(const float* first, std::int64_t rows, std::int64_t columns) const = 0;
+
+ protected:
+  ~GemmEpilogue() = default;
 };
 
 /// c[m, n] = relu?(a[m, k] b[k, n] + bias?), with c row-major and no size 0.
@@ -36,6 +48,7 @@ struct GemmBlock {
   GemmMethod method;
   const float* row_bias = nullptr;  ///< One number for each row. Only Highway's tiles add it.
   bool accumulates = false;         ///< The product adds to what c holds. Only Highway's does.
+  const GemmEpilogue* epilogue = nullptr;  ///< Only Highway's product calls it.
 };
 
 void multiply_with_highway(const GemmBlock& block);

@@ -28,6 +28,8 @@ constexpr std::int64_t kStreamedDepth = 32;
 constexpr std::int64_t kStreamedColumns = 1536;
 // Up to this stride, an operand is as good as packed.
 constexpr std::int64_t kCompactStride = 64;
+// Enough results to repay the call of an epilogue.
+constexpr std::int64_t kEpilogueFloats = 2048;
 
 constexpr std::int64_t kPackedAFloats = std::max(
     kPackedRows / kWideRows * panel_floats(kTallRows, kPackedDepth), Nonzeros::kBufferFloats);
@@ -43,7 +45,7 @@ class Slab {
        std::int64_t depth)
       : block_(block),
         a_(block.a.from(0, k)),
-        b_(block.b.from(k, column)),
+        b_(block.b.from(k, is_in_strips() ? 0 : column)),
         column_(column),
         columns_(columns),
         depth_(depth),
@@ -61,6 +63,7 @@ class Slab {
     for (std::int64_t first = 0; first < block_.m; first += kPackedRows) {
       const std::int64_t end = std::min(first + kPackedRows, block_.m);
       if (!multiply_without_zeros(first, end)) multiply_tiles(first, end);
+      finish_rows_before(end);
     }
   }
 
@@ -68,10 +71,12 @@ class Slab {
   static constexpr std::int64_t kWidth = kVectors * kLanes;
 
   bool is_streamed() const { return block_.method == GemmMethod::streamed; }
+  bool is_in_strips() const { return block_.method == GemmMethod::in_strips; }
   std::int64_t tiles_across() const { return ceil_div(columns_, kWidth); }
 
   /// Panels that are read in place come first. A ragged last one is always packed.
   std::int64_t columns_in_place() const {
+    if (is_in_strips()) return columns_;
     const bool is_compact = b_.column_stride == 1 && b_.row_stride <= kCompactStride;
     if (block_.method == GemmMethod::packed && !is_compact) return 0;
     return columns_ % kLanes == 0 ? columns_ : columns_ / kWidth * kWidth;
@@ -93,10 +98,24 @@ class Slab {
             .relu = depth_after_ == 0 && block_.relu};
   }
 
+  void finish_rows_before(std::int64_t end) {
+    if (block_.epilogue == nullptr || depth_after_ > 0 || end == finished_) return;
+    block_.epilogue->apply(block_.c + finished_ * block_.c_stride + column_, end - finished_,
+                           columns_);
+    finished_ = end;
+  }
+
+  /// Where a column of b that is read in place begins.
+  HWY_INLINE const float* b_in_place(std::int64_t j) const {
+    if (!is_in_strips()) return b_.data + j;
+    const std::int64_t within = (column_ + j) % cpu::kStripColumns;
+    return b_.data + (column_ + j - within) * block_.k + within;
+  }
+
   /// Sets what goes with a place in c.
   HWY_INLINE void move_to(Tile& tile, std::int64_t i, std::int64_t j) const {
     const bool is_last = depth_after_ == 0;
-    tile.b = j < in_place_ ? b_.data + j : packed_b_ + (j - in_place_) / kWidth * panel_;
+    tile.b = j < in_place_ ? b_in_place(j) : packed_b_ + (j - in_place_) / kWidth * panel_;
     tile.b_stride = j < in_place_ ? b_.row_stride : panel_width_;
     tile.c = block_.c + i * block_.c_stride + column_ + j;
     tile.addend = adds_ ? tile.c : nullptr;
@@ -125,6 +144,9 @@ class Slab {
         next_.fetch_share();
         tile.rows <= 2 ? multiply_any_width<2, kVectors>(tile)
                        : multiply_any_width<kRows, kVectors>(tile);
+      }
+      if ((i + tile.rows - finished_) * columns_ >= kEpilogueFloats) {
+        finish_rows_before(i + tile.rows);
       }
     }
   }
@@ -172,6 +194,7 @@ class Slab {
   const std::int64_t panel_ = panel_floats(panel_width_, depth_);
   float* const packed_a_ = cpu::thread_buffer();
   float* const packed_b_ = packed_a_ + kPackedAFloats;
+  std::int64_t finished_ = 0;  // The rows that the epilogue has had.
   Lookahead next_;
   std::optional<bool> is_b_finite_;
 };
@@ -274,8 +297,14 @@ bool is_tiny(const GemmBlock& block) {
 }
 
 void multiply_block(const GemmBlock& block) {
-  if (block.method == GemmMethod::dots) return multiply_by_dots(block);
-  if (is_tiny(block)) return multiply_tiny(block);
+  if (block.method == GemmMethod::dots || is_tiny(block)) {
+    block.method == GemmMethod::dots ? multiply_by_dots(block) : multiply_tiny(block);
+    if (block.epilogue != nullptr) block.epilogue->apply(block.c, block.m, block.n);
+    return;
+  }
+  if (block.method == GemmMethod::in_strips) {
+    return multiply_in_tiles<kWideRows, kWideVectors>(block);
+  }
   // A row of tiles that ends in a single vector wastes most of that tile's time on broadcasts.
   const std::int64_t vectors = ceil_div(block.n, kLanes);
   const bool is_narrow =

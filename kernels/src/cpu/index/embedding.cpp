@@ -9,17 +9,43 @@
 
 namespace reprise::detail {
 
+namespace {
+
+/// Adds the term of the i-th of the sorted ids.
+void add_term(const EmbeddingGradient& kernel, std::int64_t i, std::int64_t width, float* sum) {
+  if (kernel.ids.data<std::int64_t>()[i] == kernel.padding) return;
+  const std::int64_t place = kernel.places.defined() ? kernel.places.data<std::int64_t>()[i] : i;
+  const float* term = kernel.dy.data() + place * width;
+  for (std::int64_t j = 0; j < width; ++j) sum[j] += term[j];
+}
+
+}  // namespace
+
 void cpu::sum_embedding_rows(const EmbeddingGradient& kernel, std::int64_t begin, std::int64_t end,
                              std::int64_t width, float* to) {
   const std::int64_t count = kernel.ids.numel();
   const auto* ids = kernel.ids.data<std::int64_t>();
   std::fill_n(to, (end - begin) * width, 0.f);
   for (std::int64_t i = count_below(ids, count, begin); i < count && ids[i] < end; ++i) {
-    if (ids[i] == kernel.padding) continue;
-    float* sum = to + (ids[i] - begin) * width;
-    const float* term = kernel.dy.data() + kernel.places.data<std::int64_t>()[i] * width;
-    for (std::int64_t j = 0; j < width; ++j) sum[j] += term[j];
+    add_term(kernel, i, width, to + (ids[i] - begin) * width);
   }
+}
+
+void run(const LookedUpGradient& kernel, CpuStream&) {
+  const EmbeddingGradient& sums = kernel.sums;
+  const std::int64_t count = sums.ids.numel();
+  const std::int64_t width = sums.dweight.shape[1];
+  const auto* ids = sums.ids.data<std::int64_t>();
+  kernels::parallel_for(
+      count, cpu::items_per_task(width), [&](std::int64_t begin, std::int64_t end) {
+        std::fill_n(sums.dweight.data() + begin * width, (end - begin) * width, 0.f);
+        for (std::int64_t row = begin; row < end; ++row) {
+          if (row > 0 && ids[row] == ids[row - 1]) continue;
+          for (std::int64_t i = row; i < count && ids[i] == ids[row]; ++i) {
+            add_term(sums, i, width, sums.dweight.data() + row * width);
+          }
+        }
+      });
 }
 
 void run(const EmbeddingGradient& kernel, CpuStream&) {

@@ -66,25 +66,31 @@ Lengths::Lengths(const LstmLayer& layer, const Group& group, const CpuStream& st
   }
 }
 
-Strips pack_weights(const Layout& layout, float* to) {
-  const std::int64_t strip_floats = layout.terms * kStripWidth;
-  parallel_tasks(layout.strips, [&](std::int64_t strip) {
+Strips pack_weights(const Layout& layout, std::int64_t first_term, std::int64_t end_term,
+                    float* to) {
+  const Strips strips = packed_weights(to, end_term - first_term);
+  const auto pack_strip = [&](std::int64_t strip) {
     const std::int64_t units = std::min(kUnits, layout.hidden - strip * kUnits);
-    float* packed = to + strip * strip_floats;
-    if (units < kUnits) std::fill_n(packed, strip_floats, 0.f);
-    std::fill_n(packed + strip_floats - kStripWidth, kStripWidth, 0.f);  // There may be no bias.
+    float* packed = to + strip * strips.strip_stride;
+    if (units < kUnits) std::fill_n(packed, strips.strip_stride, 0.f);
     for (std::int64_t column = 0; column < kStripWidth; column += kUnits) {
-      for (std::int64_t term = 0; term < layout.terms;) {
+      for (std::int64_t term = first_term; term < end_term;) {
         const WeightRun run(layout, layout.gate_row(strip * kStripWidth + column), term);
+        float* first = packed + (term - first_term) * kStripWidth + column;
         if (run.data != nullptr) {
-          transpose(run.data, run.row_stride, packed + term * kStripWidth + column, kStripWidth,
-                    units, run.end - term);
+          transpose(run.data, run.row_stride, first, kStripWidth, units, run.end - term);
+        } else {
+          std::fill_n(first, kUnits, 0.f);
         }
         term = run.end;
       }
     }
-  });
-  return {to, kStripWidth, strip_floats};
+  };
+  kernels::parallel_for(layout.strips, items_per_task(strips.strip_stride),
+                        [&](std::int64_t begin, std::int64_t end) {
+                          for (; begin < end; ++begin) pack_strip(begin);
+                        });
+  return strips;
 }
 
 Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64_t count,

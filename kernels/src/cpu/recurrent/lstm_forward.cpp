@@ -69,8 +69,8 @@ class ForwardPass {
         weights_(weights),
         work_(work) {}
 
-  void run() {
-    start();
+  void run(const Strips& constant_weights) {
+    start(constant_weights);
     const std::int64_t longest = lengths_.longest();
     for (std::int64_t turn = 0; turn < longest; ++turn) {
       take_step(kernel_.layer.reverse ? longest - 1 - turn : turn);
@@ -93,7 +93,7 @@ class ForwardPass {
     return kernel_.y.data() + (step * kernel_.layer.batch() + group_.first_row) * layout_.hidden;
   }
 
-  void start() {
+  void start(const Strips& constant_weights) {
     std::fill_n(work_.c, group_.rows * work_.units, 0.f);
     for (std::int64_t row = 0; row < group_.rows; ++row) {
       copy_row(kernel_.layer.h0, group_.first_row + row, layout_.hidden, h_in(work_.terms, row));
@@ -101,8 +101,6 @@ class ForwardPass {
                work_.c + row * work_.units);
     }
     gather_constants(layout_, group_, work_.constants);
-    Strips constant_weights = weights_;
-    constant_weights.data += layout_.step_terms * kStripWidth;
     multiply({.rows = group_.rows,
               .columns = layout_.columns,
               .depth = layout_.constants + 1,
@@ -235,11 +233,17 @@ std::size_t forward_scratch_bytes(const Lstm& kernel) {
 void run_forward(const Lstm& kernel, const CpuStream& stream) {
   const Layout layout(kernel.layer);
   const Scratch<ForwardWorkspace> scratch(layout, stream.scratch);
-  const Strips weights = pack_weights(layout, scratch.shared());
+  const Strips weights = stream.packed != nullptr
+                             ? packed_weights(stream.packed, layout.step_terms)
+                             : pack_weights(layout, 0, layout.step_terms, scratch.shared());
+  // The bias is usually a sum that the step itself takes, so a plan cannot keep it.
+  const Strips constant_weights =
+      pack_weights(layout, layout.step_terms, layout.terms,
+                   scratch.shared() + layout.step_terms * layout.columns);
   parallel_tasks(layout.groups, [&](std::int64_t index) {
     const Group group = layout.group(index);
     const Lengths lengths(kernel.layer, group, stream);
-    ForwardPass(kernel, layout, group, lengths, weights, scratch[index]).run();
+    ForwardPass(kernel, layout, group, lengths, weights, scratch[index]).run(constant_weights);
   });
 }
 
@@ -250,7 +254,14 @@ HWY_AFTER_NAMESPACE();
 namespace reprise::detail {
 
 Prepared prepare(const Lstm& kernel, CpuStream&) {
-  return {.scratch_bytes = REPRISE_DISPATCH(forward_scratch_bytes)(kernel)};
+  const cpu::lstm::Layout layout(kernel.layer);
+  return {.scratch_bytes = REPRISE_DISPATCH(forward_scratch_bytes)(kernel),
+          .packing = {layout.step_terms * layout.columns, layout.inputs}};
+}
+
+void pack(const Lstm& kernel, float* to) {
+  const cpu::lstm::Layout layout(kernel.layer);
+  cpu::lstm::pack_weights(layout, 0, layout.step_terms, to);
 }
 
 void run(const Lstm& kernel, CpuStream& stream) { REPRISE_DISPATCH(run_forward)(kernel, stream); }

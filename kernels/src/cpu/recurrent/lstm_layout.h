@@ -145,8 +145,13 @@ class Lengths {
   std::int64_t steps_, longest_ = 0;
 };
 
-/// Packs the weights as [terms, columns].
-Strips pack_weights(const Layout& layout, float* to);
+/// Weights as [count, columns], in the form that `pack_weights` gives them.
+inline Strips packed_weights(const float* data, std::int64_t count) {
+  return {data, kStripWidth, count * kStripWidth};
+}
+/// Packs the weights of the terms [first_term, end_term), which are whole operands.
+Strips pack_weights(const Layout& layout, std::int64_t first_term, std::int64_t end_term,
+                    float* to);
 /// Packs the transpose of `count` terms' weights, as [columns, count].
 Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64_t count,
                        float* to);

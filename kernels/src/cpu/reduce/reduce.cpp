@@ -6,6 +6,7 @@
 // Along a last axis of floats, vectors run along that axis.
 #include "reprise/kernels/detail/reduce.h"
 
+#include "cpu/elementwise/chain_parts.h"
 #include "cpu/runtime/support.h"
 #include "cpu/runtime/targets.h"
 #include "reprise/kernels/detail/functions.h"
@@ -151,16 +152,17 @@ std::int64_t piece_count(const Sum& kernel) {
   return cpu::power_of_two_below(std::min(worthwhile, kMaxPieces));
 }
 
-/// Sums each of `pieces` parts of the middle axis of x into y[outer, pieces, inner].
-template <class T>
-void sum_pieces(T* y, const T* x, std::int64_t outer, std::int64_t length, std::int64_t inner,
+/// Sums each of `pieces` parts of the middle axis of x into y[outer, pieces, inner]. `x(first,
+/// count)` gives the address of some whole rows' elements.
+template <class T, class Source>
+void sum_pieces(T* y, const Source& x, std::int64_t outer, std::int64_t length, std::int64_t inner,
                 std::int64_t pieces) {
   if constexpr (std::is_same_v<T, float>) {
     constexpr std::int64_t kLongestRow = 4096;  // Beyond it, more accumulators round less.
     if (inner == 1 && pieces == 1 && length <= kLongestRow) {
       const auto sum = REPRISE_DISPATCH(sum_rows);
       return kernels::parallel_for(outer, cpu::items_per_task(length), [&](auto begin, auto end) {
-        sum(y + begin, x + begin * length, end - begin, length);
+        sum(y + begin, x(begin * length, (end - begin) * length), end - begin, length);
       });
     }
   }
@@ -173,10 +175,30 @@ void sum_pieces(T* y, const T* x, std::int64_t outer, std::int64_t length, std::
       const std::int64_t column = item % strips * cpu::kStrip;
       const std::int64_t first = length * (part % pieces) / pieces;
       const std::int64_t last = length * (part % pieces + 1) / pieces;
-      sum_strip(y + part * inner + column, x + (part / pieces * length + first) * inner + column,
+      sum_strip(y + part * inner + column,
+                x((part / pieces * length + first) * inner, (last - first) * inner) + column,
                 last - first, std::min(cpu::kStrip, inner - column), inner);
     }
   });
+}
+
+template <class T>
+auto in_memory(const T* x) {
+  return [x](std::int64_t first, std::int64_t) { return x + first; };
+}
+
+template <class T, class Source>
+void sum_all(const Sum& kernel, const Source& x, void* scratch) {
+  const auto [outer, length, inner] = Extents(kernel.x);
+  const std::int64_t pieces = piece_count(kernel);
+  T* y = kernel.y.data<T>();
+  T* partial = pieces == 1 ? y : static_cast<T*>(scratch);
+  sum_pieces(partial, x, outer, length, inner, pieces);
+  if (pieces > 1) sum_pieces(y, in_memory(partial), outer, pieces, inner, 1);
+  if constexpr (std::is_same_v<T, float>) {
+    if (kernel.divisor == 1) return;
+    std::transform(y, y + kernel.y.numel(), y, [&](float sum) { return sum / kernel.divisor; });
+  }
 }
 
 /// Calls `body(outer index, first column, column count)` for strips that cover x.
@@ -241,19 +263,35 @@ Prepared prepare(const Sum& kernel, CpuStream&) {
 }
 
 void run(const Sum& kernel, CpuStream& stream) {
-  const Extents extents(kernel.x);
-  const std::int64_t pieces = piece_count(kernel);
   with_wide_type(kernel.x.dtype, [&]<class Stored>(Stored) {
     using T = fn::Wrapping<Stored>;
-    T* partial = pieces == 1 ? kernel.y.data<T>() : static_cast<T*>(stream.scratch);
-    sum_pieces(partial, kernel.x.data<T>(), extents.outer, extents.length, extents.inner, pieces);
-    if (pieces > 1)
-      sum_pieces(kernel.y.data<T>(), partial, extents.outer, pieces, extents.inner, 1);
+    sum_all<T>(kernel, in_memory(kernel.x.data<T>()), stream.scratch);
   });
-  if (kernel.x.dtype == DType::float32 && kernel.divisor != 1) {
-    float* y = kernel.y.data();
-    std::transform(y, y + kernel.y.numel(), y, [&](float sum) { return sum / kernel.divisor; });
-  }
+}
+
+bool can_end_a_chain(const Sum& sum) {
+  constexpr std::int64_t kFewestElements = 8 * cpu::kGrain;
+  constexpr std::int64_t kFewestParts = 4;
+  const auto [outer, length, inner] = Extents(sum.x);
+  const std::int64_t pieces = piece_count(sum);
+  return sum.x.dtype == DType::float32 && sum.x.numel() >= kFewestElements &&
+         inner <= cpu::kStrip && outer * pieces >= kFewestParts &&
+         ceil_div(length, pieces) * inner <= cpu::kThreadBufferFloats;
+}
+
+Prepared prepare(const FusedSum& kernel, CpuStream& stream) {
+  Prepared prepared = prepare(kernel.sum, stream);
+  prepared.state = prepare(kernel.chain, stream).state;
+  return prepared;
+}
+
+void run(const FusedSum& kernel, CpuStream& stream) {
+  const auto computed = [&](std::int64_t first, std::int64_t count) -> const float* {
+    float* summed = kernel.is_x_stored ? nullptr : cpu::thread_buffer();
+    cpu::run_part(kernel.chain, stream.state, {.first = first, .columns = count, .summed = summed});
+    return kernel.is_x_stored ? kernel.sum.x.data() + first : summed;
+  };
+  sum_all<float>(kernel.sum, computed, stream.scratch);
 }
 
 void run(const Extremum& kernel, CpuStream&) {

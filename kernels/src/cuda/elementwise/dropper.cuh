@@ -1,4 +1,4 @@
-// Dropout masks from Philox, for kernels that fuse dropout.
+// Dropout masks from Philox.
 #pragma once
 
 #include <cstdint>

@@ -2,6 +2,7 @@
 // once. The draw is read from memory, where a replay finds a new one.
 #include "reprise/kernels/detail/random.h"
 
+#include "cuda/elementwise/dropper.cuh"
 #include "cuda/gemm/epilogue.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/pack.cuh"
@@ -61,19 +62,15 @@ __global__ void sample(typename Sampler::Element* y, std::int64_t count, const p
 
 // A block decides eight elements, but a thread takes four and two threads compute the same block:
 // the arithmetic hides behind the memory, and half-used sectors would not.
-__global__ void dropout(float* y, const float* x, std::int64_t count, const philox::Draw* draw,
-                        std::uint32_t threshold, float scale, Activation activation) {
-  const std::int64_t quad = thread_index();
-  const std::int64_t first = quad * kQuad;
+__global__ void dropout(float* y, const float* x, std::int64_t count, Dropper dropper,
+                        Activation activation) {
+  const std::int64_t first = thread_index() * kQuad;
   if (first >= count) return;
   Quad<> values = load_up_to<kQuad>(x + first, count - first);
-  const philox::Block block = philox::block(*draw, quad >> 1);
-  const std::uint32_t low = (quad & 1) == 0 ? block.word[0] : block.word[2];
-  const std::uint32_t high = (quad & 1) == 0 ? block.word[1] : block.word[3];
-  const std::uint32_t halves[kQuad] = {low & 0xffff, low >> 16, high & 0xffff, high >> 16};
+  const unsigned kept = dropper.kept_of_quad(thread_index());
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
-    values.at[i] = halves[i] >= threshold ? activate(values.at[i], activation) * scale : 0;
+    values.at[i] = (kept >> i & 1) != 0 ? activate(values.at[i], activation) * dropper.scale : 0;
   }
   store_up_to(y + first, count - first, values);
 }
@@ -112,8 +109,7 @@ void run(const Random& kernel, CudaStream& stream) {
 void run(const Dropout& kernel, CudaStream& stream) {
   const std::int64_t count = kernel.y.numel();
   cuda::enqueue(cuda::dropout, cuda::threads(ceil_div(count, cuda::kQuad)), stream, kernel.y.data(),
-                kernel.x.data(), count, cuda::draw_in(kernel.draw), kernel.threshold, kernel.scale,
-                kernel.activation);
+                kernel.x.data(), count, cuda::Dropper(kernel.rule), kernel.activation);
 }
 
 }  // namespace reprise::detail

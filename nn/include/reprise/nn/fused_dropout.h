@@ -1,5 +1,4 @@
-// Dropout in one pass with its neighbours in a transformer. Each op draws the mask that `dropout`
-// would, and under EvalMode drops nothing.
+// Dropout with its neighbours in a transformer. Each is short for the plain ops, and as fast.
 #pragma once
 
 #include "reprise/core/random.h"

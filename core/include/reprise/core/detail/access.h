@@ -97,6 +97,8 @@ struct TensorAccess {
   static auto& entries(Gradients& gradients) { return gradients.entries_; }
   static const auto& entries(const Gradients& gradients) { return gradients.entries_; }
   static InputGradients input_gradients(const Node& node) { return InputGradients(node); }
+  static const Node& node(const InputGradients& dx) { return *dx.node_; }
+  static auto& rows(InputGradients& dx) { return dx.rows_; }
   static const auto& state(const Generator& generator) { return generator.state_; }
   static SparseMatrix make(SparsePattern pattern, const Tensor& values) {
     return {std::move(pattern), values};

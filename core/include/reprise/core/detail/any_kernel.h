@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
 #include "reprise/kernels/kernel.h"
 
@@ -95,6 +96,9 @@ class AnyKernel {
   /// Whether the kernel passes data to other ranks. Those ranks record and replay their steps at
   /// other calls, so a plan neither drops such a launch nor captures it into a CUDA Graph.
   virtual bool is_exchange() const { return false; }
+  // For a kernel that prepares a kernels::Packing.
+  virtual std::vector<const kernels::In*> packed_operands() const { return {}; }
+  virtual void pack_into(float* /*to*/) const {}
   virtual void run_on(kernels::CpuStream& stream) const = 0;
   virtual void run_on(kernels::CudaStream& stream) const = 0;
 };
@@ -109,6 +113,12 @@ inline constexpr bool kWithCuda = false;
 template <class Kernel, class Stream>
 concept RunsOn = (kWithCuda || std::is_same_v<Stream, kernels::CpuStream>) &&
                  requires(const Kernel& kernel, Stream& stream) { run(kernel, stream); };
+
+template <class Kernel>
+concept PacksWeights = requires(const Kernel& kernel, float* to) {
+  kernel.weights();
+  pack(kernel, to);
+};
 
 template <class Kernel>
 class KernelOf final : public AnyKernel {
@@ -140,6 +150,13 @@ class KernelOf final : public AnyKernel {
   }
   kernels::Prepared prepare_on(kernels::CpuStream& stream) const override { return ready(stream); }
   kernels::Prepared prepare_on(kernels::CudaStream& stream) const override { return ready(stream); }
+  std::vector<const kernels::In*> packed_operands() const override {
+    if constexpr (PacksWeights<Kernel>) return kernel_.weights();
+    return {};
+  }
+  void pack_into([[maybe_unused]] float* to) const override {
+    if constexpr (PacksWeights<Kernel>) pack(kernel_, to);
+  }
   void run_on(kernels::CpuStream& stream) const override { execute(stream); }
   void run_on(kernels::CudaStream& stream) const override { execute(stream); }
 

@@ -48,6 +48,12 @@ class Storage {
   /// Users may not write to the values of a pruned parameter behind its mask's back.
   void seal() { sealed = created; }
   bool is_sealed() const { return sealed != 0 && sealed == created; }
+  /// Notes that a user has a pointer through which to write, now or at any later time.
+  void expose() {
+    written = current_tick();
+    exposed = created;
+  }
+  bool is_exposed() const { return exposed == created; }
 
   std::byte* data = nullptr;
   std::size_t bytes = 0;     ///< As asked for.
@@ -56,6 +62,7 @@ class Storage {
   Tick created = 0;  ///< Also its identity, since the object itself is reused.
   Tick sealed = 0;
   std::atomic<Tick> written = 0;
+  std::atomic<Tick> exposed = 0;
   std::atomic<int> references = 0;
   std::atomic<int> references_from_traces = 0;
   int buffer = 0;                     ///< Its place in the trace of the step that made it, if any.

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cmath>
+#include <vector>
 
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
@@ -52,6 +53,7 @@ struct Conv {
   REPRISE_FIELDS(y, x, weight, bias, window, groups, activation, precision)
 
   Cost cost() const { return {conv_flops(y, weight.numel()), bytes_of(y, x, weight, bias)}; }
+  std::vector<const In*> weights() const { return {&weight}; }
 };
 
 /// A convolution with what follows it in a plan for the CPU, in this order. Each part is optional.
@@ -65,6 +67,7 @@ struct FusedConv {
   REPRISE_FIELDS(conv, mean, variance, weight, bias, eps, residual, low, high)
 
   Cost cost() const { return {conv.cost().flops, conv.cost().bytes + residual.bytes()}; }
+  std::vector<const In*> weights() const { return conv.weights(); }
 };
 
 /// The gradients of conv(x, weight). At least one of the two is asked for.
@@ -138,7 +141,8 @@ struct SparseSchedule {
   REPRISE_FIELDS(tiling, words)
 };
 
-/// `Conv` with one group and only the kept entries. A linear layer is one of 1x1 images.
+/// `Conv` with only the kept entries. A linear layer is one of 1x1 images. A GPU takes one group;
+/// on the CPU the schedule has each entry's channels, whatever its group.
 struct SparseConv {
   static constexpr const char* kName = "sparse_conv";
   Out y;
@@ -177,8 +181,10 @@ struct SparseConvGradient {
 };
 
 Prepared prepare(const Conv& kernel, CpuStream& stream);
+void pack(const Conv& kernel, float* to);
 void run(const Conv& kernel, CpuStream& stream);
 Prepared prepare(const FusedConv& kernel, CpuStream& stream);
+inline void pack(const FusedConv& kernel, float* to) { pack(kernel.conv, to); }
 void run(const FusedConv& kernel, CpuStream& stream);
 Prepared prepare(const ConvGradient& kernel, CpuStream& stream);
 void run(const ConvGradient& kernel, CpuStream& stream);

@@ -1,4 +1,4 @@
-// The operands of a dropout that is fused into another kernel.
+// The operands of a dropout, by itself or fused into another kernel.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace reprise::detail {
 
-/// Dropout inside another kernel. An element is kept, and scaled, if its half-word of the draw is
+/// An element is kept, and scaled, if its half-word of the draw is
 /// at least `threshold`.
 struct DropoutRule {
   In draw;  ///< A philox::Draw. Without one, everything is kept.

@@ -1,10 +1,13 @@
-// Loop fusion of element-wise kernels on the CPU.
+// Loop fusion on the CPU: of element-wise kernels, and of those with a product or a sum.
 #pragma once
 
 #include <array>
 #include <vector>
 
+#include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/elementwise.h"
+#include "reprise/kernels/detail/gemm.h"
+#include "reprise/kernels/detail/reduce.h"
 
 namespace reprise::detail {
 
@@ -17,12 +20,16 @@ struct ElementwiseChain {
   static constexpr const char* kName = "fused_elementwise";
   static constexpr int kSlots = 12;
   static constexpr int kInMemory = -1;
+  static constexpr int kSummed = -2;  ///< In place of a slot: the operand of a FusedSum's sum.
   static constexpr std::size_t kWidestInSlot = 4;  ///< Bytes of an element.
 
   struct Link {
     Elementwise kernel;
     std::array<int, 1 + kMaxArguments> slots;  ///< Of y, and then of each x.
-    REPRISE_FIELDS(kernel, slots)
+    /// With a draw, the link is a `Dropout` from x[0] to y, and has no function.
+    DropoutRule dropout;
+    Activation activation = Activation::none;
+    REPRISE_FIELDS(kernel, slots, dropout, activation)
   };
 
   std::vector<Link> links;
@@ -34,7 +41,40 @@ struct ElementwiseChain {
   }
 };
 
-kernels::Prepared prepare(const ElementwiseChain& chain, CpuStream& stream);
+/// A product, and a chain over its result's elements that takes each part while it is in cache.
+struct FusedGemm {
+  static constexpr const char* kName = Gemm::kName;
+  Gemm gemm;
+  ElementwiseChain chain;  ///< It writes to none of the product's operands but c.
+  REPRISE_FIELDS(gemm, chain)
+
+  Cost cost() const {
+    return {gemm.cost().flops + chain.cost().flops,
+            gemm.cost().bytes + chain.bytes - gemm.c.bytes()};
+  }
+  std::vector<const In*> weights() const { return gemm.weights(); }
+};
+
+/// A chain, and the sum of one of its results, which takes each part while it is in cache.
+struct FusedSum {
+  static constexpr const char* kName = "fused_sum";
+  ElementwiseChain chain;
+  Sum sum;                  ///< One for which `can_end_a_chain` holds.
+  bool is_x_stored = true;  ///< If not, the chain has x as kSummed, and it needs no memory.
+  REPRISE_FIELDS(chain, sum, is_x_stored)
+
+  Cost cost() const { return {chain.cost().flops + sum.cost().flops, chain.bytes + sum.y.bytes()}; }
+};
+
+/// Whether the sum reads unbroken parts of x that fit a core's cache, and enough for all threads.
+bool can_end_a_chain(const Sum& sum);
+
+Prepared prepare(const ElementwiseChain& chain, CpuStream& stream);
 void run(const ElementwiseChain& chain, CpuStream& stream);
+Prepared prepare(const FusedGemm& kernel, CpuStream& stream);
+inline void pack(const FusedGemm& kernel, float* to) { pack(kernel.gemm, to); }
+void run(const FusedGemm& kernel, CpuStream& stream);
+Prepared prepare(const FusedSum& kernel, CpuStream& stream);
+void run(const FusedSum& kernel, CpuStream& stream);
 
 }  // namespace reprise::detail

@@ -12,14 +12,26 @@ namespace reprise::detail {
 /// are added in the order given. All operands are contiguous, and an id out of range is skipped.
 struct EmbeddingGradient {
   static constexpr const char* kName = "embedding_gradient";
-  Out dweight;                ///< [rows, width]
-  In dy;                      ///< [count, width]
-  In ids;                     ///< int64 [count], sorted.
-  In places;                  ///< int64 [count]: the row of dy that each of the ids came from.
+  Out dweight;  ///< [rows, width]
+  In dy;        ///< [count, width]
+  In ids;       ///< int64 [count], sorted.
+  /// int64 [count]: the row of dy that each of the ids came from. On the CPU it may be left out, if
+  /// the rows are in the order of the ids.
+  In places;
   std::int64_t padding = -1;  ///< This row of dweight is 0.
   REPRISE_FIELDS(dweight, dy, ids, places, padding)
 
   Cost cost() const { return {.flops = dy.numel(), .bytes = bytes_of(dweight, dy, ids, places)}; }
+};
+
+/// `EmbeddingGradient` without the rows that were not looked up, on the CPU. Its dweight is [count,
+/// width], and has each id's sum where that id first occurs, and zeros where it occurs again.
+struct LookedUpGradient {
+  static constexpr const char* kName = EmbeddingGradient::kName;
+  EmbeddingGradient sums;
+  REPRISE_FIELDS(sums)
+
+  Cost cost() const { return sums.cost(); }
 };
 
 /// How many of the sorted ids are below `id`.
@@ -43,6 +55,7 @@ void sum_embedding_rows(const EmbeddingGradient& kernel, std::int64_t begin, std
                         std::int64_t width, float* to);
 }  // namespace cpu
 
+void run(const LookedUpGradient& kernel, CpuStream& stream);
 void run(const EmbeddingGradient& kernel, CpuStream& stream);
 void run(const EmbeddingGradient& kernel, CudaStream& stream);
 

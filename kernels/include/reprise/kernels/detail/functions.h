@@ -262,6 +262,23 @@ struct Gelu : NeedsArguments {
     }
   };
 };
+/// (1 + tanh(u)) / 2 is sigmoid(2 u), for u = sqrt(2 / pi) (x + 0.044715 x^3).
+struct GeluTanh : NeedsArguments {
+  static constexpr float kLinear = 1.59576912f;
+  static constexpr float kCubic = 0.044715f * kLinear;
+  /// The gate is saturated by 400, and a square beyond that could overflow.
+  REPRISE_APPLY float square_of(float x) { return math::at_most(x * x, 400.f); }
+  REPRISE_APPLY float gate_of(float x) {
+    return math::sigmoid(x * fmaf(kCubic, square_of(x), kLinear));
+  }
+  REPRISE_APPLY float apply(float x) { return x * gate_of(x); }
+  struct Gradient {
+    REPRISE_APPLY float apply(float dy, float x) {
+      const float gate = gate_of(x);
+      return dy * fmaf(x * gate * (1 - gate), fmaf(3 * kCubic, square_of(x), kLinear), gate);
+    }
+  };
+};
 struct Clamp : NeedsArguments {
   REPRISE_APPLY float apply(float x, float low, float high) {
     return math::at_most(math::at_least(x, low), high);
@@ -332,7 +349,7 @@ using Functions = decltype(kCastsFrom<bool> + kCastsFrom<std::uint8_t> + kCastsF
                                 Floor, Ceil, Round, Sign, Exp, Log, ReluDropoutGradient>{} +
                            kWithGradients<Abs, Square, Cube, Sqrt, Rsqrt, Expm1, Log1p, Sin, Cos,
                                           Tanh, Sigmoid, Erf, Relu, LeakyRelu, Elu, Softplus, Silu,
-                                          Gelu, Clamp, SmoothL1, BinaryCrossEntropy>);
+                                          Gelu, GeluTanh, Clamp, SmoothL1, BinaryCrossEntropy>);
 
 template <class F, class... All>
 constexpr int place_in(List<All...>) {

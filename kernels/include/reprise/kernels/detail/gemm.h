@@ -1,6 +1,8 @@
 // Batched GEMM, with a fused bias and activation.
 #pragma once
 
+#include <vector>
+
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
 #include "reprise/kernels/settings.h"
@@ -24,6 +26,7 @@ struct Gemm {
   Cost cost() const {
     return {.flops = 2 * c.numel() * a.shape[2], .bytes = bytes_of(c, a, b, bias)};
   }
+  std::vector<const In*> weights() const { return {&b}; }
 };
 
 /// Whether an operand of `Gemm` is row-major. If not, it is column-major.
@@ -33,6 +36,7 @@ inline bool is_row_major(const View& matrices) {
 
 Prepared prepare(const Gemm& kernel, CpuStream& stream);
 Prepared prepare(const Gemm& kernel, CudaStream& stream);
+void pack(const Gemm& kernel, float* to);
 void run(const Gemm& kernel, CpuStream& stream);
 void run(const Gemm& kernel, CudaStream& stream);
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "reprise/kernels/detail/kernel_support.h"
 #include "reprise/kernels/settings.h"
@@ -66,6 +67,7 @@ struct Lstm {
   Cost cost() const {
     return {.flops = layer.cost().flops, .bytes = layer.cost().bytes + bytes_of(y, h, c, reserve)};
   }
+  std::vector<const In*> weights() const { return {&layer.weight_ih, &layer.weight_hh}; }
 };
 
 struct LstmGradient {
@@ -91,6 +93,7 @@ struct LstmGradient {
 
 Prepared prepare(const Lstm& kernel, CpuStream& stream);
 Prepared prepare(const Lstm& kernel, CudaStream& stream);
+void pack(const Lstm& kernel, float* to);
 void run(const Lstm& kernel, CpuStream& stream);
 void run(const Lstm& kernel, CudaStream& stream);
 Prepared prepare(const LstmGradient& kernel, CpuStream& stream);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "reprise/kernels/activation.h"
+#include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail {
@@ -34,11 +35,9 @@ struct Dropout {
   static constexpr const char* kName = "dropout";
   Out y;
   In x;
-  In draw;
-  std::int32_t threshold = 0;  ///< In [0, 65536].
-  float scale = 1;
+  DropoutRule rule;  ///< It has a draw, and a threshold in [0, 65536].
   Activation activation = Activation::none;
-  REPRISE_FIELDS(y, x, draw, threshold, scale, activation)
+  REPRISE_FIELDS(y, x, rule, activation)
 
   Cost cost() const { return {.flops = y.numel(), .bytes = bytes_of(y, x)}; }
 };

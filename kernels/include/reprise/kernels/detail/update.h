@@ -61,7 +61,7 @@ struct Update {
   }
 };
 
-/// One slot of an `Update`, in a plan for the CPU, for an embedding whose dense gradient never
+/// One slot of an `Update` on the CPU, for an embedding whose dense gradient never
 /// exists. Under plain SGD without decay, it touches only the rows that were looked up.
 struct RowUpdate {
   static constexpr const char* kName = "row_update";
