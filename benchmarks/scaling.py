@@ -3,14 +3,14 @@
 Each case runs an example at one size and at ten times that, and prints the ratios as Markdown.
 """
 
-import json
 import random
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from compare.examples import results_of
 
 FACTOR = 10
 
@@ -58,12 +58,8 @@ CASES = (
 
 def measure(programs: Path, case: Case, size: int) -> tuple[float, float]:
     """The time, and the peak memory in MB."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        program, *flags = case.command(size, folder).split()
-        command = [str(programs / program), *flags, "--json", str(folder / "results.json")]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        results = json.loads((folder / "results.json").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        results = results_of(programs, case.command(size, Path(folder)).split())
     group, key = case.timed
     return results[group][key], results["timing"]["peak_rss_mb"]
 
