@@ -67,7 +67,8 @@ const Workload& warm_workload(const std::string& name, const std::function<Workl
   if (name != latest().name) {
     profile_latest();
     latest() = {};
-    reprise::set_precision(reprise::Precision::fp32);
+    static const reprise::Precision at_start = reprise::precision();
+    reprise::set_precision(at_start);
     for (const reprise::Device device : devices()) reprise::empty_cache(device);
     reprise::manual_seed(0);
     latest() = {name, make()};

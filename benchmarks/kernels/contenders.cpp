@@ -31,10 +31,12 @@ std::string add_candidates(const std::string& name, const MakeOn& make, const st
   const std::string prefix = name + "/";
   std::string first;
   for (const std::string& candidate : detail::cuda::candidate_names(job)) {
-    const bool is_tf32 = candidate.ends_with("_tf32");
-    if (suffix.empty() ? is_tf32 : candidate.ends_with("_fp32")) continue;
+    // A candidate that is named for a precision runs in that one alone.
+    const std::string_view own = std::string_view(candidate).substr(candidate.size() - 5);
+    const bool is_named = own == "_fp32" || own == "_tf32" || own == "_bf16";
+    if (is_named && own != (suffix.empty() ? "_fp32" : suffix)) continue;
     const std::string full_name =
-        std::string(prefix).append(candidate).append(is_tf32 ? "" : suffix);
+        std::string(prefix).append(candidate).append(is_named ? "" : suffix);
     add(full_name, [=] { return forced(make, candidate); }, first);
     if (first.empty()) first = full_name;
   }
@@ -64,12 +66,15 @@ void add_on_devices(const std::string& name, const MakeOn& make, const Baselines
       name + "/cuda", [=] { return make(Device::cuda()); },
       baselines.cuda.empty() ? vendor : baselines.cuda);
   if (job != "gemm") return;
-  const MakeOn in_tf32 = [=](Device device) {
-    set_precision(Precision::tf32);
-    return make(device);
-  };
-  const std::string vendor_in_tf32 = add_candidates(name, in_tf32, job, "_tf32");
-  add(name + "/cuda_tf32", [=] { return in_tf32(Device::cuda()); }, vendor_in_tf32);
+  for (const Precision precision : {Precision::tf32, Precision::bf16}) {
+    const MakeOn rounded = [=](Device device) {
+      set_precision(precision);
+      return make(device);
+    };
+    const std::string suffix = "_" + to_string(precision);
+    const std::string first = add_candidates(name, rounded, job, suffix);
+    add((name + "/cuda").append(suffix), [=] { return rounded(Device::cuda()); }, first);
+  }
 }
 
 }  // namespace bench

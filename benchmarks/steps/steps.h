@@ -38,7 +38,7 @@ void add_step(const std::string& name, const Make& make) {
   for (const reprise::Device device : devices()) {
     for (const bool compiled : {false, true}) {
       add(name + "/" + name_of(device) + (compiled ? "/compiled" : "/eager"), [=] {
-        if (device.is_cuda())
+        if (device.is_cuda() && reprise::precision() == reprise::Precision::fp32)
           reprise::set_precision(reprise::Precision::tf32);  // As the peer does.
         const auto trainer = make(device);
         auto step =

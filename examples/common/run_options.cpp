@@ -90,8 +90,8 @@ void RunOptions::add_to(CommandLine& command_line) {
   command_line.set_role(Role::free);
   command_line.add("--data", data, "PATH", "The data set. Without it, one is generated");
   add_device_flag(command_line, device);
-  command_line.add_choice("--precision", precision, "auto|fp32|tf32",
-                          "Of matrix products on a GPU; auto takes tf32 if the GPU has it");
+  command_line.add_choice("--precision", precision, "auto|fp32|tf32|bf16",
+                          "Of products; auto takes REPRISE_PRECISION, or tf32 if a GPU has it");
   command_line.add_switch("--deterministic", deterministic, "Repeat bit for bit on a GPU too");
   command_line.add("--threads", threads, 0, 1024, "CPU threads; 0 for all usable cores");
   command_line.add("--epochs", epochs, 0, kMost, "0 only evaluates");
@@ -126,9 +126,11 @@ reprise::Device RunOptions::start() const {
   reprise::set_deterministic(deterministic);
   reprise::manual_seed(seed);
   const reprise::Device chosen = device_named(device, group);
-  const bool defaults_to_tf32 = precision == "auto" && reprise::machine(chosen).has_tf32;
-  reprise::set_precision(defaults_to_tf32 || precision == "tf32" ? reprise::Precision::tf32
-                                                                 : reprise::Precision::fp32);
+  const char* variable = std::getenv("REPRISE_PRECISION");
+  const bool is_unset = precision == "auto" && (variable == nullptr || *variable == '\0');
+  const bool defaults_to_tf32 = is_unset && reprise::machine(chosen).has_tf32;
+  if (defaults_to_tf32) reprise::set_precision(reprise::Precision::tf32);
+  if (precision != "auto") reprise::set_precision(reprise::parse_precision(precision));
   fmt::print("{}\n", reprise::banner(chosen));
   if (defaults_to_tf32) {
     fmt::print("precision: tf32, the default on this GPU; --precision fp32 selects float32\n");

@@ -52,7 +52,7 @@ struct Gated {
     const std::int64_t run = std::max(kShortestRun, terms.sources.size(0));
     const std::int64_t entries = lists.incoming.entries;
     std::vector<Tensor> feature_gradients{zeros_like(slice(terms.features, 0, 0, 0))};
-    Tensor weight_gradient = zeros_like(terms.weight);
+    Tensor weight_gradient = zeros(terms.weight.shape(), {.device = dy.device()});
     for (std::int64_t first = 0; first < entries; first += run) {
       const Tensor features = slice(terms.features, 0, first, first + run);
       const Tensor dz =

@@ -1,6 +1,7 @@
 // Choosing, parsing and synchronising a device, and the banner that describes it.
 #include "reprise/kernels/device.h"
 
+#include <atomic>
 #include <charconv>
 #include <ostream>
 
@@ -8,6 +9,7 @@
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/environment.h"
 #include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/detail/probes.h"
 #include "reprise/kernels/detail/system.h"
 #include "reprise/kernels/settings.h"
@@ -15,11 +17,17 @@
 namespace reprise {
 namespace {
 
-constexpr int kFirstTf32Architecture = 80;
+/// Its tensor cores have both TF32 and bfloat16.
+constexpr int kAmpereArchitecture = 80;
 
-std::string precision_in_use(bool has_tf32) {
-  if (precision() == Precision::tf32 && !has_tf32) return "fp32 (this device has no tf32)";
-  return to_string(precision());
+std::atomic<bool> emulates_bf16 = false;
+
+std::string precision_in_use(Device device) {
+  const Precision asked = precision();
+  const bool has_it =
+      asked == Precision::bf16 ? detail::has_bf16(device) : detail::has_tf32(device);
+  if (asked == Precision::fp32 || has_it) return to_string(asked);
+  return fmt::format("fp32 (this device has no {})", to_string(asked));
 }
 
 }  // namespace
@@ -68,18 +76,36 @@ void synchronize(Device device) {
   if (device.is_cuda()) detail::cuda::synchronize(device.index());
 }
 
+bool detail::has_tf32(Device device) {
+  return device.is_cuda() && cuda::properties(device.index()).architecture >= kAmpereArchitecture;
+}
+
+bool detail::has_bf16(Device device) {
+  return device.is_cuda() ? has_tf32(device) : emulates_bf16 || cpu::uses_bf16_instructions();
+}
+
+bool detail::cpu::uses_bf16_instructions() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16") && instruction_set() == InstructionSet::avx512 &&
+         !emulates_bf16;
+#else
+  return false;
+#endif
+}
+
+void detail::cpu::emulate_bf16(bool emulates) { emulates_bf16 = emulates; }
+
 detail::Environment detail::environment(Device device) {
   Environment found;
+  found.precision = precision_in_use(device);
   found.build_type = std::string_view(REPRISE_BUILD_TYPE).empty() ? "default" : REPRISE_BUILD_TYPE;
   if (device.is_cuda()) {
     const auto& gpu = cuda::properties(device.index());
     found.device_name = gpu.name;
     found.instruction_set = fmt::format("sm_{}", gpu.architecture);
-    found.precision = precision_in_use(gpu.architecture >= kFirstTf32Architecture);
   } else {
     found.device_name = system::processor_name();
     found.instruction_set = to_string(instruction_set());
-    found.precision = precision_in_use(false);
     found.why_no_gpu =
         cuda_device_count() > 0 ? "the CPU was asked for" : cuda::availability().why_none;
   }

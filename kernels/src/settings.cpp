@@ -4,6 +4,7 @@
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
+#include <utility>
 
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/system.h"
@@ -13,9 +14,25 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-std::atomic<Precision> current_precision = Precision::fp32;
+constexpr int kNotAsked = -1;
+
+std::atomic<int> process_precision = kNotAsked;
+constinit thread_local std::optional<Precision> scoped_precision;
 std::atomic<bool> is_deterministic = false;
 std::atomic<int> thread_count = 0;  // Until first asked for.
+
+Precision precision_named(std::string_view name, const char* origin) {
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::bf16}) {
+    if (to_string(precision) == name) return precision;
+  }
+  detail::fail("{} is \"{}\": use fp32, tf32 or bf16.", origin, name);
+}
+
+Precision default_precision() {
+  const char* variable = std::getenv("REPRISE_PRECISION");
+  if (variable == nullptr || *variable == '\0') return Precision::fp32;
+  return precision_named(variable, "REPRISE_PRECISION");
+}
 
 int default_thread_count() {
   const char* variable = std::getenv("REPRISE_THREADS");
@@ -32,11 +49,24 @@ int default_thread_count() {
 
 }  // namespace
 
-void set_precision(Precision precision) { current_precision = precision; }
-Precision precision() { return current_precision; }
-std::string to_string(Precision precision) {
-  return precision == Precision::tf32 ? "tf32" : "fp32";
+void set_precision(Precision precision) { process_precision = static_cast<int>(precision); }
+
+Precision precision() {
+  if (scoped_precision) return *scoped_precision;
+  if (process_precision == kNotAsked) set_precision(default_precision());
+  return static_cast<Precision>(process_precision.load());
 }
+
+std::string to_string(Precision precision) {
+  constexpr const char* kNames[] = {"fp32", "tf32", "bf16"};
+  return kNames[static_cast<int>(precision)];
+}
+
+Precision parse_precision(std::string_view name) { return precision_named(name, "the precision"); }
+
+PrecisionScope::PrecisionScope(Precision precision)
+    : outer_(std::exchange(scoped_precision, precision)) {}
+PrecisionScope::~PrecisionScope() { scoped_precision = outer_; }
 
 void set_deterministic(bool deterministic) { is_deterministic = deterministic; }
 bool deterministic() { return is_deterministic; }

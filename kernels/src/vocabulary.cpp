@@ -20,9 +20,17 @@ std::string to_string(DType dtype) {
     case DType::uint8: return "uint8";
     case DType::int32: return "int32";
     case DType::int64: return "int64";
+    case DType::bfloat16: return "bfloat16";
     case DType::float32: break;
   }
   return "float32";
+}
+
+void detail::fail_for_element_type(DType has, DType read_as, const Shape& shape) {
+  fail(
+      "a kernel reads its {} operand of shape {} as {}. Convert the tensor with to() before the "
+      "launch, or ask data<T>() for the type that it has.",
+      has, shape, read_as);
 }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }

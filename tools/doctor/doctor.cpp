@@ -44,12 +44,18 @@ void describe(Device device) {
     print_row("architecture", fmt::format("{}, {} multiprocessors, {} MiB", found.instruction_set,
                                           gpu.multiprocessors, gpu.memory_bytes >> 20));
   }
-  set_precision(Precision::tf32);
-  const Ceilings ceilings = measure_ceilings(device);
-  set_precision(Precision::fp32);
+  const auto ceilings_in = [&](Precision precision) {
+    const PrecisionScope scope(precision);
+    return measure_ceilings(device);
+  };
+  const Ceilings ceilings = ceilings_in(Precision::tf32);
   std::string arithmetic = fmt::format("{:.1f} GFLOP/s", 1e-9 * ceilings.flops_per_second);
   if (found.has_tf32) {
     arithmetic += fmt::format(", and {:.1f} in TF32", 1e-9 * ceilings.tf32_flops_per_second);
+  }
+  if (found.has_bf16) {
+    arithmetic += fmt::format(", and {:.1f} in bf16",
+                              1e-9 * ceilings_in(Precision::bf16).bf16_flops_per_second);
   }
   print_row("arithmetic", arithmetic);
   print_row("bandwidth", fmt::format("{:.1f} GB/s from memory, {:.1f} from cache",

@@ -170,15 +170,16 @@ int run_table(int argc, const char* const* argv) {
   Axis hidden_sizes(command_line, "--hidden", "64,128,256", 1, 1 << 16, "Hidden units");
   Axis lengths(command_line, "--seq-length", "90,365", 1, 1 << 20, "Days in a window");
   Axis workers(command_line, "--workers", "0,2", 0, 1024, "Of the loader");
-  std::string device_name = "auto", precision = "fp32", csv_path;
+  std::string device_name = "auto", precision = "auto", csv_path;
   double seconds = 1;
   examples::add_device_flag(command_line, device_name);
-  command_line.add_choice("--precision", precision, "fp32|tf32", "Of matrix products on a GPU");
+  command_line.add_choice("--precision", precision, "auto|fp32|tf32|bf16",
+                          "Of products; auto takes REPRISE_PRECISION, or fp32");
   command_line.add("--seconds", seconds, 0, 3600, "The least time for each row");
   command_line.add("--csv", csv_path, "FILE", "Also write the table as CSV");
   return command_line.run(argc, argv, [&] {
     examples::check_output_path("--csv", csv_path);
-    set_precision(precision == "tf32" ? Precision::tf32 : Precision::fp32);
+    if (precision != "auto") set_precision(parse_precision(precision));
     const Device device = Device::parse(device_name);
     const std::vector<std::string> columns{"batch_size",  "hidden",        "seq_length", "workers",
                                            "steps_per_s", "samples_per_s", "wait_pct",   "verdict"};

@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from peer.wide.case import Case, Draw, Function
-from peer.wide.turns import Reprise
+from peer.wide.turns import IN_BF16, Reprise
+
+# Of a norm. Rounding also flips some ReLUs, and with them whole terms of a gradient.
+BF16_TOLERANCE = 0.15
 
 
 class DisagreementError(Exception):
@@ -37,8 +40,9 @@ def require_same(ours: dict[str, Tensor], theirs: dict[str, Tensor], case: Case)
         return
     # The gradient of a bias before a norm is rounding alone, so it is judged by the others' size.
     floor = 0.01 * max((x.norm().item() for name, x in theirs.items() if "." in name), default=0)
+    tolerance = BF16_TOLERANCE if IN_BF16 else case.tolerance
     for name, x in theirs.items():
-        _require_close(name, ours[name], x, case.tolerance, floor if "." in name else 0)
+        _require_close(name, ours[name], x, tolerance, floor if "." in name else 0)
 
 
 class Checked:

@@ -12,7 +12,7 @@ from compare.wide import Row
 from peer.wide import data, graphs, layers, models, ops
 from peer.wide.agreement import Checked, require_same
 from peer.wide.case import SIZES, Case, Draw, Function
-from peer.wide.turns import Reprise, Side, median_ms, side_of
+from peer.wide.turns import IN_BF16, Reprise, Side, median_ms, side_of
 
 OPS = ops.CASES | layers.CASES | graphs.CASES
 # The shares of --min-time for which each side of a case is timed.
@@ -66,7 +66,8 @@ def _training_step(model: models.Model, *, channels_last: bool, compiled: bool) 
     optimizer = model.optimizer(net.parameters(), fused=not is_sparse)
 
     def loss(x: Tensor, targets: Tensor) -> Tensor:
-        return model.loss(net(x), targets)
+        with torch.autocast("cpu", torch.bfloat16, enabled=IN_BF16):
+            return model.loss(net(x), targets)
 
     objective = torch.compile(loss, dynamic=False) if compiled else loss
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from peer import timing
 
+# Reprise reads this variable itself, and the peer then trains under autocast.
+IN_BF16 = os.environ.get("REPRISE_PRECISION") == "bf16"
 TURNS = 3
 LONGEST_SETTLING_SECONDS = 0.2
 

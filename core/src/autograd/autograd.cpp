@@ -64,7 +64,7 @@ void detail::derive(std::span<Tensor> results, std::span<const Tensor> inputs) {
   const std::shared_ptr<const void> token = is_view ? std::make_shared<char>() : nullptr;
   for (Tensor& result : results) {
     TensorAccess::set_node(result, nullptr);
-    TensorAccess::set_from_gradient(result, from_gradient && result.dtype() == DType::float32);
+    TensorAccess::set_from_gradient(result, from_gradient && is_floating(result.dtype()));
     TensorAccess::set_state(result, is_view && TensorAccess::is_state(inputs[0]));
     TensorAccess::set_view_token(result, token);
   }
@@ -75,6 +75,7 @@ void detail::attach(const char* op, std::span<Tensor> results, std::span<const T
   const auto node =
       std::make_shared<Node>(gradient ? Node::Kind::op : Node::Kind::op_without_gradient);
   node->op = op;
+  node->precision = precision();
   if (context.is_observed()) node->module = module_of(inputs);
   node->outputs = static_cast<int>(results.size());
   node->is_view = is_view_of(results, inputs);
@@ -84,7 +85,7 @@ void detail::attach(const char* op, std::span<Tensor> results, std::span<const T
     node->inputs.push_back({TensorAccess::node(input), TensorAccess::output(input), input.shape()});
   }
   for (int i = 0; i < node->outputs; ++i) {
-    const bool is_differentiable = results[i].defined() && results[i].dtype() == DType::float32;
+    const bool is_differentiable = results[i].defined() && is_floating(results[i].dtype());
     if (is_differentiable) TensorAccess::set_node(results[i], node, i);
   }
 }
@@ -102,7 +103,7 @@ Tensor without_gradient(const char* op, const Tensor& result,
 }
 
 Tensor track(const Tensor& x) {
-  detail::require_float("track", x, "the tensor");
+  detail::require_floating("track", x, "the tensor");
   Tensor leaf = x.detach();
   TensorAccess::set_node(leaf, std::make_shared<Node>(Node::Kind::tracked));
   return leaf;
@@ -168,6 +169,7 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
         node.op);
   }
   const detail::ScopedValue<const Node*> scope(detail::context.backward_node, &node);
+  const PrecisionScope as_forward(node.precision);
   InputGradients dx = TensorAccess::input_gradients(node);
   node.gradient(arrivals.gradients, dx);
   // Let go as early as possible: this is where a step's memory peaks.
@@ -183,6 +185,7 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
       send(frontier, edge.node, edge.output, std::move(gradient), rows[i]);
       continue;
     }
+    if (detail::is_bf16(gradient)) gradient = gradient.to(DType::float32);
     // A packed parameter may be given its whole gradient.
     const Shape& shape = edge.node->form && gradient.shape() == edge.node->form->shape()
                              ? gradient.shape()
@@ -198,9 +201,9 @@ void pass_through(Arrivals arrivals, Frontier& frontier) {
 
 Tensor initial_gradient(const Tensor& loss, const Tensor& given) {
   if (given.defined()) {
-    detail::require_float("backward", given, "the gradient");
+    detail::require_floating("backward", given, "the gradient");
     detail::require_shape("backward", given, loss.shape(), "the gradient");
-    return given;
+    return detail::without_bf16(given);
   }
   if (loss.numel() != 1) {
     fail(
@@ -208,7 +211,7 @@ Tensor initial_gradient(const Tensor& loss, const Tensor& given) {
         "{{.gradient = ...}}.",
         loss.shape());
   }
-  return ones_like(loss);
+  return ones(loss.shape(), {.device = loss.device()});
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ Parameter::Parameter() : CellHandle(&detail::walk_as<Parameter>, nullptr) {}
 
 Parameter::Parameter(const Tensor& initial)
     : CellHandle(&detail::walk_as<Parameter>, detail::make_cell("Parameter", initial)) {
-  detail::require_float("Parameter", initial, "the initial value");
+  detail::require_floating("Parameter", initial, "the initial value");
   detail::cell_of(*this).leaf = std::make_shared<detail::Node>(detail::Node::Kind::parameter);
   detail::cell_of(*this).use = std::make_shared<detail::ParameterUse>();
 }

@@ -19,13 +19,13 @@ class [[nodiscard]] EarlierSettings {
  private:
   /// The number of threads changes no result.
   static void change(const Settings& from, const Settings& to) {
-    if (from.precision != to.precision) set_precision(to.precision);
     if (from.deterministic != to.deterministic) set_deterministic(to.deterministic);
     if (from.instruction_set != to.instruction_set) set_instruction_set(to.instruction_set);
   }
 
   Settings earlier_;
   Settings now_ = Settings::current();
+  PrecisionScope precision_{earlier_.precision};
 };
 
 /// For one buffer, how many launches have run once it has its final contents, and once it is last

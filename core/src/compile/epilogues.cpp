@@ -53,7 +53,7 @@ class Draft {
   template <class Function>
   const Elementwise* as_map() const {
     const Elementwise* map = as<Elementwise>();
-    return map != nullptr && map->function == fn::id<Function> ? map : nullptr;
+    return map != nullptr && map->function == fn::id<Function> && !map->has_bf16() ? map : nullptr;
   }
 
   template <class Kernel>

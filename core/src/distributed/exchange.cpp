@@ -73,7 +73,9 @@ Layout& Layout::add(const Shape& shape) {
 
 void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
               Collective::Kind kind, const Layout& layout, int root) {
-  const Collective collective{kind, number_of(x.dtype()), root, x.numel()};
+  const Collective::Number number = number_of(x.dtype());
+  const std::size_t for_each = number == Collective::Number::byte ? size_of(x.dtype()) : 1;
+  const Collective collective{kind, number, root, x.numel() * static_cast<std::int64_t>(for_each)};
   Exchange kernel(connection, {op, collective, layout.checksum()}, x);
   submit(op, kernel);
 }

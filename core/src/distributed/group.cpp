@@ -55,7 +55,7 @@ Tensor Group::all_reduce(const Tensor& x, Aggregate how) const {
         "to(DType::int32).",
         x.dtype());
   }
-  const Tensor result = clone(x.detach());
+  const Tensor result = clone(detail::without_bf16(x.detach()));
   if (connection_)
     exchange(connection_, kOp, result, kind_of(how), detail::Layout().add(x.shape()));
   return how == Aggregate::mean ? result.to(DType::float32) / size() : result;

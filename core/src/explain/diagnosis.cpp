@@ -117,6 +117,33 @@ std::string judge_larger_batch(const Profile& profile, const Ceilings& ceilings,
       limit);
 }
 
+/// It is no problem of the run's, since it trades precision for speed.
+std::string judge_bf16(const Profile& profile, const Ceilings& ceilings, const TimeBudget& budget) {
+  constexpr double kDominantShare = 0.5;
+  // Tensor cores and AVX512-BF16 both have twice the rate of the next precision.
+  constexpr double kRateGain = 2;
+  const Machine& machine = profile.machine;
+  const bool lacks_tf32 = machine.has_tf32 && machine.precision == "fp32";  // A problem says so.
+  if (!machine.has_bf16 || machine.precision == "bf16" || lacks_tf32) return "";
+  double products = 0;
+  double arithmetic = 0;
+  for (const OpProfile& op : profile.ops) {
+    if (!detail::is_dense_product(op) || op.kernel.ends_with("bf16")) continue;
+    products += op.seconds;
+    // Winograd's method has taken the gain already.
+    if (op.kernel.find("winograd") != std::string::npos) continue;
+    arithmetic += std::min(op.seconds, ceilings.compute_seconds(op.flops));
+  }
+  const double saved = std::min(arithmetic, budget.working) * (1 - 1 / kRateGain);
+  constexpr double kWorthwhileGain = 1.1;
+  if (budget.share(products) < kDominantShare || budget.speedup_without(saved) < kWorthwhileGain)
+    return "";
+  return fmt::format(
+      "would be up to {:.2g} times as fast, since products take {:.0f} % of the loop. Try "
+      "--precision bf16, or set_precision.",
+      budget.speedup_without(saved), 100 * std::min(1.0, budget.share(products)));
+}
+
 /// The text under a label, in lines that a terminal need not break.
 std::string paragraph(std::string_view label, std::string_view text) {
   constexpr std::size_t kIndent = 14;
@@ -174,6 +201,7 @@ Diagnosis diagnose(const Profile& profile) {
   }
   diagnosis.bound = bound_of(profile, *profile.ceilings, budget);
   diagnosis.larger_batch = judge_larger_batch(profile, *profile.ceilings, budget, diagnosis.bound);
+  diagnosis.in_bf16 = judge_bf16(profile, *profile.ceilings, budget);
   return diagnosis;
 }
 
@@ -210,7 +238,8 @@ std::string to_string(Cause cause) {
 }
 
 std::string Diagnosis::brief() const {
-  if (problems.empty()) return paragraph(label_of(bound), bound.verdict);
+  if (problems.empty())
+    return paragraph(label_of(bound), bound.verdict) + paragraph("In bf16", in_bf16);
   std::string text = describe("Problem", problems[0]);
   for (std::size_t i = 1; i < problems.size(); ++i)
     text += paragraph("Problem", problems[i].verdict);
@@ -225,7 +254,8 @@ std::string to_string(const Diagnosis& diagnosis) {
   // While there is a problem to fix, the kernels get one line.
   text += diagnosis.problems.empty() ? describe(label_of(diagnosis.bound), diagnosis.bound)
                                      : paragraph("Kernels", diagnosis.bound.verdict);
-  return text + paragraph("Larger batch", diagnosis.larger_batch);
+  return text + paragraph("Larger batch", diagnosis.larger_batch) +
+         paragraph("In bf16", diagnosis.in_bf16);
 }
 
 std::ostream& operator<<(std::ostream& out, const Diagnosis& diagnosis) {

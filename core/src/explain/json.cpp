@@ -94,11 +94,14 @@ void fields(Is<Machine> auto& m, auto& field) {
   field("best_instruction_set", m.best_instruction_set);
   field("threads", m.threads)("usable_cores", m.usable_cores)("precision", m.precision);
   field("has_gpu", m.has_gpu)("has_tf32", m.has_tf32)("why_no_gpu", m.why_no_gpu);
+  if (field.has("has_bf16")) field("has_bf16", m.has_bf16);
 }
 
 void fields(Is<Ceilings> auto& ceilings, auto& field) {
   field("flops_per_second", ceilings.flops_per_second);
   field("tf32_flops_per_second", ceilings.tf32_flops_per_second);
+  if (field.has("bf16_flops_per_second"))
+    field("bf16_flops_per_second", ceilings.bf16_flops_per_second);
   field("memory_bytes_per_second", ceilings.memory_bytes_per_second);
   field("cache_bytes_per_second", ceilings.cache_bytes_per_second);
   field("launch_ms", Ms(ceilings.launch_seconds));
@@ -155,7 +158,8 @@ Json write_diagnosis(const Diagnosis& diagnosis) {
           {"cause", to_string(diagnosis.verdict().cause)},
           {"problems", problems},
           {"bound", write_finding(diagnosis.bound)},
-          {"larger_batch", diagnosis.larger_batch}};
+          {"larger_batch", diagnosis.larger_batch},
+          {"in_bf16", diagnosis.in_bf16}};
 }
 
 Json write_timing(const Profile& profile) {

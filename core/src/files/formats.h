@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,11 +25,11 @@ std::string metadata_to_json(const Metadata& metadata, const std::string& file);
 Metadata metadata_from_json(const std::string& text, const std::string& file);
 
 bool is_safetensors(std::string_view start);
-TensorMap read_safetensors(InputFile& file);
+TensorMap read_safetensors(InputFile& file, bool keeps_bfloat16);
 Metadata read_safetensors_metadata(InputFile& file);
 /// The tensors of all the files that an index lists.
 TensorMap read_shards(const std::filesystem::path& path,
-                      TensorMap (*read_shard)(const std::filesystem::path&));
+                      const std::function<TensorMap(const std::filesystem::path&)>& read_shard);
 
 TensorMap read_npz(ZipReader& archive);
 void write_npz(const TensorMap& tensors, const std::filesystem::path& path,

@@ -140,7 +140,7 @@ class ArrayReader {
 
 /// Everything before the elements.
 std::string header_for(const Tensor& x) {
-  const StoredType& type = StoredType::of(x.dtype());
+  const StoredType& type = StoredType::of(is_bf16(x) ? DType::float32 : x.dtype());
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  type.size == 1 ? '|' : '<', type.numpy, fmt::join(x.shape(), ", "),
                                  x.rank() == 1 ? "," : "");
@@ -175,7 +175,8 @@ void write_npz(const TensorMap& tensors, const std::filesystem::path& path,
                const Metadata& metadata) {
   ZipWriter archive(path);
   for (const auto& [name, x] : tensors) {
-    const StoredBytes bytes(x, fmt::format("{}: the tensor \"{}\"", path.string(), name));
+    const StoredBytes bytes(without_bf16(x),
+                            fmt::format("{}: the tensor \"{}\"", path.string(), name));
     archive.add(name + std::string(kExtension), {header_for(x), bytes.view()});
   }
   if (!metadata.empty()) archive.add(kZipMetadata, {metadata_to_json(metadata, path.string())});
@@ -191,7 +192,7 @@ Tensor load_npy(const std::filesystem::path& path) {
 }
 
 void save_npy(const Tensor& x, const std::filesystem::path& path) {
-  const detail::StoredBytes bytes(x, path.string() + ": the tensor");
+  const detail::StoredBytes bytes(detail::without_bf16(x), path.string() + ": the tensor");
   detail::Replacement file(path);
   file.write(detail::header_for(x));
   file.write(bytes.view());

@@ -69,12 +69,12 @@ class Reader {
  public:
   explicit Reader(detail::InputFile& in) : in_(in), file_(in.name()), unread_(in.size()) {}
 
-  TensorMap read() {
+  TensorMap read(bool keeps_bfloat16) {
     TensorMap tensors;
     for (const Entry& entry : read_entries()) {
-      tensors[entry.name] =
-          entry.type->read([&](std::span<char> bytes) { in_.read(bytes); }, entry.shape,
-                           fmt::format("{}: the tensor \"{}\"", file_, entry.name));
+      tensors[entry.name] = entry.type->keeping_bfloat16(keeps_bfloat16)
+                                .read([&](std::span<char> bytes) { in_.read(bytes); }, entry.shape,
+                                      fmt::format("{}: the tensor \"{}\"", file_, entry.name));
     }
     return tensors;
   }
@@ -243,7 +243,9 @@ bool detail::is_safetensors(std::string_view start) {
           start[kLengthBytes - 1] == '\0');
 }
 
-TensorMap detail::read_safetensors(InputFile& file) { return Reader(file).read(); }
+TensorMap detail::read_safetensors(InputFile& file, bool keeps_bfloat16) {
+  return Reader(file).read(keeps_bfloat16);
+}
 
 Metadata detail::read_safetensors_metadata(InputFile& file) { return Reader(file).read_metadata(); }
 
@@ -265,7 +267,7 @@ std::vector<std::byte> tensors_to_bytes(const TensorMap& tensors) {
 
 TensorMap detail::load_safetensors(const fs::path& path) {
   InputFile file(path);
-  return read_safetensors(file);
+  return read_safetensors(file, /*keeps_bfloat16=*/true);
 }
 
 }  // namespace reprise

@@ -10,7 +10,7 @@
 namespace reprise::detail {
 
 TensorMap read_shards(const std::filesystem::path& path,
-                      TensorMap (*read_shard)(const std::filesystem::path&)) {
+                      const std::function<TensorMap(const std::filesystem::path&)>& read_shard) {
   constexpr std::uint64_t kMaxIndexBytes = std::uint64_t{16} << 20;
   InputFile file(path);
   if (file.size() > kMaxIndexBytes) {

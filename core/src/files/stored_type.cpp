@@ -25,9 +25,6 @@ static_assert(std::endian::native == std::endian::little);
 struct Float16 {
   std::uint16_t bits;
 };
-struct BFloat16 {
-  std::uint16_t bits;
-};
 
 bool convert(Float16 from, float& to) {
   const std::uint32_t exponent = from.bits >> 10 & 0x1F;
@@ -40,7 +37,7 @@ bool convert(Float16 from, float& to) {
 }
 
 bool convert(BFloat16 from, float& to) {
-  to = std::bit_cast<float>(std::uint32_t{from.bits} << 16);
+  to = static_cast<float>(from);
   return true;
 }
 
@@ -114,7 +111,7 @@ class ColumnMajorWalk {
   std::int64_t position_ = 0;
 };
 
-/// The first type that loads as a DType is the one in which that DType is saved.
+/// A name loads as its first row says. A DType is saved as the first type that loads as it.
 constexpr StoredType kStoredTypes[] = {
     stored_type<std::uint8_t, bool>("BOOL", "b1", "bool", "BoolStorage"),
     stored_type<std::uint8_t>("U8", "u1", "uint8", "ByteStorage"),
@@ -123,6 +120,7 @@ constexpr StoredType kStoredTypes[] = {
     stored_type<float>("F32", "f4", "float32", "FloatStorage"),
     stored_type<Float16, float>("F16", "f2", "float16", "HalfStorage"),
     stored_type<BFloat16, float>("BF16", "", "bfloat16", "BFloat16Storage"),
+    stored_type<BFloat16>("BF16", "", "bfloat16", "BFloat16Storage"),
     stored_type<double, float>("F64", "f8", "float64", "DoubleStorage"),
     stored_type<std::int8_t, std::int32_t>("I8", "i1", "int8", "CharStorage"),
     stored_type<std::int16_t, std::int32_t>("I16", "i2", "int16", "ShortStorage"),
@@ -140,6 +138,11 @@ const StoredType* StoredType::find(std::string_view StoredType::* column, std::s
 
 const StoredType& StoredType::of(DType dtype) {
   return *std::ranges::find(kStoredTypes, dtype, &StoredType::loaded_as);
+}
+
+const StoredType& StoredType::keeping_bfloat16(bool keeps) const {
+  const StoredType& kept = of(DType::bfloat16);
+  return keeps && name == kept.name ? kept : *this;
 }
 
 Tensor StoredType::read(const ByteSource& source, const Shape& shape, const std::string& what,

@@ -37,7 +37,8 @@ TensorMap read_any_format(detail::InputFile file, const TensorFileOptions& optio
     fail("{}: only a PyTorch file has dicts for the key \"{}\" to choose from. Leave it out.",
          file.name(), *options.key);
   }
-  return archive ? detail::read_npz(*archive) : detail::read_safetensors(file);
+  return archive ? detail::read_npz(*archive)
+                 : detail::read_safetensors(file, options.keep_bfloat16);
 }
 
 }  // namespace
@@ -49,8 +50,8 @@ TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOption
     fail("{}: an index has no dicts for the key \"{}\" to choose from. Leave it out.",
          path.string(), *options.key);
   }
-  return detail::read_shards(path, [](const std::filesystem::path& shard) {
-    return read_any_format(detail::InputFile(shard), {});
+  return detail::read_shards(path, [&](const std::filesystem::path& shard) {
+    return read_any_format(detail::InputFile(shard), {.keep_bfloat16 = options.keep_bfloat16});
   });
 }
 

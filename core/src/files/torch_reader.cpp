@@ -51,6 +51,7 @@ class TensorFinder {
       : pickle_(pickle), file_(std::move(file)), read_storage_(std::move(read_storage)) {}
 
   TensorMap collect(const TensorFileOptions& options) {
+    keeps_bfloat16_ = options.keep_bfloat16;
     const PickleValue& chosen = choose(options);
     if (chosen.kind == Kind::object && !chosen.is_dict() && !is_tensor(chosen)) {
       pickle_.fail(
@@ -168,6 +169,7 @@ class TensorFinder {
       pickle_.fail("{} has the type {}, which is not supported. Save it as float32.", what,
                    type_name);
     }
+    type = &type->keeping_bfloat16(keeps_bfloat16_);
     const Shape shape = dims_in(arguments[2], what);
     const Strides strides = dims_in(arguments[3], what);
     const std::int64_t offset = arguments[1]->kind == Kind::integer ? arguments[1]->integer : -1;
@@ -230,6 +232,7 @@ class TensorFinder {
   std::unordered_set<const PickleValue*> without_tensors_;  // Containers, each searched once.
   std::unordered_set<const PickleValue*> without_modules_;  // Values, each searched once.
   std::size_t visits_ = 0;
+  bool keeps_bfloat16_ = false;
 };
 
 /// Parses the pickle at the file's position, and moves past it. Only parsing shows where a pickle

@@ -1,6 +1,4 @@
 // Element-wise ops of two or more operands, and the rules by which their types are promoted.
-#include <algorithm>
-
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -10,12 +8,12 @@ namespace {
 namespace fn = detail::fn;
 using detail::map;
 
-int kind_of(DType dtype) { return dtype == DType::boolean ? 0 : dtype == DType::float32 ? 2 : 1; }
+int kind_of(DType dtype) { return dtype == DType::boolean ? 0 : is_floating(dtype) ? 2 : 1; }
 
 DType type_of(const Operand& x) { return x.is_tensor() ? x.tensor().dtype() : x.number().dtype(); }
 
 DType result_type(const Operand& a, const Operand& b) {
-  const DType widest = std::max(type_of(a), type_of(b));
+  const DType widest = promoted(type_of(a), type_of(b));
   if (a.is_tensor() == b.is_tensor()) return widest;
   const DType of_tensor = type_of(a.is_tensor() ? a : b);
   return kind_of(widest) > kind_of(of_tensor) ? widest : of_tensor;
@@ -28,14 +26,15 @@ DType working_type(const Operand& a, const Operand& b) {
     return !x.is_tensor() && x.number().as<double>() != x.number().as<std::int32_t>();
   };
   const DType result = result_type(a, b);
-  if (result >= DType::int64) return result;
+  if (is_floating(result)) return DType::float32;
+  if (result == DType::int64) return result;
   return needs_int64(a) || needs_int64(b) ? DType::int64 : DType::int32;
 }
 
 Operand converted(const char* op, const Operand& x, DType dtype) {
   if (!x.is_tensor()) return x;
   detail::require_defined(op, x.tensor());
-  if (x.tensor().dtype() == dtype) return x;
+  if (x.tensor().dtype() == dtype || detail::is_bf16(x.tensor())) return x;
   return x.tensor().to(dtype);
 }
 
@@ -49,16 +48,21 @@ int for_type(DType dtype) {
 /// The two operands of an op, in the type that it works in.
 struct Pair {
   Pair(const char* name, const Operand& first, const Operand& second, DType dtype)
-      : op(name), working(dtype), a(converted(op, first, dtype)), b(converted(op, second, dtype)) {}
+      : op(name),
+        working(dtype),
+        result(result_type(first, second)),
+        a(converted(op, first, dtype)),
+        b(converted(op, second, dtype)) {}
   Pair(const char* name, const Operand& first, const Operand& second)
-      : Pair(name, first, second, working_type(first, second)) {
-    result = result_type(first, second);
-  }
+      : Pair(name, first, second, working_type(first, second)) {}
+
+  /// The type in which the kernel stores what it computed.
+  DType stored() const { return result == DType::bfloat16 ? result : working; }
 
   template <template <class> class F>
   Tensor combine() const {
-    Tensor y = map(op, for_type<F>(working), working, {a, b});
-    if (result != working) y = y.to(result);
+    Tensor y = map(op, for_type<F>(working), stored(), {a, b});
+    if (result != stored()) y = y.to(result);
     return y;
   }
 
@@ -83,8 +87,7 @@ struct Pair {
   Operand for_b(const Operand& x) const { return b.tensor().requires_grad() ? x : Operand(0); }
 
   const char* op;
-  DType working;
-  DType result = working;
+  DType working, result;
   Operand a, b;
 };
 
@@ -126,7 +129,8 @@ Tensor operator*(const Operand& a, const Operand& b) {
 Tensor operator/(const Operand& a, const Operand& b) {
   const Pair x("divide", a, b, DType::float32);
   return x.differentiate(
-      map<fn::Divide>(x.op, x.a, x.b), [divisor = x.b](const Tensor& dy) { return dy / divisor; },
+      map(x.op, fn::id<fn::Divide>, x.stored(), {x.a, x.b}),
+      [divisor = x.b](const Tensor& dy) { return dy / divisor; },
       [dividend = x.for_b(x.a), divisor = x.b](const Tensor& dy) {
         return map<fn::DivisorGradient>("divide", dy, dividend, divisor);
       });
@@ -144,7 +148,7 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     if (power == -1) return 1 / floats;
   }
   return x.differentiate(
-      map<fn::Power>(x.op, x.a, x.b),
+      map(x.op, fn::id<fn::Power>, x.stored(), {x.a, x.b}),
       [x](const Tensor& dy) { return map<fn::Power::BaseGradient>(x.op, dy, x.a, x.b); },
       [x](const Tensor& dy) { return map<fn::Power::ExponentGradient>(x.op, dy, x.a, x.b); });
 }
@@ -165,7 +169,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   detail::require_type("where", condition, DType::boolean, "the condition");
   const Pair x("where", a, b);
   return x.differentiate(
-      map(x.op, for_type<fn::Where>(x.working), x.working, {condition, x.a, x.b}).to(x.result),
+      map(x.op, for_type<fn::Where>(x.working), x.stored(), {condition, x.a, x.b}).to(x.result),
       [condition](const Tensor& dy) { return where(condition, dy, 0); },
       [condition](const Tensor& dy) { return where(condition, 0, dy); });
 }

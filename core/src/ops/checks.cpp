@@ -34,6 +34,10 @@ void require_float(const char* op, const Tensor& x, const char* role) {
   require_type(op, x, DType::float32, role);
 }
 
+void require_floating(const char* op, const Tensor& x, const char* role) {
+  if (!is_bf16(x)) require_float(op, x, role);
+}
+
 void require_indices(const char* op, const Tensor& x, const char* role) {
   require_defined(op, x, role);
   if (x.dtype() == DType::int32 || x.dtype() == DType::int64) return;

@@ -42,8 +42,8 @@ WindowAxis checked_axis(const char* op, WindowAxis axis, std::int64_t length, co
 /// Convolves over the last `axes` axes of x, which are one or two.
 Tensor convolution(const char* op, int axes, const Tensor& x, const Weight& filter,
                    const Tensor& bias, const Conv2dOptions& options) {
-  detail::require_float(op, x, "the input");
-  detail::require_float(op, filter.values, "the weight");
+  detail::require_floating(op, x, "the input");
+  detail::require_floating(op, filter.values, "the weight");
   const Shape& weight = filter.shape;
   const char* extent = axes == 2 ? "height, width" : "length";
   if (weight.size() != axes + 2 || (x.rank() != axes + 1 && x.rank() != axes + 2)) {
@@ -65,7 +65,7 @@ Tensor convolution(const char* op, int axes, const Tensor& x, const Weight& filt
         op, x.shape(), in, weight, groups, groups == 1 ? "group" : "groups", weight[1], extent);
   }
   if (bias.defined()) {
-    detail::require_float(op, bias, "the bias");
+    detail::require_floating(op, bias, "the bias");
     detail::require_shape(op, bias, weight[0], "the bias");
   }
 
@@ -84,10 +84,11 @@ Tensor convolution(const char* op, int axes, const Tensor& x, const Weight& filt
   g.window.across = checked_axis(op, {weight.back(), stride.width, padding.width, dilation.width},
                                  g.width, axes == 2 ? "width" : "length");
   filter.note_use(g);
-  const Tensor images = reshape(x, detail::input_shape(g));
-  Tensor y = filter.packing != nullptr
-                 ? filter.packing->convolve(op, images, filter.values, bias, g, activation)
-                 : detail::convolve(op, images, filter.values, bias, g, activation);
+  const Tensor images = reshape(detail::without_bf16(x), detail::input_shape(g));
+  Tensor y =
+      filter.packing != nullptr
+          ? filter.packing->convolve(op, images, filter.values, bias, g, activation)
+          : detail::convolve(op, images, detail::without_bf16(filter.values), bias, g, activation);
   if (axes == 1) y = squeeze(y, 2);
   return has_batch ? y : squeeze(y, 0);
 }

@@ -63,7 +63,7 @@ Tensor join(const char* op, const std::vector<Tensor>& parts, int axis, bool kee
     }
     sizes.push_back(part.shape()[axis]);
     shape[axis] += sizes.back();
-    dtype = std::max(dtype, part.dtype());
+    dtype = promoted(dtype, part.dtype());
   }
   const Tensor y = keeps_layout ? allocate_like(op, parts, shape, dtype)
                                 : detail::allocate(op, shape, dtype, parts[0].device());

@@ -99,7 +99,7 @@ Tensor with_strides(const char* op, const Tensor& x, const Strides& strides) {
   return copy;
 }
 
-Tensor plain(const Tensor& x) { return x.defined() ? contiguous(x.detach()) : x; }
+Tensor plain(const Tensor& x) { return x.defined() ? contiguous(without_bf16(x.detach())) : x; }
 
 Tensor fold(const Tensor& x, int first, int last) {
   Shape shape{1, 1, 1};

@@ -2,9 +2,16 @@
 #include "reprise/core/detail/any_kernel.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/kernels/detail/elementwise.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "tensor/allocator.h"
 
 namespace reprise::detail {
+namespace {
+
+template <class T>
+using ComputedAs = std::conditional_t<std::is_same_v<T, BFloat16>, float, T>;
+
+}  // namespace
 
 void map_into(const char* op, int function, const Tensor& y,
               std::initializer_list<Argument> arguments) {
@@ -51,10 +58,17 @@ bool is_expendable(const Tensor& x) {
 void copy_into(const char* op, const Tensor& target, const Argument& source) {
   const DType from = source.tensor != nullptr ? source.tensor->dtype() : target.dtype();
   const int cast = with_element_type(from, [&]<class From>(From) {
-    return with_element_type(target.dtype(),
-                             []<class To>(To) { return fn::id<fn::Cast<From, To>>; });
+    return with_element_type(target.dtype(), []<class To>(To) {
+      return fn::id<fn::Cast<ComputedAs<From>, ComputedAs<To>>>;
+    });
   });
   map_into(op, cast, target, {source});
+}
+
+bool saves_in_bf16(const Tensor& x) {
+  constexpr std::int64_t kLeastElements = 1 << 16;
+  return x.numel() >= kLeastElements && x.dtype() == DType::float32 && needs_gradient({&x, 1}) &&
+         !TensorAccess::is_state(x) && rounds_to_bf16(precision(), x.device());
 }
 
 }  // namespace reprise::detail

@@ -105,18 +105,29 @@ Tensor product_of_rows(const char* op, const Tensor& x, const Tensor& matrix,
   return reshape(product(op, rows, matrix, bias, activation), extended(leading, matrix.size(1)));
 }
 
+/// Whether to keep x for the weight's gradient in bfloat16. Each product of such sizes rounds it
+/// anyway. If another op has saved x too, a copy would only add to the memory.
+bool narrows_input(const Tensor& x, const detail::Weight& weight, const detail::ConvGeometry& g) {
+  constexpr std::int64_t kLeastSide = 32;
+  const detail::Storage& storage = *detail::TensorAccess::storage(x);
+  return detail::saves_in_bf16(x) && weight.values.requires_grad() &&
+         std::min({g.batch, g.in, g.out}) >= kLeastSide && storage.owner.get() == nullptr &&
+         storage.references - storage.references_from_traces == 1;
+}
+
 Tensor apply_linear(const Tensor& x, const detail::Weight& weight, const Tensor& bias,
                     Activation activation) {
-  detail::require_float("linear", x, "the input");
+  detail::require_floating("linear", x, "the input");
   detail::check_linear(x.shape(), weight, bias);
   const Shape leading = without_last(x.shape(), 1);
   const detail::ConvGeometry g{
       .batch = leading.product(), .in = x.size(-1), .out = weight.shape[0]};
   weight.note_use(g);
   if (weight.packing == nullptr) {
-    return product_of_rows("linear", x, transpose(weight.values), bias, activation);
+    const Tensor input = narrows_input(x, weight, g) ? x.to(DType::bfloat16) : x;
+    return product_of_rows("linear", input, transpose(weight.values), bias, activation);
   }
-  const Tensor pixels = reshape(x, {g.batch, g.in, 1, 1});
+  const Tensor pixels = reshape(detail::without_bf16(x), {g.batch, g.in, 1, 1});
   return reshape(weight.packing->convolve("linear", pixels, weight.values, bias, g, activation),
                  extended(leading, g.out));
 }
@@ -124,8 +135,8 @@ Tensor apply_linear(const Tensor& x, const detail::Weight& weight, const Tensor&
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  detail::require_float("matmul", a);
-  detail::require_float("matmul", b);
+  detail::require_floating("matmul", a);
+  detail::require_floating("matmul", b);
   if (a.rank() == 0 || b.rank() == 0) {
     fail("matmul: cannot multiply {} by {}: a scalar is not a matrix. Use * instead.", a.shape(),
          b.shape());
@@ -161,7 +172,7 @@ Tensor linear(const Tensor& x, const Parameter& weight, const Tensor& bias,
 }
 
 void detail::check_linear(const Shape& input, const Weight& weight, const Tensor& bias) {
-  require_float("linear", weight.values, "the weight");
+  require_floating("linear", weight.values, "the weight");
   if (weight.shape.size() != 2 || input.empty() || input.back() != weight.shape[1]) {
     fail(
         "linear: cannot apply a weight of shape {} to an input of shape {}: the weight is [out, "
@@ -169,7 +180,7 @@ void detail::check_linear(const Shape& input, const Weight& weight, const Tensor
         weight.shape, input);
   }
   if (!bias.defined()) return;
-  require_float("linear", bias, "the bias");
+  require_floating("linear", bias, "the bias");
   require_shape("linear", bias, weight.shape[0], "the bias");
 }
 

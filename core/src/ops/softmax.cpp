@@ -24,6 +24,7 @@ Tensor along_last_axis(const char* op, const Tensor& x, bool logarithm) {
 }
 
 Tensor along(const char* op, const Tensor& x, int dim, bool logarithm) {
+  if (detail::is_bf16(x)) return along(op, x.to(DType::float32), dim, logarithm);
   detail::require_float(op, x, "the input");
   const int axis = detail::to_axis(op, dim, x.shape());
   if (axis == x.rank() - 1) return along_last_axis(op, x, logarithm);

@@ -99,13 +99,14 @@ Tensor product(const char* op, const SparseMatrix& a, const Tensor& input,
 
 Tensor matmul(const SparseMatrix& a, const Tensor& x, const SparseMatmulOptions& options) {
   detail::require_defined("matmul", a.values(), "the sparse matrix");
+  if (detail::is_bf16(x)) return matmul(a, x.to(DType::float32), options);
   detail::require_float("matmul", x, "the dense matrix");
   if (x.rank() != 2 || x.size(0) != a.shape()[1]) {
     detail::fail("matmul: cannot multiply sparse {} by {}: that must be a matrix of {} rows.",
                  a.shape(), x.shape(), a.shape()[1]);
   }
   if (options.bias.defined()) {
-    detail::require_float("matmul", options.bias, "the bias");
+    detail::require_floating("matmul", options.bias, "the bias");
     detail::require_shape("matmul", options.bias, x.size(1), "the bias");
   }
   return product("sparse_matmul", a, x, options);
@@ -115,7 +116,8 @@ Tensor linear(const SparseMatrix& x, const Tensor& weight, const Tensor& bias,
               Activation activation) {
   detail::require_defined("linear", x.values(), "the input");
   detail::check_linear(x.shape(), weight, bias);
-  return product("sparse_linear", x, transpose(weight), {.bias = bias, .activation = activation});
+  return product("sparse_linear", x, transpose(detail::without_bf16(weight)),
+                 {.bias = bias, .activation = activation});
 }
 
 SparseMatrix dropout(const SparseMatrix& x, double p, const DropoutOptions& options) {

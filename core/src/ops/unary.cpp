@@ -13,14 +13,14 @@ using detail::math::kInfinity;
 
 bool is_float(const char* op, const Tensor& x) {
   detail::require_defined(op, x);
-  return x.dtype() == DType::float32;
+  return is_floating(x.dtype());
 }
 
 /// Maps a function that is flat wherever it has a gradient. So the sign of a gradient is a
 /// constant, which a loss may use.
 template <class F>
 Tensor staircase(const char* op, const Tensor& x) {
-  Tensor y = with_gradient(op, detail::map<F>(op, x), {x},
+  Tensor y = with_gradient(op, detail::map(op, fn::id<F>, x.dtype(), {x}), {x},
                            [](const Tensor& dy, InputGradients& dx) { dx[0] = zeros_like(dy); });
   detail::TensorAccess::set_from_gradient(y, false);
   return y;
@@ -40,7 +40,7 @@ bool clamps_as_float(const Tensor& x, Scalar bound) {
 Tensor operator-(const Tensor& x) {
   if (x.dtype() == DType::boolean) detail::fail("negate: the tensor is bool. Use ! to invert it.");
   if (!is_float("negate", x)) return 0 - x;
-  return with_gradient("negate", detail::map<fn::Negate>("negate", x), {x},
+  return with_gradient("negate", detail::map("negate", fn::id<fn::Negate>, x.dtype(), {x}), {x},
                        [](const Tensor& dy, InputGradients& dx) { dx[0] = -dy; });
 }
 

@@ -8,7 +8,7 @@ namespace reprise::detail {
 
 /// x as reducing and sorting kernels take it: contiguous, and float32 or else int64.
 inline Tensor widened(const Tensor& x) {
-  return contiguous(x.dtype() == DType::float32 ? x : x.to(DType::int64));
+  return contiguous(x.to(is_floating(x.dtype()) ? DType::float32 : DType::int64));
 }
 
 }  // namespace reprise::detail

@@ -87,13 +87,16 @@ Ceilings measure(Device device) {
   if (precision() == Precision::tf32 && machine(device).has_tf32) {
     found.tf32_flops_per_second = product_rate(device, found.flops_per_second);
   }
+  if (precision() == Precision::bf16 && machine(device).has_bf16) {
+    found.bf16_flops_per_second = product_rate(device, found.flops_per_second);
+  }
   return found;
 }
 
 }  // namespace
 
 double Ceilings::compute_seconds(double flops) const {
-  return flops / std::max(flops_per_second, tf32_flops_per_second);
+  return flops / std::max({flops_per_second, tf32_flops_per_second, bf16_flops_per_second});
 }
 
 double Ceilings::memory_seconds(double bytes) const {

@@ -1,15 +1,14 @@
 // Describes the device, the settings and the build that a run uses.
 #include "reprise/core/machine.h"
 
-#include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/environment.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/detail/system.h"
 #include "reprise/kernels/settings.h"
 
 namespace reprise {
 
 Machine machine(Device device) {
-  constexpr int kFirstTf32Architecture = 80;
   const detail::Environment used = detail::environment(device);
   Machine found;
   found.device = to_string(device);
@@ -23,8 +22,8 @@ Machine machine(Device device) {
   found.best_instruction_set =
       device.is_cpu() ? to_string(supported_instruction_sets().front()) : found.instruction_set;
   found.has_gpu = cuda_device_count() > 0 || detail::system::has_gpu();
-  found.has_tf32 = device.is_cuda() &&
-                   detail::cuda::properties(device.index()).architecture >= kFirstTf32Architecture;
+  found.has_tf32 = detail::has_tf32(device);
+  found.has_bf16 = detail::has_bf16(device);
 #ifndef __OPTIMIZE__
   found.is_optimized = false;
 #endif

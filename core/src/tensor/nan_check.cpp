@@ -35,6 +35,14 @@ std::int64_t offset_of(const kernels::View& view, std::int64_t position) {
   return offset;
 }
 
+/// A view's memory, from its first element to its last.
+template <class T>
+std::vector<float> floats_under(const kernels::View& view) {
+  std::vector<T> memory(extent_of(view.shape, view.strides).value_or(0));
+  read_to_host(view.device, memory.data(), view.address, memory.size() * sizeof(T));
+  return std::vector<float>(memory.begin(), memory.end());
+}
+
 /// Looks for values that are not finite, in what a kernel reads or in what it writes.
 class Scan final : public OperandVisitor {
  public:
@@ -45,9 +53,9 @@ class Scan final : public OperandVisitor {
   }
 
   void on_view(FieldName /*name*/, kernels::View& view, Access access) override {
-    if (access == skipped_ || view.numel() == 0 || view.dtype != DType::float32) return;
-    std::vector<float> memory(extent_of(view.shape, view.strides).value_or(0));
-    read_to_host(view.device, memory.data(), view.address, memory.size() * sizeof(float));
+    if (access == skipped_ || view.numel() == 0 || !is_floating(view.dtype)) return;
+    const std::vector<float> memory =
+        view.dtype == DType::float32 ? floats_under<float>(view) : floats_under<BFloat16>(view);
     const bool had_nan = has_nan;
     if (std::ranges::all_of(memory, [](float value) { return std::isfinite(value); })) return;
     // The memory may have gaps that are not the view's.

@@ -45,7 +45,7 @@ std::vector<std::string> format_floats(const std::vector<float>& values) {
 }
 
 std::vector<std::string> format_elements(const Tensor& x) {
-  if (x.dtype() == DType::float32) return format_floats(x.to_vector());
+  if (is_floating(x.dtype())) return format_floats(x.to_vector());
   std::vector<std::string> texts;
   for (const std::int64_t value : x.to_vector<std::int64_t>()) {
     texts.push_back(x.dtype() == DType::boolean ? fmt::to_string(value != 0)

@@ -163,6 +163,7 @@ Tensor detail::DropoutMask::apply(const Tensor& input, Activation activation) co
 }
 
 Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
+  if (detail::is_bf16(x)) return dropout(x.to(DType::float32), p, options).to(x.dtype());
   detail::require_float("dropout", x, "the input");
   const detail::DropoutMask mask("dropout", p, options.generator, x.device());
   if (!mask.drops()) return detail::activate(x, options.activation);

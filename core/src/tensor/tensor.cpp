@@ -60,10 +60,11 @@ Tensor Tensor::detach() const {
 Tensor Tensor::to(DType dtype) const {
   detail::require_defined("to", *this, "the tensor");
   if (dtype == dtype_) return *this;
-  // One of the two types is not float32, so no gradient can pass.
   Tensor y = detail::allocate("cast", shape_, detail::dense_strides(*this), dtype, device_);
   detail::copy_into("cast", y, *this);
-  return y;
+  if (!is_floating(dtype) || !is_floating(dtype_)) return y;
+  return with_gradient("cast", std::move(y), {*this},
+                       [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
 }
 
 Tensor Tensor::to(Device device) const {

@@ -12,7 +12,7 @@ constexpr const char* kName = "ImageSet";
 
 Tensor checked_labels(const Tensor& labels, std::int64_t count) {
   detail::require_shape(kName, labels, {count}, "the labels");
-  if (labels.dtype() == DType::float32) {
+  if (is_floating(labels.dtype())) {
     detail::fail("{}: the labels are float32, but must be integers.", kName);
   }
   return contiguous(labels.to(Device::cpu()).to(DType::int64));

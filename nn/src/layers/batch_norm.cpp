@@ -120,6 +120,7 @@ void check(const Tensor& x, const BatchNormOperands& operands) {
 }  // namespace
 
 Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
+  if (detail::is_bf16(x)) return batch_norm(x.to(DType::float32), operands);
   check(x, operands);
   const Tensor mean = detail::per_channel(kBatchNorm, operands.running_mean, x, "the running mean");
   const Tensor variance =

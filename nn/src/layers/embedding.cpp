@@ -35,7 +35,7 @@ std::int64_t padding_row(const EmbeddingOptions& options, std::int64_t rows) {
 
 Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions& options) {
   detail::require_indices(kEmbedding, ids, "the ids");
-  detail::require_float(kEmbedding, weight, "the weight");
+  detail::require_floating(kEmbedding, weight, "the weight");
   if (weight.rank() != 2) {
     fail("{}: the weight is {}, but must be [rows, width].", kEmbedding, weight.shape());
   }
@@ -44,13 +44,14 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions
   const Tensor list = contiguous(reshape(ids, ids.numel()));
   Shape shape = ids.shape();
   shape.push_back(table[1]);
-  const Tensor y = detail::allocate(kEmbedding, shape, DType::float32, weight.device());
+  const Tensor y = detail::allocate(kEmbedding, shape, weight.dtype(), weight.device());
   const Tensor rows = detail::fold(y, 0, ids.rank());
   launch(kEmbedding, detail::Gather{rows, detail::fold(contiguous(weight.detach()), 0, 1),
                                     detail::restride(list, rows.shape(), {0, 1, 0})});
 
   return with_gradient(
-      kEmbedding, y, {weight}, [list, table, padding](const Tensor& dy, InputGradients& dx) {
+      kEmbedding, detail::without_bf16(y), {weight},
+      [list, table, padding](const Tensor& dy, InputGradients& dx) {
         // Sorting brings the terms of each row together, so no atomics are needed.
         const auto [sorted, places] = sort(list.to(DType::int64));
         const bool as_rows = dy.device().is_cpu() && detail::takes_rows(dx, 0) &&

@@ -37,6 +37,7 @@ Tensor fold_positions(const Tensor& x) {
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight,
                   const Tensor& bias, double eps) {
+  if (detail::is_bf16(x)) return group_norm(x.to(DType::float32), num_groups, weight, bias, eps);
   detail::require_channels(kGroupNorm, x);
   check_sizes(kGroupNorm, num_groups, x.shape()[1], eps);
   const Tensor gains = detail::per_channel(kGroupNorm, weight, x, "the weight");

@@ -22,14 +22,14 @@ Tensor as_rows(const Tensor& x) {
 }
 
 void check(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
-  detail::require_float(op, x, "the input");
+  detail::require_floating(op, x, "the input");
   if (x.rank() == 0 || x.size(-1) == 0) {
     fail("{}: the input is {}, which has no last axis to normalise.", op, x.shape());
   }
   if (!(eps >= 0)) fail("{}: eps is {}, but must be at least 0.", op, eps);
   for (const auto& [vector, role] : {std::pair{weight, "the weight"}, {bias, "the bias"}}) {
     if (!vector.defined()) continue;
-    detail::require_float(op, vector, role);
+    detail::require_floating(op, vector, role);
     detail::require_shape(op, vector, x.size(-1), role);
   }
 }
@@ -37,6 +37,8 @@ void check(const char* op, const Tensor& x, const Tensor& weight, const Tensor& 
 detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& weight,
                           const Tensor& bias, double eps, bool centres) {
   check(op, input, weight, bias, eps);
+  if (detail::is_bf16(input))
+    return normalize(op, input.to(DType::float32), weight, bias, eps, centres);
   const Tensor x = as_rows(detail::plain(input));
   const Tensor scale = detail::plain(weight);
   const Tensor y = empty_like(input);

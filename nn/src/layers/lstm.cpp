@@ -22,7 +22,7 @@ constexpr const char* kOp = "Lstm";
 int directions(const LstmOptions& options) { return options.bidirectional ? 2 : 1; }
 
 void check_sequence(const Lstm& lstm, const Tensor& x, const Tensor& constant) {
-  detail::require_float(kOp, x, "the input");
+  detail::require_floating(kOp, x, "the input");
   const char* axes = lstm.options().batch_first ? "batch, steps" : "steps, batch";
   if (x.rank() != 3) {
     fail(
@@ -32,7 +32,7 @@ void check_sequence(const Lstm& lstm, const Tensor& x, const Tensor& constant) {
   }
   const std::int64_t batch = x.size(lstm.options().batch_first ? 0 : 1);
   if (constant.defined()) {
-    detail::require_float(kOp, constant, "the constant input");
+    detail::require_floating(kOp, constant, "the constant input");
     detail::require_shape(kOp, constant, {batch, constant.rank() > 0 ? constant.size(-1) : 1},
                           "the constant input");
   }
@@ -53,7 +53,7 @@ void check_state(const LstmState& state, const Shape& shape) {
   if (!state.h.defined() && !state.c.defined()) return;
   for (const auto& [part, role] :
        {std::pair(state.h, "the initial h"), {state.c, "the initial c"}}) {
-    detail::require_float(kOp, part, role);
+    detail::require_floating(kOp, part, role);
     detail::require_shape(kOp, part, shape, role);
   }
 }

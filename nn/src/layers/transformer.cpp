@@ -46,7 +46,7 @@ Tensor feed_forward(const EncoderLayer& layer, const Tensor& x) {
 class FirstTokens {
  public:
   FirstTokens(const EncoderLayer& layer, const Tensor& x, const AttentionMask& mask) : mask_(mask) {
-    detail::require_float("first_tokens", x, "the input");
+    detail::require_floating("first_tokens", x, "the input");
     axis_ = x.rank() == 3 && layer.options.batch_first ? 1 : 0;
     if (x.rank() < 2 || x.rank() > 3 || x.size(axis_) == 0) {
       fail("first_tokens: the input is {}, which holds no sequences with a first token.",

@@ -1,6 +1,7 @@
 // Checks the operands and masks of attention, and launches its forward and backward kernels.
 #include "ops/attention_op.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -139,6 +140,11 @@ Tensor expand_attn_mask(const Tensor& mask, const Shape& scores) {
 
 Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
                     const AttentionOptions& options) {
+  if (std::ranges::any_of(parts, is_bf16)) {
+    std::vector<Tensor> floats(parts.size());
+    std::ranges::transform(parts, floats.begin(), without_bf16);
+    return attention_op(floats, heads, options);
+  }
   std::vector<Shape> shapes;
   for (const Tensor& part : parts) {
     require_float(kAttention, part);
@@ -154,7 +160,8 @@ Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
   const std::int64_t batch = check_offsets(x, mask);
   const std::int64_t head_size = x.q.size(-1) / heads;
   const Device device = x.q.device();
-  const Tensor bias = as_bias(mask.attn_mask, {batch, heads, x.q.size(-2), x.k.size(-2)});
+  const Tensor bias =
+      as_bias(without_bf16(mask.attn_mask), {batch, heads, x.q.size(-2), x.k.size(-2)});
   const AttentionPass pass{
       .rows = {as_rows(x.q), as_rows(x.k), as_rows(x.v)},
       .query_offsets = dense_if_defined(mask.offsets),

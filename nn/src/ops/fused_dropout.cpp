@@ -10,21 +10,21 @@ namespace reprise {
 Tensor dropout_add(const Tensor& x, const Tensor& residual, double p,
                    const DropoutAddOptions& options) {
   constexpr const char* kOp = "dropout_add";
-  detail::require_float(kOp, x, "the input");
-  detail::require_float(kOp, residual, "the residual");
+  detail::require_floating(kOp, x, "the input");
+  detail::require_floating(kOp, residual, "the residual");
   detail::require_shape(kOp, residual, x.shape(), "the residual");
   detail::require_probability(kOp, p);
   return dropout(x, p, {.generator = options.generator}) + residual;
 }
 
 Tensor gelu_dropout(const Tensor& x, double p, const GeluDropoutOptions& options) {
-  detail::require_float("gelu_dropout", x, "the input");
+  detail::require_floating("gelu_dropout", x, "the input");
   detail::require_probability("gelu_dropout", p);
   return dropout(options.tanh ? gelu_tanh(x) : gelu(x), p, {.generator = options.generator});
 }
 
 Tensor gelu_tanh(const Tensor& x) {
-  detail::require_float("gelu_tanh", x, "the input");
+  detail::require_floating("gelu_tanh", x, "the input");
   return detail::differentiable_map<detail::fn::GeluTanh>("gelu_tanh", x);
 }
 

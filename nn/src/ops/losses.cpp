@@ -30,6 +30,8 @@ Tensor reduce(const Tensor& losses, const Tensor& counted, Reduction reduction) 
 template <class Loss>
 Tensor elementwise_loss(const char* op, const Tensor& input, const Tensor& target,
                         const Tensor& mask, Reduction reduction, Loss loss) {
+  if (detail::is_bf16(input))
+    return elementwise_loss(op, input.to(DType::float32), target, mask, reduction, loss);
   detail::require_float(op, input, "the input");
   detail::require_shape(op, target, input.shape(), "the target");
   if (!mask.defined()) return reduce(loss(input, target.to(DType::float32)), {}, reduction);
@@ -97,6 +99,7 @@ Tensor cross_entropy_of_all_rows(const Tensor& input, const Tensor& targets,
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
                      const CrossEntropyOptions& options) {
   constexpr const char* kOp = "cross_entropy";
+  if (detail::is_bf16(logits)) return cross_entropy(logits.to(DType::float32), labels, options);
   detail::require_float(kOp, logits, "the logits");
   detail::require_indices(kOp, labels, "the labels");
   if (logits.rank() != 2 || labels.shape() != Shape{logits.size(0)}) {

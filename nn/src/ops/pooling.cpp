@@ -23,8 +23,9 @@ constexpr std::int64_t kMostPositions = std::numeric_limits<std::int32_t>::max()
 /// One call of an op that pools the last `axes` axes of x.
 class Call {
  public:
-  Call(const char* op, const Tensor& x, int axes) : op_(op), x_(x), axes_(axes) {
-    detail::require_float(op, x, "the input");
+  Call(const char* op, const Tensor& x, int axes)
+      : op_(op), x_(detail::without_bf16(x)), axes_(axes) {
+    detail::require_floating(op, x, "the input");
     if (x.rank() != axes + 1 && x.rank() != axes + 2) {
       fail("{}: the input is {}, but must be [N, C, {}] or [C, {}].", op, x.shape(),
            axes == 1 ? "L" : "H, W", axes == 1 ? "L" : "H, W");
@@ -107,7 +108,7 @@ class Call {
   };
 
   const char* op_;
-  const Tensor& x_;
+  Tensor x_;
   int axes_;
 };
 

@@ -96,6 +96,12 @@ class OptimizerState : public std::enable_shared_from_this<OptimizerState> {
       }
       Slot& slot = slots_[found->second];
       if (slot.cell->frozen) continue;
+      if (is_bf16(slot.cell->value)) {
+        fail(
+            "{}: the parameter {} is bfloat16, in which small updates would be lost. Freeze it, or "
+            "train after nn::convert_to(model, DType::float32), under Precision::bf16.",
+            name_, slot.name);
+      }
       follow(slot);
       updated.push_back(found->second);
       if (rows != nullptr && form_of(*slot.cell) == nullptr &&

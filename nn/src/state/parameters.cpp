@@ -1,6 +1,7 @@
-// Walks a model's fields to list, move and freeze its parameters, and clones and ties parameters.
+// Walks a model's fields to list, move, convert and freeze its parameters. Clones and ties them.
 #include "reprise/nn/parameters.h"
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "reprise/core/detail/parameter_form.h"
@@ -65,6 +66,23 @@ std::int64_t parameter_count(ConstModelRef model) {
 void move_to(ModelRef model, Device device) {
   detail::check_fields("move_to", model);
   detail::move_fields(model, device);
+}
+
+void convert_to(ModelRef model, DType dtype) {
+  detail::refuse_in_compiled_step("convert_to");
+  if (!is_floating(dtype)) {
+    detail::fail("convert_to: a model cannot be {}. Give DType::bfloat16 or DType::float32.",
+                 dtype);
+  }
+  // All copies come first, since any of them may run out of memory.
+  std::unordered_map<detail::Cell*, Tensor> copies;
+  for_each_parameter("convert_to", model, [&](const std::string&, Parameter& parameter) {
+    detail::Cell& cell = *TensorAccess::cell(parameter);
+    const bool stays =
+        dtype == DType::bfloat16 && (cell.value.rank() < 2 || form_of(cell) != nullptr);
+    if (!stays && cell.value.dtype() != dtype) copies[&cell] = cell.value.to(dtype);
+  });
+  for (auto& [cell, copy] : copies) replace_contents(*cell, {std::move(copy), nullptr});
 }
 
 void freeze(ModelRef model) { set_frozen(model, true); }

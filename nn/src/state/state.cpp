@@ -281,8 +281,8 @@ class Loading {
     // As in PyTorch: old files hold a scalar as [1], and averaging checkpoints makes counters
     // floats.
     if (place.shape().empty() && source.shape() == Shape(1)) source = squeeze(source, 0);
-    const bool loses_fractions = source.dtype() == DType::float32 &&
-                                 target.dtype() != DType::float32 && !is_batch_counter(name, place);
+    const bool loses_fractions = is_floating(source.dtype()) && !is_floating(target.dtype()) &&
+                                 !is_batch_counter(name, place);
     if (source.shape() != place.shape() || loses_fractions) {
       return add_problem(fmt::format("{} is {} {}, but the model's is {} {}", name, source.dtype(),
                                      source.shape(), target.dtype(), place.shape()));
@@ -379,7 +379,7 @@ void save(ConstModelRef model, const std::filesystem::path& path, const SaveOpti
 }
 
 LoadResult load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options) {
-  TensorMap state = load_tensors(path);
+  TensorMap state = load_tensors(path, {.keep_bfloat16 = true});
   if (options.rename.empty() && state.contains(detail::kCheckpointHeader)) {
     detail::fail(
         "{}: this is a checkpoint, and not weights alone. Resume from it with nn::Checkpoint, or "

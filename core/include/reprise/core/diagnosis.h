@@ -61,6 +61,8 @@ struct Diagnosis {
   Finding bound;
   /// Whether a larger batch would train more samples a second, and if not, why.
   std::string larger_batch;
+  /// What bfloat16 would gain. Empty unless products dominate, and the device has it unused.
+  std::string in_bf16;
 
   /// The first problem, or else the bound.
   const Finding& verdict() const { return problems.empty() ? bound : problems.front(); }

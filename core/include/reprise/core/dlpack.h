@@ -23,18 +23,19 @@ inline DLDataType dlpack_type(DType dtype) {
   if (dtype == DType::boolean) code = kBool;
   if (dtype == DType::uint8) code = kDLUInt;
   if (dtype == DType::float32) code = kDLFloat;
+  if (dtype == DType::bfloat16) code = kDLBfloat;
   return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 inline DType dtype_from(DLDataType type) {
-  for (const DType dtype :
-       {DType::boolean, DType::uint8, DType::int32, DType::int64, DType::float32}) {
+  for (const DType dtype : {DType::boolean, DType::uint8, DType::int32, DType::int64,
+                            DType::float32, DType::bfloat16}) {
     const DLDataType known = dlpack_type(dtype);
     if (known.code == type.code && known.bits == type.bits && type.lanes == 1) return dtype;
   }
   throw Error("from_dlpack: the elements have type code " + std::to_string(type.code) + ", " +
               std::to_string(type.bits) + " bits and " + std::to_string(type.lanes) +
-              " lanes. Convert them to float32, int64, int32, uint8 or bool first.");
+              " lanes. Convert them to float32, bfloat16, int64, int32, uint8 or bool first.");
 }
 
 inline Device device_from(DLDevice device) {

@@ -17,6 +17,7 @@ struct Machine {
   int usable_cores = 1;
   std::string precision;   ///< Of matrix products.
   bool has_tf32 = false;   ///< Whether the device in use has TF32.
+  bool has_bf16 = false;   ///< Whether it multiplies in bfloat16.
   bool has_gpu = false;    ///< Whether a GPU is installed, usable or not.
   std::string why_no_gpu;  ///< Empty on a GPU.
   std::string build_type;
@@ -31,6 +32,7 @@ Machine machine(Device device);
 struct Ceilings {
   double flops_per_second = 0;       ///< Of multiply-adds in registers.
   double tf32_flops_per_second = 0;  ///< Of a large product. 0 unless TF32 is in use.
+  double bf16_flops_per_second = 0;  ///< Likewise for bfloat16.
   double memory_bytes_per_second = 0;
   double cache_bytes_per_second = 0;
   double launch_seconds = 0;  ///< What a kernel with next to no work takes.

@@ -47,7 +47,8 @@ class CellHandle : public Located {
 
 }  // namespace detail
 
-/// A float32 tensor that is learned. It converts to Tensor wherever an op wants one.
+/// A float32 tensor that is learned, or for serving a bfloat16 one. It converts to Tensor wherever
+/// an op wants one.
 class Parameter : public detail::CellHandle {
  public:
   /// An absent parameter, such as a bias that was turned off.

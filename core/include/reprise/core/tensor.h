@@ -65,7 +65,8 @@ class Tensor {
 
   /// The same memory, as a constant to autograd.
   Tensor detach() const;
-  /// A converted copy, or this tensor if it is already so.
+  /// A converted copy, or this tensor if it is already so. Gradients pass between float32 and
+  /// bfloat16, and are float32 for both.
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
   /// The view at one position of the first axis.
@@ -77,7 +78,7 @@ class Tensor {
   template <class T = float>
   T item() const {
     if constexpr (detail::kIsWiderThanFloat<T>) {
-      if (dtype_ != DType::float32) return static_cast<T>(item<std::int64_t>());
+      if (!is_floating(dtype_)) return static_cast<T>(item<std::int64_t>());
     }
     detail::StoredAs<T> value{};
     read("item", &value, dtype_of<detail::StoredAs<T>>, 1);
@@ -91,7 +92,7 @@ class Tensor {
     using Values = std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, Stored>>;
     try {
       if constexpr (detail::kIsWiderThanFloat<T>) {
-        if (dtype_ != DType::float32) {
+        if (!is_floating(dtype_)) {
           const std::vector<std::int64_t> integers = to_vector<std::int64_t>();
           return std::vector<T>(integers.begin(), integers.end());
         }

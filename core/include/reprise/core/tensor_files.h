@@ -25,6 +25,8 @@ struct TensorFileOptions {
   /// For a PyTorch file: the entry of its outermost dict to read, or "" for all of them. Left out,
   /// it is "state_dict", "model_state_dict" or "model", if one of those holds a dict.
   std::optional<std::string> key = std::nullopt;
+  /// Leaves bfloat16 as it is, in half the memory.
+  bool keep_bfloat16 = false;
 };
 
 /// Reads a safetensors file, an .npz file, or what torch.save or Lightning wrote, whatever its
@@ -32,7 +34,7 @@ struct TensorFileOptions {
 TensorMap load_tensors(const std::filesystem::path& path, const TensorFileOptions& options = {});
 
 /// Writes for torch.load if the name ends in .pt or .pth, for numpy.load if it ends in .npz, and
-/// otherwise as safetensors.
+/// otherwise as safetensors. NumPy has no bfloat16, so its files get the same values as float32.
 void save_tensors(const TensorMap& tensors, const std::filesystem::path& path,
                   const Metadata& metadata = {});
 /// What `save_tensors` was given, or what another program put in a safetensors header. It is empty

@@ -69,7 +69,7 @@ const line = (points, colour, x, y) => svg("polyline", {
 });
 
 function diagnosisSection() {
-  const { problems, bound, larger_batch: largerBatch } = profile.diagnosis;
+  const { problems, bound, larger_batch: largerBatch, in_bf16: inBf16 } = profile.diagnosis;
   const finding = (found, kind) => html("div", { class: `finding ${kind}` },
     html("h2", {}, found.verdict),
     definitions([["Evidence", found.evidence], ["Remedy", found.remedy],
@@ -77,7 +77,8 @@ function diagnosisSection() {
   return html("section", { id: "diagnosis" },
     problems.map((problem) => finding(problem, "problem")),
     finding(bound, problems.length === 0 && bound.cause.endsWith("_bound") ? "healthy" : "aside"),
-    largerBatch ? note(`A larger batch ${largerBatch}`) : []);
+    largerBatch ? note(`A larger batch ${largerBatch}`) : [],
+    inBf16 ? note(`In bf16 the loop ${inBf16}`) : []);
 }
 
 function summarySection() {
@@ -129,7 +130,8 @@ function rooflineSection() {
   const { ceilings } = profile;
   const ops = profile.ops.filter((op) => op.flops > 0 && op.bytes > 0 && op.ms > kernelMs / 1000);
   if (!ceilings || ops.length === 0) return [];
-  const peak = Math.max(ceilings.flops_per_second, ceilings.tf32_flops_per_second) / 1e9;
+  const peak = Math.max(
+    ceilings.flops_per_second, ceilings.tf32_flops_per_second, ceilings.bf16_flops_per_second) / 1e9;
   const [memory, cache] = [ceilings.memory_bytes_per_second / 1e9, ceilings.cache_bytes_per_second / 1e9];
   const intensity = (op) => op.flops / op.bytes;
   const rate = (op) => op.flops / op.ms / 1e6;

@@ -31,6 +31,7 @@ struct CUstream_st;  // NOLINT(readability-identifier-naming): what a cudaStream
 namespace reprise::detail {
 class Storage;
 struct IndexFault;
+[[noreturn]] void fail_for_element_type(DType has, DType read_as, const Shape& shape);
 }  // namespace reprise::detail
 
 namespace reprise::kernels {
@@ -50,13 +51,25 @@ struct View {
   bool is_contiguous() const { return detail::is_contiguous(shape, strides); }
   /// The bytes that the view touches. A broadcast element counts once.
   std::int64_t bytes() const;
+
+ protected:
+  /// Throws if T is a tensor's element type, and another than this one's. Bytes read anything.
+  template <class T>
+  T* address_as() const {
+    if constexpr (Element<T> && !std::same_as<T, std::uint8_t>) {
+      if (dtype != dtype_of<T> && defined()) [[unlikely]] {
+        detail::fail_for_element_type(dtype, dtype_of<T>, shape);
+      }
+    }
+    return static_cast<T*>(address);
+  }
 };
 
 /// An operand that the kernel reads.
 struct In : View {
   template <class T = float>
   const T* data() const {
-    return static_cast<const T*>(address);
+    return address_as<T>();
   }
 };
 
@@ -64,7 +77,7 @@ struct In : View {
 struct Out : View {
   template <class T = float>
   T* data() const {
-    return static_cast<T*>(address);
+    return address_as<T>();
   }
 };
 

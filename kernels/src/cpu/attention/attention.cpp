@@ -30,6 +30,9 @@ using cpu::Matrix;
 
 constexpr std::int64_t kTile = kDrawnQueries;
 static_assert(kTile * (7 * kMaxHeadSize + 4 * kTile) <= cpu::kThreadBufferFloats);
+/// Larger heads stay in float32, since the buffer has no room for their words.
+constexpr std::int64_t kMostPairedSize = kMaxHeadSize / 2;
+constexpr std::int64_t kPairedFloats = kTile * kMostPairedSize / 2;
 
 /// Rows of floats that are `stride` apart.
 struct Rows {
@@ -58,15 +61,33 @@ void multiply_with(Tile tile, Rows c, std::int64_t rows, std::int64_t columns, b
   }
 }
 
-/// c[rows, columns] = a[rows, depth] b[depth, columns], plus c if `adds`.
-void multiply(Rows c, Matrix a, Rows b, std::int64_t rows, std::int64_t columns, std::int64_t depth,
-              bool adds = false) {
+/// c[rows, columns] = a[rows, depth] b[depth, columns], plus c if `adds`. Given room for twice
+/// kPairedFloats, it rounds a and b to bfloat16.
+void multiply_rows(Rows c, Matrix a, Rows b, std::int64_t rows, std::int64_t columns,
+                   std::int64_t depth, bool adds, float* room) {
+  constexpr std::int64_t kLeastSide = 16;  // Below it, converting costs more than it saves.
+  const bool in_pairs = room != nullptr && std::min(rows, depth) >= kLeastSide;
+  if (in_pairs) {
+    const std::int64_t words = cpu::words_of(depth, true);
+    if (a.column_stride == 1) {
+      cpu::convert_along(a, rows, depth, true, room, round_up(words, kLineFloats));
+      a = {room, round_up(words, kLineFloats), 1};
+    } else {
+      cpu::convert_across(a.transposed(), depth, rows, true, room, kTile);
+      a = {room, 1, kTile};
+    }
+    const Rows paired{room + kPairedFloats, round_up(columns, kLineFloats)};
+    cpu::convert_across(b.matrix(), depth, columns, true, paired.data, paired.stride);
+    b = paired;
+    depth = words;
+  }
   const Tile tile{.depth = depth,
                   .a = a,
                   .b = b.data,
                   .b_stride = b.stride,
                   .c_stride = c.stride,
-                  .addend_stride = c.stride};
+                  .addend_stride = c.stride,
+                  .words = words_for(in_pairs)};
   if (rows <= 2) return multiply_with<2, kWideVectors>(tile, c, rows, columns, adds);
   columns <= kTallVectors* kLanes
       ? multiply_with<kTallRows, kTallVectors>(tile, c, rows, columns, adds)
@@ -116,6 +137,11 @@ class Head {
   Rows take(std::int64_t rows, std::int64_t columns) {
     const std::int64_t stride = round_up(columns, kLineFloats);
     return {std::exchange(free_, free_ + rows * stride), stride};
+  }
+
+  void multiply(Rows c, Matrix a, Rows b, std::int64_t rows, std::int64_t columns,
+                std::int64_t depth, bool adds = false) const {
+    multiply_rows(c, a, b, rows, columns, depth, adds, pairs_);
   }
 
   /// This head's columns of a tensor, from the first row of `run` on.
@@ -206,6 +232,9 @@ class Head {
   Rows k_ = take(kTile, size_), v_ = take(kTile, size_);
   Rows scores_ = take(kTile, kTile);
   void* bits_ = take(kTile, kTile / 2).data;
+  float* pairs_ = rounds_to_bf16(in_.precision) && size_ <= kMostPairedSize
+                      ? take(2, kPairedFloats).data
+                      : nullptr;
   // NOLINTEND(*-non-private-member-variables-in-classes)
 
  private:

@@ -5,6 +5,7 @@
 #include "cpu/conv/dense_methods.h"
 #include "cpu/conv/lane_map.h"
 #include "cpu/conv/outliers.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise::detail {
 namespace {
@@ -34,19 +35,27 @@ const DenseMethod& method_for(const ConvGeometry& geometry, const In& x, const I
   return spreads && (is_unfit(x) || is_unfit(dy)) ? direct : fastest;
 }
 
+ConvGeometry at_precision(ConvGeometry geometry, Precision precision) {
+  geometry.allows_bf16 = rounds_to_bf16(precision);
+  return geometry;
+}
+
 ConvGeometry geometry_of(const Conv& kernel) {
-  return detail::geometry_of(kernel.x.shape, kernel.y.shape, kernel.window, kernel.groups);
+  return at_precision(
+      detail::geometry_of(kernel.x.shape, kernel.y.shape, kernel.window, kernel.groups),
+      kernel.precision);
 }
 
 ConvGeometry geometry_of(const ConvGradient& kernel) {
-  return detail::geometry_of(kernel.x.defined() ? kernel.x.shape : kernel.dx.shape, kernel.dy.shape,
-                             kernel.window, kernel.groups);
+  const Shape& input = kernel.x.defined() ? kernel.x.shape : kernel.dx.shape;
+  return at_precision(detail::geometry_of(input, kernel.dy.shape, kernel.window, kernel.groups),
+                      kernel.precision);
 }
 
 Prepared prepare_pass(const ConvGeometry& geometry, ConvPass pass) {
   const DenseMethod& method = method_for_shape(geometry);
   Prepared prepared = method.prepare(geometry, pass);
-  prepared.variant = method.name;
+  if (*prepared.variant == '\0') prepared.variant = method.name;
   prepared.scratch_bytes =
       std::max(prepared.scratch_bytes, cpu::direct_method().prepare(geometry, pass).scratch_bytes);
   return prepared;
@@ -57,7 +66,8 @@ Prepared prepare_pass(const ConvGeometry& geometry, ConvPass pass) {
 double cpu::dense_step_cycles(const ConvGeometry& geometry) {
   // The update reads a weight and its gradient from beyond L2, and writes the weight.
   constexpr double kUpdateCycles = 0.6;
-  return 3 * method_for_shape(geometry).cycles(geometry) +
+  const ConvGeometry g = at_precision(geometry, precision());
+  return 3 * method_for_shape(g).cycles(g) +
          kUpdateCycles * static_cast<double>(geometry.weights());
 }
 

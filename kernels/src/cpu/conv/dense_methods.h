@@ -40,7 +40,8 @@ inline constexpr double kProductCycles = 0.56;
 
 /// c = a b, or c += a b, on this thread.
 inline void multiply(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, Matrix b, float* c,
-                     std::int64_t c_stride, GemmMethod method, bool accumulates = false) {
+                     std::int64_t c_stride, GemmMethod method, bool accumulates = false,
+                     bool in_pairs = false) {
   multiply_with_highway({.m = m,
                          .n = n,
                          .k = k,
@@ -49,7 +50,8 @@ inline void multiply(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, M
                          .c = c,
                          .c_stride = c_stride,
                          .method = method,
-                         .accumulates = accumulates});
+                         .accumulates = accumulates,
+                         .in_pairs = in_pairs});
 }
 
 }  // namespace reprise::detail::cpu

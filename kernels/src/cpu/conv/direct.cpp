@@ -21,6 +21,12 @@ constexpr std::int64_t kMaxDotOutputs = 4;
 /// count, since the order of the sums follows it.
 constexpr std::int64_t kGradientTasks = 16;
 
+/// A narrower product would not repay converting its panels.
+bool is_in_pairs(const ConvGeometry& g) {
+  constexpr std::int64_t kLeastSide = 16;
+  return g.allows_bf16 && std::min(g.out, g.in * g.window.taps()) >= kLeastSide * g.groups;
+}
+
 TileAxis taps_of(const WindowAxis& window, std::int64_t extent) {
   return {extent, window.outputs(extent), window.stride,
           even_shifts(-window.padding, window.size, window.dilation)};
@@ -117,7 +123,8 @@ void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue
              .method = GemmMethod::resident,
              .row_bias = is_last && kernel.bias.defined() ? kernel.bias.data() + output : nullptr,
              .accumulates = index > 0,
-             .epilogue = is_last && epilogue.has_work() ? &epilogue : nullptr});
+             .epilogue = is_last && epilogue.has_work() ? &epilogue : nullptr,
+             .in_pairs = is_in_pairs(g)});
       }
     }
   });
@@ -147,7 +154,7 @@ void weight_gradient(const ConvGeometry& g, const ConvGradient& kernel, float* s
                   layout.lanes, 1},
                  {unfolded, 1, layout.panel_lanes}, sums + output * layout.row + slab.column,
                  layout.row, layout.out <= kMaxDotOutputs ? GemmMethod::dots : GemmMethod::packed,
-                 /*accumulates=*/panel > first_panel);
+                 /*accumulates=*/panel > first_panel, is_in_pairs(g));
       }
     }
   });
@@ -189,7 +196,8 @@ void input_gradient(const ConvGeometry& g, const ConvGradient& kernel) {
         }
         multiply(slab.depth, round_up(layout.lanes_in(panel), vector_lanes()), layout.out,
                  {kernel.weight.data() + output * layout.row + slab.column, 1, layout.row},
-                 {dy, layout.panel_lanes, 1}, unfolded, layout.panel_lanes, GemmMethod::resident);
+                 {dy, layout.panel_lanes, 1}, unfolded, layout.panel_lanes, GemmMethod::resident,
+                 /*accumulates=*/false, is_in_pairs(g));
         own.target.add(unfolded, slab.channels, kernel.dx.data() + slab.channel * g.in_plane());
       }
     }
@@ -202,8 +210,9 @@ void backward(const ConvGeometry& g, const ConvGradient& kernel, const CpuStream
 }
 
 Prepared prepare_direct(const ConvGeometry& g, ConvPass pass) {
-  if (pass == ConvPass::forward) return {};
-  return {.scratch_bytes = (Layout(g).lane_parts() - 1) * g.weights() * sizeof(float)};
+  const std::int64_t more_sums = pass == ConvPass::forward ? 0 : Layout(g).lane_parts() - 1;
+  return {.scratch_bytes = more_sums * g.weights() * sizeof(float),
+          .variant = is_in_pairs(g) ? "direct_bf16" : ""};
 }
 
 double cycles(const ConvGeometry& g) {
@@ -211,8 +220,11 @@ double cycles(const ConvGeometry& g) {
   constexpr double kWeightCycles = 0.3;  // To bring a weight from beyond L2.
   const auto vectors = static_cast<double>(ceil_div(g.out_plane(), vector_lanes()));
   const auto weights = static_cast<double>(g.weights());
-  const auto moved = static_cast<double>(g.in * g.window.taps() + g.out);
-  return vectors * (kProductCycles * weights + kMoveCycles * moved) + kWeightCycles * weights;
+  // Pairs halve the multiplications, and move a panel once more.
+  const std::int64_t panel_moves = is_in_pairs(g) ? 2 : 1;
+  const double product_cycles = is_in_pairs(g) ? kProductCycles / 2 : kProductCycles;
+  const auto moved = static_cast<double>(panel_moves * g.in * g.window.taps() + g.out);
+  return vectors * (product_cycles * weights + kMoveCycles * moved) + kWeightCycles * weights;
 }
 
 }  // namespace

@@ -71,6 +71,16 @@ void copy_words(cpu::StridedBlock to, cpu::StridedBlock from, std::int64_t rows,
   }
 }
 
+void widen_run(const BFloat16* from, float* to, std::int64_t count) {
+  REPRISE_VECTORIZE
+  for (std::int64_t i = 0; i < count; ++i) to[i] = static_cast<float>(from[i]);
+}
+
+void narrow_run(const float* from, BFloat16* to, std::int64_t count) {
+  REPRISE_VECTORIZE
+  for (std::int64_t i = 0; i < count; ++i) to[i].bits = BFloat16(from[i]).bits;
+}
+
 }  // namespace reprise::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -80,6 +90,7 @@ namespace reprise::detail::cpu {
 void copy_block(StridedBlock to, StridedBlock from, std::int64_t rows, std::int64_t columns,
                 std::size_t size) {
   const auto copy = size == 4   ? REPRISE_DISPATCH(copy_words)
+                    : size == 2 ? REPRISE_DISPATCH(copy_elements<std::uint16_t>)
                     : size == 1 ? REPRISE_DISPATCH(copy_elements<std::uint8_t>)
                                 : REPRISE_DISPATCH(copy_elements<std::uint64_t>);
   copy(to, from, rows, columns);
@@ -88,6 +99,14 @@ void copy_block(StridedBlock to, StridedBlock from, std::int64_t rows, std::int6
 void transpose(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride,
                std::int64_t rows, std::int64_t columns) {
   REPRISE_DISPATCH(transpose_floats)(from, from_stride, to, to_stride, rows, columns);
+}
+
+void widen(const BFloat16* from, float* to, std::int64_t count) {
+  REPRISE_DISPATCH(widen_run)(from, to, count);
+}
+
+void narrow(const float* from, BFloat16* to, std::int64_t count) {
+  REPRISE_DISPATCH(narrow_run)(from, to, count);
 }
 
 }  // namespace reprise::detail::cpu

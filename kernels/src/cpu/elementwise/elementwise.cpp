@@ -1,5 +1,5 @@
 // Element-wise kernels run tile by tile. Each function has just one loop, over contiguous arrays;
-// an operand that is strided, broadcast or constant is staged through a tile that stays in L1.
+// an operand that is strided, broadcast, constant or bfloat16 is staged through a tile in L1.
 //
 // A tile is a small matrix. Its columns run along y's innermost axis. Its rows run along the next
 // one or, where an argument is transposed, along that argument's innermost axis.
@@ -32,6 +32,7 @@ class Staged {
   void bind(const View& view, const Strides& strides, int row_axis, std::byte* substitute,
             std::int64_t begin) {
     size_ = size_of(view.dtype);
+    is_bf16_ = view.dtype == DType::bfloat16;
     base_ = substitute != nullptr ? substitute : static_cast<std::byte*>(view.address);
     first_ = substitute != nullptr ? begin : 0;
     strides_ = &strides;
@@ -64,20 +65,44 @@ class Staged {
   const void* read(const Dims& position, TileShape shape) {
     if (base_ == nullptr) return tile_;
     const cpu::StridedBlock block = at(position);
-    if (is_dense(shape)) return block.data;
+    if (is_dense(shape)) return loaded(block.data, shape);
     // A broadcast operand often has the same tile as before.
     if (block.data != staged_ || shape.columns != held_.columns || shape.rows > held_.rows) {
       cpu::copy_block(tile(shape), block, shape.rows, shape.columns, size_);
       staged_ = block.data;
       held_ = shape;
     }
-    return tile_;
+    return loaded(tile_, shape);
   }
 
-  cpu::StridedBlock tile(TileShape shape) { return {tile_, shape.columns, 1}; }
+  /// Where a loop is to write the tile for `target`, before `write` takes it there.
+  void* room_for(const cpu::StridedBlock& target, TileShape shape) {
+    if (is_bf16_) return floats();
+    return is_dense(shape) ? target.data : tile_;
+  }
+
+  void write(const cpu::StridedBlock& target, TileShape shape, const void* values) {
+    std::byte* dense = is_dense(shape) ? target.data : tile_;
+    if (is_bf16_) {
+      cpu::narrow(static_cast<const float*>(values), reinterpret_cast<BFloat16*>(dense),
+                  shape.rows * shape.columns);
+    }
+    if (!is_dense(shape)) cpu::copy_block(target, tile(shape), shape.rows, shape.columns, size_);
+  }
+
   std::size_t size() const { return size_; }
 
  private:
+  cpu::StridedBlock tile(TileShape shape) { return {tile_, shape.columns, 1}; }
+  /// The half of the tile that bfloat16 leaves free.
+  float* floats() { return reinterpret_cast<float*>(tile_) + kTile; }
+
+  const void* loaded(const std::byte* dense, TileShape shape) {
+    if (!is_bf16_) return dense;
+    cpu::widen(reinterpret_cast<const BFloat16*>(dense), floats(), shape.rows * shape.columns);
+    return floats();
+  }
+
   alignas(cpu::kCacheLine) std::byte tile_[kTile * sizeof(std::int64_t)];
   std::byte* base_ = nullptr;  // Null for a constant.
   const std::byte* staged_ = nullptr;
@@ -85,6 +110,7 @@ class Staged {
   const Strides* strides_ = nullptr;
   std::int64_t first_ = 0, row_stride_ = 0, column_stride_ = 0;
   std::size_t size_ = 0;
+  bool is_bf16_ = false;
 };
 
 /// Computes tiles of a launch, at most `count` elements at a time.
@@ -93,7 +119,9 @@ class Tiler {
   Tiler(const Elementwise& kernel, const ElementwiseLayout& layout, int row_axis,
         std::int64_t count, const cpu::Substitutes& substitutes = {}, std::int64_t begin = 0)
       : loop_(cpu::elementwise_loop(kernel.function)),
-        copies_(kernel.function == fn::id<fn::Cast<float, float>> && kernel.x[0].defined()) {
+        keeps_values_(kernel.function == fn::id<fn::Cast<float, float>> && kernel.x[0].defined()),
+        copies_(keeps_values_ && kernel.x[0].dtype == kernel.y.dtype),
+        narrows_(keeps_values_ && kernel.y.dtype == DType::bfloat16) {
     result_.bind(kernel.y, layout.y, row_axis, substitutes[0], begin);
     for (int i = 0; i < loop_.arity; ++i) {
       if (kernel.x[i].defined()) {
@@ -118,20 +146,21 @@ class Tiler {
     const cpu::StridedBlock y = result_.at(position);
     if (copies_) {
       return cpu::copy_block(y, arguments_[0].at(position), shape.rows, shape.columns,
-                             sizeof(float));
+                             result_.size());
     }
     const void* x[kMaxArguments] = {};
     for (int i = 0; i < loop_.arity; ++i) x[i] = arguments_[i].read(position, shape);
-    if (result_.is_dense(shape)) return loop_.run(y.data, x, shape.rows * shape.columns);
-    loop_.run(result_.tile(shape).data, x, shape.rows * shape.columns);
-    cpu::copy_block(y, result_.tile(shape), shape.rows, shape.columns, result_.size());
+    if (narrows_) return result_.write(y, shape, x[0]);
+    void* values = result_.room_for(y, shape);
+    loop_.run(values, x, shape.rows * shape.columns);
+    result_.write(y, shape, values);
   }
 
  private:
   Staged result_;
   Staged arguments_[kMaxArguments];
   const cpu::ElementwiseLoop& loop_;
-  bool copies_;
+  bool keeps_values_, copies_, narrows_;
 };
 
 Dims position_of(std::int64_t element, const Shape& shape) {
@@ -153,7 +182,7 @@ void advance(Dims& position, const Shape& shape, int axis, std::int64_t count) {
 bool run_if_contiguous(const Elementwise& kernel) {
   const cpu::ElementwiseLoop& loop = cpu::elementwise_loop(kernel.function);
   const auto is_flat = [](const View& view) { return view.defined() && view.is_contiguous(); };
-  if (!is_flat(kernel.y) ||
+  if (!is_flat(kernel.y) || kernel.has_bf16() ||
       !std::all_of(kernel.x.begin(), kernel.x.begin() + loop.arity, is_flat)) {
     return false;
   }

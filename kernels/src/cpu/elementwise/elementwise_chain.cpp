@@ -54,7 +54,7 @@ std::unique_ptr<ConstantTile> tile_of(Scalar value, DType dtype) {
 
 PreparedLink prepare_link(const Elementwise& kernel) {
   const cpu::ElementwiseLoop& loop = cpu::elementwise_loop(kernel.function);
-  PreparedLink link{.layout = simplify(kernel)};
+  PreparedLink link{.layout = simplify(kernel), .needs_staging = kernel.has_bf16()};
   for (int i = 0; i <= loop.arity; ++i) {
     if (operand(kernel, i).defined()) {
       link.is_flat[i] =

@@ -10,8 +10,10 @@
 #include "cpu/elementwise/block_copy.h"
 #include "cpu/elementwise/chain_parts.h"
 #include "cpu/gemm/gemm_block.h"
+#include "cpu/gemm/words.h"
 #include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/math.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise::detail {
 namespace {
@@ -31,7 +33,13 @@ struct Arrangement {
   bool is_transposed = false;  ///< It computes c^T = b^T a^T.
   GemmMethod method = GemmMethod::packed;
   std::int64_t depth_parts = 1;
+  bool in_pairs = false;
 
+  bool has_bf16() const { return a.is_bf16 || b.is_bf16; }
+  /// Eigen serves processors without a Highway target, in float32.
+  bool is_for_eigen() const {
+    return instruction_set() == InstructionSet::portable && !in_pairs && !has_bf16();
+  }
   bool needs_second_pass() const { return is_transposed || depth_parts > 1; }
 };
 
@@ -44,13 +52,19 @@ bool is_better_transposed(const Arrangement& p) {
   return p.a.column_stride != 1 && p.n < kFewColumns && p.m >= 2 * p.n && p.k >= kFewRows;
 }
 
+Matrix first_of(const In& matrices) {
+  const bool is_bf16 = matrices.dtype == DType::bfloat16;
+  return {is_bf16 ? static_cast<const float*>(matrices.address) : matrices.data(),
+          matrices.strides[1], matrices.strides[2], is_bf16};
+}
+
 Arrangement arrange(const Gemm& kernel, const float* strips = nullptr) {
   Arrangement p{.batch = kernel.c.shape[0],
                 .m = kernel.c.shape[1],
                 .n = kernel.c.shape[2],
                 .k = kernel.a.shape[2],
-                .a = {kernel.a.data(), kernel.a.strides[1], kernel.a.strides[2]},
-                .b = {kernel.b.data(), kernel.b.strides[1], kernel.b.strides[2]},
+                .a = first_of(kernel.a),
+                .b = first_of(kernel.b),
                 .a_batch_stride = kernel.a.strides[0],
                 .b_batch_stride = kernel.b.strides[0]};
   if (strips == nullptr && is_better_transposed(p)) {
@@ -63,11 +77,15 @@ Arrangement arrange(const Gemm& kernel, const float* strips = nullptr) {
     p.method = GemmMethod::in_strips;
     p.b = {strips, cpu::kStripColumns, 1};
   } else if (p.n <= kMaxDotColumns && p.k >= kMinDotDepth && p.a.column_stride == 1 &&
-             p.b.row_stride == 1) {
+             p.b.row_stride == 1 && !p.b.is_bf16) {
     p.method = GemmMethod::dots;
-  } else if (p.m <= kMaxStreamedRows && p.n > 64 && p.b.column_stride == 1) {
+  } else if (p.m <= kMaxStreamedRows && p.n > 64 && p.b.column_stride == 1 && !p.has_bf16()) {
     p.method = GemmMethod::streamed;
   }
+  // The others wait for memory, and would only be slower for converting.
+  constexpr std::int64_t kLeastPairedDepth = 16;
+  p.in_pairs = (p.method == GemmMethod::packed || p.method == GemmMethod::in_strips) &&
+               p.k >= kLeastPairedDepth && rounds_to_bf16(kernel.precision);
 
   constexpr std::int64_t kSmallResult = 1 << 16;
   constexpr std::int64_t kMinPartDepth = 512;
@@ -81,12 +99,12 @@ Arrangement arrange(const Gemm& kernel, const float* strips = nullptr) {
 }
 
 /// Whether b is better packed beforehand. Its sums then keep their order, which they would not if
-/// they were dot products, streamed or cut into parts.
+/// they were dot products, streamed or cut into parts. A bfloat16 b is there to save memory.
 bool gains_from_strips(const Gemm& kernel, const Arrangement& p) {
   constexpr std::int64_t kMostRows = 512;  // With more, packing takes under 2 % of the time.
   return p.method == GemmMethod::packed && p.depth_parts == 1 && p.batch == 1 &&
          kernel.c.shape[1] <= kMostRows && kernel.c.shape[2] >= cpu::kStripColumns / 2 &&
-         instruction_set() != InstructionSet::portable;
+         !p.has_bf16() && !p.is_for_eigen();
 }
 
 /// The multiply-adds of a block, or as many as would take the time that reading its operands does.
@@ -180,7 +198,7 @@ bool multiply_all(const Gemm& kernel, const CpuStream& stream, const cpu::GemmEp
 
   // Eigen's rounding depends on the size of its block, so its blocks must not follow the threads.
   constexpr int kThreadsForEigen = 4;
-  const bool with_eigen = instruction_set() == InstructionSet::portable;
+  const bool with_eigen = p.is_for_eigen();
   const auto size = block_size(p, with_eigen ? kThreadsForEigen : num_threads());
   const std::int64_t row_blocks = ceil_div(p.m, size.first);
   const std::int64_t column_blocks = ceil_div(p.n, size.second);
@@ -193,6 +211,8 @@ bool multiply_all(const Gemm& kernel, const CpuStream& stream, const cpu::GemmEp
   const bool has_all_threads = p.batch * row_blocks * column_blocks >= num_threads();
   if (!is_direct || with_eigen || run < kShortestRun || !has_all_threads) epilogue = nullptr;
 
+  const std::int64_t column_floats =
+      p.method == GemmMethod::in_strips ? cpu::words_of(p.k, p.in_pairs) : 1;
   const auto multiply_blocks = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t item = begin; item < end; ++item) {
       // Divisions would take longer than a tiny matrix does.
@@ -201,20 +221,20 @@ bool multiply_all(const Gemm& kernel, const CpuStream& stream, const cpu::GemmEp
       const std::int64_t result = is_divided ? item / (column_blocks * row_blocks) : item;
       const std::int64_t part = is_divided ? result / p.batch : 0;
       const std::int64_t k = is_divided ? p.k * part / p.depth_parts : 0;
-      cpu::GemmBlock block{
+      const std::int64_t matrix = result - part * p.batch;
+      const cpu::GemmBlock block{
           .m = std::min(size.first, p.m - i),
           .n = std::min(size.second, p.n - j),
           .k = is_divided ? p.k * (part + 1) / p.depth_parts - k : p.k,
-          .a = p.a.from(i, k),
-          .b = p.b.from(k, p.method == GemmMethod::in_strips ? j * p.k : j),
+          .a = p.a.from(i, k).shifted(matrix * p.a_batch_stride),
+          .b = p.b.from(k, j * column_floats).shifted(matrix * p.b_batch_stride),
           .c = results + (result * p.m + i) * p.n + j,
           .c_stride = p.n,
           .bias = is_direct && kernel.bias.defined() ? kernel.bias.data() + j : nullptr,
           .relu = is_direct && kernel.activation == Activation::relu,
           .method = p.method,
-          .epilogue = epilogue};
-      block.a.data += (result - part * p.batch) * p.a_batch_stride;
-      block.b.data += (result - part * p.batch) * p.b_batch_stride;
+          .epilogue = epilogue,
+          .in_pairs = p.in_pairs};
       with_eigen ? cpu::multiply_with_eigen(block) : cpu::multiply_with_highway(block);
     }
   };
@@ -230,20 +250,29 @@ bool multiply_all(const Gemm& kernel, const CpuStream& stream, const cpu::GemmEp
 Prepared prepare(const Gemm& kernel, CpuStream&) {
   const Arrangement p = arrange(kernel);
   const std::int64_t bytes = p.needs_second_pass() ? p.depth_parts * kernel.c.bytes() : 0;
-  const std::int64_t in_strips = p.k * round_up(kernel.c.shape[2], cpu::kStripColumns);
+  const std::int64_t in_strips =
+      cpu::words_of(p.k, p.in_pairs) * round_up(kernel.c.shape[2], cpu::kStripColumns);
   return {.scratch_bytes = static_cast<std::size_t>(bytes),
-          .variant = instruction_set() == InstructionSet::portable ? "eigen" : "",
-          .packing = {.floats = gains_from_strips(kernel, p) ? in_strips : 0}};
+          .variant = p.is_for_eigen() ? "eigen"
+                     : p.in_pairs     ? "gemm_bf16"
+                                      : "",
+          .packing = {.floats = gains_from_strips(kernel, p) ? in_strips : 0, .form = p.in_pairs}};
 }
 
 void pack(const Gemm& kernel, float* to) {
   const In& b = kernel.b;
   const std::int64_t depth = b.shape[1];
+  const bool in_pairs = arrange(kernel).in_pairs;
+  const std::int64_t words = cpu::words_of(depth, in_pairs);
   parallel_tasks(ceil_div(b.shape[2], cpu::kStripColumns), [&](std::int64_t index) {
     const std::int64_t first = index * cpu::kStripColumns;
     const std::int64_t columns = std::min(cpu::kStripColumns, b.shape[2] - first);
-    float* strip = to + first * depth;
-    if (columns < cpu::kStripColumns) std::fill_n(strip, depth * cpu::kStripColumns, 0.f);
+    float* strip = to + first * words;
+    if (columns < cpu::kStripColumns) std::fill_n(strip, words * cpu::kStripColumns, 0.f);
+    if (in_pairs) {
+      return cpu::convert_panel(first_of(b).from(0, first), depth, columns, true, strip,
+                                cpu::kStripColumns);
+    }
     cpu::copy_block({reinterpret_cast<std::byte*>(strip), cpu::kStripColumns, 1},
                     {static_cast<std::byte*>(b.address) + first * b.strides[2] * sizeof(float),
                      b.strides[1], b.strides[2]},

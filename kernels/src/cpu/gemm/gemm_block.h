@@ -9,11 +9,17 @@ namespace reprise::detail::cpu {
 struct Matrix {
   const float* data;
   std::int64_t row_stride, column_stride;
+  /// Then `data` points to bfloat16, which the strides count. Only Highway's product takes that.
+  bool is_bf16 = false;
 
-  Matrix from(std::int64_t row, std::int64_t column) const {
-    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  Matrix shifted(std::int64_t elements) const {
+    const char* first = reinterpret_cast<const char*>(data) + elements * (is_bf16 ? 2 : 4);
+    return {reinterpret_cast<const float*>(first), row_stride, column_stride, is_bf16};
   }
-  Matrix transposed() const { return {data, column_stride, row_stride}; }
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return shifted(row * row_stride + column * column_stride);
+  }
+  Matrix transposed() const { return {data, column_stride, row_stride, is_bf16}; }
 };
 
 /// The method is chosen for the whole product, so that how that is divided among threads changes no
@@ -49,6 +55,8 @@ struct GemmBlock {
   const float* row_bias = nullptr;  ///< One number for each row. Only Highway's tiles add it.
   bool accumulates = false;         ///< The product adds to what c holds. Only Highway's does.
   const GemmEpilogue* epilogue = nullptr;  ///< Only Highway's product calls it.
+  /// The operands are rounded to bfloat16, unless the method is `dots`. See words.h.
+  bool in_pairs = false;
 };
 
 void multiply_with_highway(const GemmBlock& block);

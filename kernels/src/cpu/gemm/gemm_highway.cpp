@@ -2,7 +2,7 @@
 //
 // A block of b is packed into panels one tile wide and stays in L2; a tile's rows of a stay in L1
 // while it crosses those panels. Since a is only ever broadcast, it is read in place unless its
-// elements lie far apart.
+// elements lie far apart, or must be converted to other words (see words.h).
 #include <optional>
 
 #include "cpu/gemm/gemm_block.h"
@@ -31,8 +31,13 @@ constexpr std::int64_t kCompactStride = 64;
 // Enough results to repay the call of an epilogue.
 constexpr std::int64_t kEpilogueFloats = 2048;
 
+// Of a converted a: odd numbers of cache lines.
+constexpr std::int64_t kConvertedRowStride = kPackedDepth + kLineFloats;
+constexpr std::int64_t kConvertedColumnStride = kPackedRows + kLineFloats;
+
 constexpr std::int64_t kPackedAFloats = std::max(
     kPackedRows / kWideRows * panel_floats(kTallRows, kPackedDepth), Nonzeros::kBufferFloats);
+static_assert(kConvertedColumnStride * kPackedDepth <= kPackedAFloats);
 static_assert(kPackedAFloats +
                   (kPackedColumns / kLanes + kWideVectors) * panel_floats(kLanes, kPackedDepth) <=
               cpu::kThreadBufferFloats);
@@ -45,7 +50,7 @@ class Slab {
        std::int64_t depth)
       : block_(block),
         a_(block.a.from(0, k)),
-        b_(block.b.from(k, is_in_strips() ? 0 : column)),
+        b_(is_in_strips() ? block.b.from(words_of(k), 0) : block.b.from(k, column)),
         column_(column),
         columns_(columns),
         depth_(depth),
@@ -53,7 +58,9 @@ class Slab {
         adds_(k > 0 || block.accumulates) {}
 
   void run() {
-    if (in_place_ < columns_) {
+    if (in_place_ == 0 && converts(b_)) {
+      convert_b<kWidth>(packed_b_, panel_width_, b_, depth_, columns_, block_.in_pairs);
+    } else if (in_place_ < columns_) {
       pack_b<kWidth>(packed_b_, panel_width_, b_.from(0, in_place_), depth_, columns_ - in_place_);
     }
     if (is_streamed() && depth_after_ > 0) {
@@ -72,11 +79,14 @@ class Slab {
 
   bool is_streamed() const { return block_.method == GemmMethod::streamed; }
   bool is_in_strips() const { return block_.method == GemmMethod::in_strips; }
+  bool converts(const Matrix& operand) const { return block_.in_pairs || operand.is_bf16; }
+  std::int64_t words_of(std::int64_t depth) const { return cpu::words_of(depth, block_.in_pairs); }
   std::int64_t tiles_across() const { return ceil_div(columns_, kWidth); }
 
   /// Panels that are read in place come first. A ragged last one is always packed.
   std::int64_t columns_in_place() const {
     if (is_in_strips()) return columns_;
+    if (converts(b_)) return 0;
     const bool is_compact = b_.column_stride == 1 && b_.row_stride <= kCompactStride;
     if (block_.method == GemmMethod::packed && !is_compact) return 0;
     return columns_ % kLanes == 0 ? columns_ : columns_ / kWidth * kWidth;
@@ -92,10 +102,11 @@ class Slab {
   }
 
   Tile any_tile() const {
-    return {.depth = depth_,
+    return {.depth = words_of(depth_),
             .c_stride = block_.c_stride,
             .addend_stride = block_.c_stride,
-            .relu = depth_after_ == 0 && block_.relu};
+            .relu = depth_after_ == 0 && block_.relu,
+            .words = words_for(block_.in_pairs)};
   }
 
   void finish_rows_before(std::int64_t end) {
@@ -109,7 +120,7 @@ class Slab {
   HWY_INLINE const float* b_in_place(std::int64_t j) const {
     if (!is_in_strips()) return b_.data + j;
     const std::int64_t within = (column_ + j) % cpu::kStripColumns;
-    return b_.data + (column_ + j - within) * block_.k + within;
+    return b_.data + (column_ + j - within) * words_of(block_.k) + within;
   }
 
   /// Sets what goes with a place in c.
@@ -124,9 +135,12 @@ class Slab {
   }
 
   void multiply_tiles(std::int64_t first, std::int64_t end) {
-    const bool packs_a = a_.column_stride > kCompactStride && a_.row_stride == 1;
+    const bool converts_a = converts(a_);
+    const bool packs_a = a_.column_stride > (converts_a ? 1 : kCompactStride) && a_.row_stride == 1;
     if (packs_a) {
-      pack_a<kRows>(packed_a_, a_.from(first, 0), end - first, depth_);
+      converts_a ? cpu::convert_across(a_.from(first, 0).transposed(), depth_, end - first,
+                                       block_.in_pairs, packed_a_, kConvertedColumnStride)
+                 : pack_a<kRows>(packed_a_, a_.from(first, 0), end - first, depth_);
       if (!is_streamed()) next_ = rows_of_a(end, kPackedRows, tiles_across() * kPackedRows / kRows);
     }
     Tile tile = any_tile();
@@ -135,8 +149,14 @@ class Slab {
         next_ = rows_of_a(i + kRows, kRows, tiles_across());
       tile.rows = std::min<std::int64_t>(kRows, end - i);
       tile.a = a_.from(i, 0);
-      if (packs_a) {
+      if (packs_a && converts_a) {
+        tile.a = {packed_a_ + (i - first), 1, kConvertedColumnStride};
+      } else if (packs_a) {
         tile.a = {packed_a_ + (i - first) / kRows * panel_floats(kTallRows, depth_), 1, kTallRows};
+      } else if (converts_a) {
+        cpu::convert_along(tile.a, tile.rows, depth_, block_.in_pairs, packed_a_,
+                           kConvertedRowStride);
+        tile.a = {packed_a_, kConvertedRowStride, 1};
       }
       for (std::int64_t j = 0; j < columns_; j += kWidth) {
         tile.columns = std::min(kWidth, columns_ - j);
@@ -159,7 +179,7 @@ class Slab {
     constexpr std::int64_t kFewestColumns = 2 * kStripWidth;
     constexpr std::int64_t kLeastDepth = 64;
     if (kVectors != kWideVectors || in_place_ > 0 || columns_ % kStripWidth != 0 ||
-        columns_ < kFewestColumns || depth_ < kLeastDepth) {
+        columns_ < kFewestColumns || depth_ < kLeastDepth || converts(a_)) {
       return false;
     }
     Nonzeros nonzeros(packed_a_);
@@ -191,7 +211,7 @@ class Slab {
   const bool adds_;
   const std::int64_t in_place_ = columns_in_place();
   const std::int64_t panel_width_ = std::min(kWidth, round_up(columns_ - in_place_, kLanes));
-  const std::int64_t panel_ = panel_floats(panel_width_, depth_);
+  const std::int64_t panel_ = panel_floats(panel_width_, words_of(depth_));
   float* const packed_a_ = cpu::thread_buffer();
   float* const packed_b_ = packed_a_ + kPackedAFloats;
   std::int64_t finished_ = 0;  // The rows that the epilogue has had.
@@ -205,8 +225,10 @@ void multiply_in_tiles(const GemmBlock& block) {
   const std::int64_t most_columns = streamed ? kStreamedColumns : kPackedColumns;
   const std::int64_t columns =
       round_up(ceil_div(block.n, ceil_div(block.n, most_columns)), kVectors * kLanes);
+  const std::int64_t words = cpu::words_of(block.k, block.in_pairs);
   const std::int64_t depth =
-      ceil_div(block.k, ceil_div(block.k, streamed ? kStreamedDepth : kPackedDepth));
+      (block.in_pairs ? 2 : 1) *
+      ceil_div(words, ceil_div(words, streamed ? kStreamedDepth : kPackedDepth));
   for (std::int64_t j = 0; j < block.n; j += columns) {
     for (std::int64_t k = 0; k < block.k; k += depth) {
       Slab<kRows, kVectors>(block, j, std::min(columns, block.n - j), k,
@@ -216,10 +238,10 @@ void multiply_in_tiles(const GemmBlock& block) {
   }
 }
 
-/// Rows [i, i + kRows) of column j.
-template <int kRows>
+/// Rows [i, i + kRows) of column j. T is the type of a's elements.
+template <int kRows, class T>
 HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, std::int64_t j) {
-  const float* a = block.a.from(i, 0).data;
+  const auto* a = reinterpret_cast<const T*>(block.a.from(i, 0).data);
   const float* b = block.b.from(0, j).data;
   const std::int64_t stride = block.a.row_stride;
   Vector sums[kRows];
@@ -233,11 +255,11 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   };
   const std::int64_t whole = block.k / kLanes * kLanes;
   for (std::int64_t k = 0; k < whole; k += kLanes) {
-    add_terms(k, [](const float* from) REPRISE_INLINED { return hn::LoadU(kFloats, from); });
+    add_terms(k, [](const auto* from) REPRISE_INLINED { return load_whole(from); });
   }
   if (whole < block.k) {
     add_terms(whole,
-              [&](const float* from) REPRISE_INLINED { return load_first(from, block.k - whole); });
+              [&](const auto* from) REPRISE_INLINED { return load_first(from, block.k - whole); });
   }
   REPRISE_UNROLL
   for (int r = 0; r < kRows; ++r) {
@@ -248,13 +270,14 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   }
 }
 
+template <class T>
 void multiply_by_dots(const GemmBlock& block) {
   constexpr int kRows = 8;
   for (std::int64_t i = 0; i < block.m;) {
     const bool is_whole = i + kRows <= block.m;
     for (std::int64_t j = 0; j < block.n; ++j) {
-      is_whole ? multiply_rows_by_column<kRows>(block, i, j)
-               : multiply_rows_by_column<1>(block, i, j);
+      is_whole ? multiply_rows_by_column<kRows, T>(block, i, j)
+               : multiply_rows_by_column<1, T>(block, i, j);
     }
     i += is_whole ? kRows : 1;
   }
@@ -293,12 +316,14 @@ bool is_tiny(const GemmBlock& block) {
   constexpr std::int64_t kWidestStride = 1 << 20;  // Its multiples are int32.
   return block.n <= kLanes && block.m <= kTinySide && block.k <= kTinySide &&
          block.b.column_stride < kWidestStride && block.bias == nullptr &&
-         block.row_bias == nullptr && !block.relu && !block.accumulates;
+         block.row_bias == nullptr && !block.relu && !block.accumulates && !block.in_pairs &&
+         !block.a.is_bf16 && !block.b.is_bf16;
 }
 
 void multiply_block(const GemmBlock& block) {
   if (block.method == GemmMethod::dots || is_tiny(block)) {
-    block.method == GemmMethod::dots ? multiply_by_dots(block) : multiply_tiny(block);
+    const auto by_dots = block.a.is_bf16 ? multiply_by_dots<BFloat16> : multiply_by_dots<float>;
+    block.method == GemmMethod::dots ? by_dots(block) : multiply_tiny(block);
     if (block.epilogue != nullptr) block.epilogue->apply(block.c, block.m, block.n);
     return;
   }

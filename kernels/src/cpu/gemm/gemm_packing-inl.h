@@ -34,10 +34,10 @@ class Lookahead {
   /// `first` is row-major.
   Lookahead(Matrix first, std::int64_t rows, std::int64_t columns, std::int64_t tiles)
       : row_(first.data),
-        row_stride_(first.row_stride),
+        row_stride_(cpu::words_of(first.row_stride, first.is_bf16)),
         rows_(rows),
-        columns_(columns),
-        share_(ceil_div(rows * ceil_div(columns, kLineFloats), tiles) * kLineFloats) {}
+        columns_(cpu::words_of(columns, first.is_bf16)),
+        share_(ceil_div(rows * ceil_div(columns_, kLineFloats), tiles) * kLineFloats) {}
 
   void fetch_share() {
     for (std::int64_t wanted = share_; wanted > 0 && rows_ > 0;) {
@@ -92,6 +92,22 @@ void pack_b(float* panels, std::int64_t width, Matrix b, std::int64_t depth, std
     }
     for (; j < columns; j += kLanes, to += kLanes) {
       hn::Store(load_first(row + j, std::min(kLanes, columns - j)), kFloats, to);
+    }
+  }
+}
+
+/// As `pack_b`, for words that are not b's own elements. The last panel is not padded.
+template <std::int64_t kWidth>
+void convert_b(float* panels, std::int64_t width, Matrix b, std::int64_t depth,
+               std::int64_t columns, bool in_pairs) {
+  const std::int64_t panel = panel_floats(width, cpu::words_of(depth, in_pairs));
+  // Rows are read a few at a time, each from end to end.
+  const std::int64_t step = b.column_stride == 1 && columns > kWidth ? 16 : depth;
+  for (std::int64_t k = 0; k < depth; k += step) {
+    float* to = panels + cpu::words_of(k, in_pairs) * width;
+    for (std::int64_t j = 0; j < columns; j += width, to += panel) {
+      cpu::convert_panel(b.from(k, j), std::min(step, depth - k), std::min(width, columns - j),
+                         in_pairs, to, width);
     }
   }
 }

@@ -10,7 +10,9 @@
 #endif
 
 #include "cpu/gemm/gemm_block.h"
+#include "cpu/gemm/words.h"
 #include "cpu/runtime/simd-inl.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
@@ -23,6 +25,14 @@ inline constexpr int kTallVectors = kRegisters == 32 ? 3 : 1;
 
 /// How far a tile fetches ahead at each step of k. Any faster, and it would wait for memory.
 inline constexpr std::int64_t kFloatsAhead = kWideVectors * kLanes / 4;
+
+/// See words.h. Pairs are multiplied by AVX512-BF16 or, as its reference, plainly.
+enum class Words : std::uint8_t { floats, pairs, plain_pairs };
+
+HWY_INLINE Words words_for(bool in_pairs) {
+  if (!in_pairs) return Words::floats;
+  return cpu::uses_bf16_instructions() ? Words::pairs : Words::plain_pairs;
+}
 
 /// c = relu?(a b + addend? + bias? + row_bias?)
 struct Tile {
@@ -39,7 +49,16 @@ struct Tile {
   /// With kFetchesAhead, `depth * kFloatsAhead` floats from here are fetched into L2 on the way.
   const float* ahead;
   const float* row_bias;
+  Words words;  ///< What a and b hold. The depth counts these.
 };
+
+/// a b + sum, for words of pairs. Highway has no such instruction.
+HWY_INLINE Vector multiply_pairs([[maybe_unused]] Vector a, [[maybe_unused]] Vector b, Vector sum) {
+#if HWY_TARGET == HWY_AVX3
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#endif
+  return sum;
+}
 
 /// Adds to the product whatever else the tile has, and stores it. A short product spends as long
 /// here as on multiplying, so each choice is made once, and a whole tile needs no masks.
@@ -86,7 +105,22 @@ HWY_INLINE void finish_tile(const Tile& tile, Vector (&sums)[kRows][kVectors]) {
   }
 }
 
-template <int kRows, int kVectors, bool kFetchesAhead>
+HWY_NOINLINE inline void multiply_pairs_plainly(const Tile& tile) {
+  for (std::int64_t i = 0; i < tile.rows; ++i) {
+    for (std::int64_t j = 0; j < tile.columns; ++j) {
+      float sum = 0;
+      for (std::int64_t k = 0; k < tile.depth; ++k) {
+        sum = cpu::add_pair_product(sum, *tile.a.from(i, k).data, tile.b[k * tile.b_stride + j]);
+      }
+      if (tile.addend != nullptr) sum += tile.addend[i * tile.addend_stride + j];
+      if (tile.bias != nullptr) sum += tile.bias[j];
+      if (tile.row_bias != nullptr) sum += tile.row_bias[i];
+      tile.c[i * tile.c_stride + j] = tile.relu && sum < 0 ? 0 : sum;
+    }
+  }
+}
+
+template <int kRows, int kVectors, bool kFetchesAhead, bool kInPairs>
 HWY_NOINLINE void multiply_tile(const Tile& tile) {
   Vector sums[kRows][kVectors];
   const float* a[kRows];
@@ -121,7 +155,10 @@ HWY_NOINLINE void multiply_tile(const Tile& tile) {
     for (int i = 0; i < kRows; ++i) {
       const Vector factor = hn::Set(kFloats, a[i][k]);
       REPRISE_UNROLL
-      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+      for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = kInPairs ? multiply_pairs(factor, row[j], sums[i][j])
+                              : hn::MulAdd(factor, row[j], sums[i][j]);
+      }
     }
   }
 
@@ -136,7 +173,12 @@ HWY_INLINE void multiply_any_width(const Tile& tile) {
       return multiply_any_width<kRows, kVectors - 1, kFetchesAhead>(tile);
     }
   }
-  multiply_tile<kRows, kVectors, kFetchesAhead>(tile);
+  if (tile.words == Words::floats)
+    return multiply_tile<kRows, kVectors, kFetchesAhead, false>(tile);
+#if HWY_TARGET == HWY_AVX3
+  if (tile.words == Words::pairs) return multiply_tile<kRows, kVectors, kFetchesAhead, true>(tile);
+#endif
+  multiply_pairs_plainly(tile);
 }
 
 /// Whether skipping a product by zero changes nothing. `count` is of whole vectors.

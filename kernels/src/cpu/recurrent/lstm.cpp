@@ -2,6 +2,7 @@
 #include "cpu/recurrent/lstm_layout.h"
 
 #include "cpu/elementwise/block_copy.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise::detail {
 namespace cpu::lstm {
@@ -16,6 +17,12 @@ std::int64_t group_count(std::int64_t batch) {
   constexpr std::int64_t kMostGroups = 32;  // Each has a weight gradient of its own.
   return power_of_two_below(std::max(std::min(batch / kFewestRows, kUsualGroups),
                                      std::min(batch / kAmpleRows, kMostGroups)));
+}
+
+/// Moves `count` rows of a strip from row `from` to row `to`, in pairs.
+void pair_rows(float* strip, std::int64_t from, std::int64_t count, std::int64_t to) {
+  convert_across({strip + from * kStripWidth, kStripWidth, 1}, count, kStripWidth, true,
+                 strip + to * kStripWidth, kStripWidth);
 }
 
 /// The weights of one gate row from a term on, as far as they are neighbours in memory.
@@ -54,7 +61,8 @@ Layout::Layout(const LstmLayer& lstm_layer)
       strips(ceil_div(hidden, kUnits)),
       columns(strips * kStripWidth),
       groups(group_count(layer.batch())),
-      most_rows(ceil_div(layer.batch(), groups)) {}
+      most_rows(ceil_div(layer.batch(), groups)),
+      in_pairs(rounds_to_bf16(layer.precision)) {}
 
 Lengths::Lengths(const LstmLayer& layer, const Group& group, const CpuStream& stream)
     : given_(layer.lengths.defined() ? layer.lengths.data<std::int32_t>() + group.first_row
@@ -93,6 +101,20 @@ Strips pack_weights(const Layout& layout, std::int64_t first_term, std::int64_t 
   return strips;
 }
 
+Strips pack_step_weights(const Layout& layout, float* to) {
+  const Strips strips = pack_weights(layout, 0, layout.step_terms, to);
+  kernels::parallel_for(layout.in_pairs ? layout.strips : 0, items_per_task(strips.strip_stride),
+                        [&](std::int64_t begin, std::int64_t end) {
+                          for (; begin < end; ++begin) {
+                            float* strip = to + begin * strips.strip_stride;
+                            pair_rows(strip, 0, layout.inputs, 0);
+                            pair_rows(strip, layout.inputs, layout.hidden,
+                                      layout.words(layout.inputs));
+                          }
+                        });
+  return strips;
+}
+
 Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64_t count,
                        float* to) {
   const std::int64_t strip_floats = layout.columns * kStripWidth;
@@ -115,6 +137,9 @@ Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64
     }
   };
   kernels::parallel_for(layout.columns, items_per_task(count), pack_rows);
+  parallel_tasks(layout.in_pairs ? ceil_div(count, kStripWidth) : 0, [&](std::int64_t strip) {
+    pair_rows(to + strip * strip_floats, 0, layout.columns, 0);
+  });
   return {to, kStripWidth, strip_floats};
 }
 
@@ -128,8 +153,8 @@ void gather_constants(const Layout& layout, const Group& group, float* to) {
 }  // namespace cpu::lstm
 
 LstmPlan plan_lstm(const LstmLayer& layer, bool trains, CpuStream&) {
-  return {.reserve_floats =
-              trains ? cpu::lstm::Layout(layer).saved_count() * cpu::lstm::kSavedFloats : 0};
+  const cpu::lstm::Layout layout(layer);
+  return {.reserve_floats = trains ? layout.saved_count() * layout.saved_floats() : 0};
 }
 
 }  // namespace reprise::detail

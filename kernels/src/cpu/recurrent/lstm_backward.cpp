@@ -16,7 +16,7 @@ namespace reprise::detail::HWY_NAMESPACE {
 
 using namespace cpu::lstm;
 
-/// The depth of one product for the weight gradient, in rows of the batch.
+/// The depth of one product for the weight gradient, in words of rows of the batch.
 constexpr std::int64_t kPendingRows = 128;
 
 /// One group's scratch.
@@ -34,7 +34,11 @@ struct BackwardWorkspace {
         terms(allocator.take(capacity * terms_stride)),
         dgates_total(allocator.take(layout.most_rows * layout.columns)),
         constants(allocator.take(layout.most_rows * (layout.constants + 1))),
-        dweights(allocator.take(layout.terms * layout.columns)) {}
+        dweights(allocator.take(layout.terms * layout.columns)),
+        pairs(allocator.take(layout.in_pairs ? layout.most_rows * gates_stride : 0)),
+        widened(allocator.take(
+            layout.in_pairs ? layout.most_rows * std::int64_t{sizeof(Saved) / sizeof(float)} : 0)) {
+  }
 
   std::int64_t units, gates_stride, terms_stride, capacity;
   float *dh, *dc;
@@ -43,6 +47,8 @@ struct BackwardWorkspace {
   float* dgates_total;    ///< Over all steps, for the terms that are constant.
   float* constants;
   float* dweights;  ///< [terms, columns]
+  float* pairs;     ///< A step's dgates, as words.
+  float* widened;   ///< What is saved of one strip.
 };
 
 /// The weights through which the gates' gradient goes back to each kind of input.
@@ -143,20 +149,49 @@ class BackwardPass {
     float* dgates = work_.dgates + pending_ * work_.gates_stride;
     if (kernel_.dy.defined()) add_output_gradient(step);
     differentiate(step, dgates);
+    const cpu::Matrix a = as_words(dgates, work_.gates_stride);
+    const std::int64_t depth = layout_.words(layout_.columns);
     if (wants_weights()) {
-      gather_terms(step, work_.terms + pending_ * work_.terms_stride);
-      pending_ += group_.rows;
+      float* terms = work_.terms + pending_ * work_.terms_stride;
+      gather_terms(step, terms);
+      pair_rows(terms, work_.terms_stride, layout_.step_terms);
+      pair_rows(dgates, work_.gates_stride, layout_.columns);
+      pending_ += layout_.words(group_.rows);
     }
 
-    const cpu::Matrix a{dgates, work_.gates_stride, 1};
     // A row that is padding here has kept its dh, and adds zero to it.
-    multiply({group_.rows, layout_.hidden, layout_.columns, a, weights_.h, work_.dh, work_.units,
-              work_.dh},
+    multiply({group_.rows, layout_.hidden, depth, a, weights_.h, work_.dh, work_.units, work_.dh,
+              layout_.in_pairs},
              saved_at(kernel_.reserve.data(), layout_, group_, before(step)));
     if (kernel_.dx.defined()) {
-      multiply({group_.rows, layout_.inputs, layout_.columns, a, weights_.x,
-                kernel_.dx.data() + row_at(step) * layout_.inputs, layout_.inputs});
+      multiply({group_.rows, layout_.inputs, depth, a, weights_.x,
+                kernel_.dx.data() + row_at(step) * layout_.inputs, layout_.inputs, nullptr,
+                layout_.in_pairs});
     }
+  }
+
+  /// The group's rows of a gradient of the gates, as the transposed weights take them.
+  cpu::Matrix as_words(const float* dgates, std::int64_t stride) const {
+    if (!layout_.in_pairs) return {dgates, stride, 1};
+    cpu::convert_along({dgates, stride, 1}, group_.rows, layout_.columns, true, work_.pairs,
+                       work_.gates_stride);
+    return {work_.pairs, work_.gates_stride, 1};
+  }
+
+  /// Turns the group's rows into words for the weight gradient, whose depth they are.
+  void pair_rows(float* rows, std::int64_t stride, std::int64_t columns) const {
+    if (layout_.in_pairs)
+      cpu::convert_across({rows, stride, 1}, group_.rows, columns, true, rows, stride);
+  }
+
+  const Saved* saved_of(std::int64_t step, std::int64_t strip) const {
+    const std::int64_t first = layout_.first_saved(group_, step) + strip * group_.rows;
+    if (!layout_.in_pairs) return kernel_.reserve.data<Saved>() + first;
+    auto* saved = reinterpret_cast<Saved*>(work_.widened);
+    for (std::int64_t row = 0; row < group_.rows; ++row) {
+      widen(kernel_.reserve.data<NarrowSaved>()[first + row], saved[row]);
+    }
+    return saved;
   }
 
   void add_output_gradient(std::int64_t step) {
@@ -169,12 +204,12 @@ class BackwardPass {
   }
 
   void differentiate(std::int64_t step, float* dgates) {
-    const Saved* saved = kernel_.reserve.data<Saved>() + layout_.first_saved(group_, step);
     // Prefetches for gather_terms, which comes next.
     const std::int64_t previous =
         std::clamp<std::int64_t>(before(step), 0, kernel_.layer.steps() - 1);
     const float* previous_h = kernel_.y.data() + row_at(previous) * layout_.hidden;
     for (std::int64_t strip = 0; strip < layout_.strips; ++strip) {
+      const Saved* saved = saved_of(step, strip);
       recompute_tanh_c(saved, group_.rows, work_.tanh_c);
       for (std::int64_t row = 0; row < group_.rows; ++row, ++saved) {
         __builtin_prefetch(previous_h + row * layout_.hidden + strip * kUnits, 0, 2);
@@ -212,7 +247,8 @@ class BackwardPass {
               .b = {work_.dgates, work_.gates_stride, kStripWidth},
               .c = work_.dweights,
               .stride = layout_.columns,
-              .addend = work_.dweights});
+              .addend = work_.dweights,
+              .in_pairs = layout_.in_pairs});
     pending_ = 0;
   }
 
@@ -229,13 +265,10 @@ class BackwardPass {
                 .stride = layout_.columns});
     }
     if (kernel_.dconstant.defined()) {
-      multiply({group_.rows,
-                layout_.constants,
-                layout_.columns,
-                {work_.dgates_total, layout_.columns, 1},
-                weights_.constant,
-                kernel_.dconstant.data() + group_.first_row * layout_.constants,
-                layout_.constants});
+      multiply({group_.rows, layout_.constants, layout_.words(layout_.columns),
+                as_words(work_.dgates_total, layout_.columns), weights_.constant,
+                kernel_.dconstant.data() + group_.first_row * layout_.constants, layout_.constants,
+                nullptr, layout_.in_pairs});
     }
     for (std::int64_t row = 0; kernel_.dh0.defined() && row < group_.rows; ++row) {
       const std::int64_t place = (group_.first_row + row) * layout_.hidden;

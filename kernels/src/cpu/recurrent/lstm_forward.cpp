@@ -30,13 +30,17 @@ struct ForwardWorkspace {
         tanh_c(allocator.take(layout.most_rows * units)),
         constants(allocator.take(layout.most_rows * (layout.constants + 1))),
         constant_share(allocator.take(layout.most_rows * layout.columns)),
-        input_share(allocator.take(layout.projected_steps() * layout.most_rows * layout.columns)) {}
+        input_share(allocator.take(layout.projected_steps() * layout.most_rows * layout.columns)),
+        pairs(allocator.take(layout.in_pairs ? std::max<std::int64_t>(layout.projected_steps(), 1) *
+                                                   layout.most_rows * terms_stride
+                                             : 0)) {}
 
   std::int64_t units, terms_stride;
   std::int64_t h_offset;  ///< In a row of terms. It starts a cache line, and x ends there.
   float *terms, *next_terms;
   float *c, *tanh_c, *constants, *constant_share;
   float* input_share;  ///< With the constants', for some steps.
+  float* pairs;        ///< Rows of terms, as words.
 };
 
 /// Moves c on by one step, and leaves the output gate in h.
@@ -129,6 +133,18 @@ class ForwardPass {
                           });
   }
 
+  /// Makes a product's a of the same words as its weights. Each row has `inputs` terms of x first.
+  void convert_terms(StripProduct& product, std::int64_t inputs) const {
+    if (!layout_.in_pairs) return;
+    const std::int64_t hidden = product.depth - inputs;
+    cpu::convert_along(product.a, product.rows, inputs, true, work_.pairs, work_.terms_stride);
+    cpu::convert_along(product.a.from(0, inputs), product.rows, hidden, true,
+                       work_.pairs + layout_.words(inputs), work_.terms_stride);
+    product.a = {work_.pairs, work_.terms_stride, 1};
+    product.depth = layout_.words(inputs) + layout_.words(hidden);
+    product.in_pairs = true;
+  }
+
   /// The share of the constants and of x in a step's gates.
   const float* input_share_at(std::int64_t step) {
     const std::int64_t together = layout_.projected_steps();
@@ -136,7 +152,7 @@ class ForwardPass {
     const std::int64_t step_floats = group_.rows * layout_.columns;
     if (std::exchange(first_projected_, first) != first) {
       const std::int64_t steps = std::min(together, lengths_.longest() - first);
-      const StripProduct product{
+      StripProduct product{
           .rows = steps * group_.rows,
           .columns = layout_.columns,
           .depth = layout_.inputs,
@@ -145,6 +161,7 @@ class ForwardPass {
           .c = work_.input_share,
           .stride = layout_.columns,
           .addend = work_.input_share};
+      convert_terms(product, layout_.inputs);
       share_strips(product, [&](std::int64_t strip, const StripProduct& part) HWY_ATTR {
         for (std::int64_t row = 0; row < part.rows; ++row) {
           std::copy_n(
@@ -168,7 +185,7 @@ class ForwardPass {
     if (layout_.projected_steps() > 0) {
       product.depth = layout_.hidden;
       product.a.data += layout_.inputs;
-      product.b.data += layout_.inputs * kStripWidth;
+      product.b.data += layout_.words(layout_.inputs) * kStripWidth;
       product.addend = input_share_at(step);
     } else {
       const std::int64_t first = step * kernel_.layer.batch() + group_.first_row;
@@ -178,8 +195,10 @@ class ForwardPass {
       }
     }
 
-    auto* saved = kernel_.reserve.data<Saved>();
-    if (saved != nullptr) saved += layout_.first_saved(group_, step);
+    convert_terms(product, product.depth - layout_.hidden);
+
+    float* saved = kernel_.reserve.data();
+    if (saved != nullptr) saved += layout_.first_saved(group_, step) * layout_.saved_floats();
     float* outputs = y_at(step);
     const std::int64_t next = kernel_.layer.reverse ? step - 1 : step + 1;
     const Upcoming upcoming = saved_at(kernel_.reserve.data(), layout_, group_, next);
@@ -188,10 +207,14 @@ class ForwardPass {
         if (step >= lengths_[row]) return;
         strip += first_strip;
         __builtin_prefetch(outputs + row * layout_.hidden + strip * kUnits, 1, 2);
-        Saved unused;
+        const std::int64_t place = strip * group_.rows + row;
+        Saved own;
+        const bool is_direct = saved != nullptr && !layout_.in_pairs;
         apply_gates(sums, work_.c + row * work_.units + strip * kUnits,
                     h_in(work_.next_terms, row) + strip * kUnits,
-                    saved != nullptr ? saved[strip * group_.rows + row] : unused);
+                    is_direct ? reinterpret_cast<Saved*>(saved)[place] : own);
+        if (saved != nullptr && !is_direct)
+          narrow(own, reinterpret_cast<NarrowSaved*>(saved)[place]);
       };
       multiply(part, part.columns == product.columns ? upcoming : Upcoming(), epilogue);
     });
@@ -233,9 +256,8 @@ std::size_t forward_scratch_bytes(const Lstm& kernel) {
 void run_forward(const Lstm& kernel, const CpuStream& stream) {
   const Layout layout(kernel.layer);
   const Scratch<ForwardWorkspace> scratch(layout, stream.scratch);
-  const Strips weights = stream.packed != nullptr
-                             ? packed_weights(stream.packed, layout.step_terms)
-                             : pack_weights(layout, 0, layout.step_terms, scratch.shared());
+  const Strips weights = stream.packed != nullptr ? packed_weights(stream.packed, layout.step_terms)
+                                                  : pack_step_weights(layout, scratch.shared());
   // The bias is usually a sum that the step itself takes, so a plan cannot keep it.
   const Strips constant_weights =
       pack_weights(layout, layout.step_terms, layout.terms,
@@ -256,12 +278,13 @@ namespace reprise::detail {
 Prepared prepare(const Lstm& kernel, CpuStream&) {
   const cpu::lstm::Layout layout(kernel.layer);
   return {.scratch_bytes = REPRISE_DISPATCH(forward_scratch_bytes)(kernel),
-          .packing = {layout.step_terms * layout.columns, layout.inputs}};
+          .packing = {layout.step_terms * layout.columns,
+                      2 * layout.inputs + (layout.in_pairs ? 1 : 0)}};
 }
 
 void pack(const Lstm& kernel, float* to) {
   const cpu::lstm::Layout layout(kernel.layer);
-  cpu::lstm::pack_weights(layout, 0, layout.step_terms, to);
+  cpu::lstm::pack_step_weights(layout, to);
 }
 
 void run(const Lstm& kernel, CpuStream& stream) { REPRISE_DISPATCH(run_forward)(kernel, stream); }

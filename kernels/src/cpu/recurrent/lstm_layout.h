@@ -9,12 +9,16 @@
 // The weights act as one matrix, with a row for each *term*, [x | h | constant | 1], and a column
 // for each gate of each unit. Columns come in strips that hold all four gates of sixteen units, so
 // a strip's product can be turned into new state while it is still in L1.
+//
+// In bfloat16, x and h are each paired by themselves (see words.h), and the reserve has its gates
+// in 16 bits. The constants and the bias stay float32.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <span>
 
+#include "cpu/gemm/words.h"
 #include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/lstm.h"
 
@@ -28,7 +32,12 @@ struct Saved {
   float input[kUnits], forget[kUnits], cell[kUnits], output[kUnits];  ///< Activated.
   float previous_c[kUnits];
 };
-inline constexpr std::int64_t kSavedFloats = sizeof(Saved) / sizeof(float);
+
+/// The same in less memory. Gates lie within [-1, 1], where float16 is finer than bfloat16.
+struct NarrowSaved {
+  std::uint16_t gates[4 * kUnits];
+  float previous_c[kUnits];
+};
 
 /// A matrix in strips of kStripWidth columns, the last one readable to its end.
 struct Strips {
@@ -73,10 +82,15 @@ struct Layout {
   }
 
   /// The reserve is [group][step][strip][row of the group], the order in which it is written.
+  std::int64_t saved_floats() const {
+    return (in_pairs ? sizeof(NarrowSaved) : sizeof(Saved)) / sizeof(float);
+  }
   std::int64_t saved_count() const { return layer.batch() * layer.steps() * strips; }
   std::int64_t first_saved(const Group& group, std::int64_t step) const {
     return (group.first_row * layer.steps() + step * group.rows) * strips;
   }
+
+  std::int64_t words(std::int64_t depth) const { return words_of(depth, in_pairs); }
 
   /// The row of PyTorch's weights for a column here, or -1 for one that only fills its strip.
   std::int64_t gate_row(std::int64_t column) const {
@@ -98,6 +112,7 @@ struct Layout {
   std::int64_t terms;
   std::int64_t strips, columns;
   std::int64_t groups, most_rows;
+  bool in_pairs;
 };
 
 /// A pass's scratch: a workspace for each group, and then what they share.
@@ -152,7 +167,9 @@ inline Strips packed_weights(const float* data, std::int64_t count) {
 /// Packs the weights of the terms [first_term, end_term), which are whole operands.
 Strips pack_weights(const Layout& layout, std::int64_t first_term, std::int64_t end_term,
                     float* to);
-/// Packs the transpose of `count` terms' weights, as [columns, count].
+/// Packs the weights of x and h, as words.
+Strips pack_step_weights(const Layout& layout, float* to);
+/// Packs the transpose of `count` terms' weights, as [words of columns, count].
 Strips pack_transposed(const Layout& layout, std::int64_t first_term, std::int64_t count,
                        float* to);
 /// Writes [constant | 1] for each row of a group.

@@ -29,10 +29,30 @@ struct Upcoming {
 /// What is saved of a group at a step, if there is a reserve and such a step.
 HWY_INLINE Upcoming saved_at(const float* reserve, const cpu::lstm::Layout& layout,
                              const cpu::lstm::Group& group, std::int64_t step) {
-  using cpu::lstm::kSavedFloats;
   if (reserve == nullptr || step < 0 || step >= layout.layer.steps()) return {};
-  return {reserve + layout.first_saved(group, step) * kSavedFloats,
-          group.rows * layout.strips * kSavedFloats};
+  return {reserve + layout.first_saved(group, step) * layout.saved_floats(),
+          group.rows * layout.strips * layout.saved_floats()};
+}
+
+inline constexpr hn::Rebind<hwy::float16_t, Floats> kFloat16s;
+
+HWY_INLINE void narrow(const cpu::lstm::Saved& from, cpu::lstm::NarrowSaved& to) {
+  const auto* gates = reinterpret_cast<const float*>(&from);
+  for (std::int64_t j = 0; j < std::ssize(to.gates); j += kLanes) {
+    hn::StoreU(hn::DemoteTo(kFloat16s, hn::LoadU(kFloats, gates + j)), kFloat16s,
+               reinterpret_cast<hwy::float16_t*>(to.gates + j));
+  }
+  std::ranges::copy(from.previous_c, to.previous_c);
+}
+
+HWY_INLINE void widen(const cpu::lstm::NarrowSaved& from, cpu::lstm::Saved& to) {
+  auto* gates = reinterpret_cast<float*>(&to);
+  for (std::int64_t j = 0; j < std::ssize(from.gates); j += kLanes) {
+    const auto halves =
+        hn::LoadU(kFloat16s, reinterpret_cast<const hwy::float16_t*>(from.gates + j));
+    hn::StoreU(hn::PromoteTo(kFloats, halves), kFloats, gates + j);
+  }
+  std::ranges::copy(from.previous_c, to.previous_c);
 }
 
 /// c[rows, columns] = a[rows, depth] b[depth, columns] + addend?
@@ -43,6 +63,7 @@ struct StripProduct {
   float* c;             ///< Null if the epilogue alone needs the results.
   std::int64_t stride;  ///< Of c and of the addend.
   const float* addend = nullptr;
+  bool in_pairs = false;  ///< Of a and b. The depth counts words.
 };
 
 template <bool kFetchesAhead>
@@ -66,7 +87,8 @@ HWY_INLINE void multiply(const StripProduct& product, Upcoming upcoming, const E
   Tile tile{.depth = product.depth,
             .b_stride = product.b.row_stride,
             .c_stride = product.c != nullptr ? product.stride : kStripWidth,
-            .addend_stride = product.stride};
+            .addend_stride = product.stride,
+            .words = words_for(product.in_pairs)};
 
   for (std::int64_t strip = 0; strip < strips; ++strip) {
     const std::int64_t columns = std::min(kStripWidth, product.columns - strip * kStripWidth);

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "reprise/kernels/bfloat16.h"
+
 // Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define REPRISE_UNROLL _Pragma("GCC unroll 16")
 // A lambda that takes or returns vectors must not become a call.
@@ -53,6 +55,20 @@ HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const float* from, std::int64_t coun
 
 HWY_INLINE Vector load_first(const float* from, std::int64_t count) {
   return load_first(kFloats, from, count);
+}
+
+HWY_INLINE Vector load_whole(const float* from) { return hn::LoadU(kFloats, from); }
+
+HWY_INLINE Vector load_whole(const BFloat16* from) {
+  const auto halves = hn::LoadU(hn::Rebind<std::uint16_t, Floats>(), &from->bits);
+  return hn::BitCast(kFloats,
+                     hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<Floats>(), halves)));
+}
+
+HWY_INLINE Vector load_first(const BFloat16* from, std::int64_t count) {
+  BFloat16 lanes[kLanes] = {};
+  std::copy_n(from, count, lanes);
+  return load_whole(lanes);
 }
 
 HWY_INLINE void store_first(Vector value, float* to, std::int64_t count) {

@@ -109,7 +109,7 @@ Problem pose(const AttentionOperands& in, const CudaStream& stream) {
 
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream) {
-  if (in.precision != Precision::tf32 || !has_tf32(stream)) {
+  if (in.precision == Precision::fp32 || !has_tf32(stream)) {
     return {.scratch_bytes = scratch_bytes, .variant = "fp32"};
   }
   return {.scratch_bytes = scratch_bytes, .variant = "tf32", .state = std::make_shared<bool>()};

@@ -11,10 +11,12 @@
 
 namespace reprise::detail::cuda {
 
-// `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0.
-MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank);
+// `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0. `dtype`
+// is that of cuDNN's tensors, to and from which the operands are converted.
+MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, DType dtype,
+                                   int rank);
 MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
-                                           int rank);
+                                           DType dtype, int rank);
 
 MaybeRoutine<Conv> make_conv_gemm(const Conv& kernel, const CudaStream& stream);
 MaybeRoutine<ConvGradient> make_conv_gemm(const ConvGradient& kernel, const CudaStream& stream);

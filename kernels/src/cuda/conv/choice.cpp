@@ -6,18 +6,20 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
-template <class Kernel, int kRank>
+template <class Kernel, DType kType, int kRank>
 constexpr Candidate<Kernel> kCudnn{{.name = "cudnn_conv", .repeats = true, .is_vendor = true},
                                    [](const Kernel& kernel, const CudaStream& stream) {
-                                     return make_cudnn_conv(kernel, stream, kRank);
+                                     return make_cudnn_conv(kernel, stream, kType, kRank);
                                    }};
 
 template <class Kernel>
 constexpr Candidate<Kernel> kDense[] = {
     {{.name = "conv_gemm", .repeats = true}, make_conv_gemm},
-    kCudnn<Kernel, 0>,
-    kCudnn<Kernel, 1>,
-    kCudnn<Kernel, 2>,
+    kCudnn<Kernel, DType::bfloat16, 0>,
+    kCudnn<Kernel, DType::bfloat16, 1>,
+    kCudnn<Kernel, DType::float32, 0>,
+    kCudnn<Kernel, DType::float32, 1>,
+    kCudnn<Kernel, DType::float32, 2>,
     {{.name = "conv_tiled", .repeats = true}, make_conv_tiled},
 };
 
@@ -30,9 +32,9 @@ constexpr Candidate<Kernel> kSparse[] = {
     {{.name = "conv_direct", .repeats = true}, make_conv_direct},
 };
 
-/// cuDNN's Winograd and FFT algorithms round, even on small integers.
+/// cuDNN's Winograd and FFT algorithms round, even on small integers, and so do bfloat16 results.
 Rules rules(Precision precision) {
-  return {.leeway = precision == Precision::tf32 ? 5e-2f : 1e-5f};
+  return {.leeway = precision != Precision::fp32 ? 5e-2f : 1e-5f};
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 // and moves them in one access; that covers broadcast rows and columns too. Any other layout, and
 // the last few elements of a flat one, take a thread an element. Both paths live in one kernel, and
 // neighbouring threads always write neighbouring elements.
+//
+// Whether a float is stored as bfloat16 is decided as the kernel runs, so it needs no other kernel.
 #include "reprise/kernels/detail/elementwise.h"
 
 #include <array>
@@ -28,6 +30,7 @@ struct Operand {
   void* address = nullptr;           ///< Null for a constant.
   std::uint64_t constant = 0;        ///< Its bytes, in the argument's type.
   std::int64_t strides[kMaxRank]{};  ///< The fastest axis first.
+  bool is_bf16 = false;
 };
 
 struct Loop {
@@ -40,6 +43,10 @@ struct Loop {
 
 template <class T>
 __device__ T load_one(const Operand& operand, std::int64_t offset) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (operand.is_bf16)
+      return static_cast<T>(static_cast<const BFloat16*>(operand.address)[offset]);
+  }
   if (operand.address != nullptr) return static_cast<const T*>(operand.address)[offset];
   const std::uint64_t bytes = operand.constant;
   T value;
@@ -50,10 +57,41 @@ __device__ T load_one(const Operand& operand, std::int64_t offset) {
 template <class T>
 __device__ Quad<T> load_four(const Operand& operand, std::int64_t offset) {
   if (operand.strides[0] != 0) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (operand.is_bf16) {
+        const auto [at] = load_pack<kQuad>(static_cast<const BFloat16*>(operand.address) + offset);
+        return {{static_cast<T>(at[0]), static_cast<T>(at[1]), static_cast<T>(at[2]),
+                 static_cast<T>(at[3])}};
+      }
+    }
     return load_pack<kQuad>(static_cast<const T*>(operand.address) + offset);
   }
   const T value = load_one<T>(operand, offset);
   return {{value, value, value, value}};
+}
+
+template <class T>
+__device__ void store_one(const Operand& operand, std::int64_t offset, T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (operand.is_bf16) {
+      static_cast<BFloat16*>(operand.address)[offset] = BFloat16(value);
+      return;
+    }
+  }
+  static_cast<T*>(operand.address)[offset] = value;
+}
+
+template <class T>
+__device__ void store_four(const Operand& operand, std::int64_t offset, const Quad<T>& values) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (operand.is_bf16) {
+      const auto& [at] = values;
+      return store_pack(
+          static_cast<BFloat16*>(operand.address) + offset,
+          Quad<BFloat16>{{BFloat16(at[0]), BFloat16(at[1]), BFloat16(at[2]), BFloat16(at[3])}});
+    }
+  }
+  store_pack(static_cast<T*>(operand.address) + offset, values);
 }
 
 template <class F, class Result, class... Arguments>
@@ -73,12 +111,14 @@ struct Function<F, Result(Arguments...)> {
   template <std::size_t... kPlace>
   __device__ static void compute(const Loop& loop, const std::int64_t (&offsets)[kOperands],
                                  bool four, std::index_sequence<kPlace...>) {
-    Result* y = static_cast<Result*>(loop.operands[kResult].address) + offsets[kResult];
+    const Operand& y = loop.operands[kResult];
     if (four) {
-      store_pack(y, apply_to_four<F, Result>(
-                        load_four<Arguments>(loop.operands[kPlace], offsets[kPlace])...));
+      store_four(y, offsets[kResult],
+                 apply_to_four<F, Result>(
+                     load_four<Arguments>(loop.operands[kPlace], offsets[kPlace])...));
     } else {
-      *y = F::apply(load_one<Arguments>(loop.operands[kPlace], offsets[kPlace])...);
+      store_one(y, offsets[kResult],
+                F::apply(load_one<Arguments>(loop.operands[kPlace], offsets[kPlace])...));
     }
   }
 };
@@ -113,7 +153,7 @@ std::array<Instance, sizeof...(F)> instantiate(fn::List<F...>) {
 }
 
 Operand describe(const View& view, const Strides& strides) {
-  Operand operand{.address = view.address};
+  Operand operand{.address = view.address, .is_bf16 = view.dtype == DType::bfloat16};
   std::reverse_copy(strides.begin(), strides.end(), operand.strides);
   return operand;
 }

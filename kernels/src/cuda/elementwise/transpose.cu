@@ -79,9 +79,9 @@ constexpr std::int64_t kLeastElements = kBlockThreads;
 
 bool is_transposition(const Elementwise& kernel, const ElementwiseLayout& layout) {
   const int rows = layout.shape.size() - 2;
-  return kernel.function == fn::id<fn::Cast<float, float>> && (rows == 0 || rows == 1) &&
-         layout.y.back() == 1 && layout.x[0][rows] == 1 && layout.x[0].back() > 1 &&
-         layout.shape[rows] * layout.shape.back() >= kLeastElements;
+  return kernel.function == fn::id<fn::Cast<float, float>> && !kernel.has_bf16() &&
+         (rows == 0 || rows == 1) && layout.y.back() == 1 && layout.x[0][rows] == 1 &&
+         layout.x[0].back() > 1 && layout.shape[rows] * layout.shape.back() >= kLeastElements;
 }
 
 void transpose(const Elementwise& kernel, const ElementwiseLayout& layout,

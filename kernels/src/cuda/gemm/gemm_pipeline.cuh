@@ -1,5 +1,4 @@
-// A tiled, software-pipelined GEMM with split-K, for any arithmetic: float32 cores or TF32 tensor
-// cores.
+// A tiled, software-pipelined GEMM with split-K, for any arithmetic: float32 cores or tensor cores.
 //
 // A block owns a tile of c and walks along k, kDepth at a time. Panels of a and b arrive in a ring
 // of shared buffers while earlier ones are multiplied, with one barrier a step. A warp owns one or

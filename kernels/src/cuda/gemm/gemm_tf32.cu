@@ -13,7 +13,7 @@ bool has_tf32(const CudaStream& stream) {
 }
 
 MaybeRoutine<Gemm> make_gemm_tf32(const Gemm& kernel, const CudaStream& stream) {
-  if (kernel.precision != Precision::tf32 || !has_tf32(stream)) return std::nullopt;
+  if (kernel.precision == Precision::fp32 || !has_tf32(stream)) return std::nullopt;
   return make_gemm_routine<Tf32>(kernel, stream);
 }
 

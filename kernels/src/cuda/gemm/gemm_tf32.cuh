@@ -26,6 +26,8 @@ __device__ inline std::uint32_t to_tf32([[maybe_unused]] float x) {
 }
 
 struct Tf32Square {
+  static constexpr int kWords = kQuad;
+
   __device__ explicit Tf32Square(const Square& square) {
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
@@ -52,7 +54,9 @@ __device__ inline void mma([[maybe_unused]] PatchSums& sums, [[maybe_unused]] co
 #endif
 }
 
-struct Tf32 {
+/// `Rounded` is a Square as registers of the instruction that `mma` has for it.
+template <class Rounded>
+struct TensorCores {
   /// Tensor cores finish a step sooner than a copy arrives, so two are kept in flight.
   static constexpr int kStages = 3;
   /// The depth that the squares of four neighbouring lanes cover.
@@ -65,18 +69,17 @@ struct Tf32 {
 #pragma unroll
     for (int slice = 0; slice < kDepth; slice += kSlice) {
       const int depth = slice + kQuad * warp.t;
-      const Tf32Square columns(b.square(column, depth));
+      const Rounded columns(b.square(column, depth));
 #pragma unroll
       for (int patch = 0; patch < kPatches; ++patch) {
-        add_product(sums[patch], Tf32Square(a.square(warp.first_row(patch), depth)), columns);
+        add_product(sums[patch], Rounded(a.square(warp.first_row(patch), depth)), columns);
       }
     }
   }
 
-  __device__ static void add_product(PatchSums& sums, const Tf32Square& rows,
-                                     const Tf32Square& columns) {
+  __device__ static void add_product(PatchSums& sums, const Rounded& rows, const Rounded& columns) {
 #pragma unroll
-    for (int k = 0; k < kQuad; k += 2) {
+    for (int k = 0; k < Rounded::kWords; k += 2) {
 #pragma unroll
       for (int i = 0; i < kQuad; i += 2) {
 #pragma unroll
@@ -85,6 +88,8 @@ struct Tf32 {
     }
   }
 };
+
+using Tf32 = TensorCores<Tf32Square>;
 
 /// Whether the device can run TF32 arithmetic, and this build has it.
 bool has_tf32(const CudaStream& stream);

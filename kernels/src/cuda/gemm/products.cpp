@@ -1,27 +1,42 @@
 // The autotuner's candidates for GEMM, SpMM and SDDMM, in order of preference, and every job's
 // names.
 #include "cuda/conv/candidates.h"
+#include "cuda/gemm/operand_types.h"
 #include "cuda/recurrent/methods.h"
 #include "cuda/tuner/choose.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/detail/tuner.h"
 
 namespace reprise::detail {
 namespace cuda {
 namespace {
 
-template <int kRank>
-constexpr Candidate<Gemm> kCublasLt{{.name = "cublaslt", .repeats = true, .is_vendor = true},
-                                    [](const Gemm& kernel, const CudaStream& stream) {
-                                      return make_cublaslt(kernel, stream, kRank);
-                                    }};
+template <DType kType, int kRank>
+constexpr Candidate<Gemm> kCublasLt{
+    {.name = "cublaslt", .repeats = true, .is_vendor = true},
+    [](const Gemm& kernel, const CudaStream& stream) -> MaybeRoutine<Gemm> {
+      if (kType == DType::bfloat16 && !rounds_to_bf16(kernel.precision, kernel.c.device)) return {};
+      const auto make = [](const Gemm& product, const CudaStream& lane) {
+        return make_cublaslt(product, lane, kRank);
+      };
+      return with_operands_in(kType, make, kernel, stream);
+    }};
+
+template <auto kMake>
+MaybeRoutine<Gemm> on_floats(const Gemm& kernel, const CudaStream& stream) {
+  return with_operands_in(DType::float32, kMake, kernel, stream);
+}
 
 constexpr Candidate<Gemm> kGemmCandidates[] = {
-    kCublasLt<0>,
-    kCublasLt<1>,
-    kCublasLt<2>,
-    kCublasLt<3>,
-    {{.name = "gemm_tf32", .repeats = true}, make_gemm_tf32},
-    {{.name = "gemm_fp32", .repeats = true}, make_gemm_fp32},
+    kCublasLt<DType::bfloat16, 0>,
+    kCublasLt<DType::bfloat16, 1>,
+    kCublasLt<DType::float32, 0>,
+    kCublasLt<DType::float32, 1>,
+    kCublasLt<DType::float32, 2>,
+    kCublasLt<DType::float32, 3>,
+    {{.name = "gemm_bf16", .repeats = true}, on_floats<make_gemm_bf16>},
+    {{.name = "gemm_tf32", .repeats = true}, on_floats<make_gemm_tf32>},
+    {{.name = "gemm_fp32", .repeats = true}, on_floats<make_gemm_fp32>},
 };
 
 constexpr Candidate<Spmm> kSpmmCandidates[] = {

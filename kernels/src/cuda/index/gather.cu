@@ -43,6 +43,8 @@ void run(const Gather& kernel, CudaStream& stream) {
     cuda::gather_words<std::uint64_t>(kernel, stream);
   } else if (size_of(kernel.y.dtype) == sizeof(std::uint32_t)) {
     cuda::gather_words<std::uint32_t>(kernel, stream);
+  } else if (size_of(kernel.y.dtype) == sizeof(std::uint16_t)) {
+    cuda::gather_words<std::uint16_t>(kernel, stream);
   } else {
     cuda::gather_words<std::uint8_t>(kernel, stream);
   }

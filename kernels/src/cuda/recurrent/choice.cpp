@@ -23,7 +23,11 @@ struct Trial {
   REPRISE_FIELDS(y, h, c, dx, dconstant, dweight_ih, dweight_hh, dbias, dh0, dc0, dy, layer)
 
   /// Some tens of times what rounding explains, since a false alarm drops a good kernel.
-  float tolerance() const { return layer.precision == Precision::tf32 ? 3e-2f : 1e-3f; }
+  float tolerance() const {
+    return layer.precision == Precision::fp32   ? 1e-3f
+           : layer.precision == Precision::tf32 ? 3e-2f
+                                                : 1e-1f;
+  }
 };
 
 Trial trial_of(const LstmLayer& layer, bool trains) {

@@ -86,7 +86,7 @@ struct Network {
     const auto hidden = static_cast<std::int32_t>(layer.hidden());
     // Unlike cuBLAS, cuDNN takes "default" to allow TF32.
     const cudnnMathType_t math =
-        layer.precision == Precision::tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
+        layer.precision != Precision::fp32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
     check(api().cudnnSetRNNDescriptor_v8(
               rnn.get(), CUDNN_RNN_ALGO_STANDARD, CUDNN_LSTM, CUDNN_RNN_DOUBLE_BIAS,
               CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_FLOAT, CUDNN_DATA_FLOAT, math,

@@ -6,8 +6,8 @@
 // therefore cuts the depth into slices, and a warp multiplies one slice of one patch. The slices
 // are added in shared memory, which also deals the cells out to all threads in the order of global
 // memory. What a cell needs besides is loaded before the product, so that it arrives meanwhile.
+#include "cuda/gemm/gemm_bf16.cuh"
 #include "cuda/gemm/gemm_fp32.cuh"
-#include "cuda/gemm/gemm_tf32.cuh"
 #include "cuda/recurrent/cell.cuh"
 #include "cuda/runtime/views.h"
 
@@ -211,8 +211,9 @@ class Stepper {
  public:
   Stepper(const Sweep& sweep, const LstmLayer& layer, const CudaStream& stream)
       : stream_(stream),
-        kernel_(layer.precision == Precision::tf32 && has_tf32(stream) ? lstm_step<Tf32, Step>
-                                                                       : lstm_step<Fp32, Step>),
+        kernel_(layer.precision == Precision::fp32 || !has_tf32(stream) ? lstm_step<Fp32, Step>
+                : layer.precision == Precision::tf32                    ? lstm_step<Tf32, Step>
+                                                                        : lstm_step<Bf16, Step>),
         depth_(sweep.hidden * kGates / Step::kColumns),
         weights_(lines(sweep.weights, sweep.hidden * Step::kColumns)),
         tiles_across_(ceil_div(weights_.extent, kPatch)) {

@@ -10,7 +10,9 @@
 
 #include "cuda/runtime/alignment.h"
 #include "cuda/runtime/check.h"
+#include "cuda/runtime/conversions.h"
 #include "cuda/runtime/faults.h"
+#include "cuda/runtime/views.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/fail.h"
 #include "reprise/kernels/detail/tuner.h"
@@ -71,13 +73,17 @@ void CandidateBenchmark::describe(std::string_view name, const View& view) {
 }
 
 void CandidateBenchmark::stand_in(std::string_view name, In& operand) {
-  if (!operand.defined() || operand.dtype != DType::float32) return;
+  if (!operand.defined() || !is_floating(operand.dtype)) return;
   describe(name, operand);
   replace(operand);
+  const View flat = reshaped(operand, extent(operand));
+  View floats = flat;
+  floats.dtype = DType::float32;
+  if (flat.dtype != floats.dtype) floats.address = reserve(extent(operand) * sizeof(float));
   if (out_of_memory_) return;
   const float scale = scales_ ? scale_for_rows_of(operand.shape.back()) : 1;
-  fill_with_small_integers(static_cast<float*>(operand.address), extent(operand), scale,
-                           memory_.size(), stream_);
+  fill_with_small_integers(floats_of(floats), extent(operand), scale, memory_.size(), stream_);
+  if (flat.dtype != floats.dtype) convert(flat, floats, stream_);
 }
 
 void CandidateBenchmark::stand_in(std::string_view name, Out& result) {

@@ -25,8 +25,8 @@ struct BenchmarkEntry {
 
 /// Checks and times candidates on stand-ins for a launch's float operands.
 ///
-/// The stand-ins hold small integers, which TF32 keeps and whose sums are exact in any order. So
-/// right answers are equal, with no tolerance to choose, whatever the user's own data holds.
+/// The stand-ins hold small integers, which bfloat16 keeps and whose sums are exact in any order.
+/// So right answers are equal, with no tolerance to choose, whatever the user's own data holds.
 ///
 /// A job with other functions in it gives a `tolerance`, as a share of a result's largest value.
 /// Its stand-ins are scaled down, so that a recurrence forgets a rounding error and never grows it.

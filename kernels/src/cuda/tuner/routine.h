@@ -22,8 +22,10 @@ struct Routine {
 template <class Kernel>
 using MaybeRoutine = std::optional<Routine<Kernel>>;
 
-/// `rank` counts the algorithms that the library's heuristic lists, from 0.
+/// `rank` counts the algorithms that the library's heuristic lists, from 0. a and b are of one
+/// type, and for our own kernels float32.
 MaybeRoutine<Gemm> make_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank);
+MaybeRoutine<Gemm> make_gemm_bf16(const Gemm& kernel, const CudaStream& stream);
 MaybeRoutine<Gemm> make_gemm_tf32(const Gemm& kernel, const CudaStream& stream);
 MaybeRoutine<Gemm> make_gemm_fp32(const Gemm& kernel, const CudaStream& stream);
 

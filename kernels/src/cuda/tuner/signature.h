@@ -65,7 +65,7 @@ class Signature {
   void add(std::int64_t word) { words_.at(size_++) = word; }
 
   void add_view(const View& view) {
-    add(view.defined());
+    add(view.defined() ? static_cast<int>(view.dtype) : -1);
     if (!view.defined()) return;
     const bool exact = detail_ == Detail::exact;
     add(exact ? offset_from_alignment(view.address) : int{is_aligned(view.address)});

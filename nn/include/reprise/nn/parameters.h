@@ -55,6 +55,10 @@ std::int64_t parameter_count(ConstModelRef model);
 /// Moves every parameter, buffer and tensor. Optimizers and compiled steps follow.
 void move_to(ModelRef model, Device device);
 
+/// Stores the matrices, filters and tables in bfloat16, for serving in half the memory, or in
+/// float32 again. Vectors, buffers and pruned parameters stay float32, and so do the results.
+void convert_to(ModelRef model, DType dtype);
+
 void freeze(ModelRef model);
 void unfreeze(ModelRef model);
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "device/bfloat16.h"
 #include "device/tf32.h"
 #include "isa/lanewise.h"
 #include "isa/opcodes.h"
@@ -65,6 +66,14 @@ Instruction decode_cvt(Statement& statement) {
   if (statement.take("tf32")) {
     statement.require({"rna", "f32"});
     Instruction instruction = statement.build(lanewise([](float x) { return round_to_tf32(x); }));
+    instruction.architecture = 80;
+    return instruction;
+  }
+  if (statement.take("bf16x2")) {
+    statement.require({"rn", "f32"});
+    Instruction instruction = statement.build(lanewise([](float high, float low) {
+      return std::uint32_t{to_bfloat16(high)} << 16 | to_bfloat16(low);
+    }));
     instruction.architecture = 80;
     return instruction;
   }

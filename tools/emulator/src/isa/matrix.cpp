@@ -1,11 +1,12 @@
-// PTX tensor-core instructions: `mma` in TF32, and `ldmatrix`. In their fragment layouts a lane is
-// (group, member) = (lane / 4, lane % 4).
+// PTX tensor-core instructions: `mma` in TF32 and bfloat16, and `ldmatrix`. In their fragment
+// layouts a lane is (group, member) = (lane / 4, lane % 4).
 #include <fmt/format.h>
 
 #include <array>
 #include <cstdint>
 #include <cstring>
 
+#include "device/bfloat16.h"
 #include "device/tf32.h"
 #include "isa/addressing.h"
 #include "isa/opcodes.h"
@@ -19,8 +20,10 @@ void require_whole_warp(LaneMask lanes) {
               fmt::format("a matrix instruction needs all 32 lanes, and has {:#010x}.", lanes));
 }
 
-// mma {d0..d3}, {a0..a3}, {b0, b1}, {c0..c3}: D (16 x 8) = A (16 x 8) B (8 x 8) + C.
-void multiply_tf32(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+// mma {d0..d3}, {a0..a3}, {b0, b1}, {c0..c3}: D (16 x 8) = A (16 x K) B (K x 8) + C.
+// A register of A or B holds kPerWord neighbours along K: one TF32 number, or two bfloat16.
+template <unsigned kPerWord>
+void multiply(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   constexpr unsigned kA = 4;
   constexpr unsigned kB = 8;
   constexpr unsigned kC = 10;
@@ -29,23 +32,32 @@ void multiply_tf32(Warp& warp, const Instruction& instruction, LaneMask lanes) {
     return from_bits<float>(warp[instruction.operands[index]][lane]);
   };
 
-  float a[16][8];
-  float b[8][8];
+  const auto number = [&](unsigned index, unsigned lane, unsigned part) {
+    if (kPerWord == 1) return truncate_to_tf32(operand(index, lane));
+    const auto word = from_bits<std::uint32_t>(warp[instruction.operands[index]][lane]);
+    return from_bfloat16(static_cast<std::uint16_t>(word >> (16 * part)));
+  };
+
+  constexpr unsigned kDepth = 8 * kPerWord;
+  float a[16][kDepth];
+  float b[kDepth][8];
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const unsigned group = lane / 4;
     const unsigned member = lane % 4;
-    for (unsigned i = 0; i < 4; ++i) {
-      a[group + i % 2 * 8][member + i / 2 * 4] = truncate_to_tf32(operand(kA + i, lane));
-    }
-    for (unsigned i = 0; i < 2; ++i) {
-      b[member + i * 4][group] = truncate_to_tf32(operand(kB + i, lane));
+    for (unsigned part = 0; part < kPerWord; ++part) {
+      for (unsigned i = 0; i < 4; ++i) {
+        a[group + i % 2 * 8][(member + i / 2 * 4) * kPerWord + part] = number(kA + i, lane, part);
+      }
+      for (unsigned i = 0; i < 2; ++i) {
+        b[(member + i * 4) * kPerWord + part][group] = number(kB + i, lane, part);
+      }
     }
   }
 
   // PTX promises at least single precision for the sum, and no particular order.
   double product[16][8] = {};
   for (unsigned row = 0; row < 16; ++row) {
-    for (unsigned k = 0; k < 8; ++k) {
+    for (unsigned k = 0; k < kDepth; ++k) {
       for (unsigned column = 0; column < 8; ++column) {
         product[row][column] += double{a[row][k]} * b[k][column];
       }
@@ -89,8 +101,10 @@ Instruction for_whole_warp(Statement& statement, Semantics semantics) {
 }
 
 Instruction decode_mma(Statement& statement) {
-  statement.require({"m16n8k8", "row", "col", "f32", "tf32", "tf32", "f32"});
-  Instruction instruction = for_whole_warp(statement, {multiply_tf32, 14});
+  const bool is_bf16 = statement.take("m16n8k16");
+  is_bf16 ? statement.require({"row", "col", "f32", "bf16", "bf16", "f32"})
+          : statement.require({"m16n8k8", "row", "col", "f32", "tf32", "tf32", "f32"});
+  Instruction instruction = for_whole_warp(statement, {is_bf16 ? multiply<2> : multiply<1>, 14});
   instruction.architecture = 80;
   return instruction;
 }

@@ -12,6 +12,7 @@
 #include "reprise/core/random.h"
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
+#include "reprise/kernels/settings.h"
 
 namespace reprise::detail {
 
@@ -40,8 +41,9 @@ struct Node {
   const char* module = "";  ///< For the profiler.
   Tick tick = next_tick();  ///< Later than that of each input, so it orders the backward pass.
   int outputs = 1;
-  bool is_view = false;         ///< Its results share the memory of its first input.
-  bool is_overwritten = false;  ///< By `assign`, so that its gradient no longer applies.
+  Precision precision = Precision::fp32;  ///< Of the op, and so of its gradient.
+  bool is_view = false;                   ///< Its results share the memory of its first input.
+  bool is_overwritten = false;            ///< By `assign`, so that its gradient no longer applies.
   std::vector<Edge> inputs;
   GradientFunction gradient;                  ///< Empty once `backward` has been here.
   std::shared_ptr<const ParameterForm> form;  ///< Set if a parameter is not plain and dense.

@@ -1,6 +1,7 @@
 // Helpers for writing ops: operand checks, strides and broadcasting, and element-wise launches.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <vector>
@@ -20,6 +21,8 @@ struct Weight;
 void require_defined(const char* op, const Tensor& x, const char* role = "an operand");
 void require_type(const char* op, const Tensor& x, DType dtype, const char* role = "an operand");
 void require_float(const char* op, const Tensor& x, const char* role = "an operand");
+/// float32 or bfloat16.
+void require_floating(const char* op, const Tensor& x, const char* role = "an operand");
 void require_indices(const char* op, const Tensor& x, const char* role = "the index");
 void require_shape(const char* op, const Tensor& x, const Shape& shape, const char* role);
 /// `dim` counted from the front, among the axes of `shape` and `extra` more.
@@ -31,6 +34,14 @@ void require_writable(const char* op, const Tensor& x);
 /// The indices of an int32 or int64 tensor, checked to be in [0, limit).
 std::vector<std::int32_t> checked_indices(const char* op, const Tensor& x, std::int64_t limit,
                                           const char* role);
+
+// bfloat16. An op without a kernel for it converts first. Gradients are always float32.
+
+inline bool is_bf16(const Tensor& x) { return x.dtype() == DType::bfloat16; }
+/// x as float32 if it is bfloat16, and otherwise as it is, even undefined.
+inline Tensor without_bf16(const Tensor& x) { return is_bf16(x) ? x.to(DType::float32) : x; }
+/// Whether x is a large activation that the backward pass should get in bfloat16.
+bool saves_in_bf16(const Tensor& x);
 
 // Layouts. None of these is seen by autograd.
 
@@ -52,7 +63,7 @@ Dims inverse_of(const Dims& order);
 Strides strides_in_order(const Shape& shape, const Dims& order);
 /// x in the layout that `strides` give, copied only if need be.
 Tensor with_strides(const char* op, const Tensor& x, const Strides& strides);
-/// x made contiguous and outside autograd, as a kernel takes it. An undefined x stays so.
+/// x as a kernel takes it: contiguous, outside autograd, and not bfloat16. An undefined x stays so.
 Tensor plain(const Tensor& x);
 /// A contiguous x as [axes before `first`, those from `first` up to `last`, the others].
 Tensor fold(const Tensor& x, int first, int last);
@@ -119,13 +130,17 @@ void copy_into(const char* op, const Tensor& target, const Argument& source);
 template <class F, class... Constants>
 Tensor differentiable_map(const char* op, const Tensor& input, Constants... constants) {
   require_defined(op, input);
-  const Tensor x = input.to(DType::float32);
-  const Tensor y = map<F>(op, x, constants...);
-  return with_gradient(
-      op, y, {x},
-      [op, saved = F::kNeedsResult ? y : x, constants...](const Tensor& dy, InputGradients& dx) {
-        dx[0] = map_gradient<typename F::Gradient>(op, dy, saved, constants...);
-      });
+  const Tensor x = is_bf16(input) ? input : input.to(DType::float32);
+  const Tensor y = map(op, fn::id<F>, x.dtype(), {Argument(x), Argument(constants)...});
+  const bool narrows = std::derived_from<F, fn::NeedsRoughArguments> && saves_in_bf16(x);
+  return with_gradient(op, y, {x},
+                       [op,
+                        saved = F::kNeedsResult ? y
+                                : narrows       ? x.detach().to(DType::bfloat16)
+                                                : x,
+                        constants...](const Tensor& dy, InputGradients& dx) {
+                         dx[0] = map_gradient<typename F::Gradient>(op, dy, saved, constants...);
+                       });
 }
 
 /// An activation that an op could not fuse.

@@ -28,6 +28,8 @@ struct StoredType {
   static const StoredType* find(std::string_view StoredType::* column, std::string_view name);
   /// The stored type in which a tensor of `dtype` is saved.
   static const StoredType& of(DType dtype);
+  /// This type or, for bfloat16, the one that loads unconverted.
+  const StoredType& keeping_bfloat16(bool keeps) const;
 
   /// A row-major tensor from little-endian elements, in no more memory than its own. `what` names
   /// the file and the tensor.

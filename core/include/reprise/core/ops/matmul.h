@@ -1,4 +1,4 @@
-// Dense products, in float32. See `set_precision` for TF32.
+// Dense products, with float32 results. See `Precision` for how they round.
 #pragma once
 
 #include "reprise/core/parameter.h"

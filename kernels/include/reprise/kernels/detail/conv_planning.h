@@ -15,6 +15,7 @@ struct ConvGeometry {
   std::int64_t height = 1, width = 1;  ///< Of the input.
   Window window = {};
   std::int64_t groups = 1;
+  bool allows_bf16 = false;  ///< Whether it is asked for, and the processor has it.
 
   std::int64_t out_height() const { return window.down.outputs(height); }
   std::int64_t out_width() const { return window.across.outputs(width); }
@@ -41,7 +42,8 @@ std::vector<std::int32_t> schedule_entries(const ConvGeometry& geometry,
                                            std::span<const std::int32_t> kept, ConvPass pass,
                                            const SparseTiling& tiling);
 
-// The processor cycles that a layer adds to a training step: three passes and the update.
+// The processor cycles that a layer adds to a training step: three passes and the update. The
+// dense ones are at the current precision.
 double dense_step_cycles(const ConvGeometry& geometry);
 double sparse_step_cycles(const ConvGeometry& geometry, std::int64_t entries);
 

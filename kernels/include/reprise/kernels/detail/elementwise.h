@@ -1,6 +1,7 @@
 // The element-wise kernel, with broadcasting by strides, and the coalescing of its axes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -14,7 +15,7 @@ inline constexpr int kMaxArguments = 4;
 ///
 /// Every operand has y's shape, any strides, and the type that the function takes at that place.
 /// An argument without a view is the constant at the same place. y may be one of the arguments,
-/// but overlaps none otherwise.
+/// but overlaps none otherwise. Where the function has a float, the operand may be bfloat16.
 struct Elementwise {
   static constexpr const char* kName = "elementwise";
   int function = 0;  ///< fn::id<F>
@@ -24,6 +25,11 @@ struct Elementwise {
   REPRISE_FIELDS(function, y, x, constant)
 
   Cost cost() const { return {.flops = y.numel(), .bytes = bytes_of(y, x[0], x[1], x[2], x[3])}; }
+
+  bool has_bf16() const {
+    const auto is_bf16 = [](const View& view) { return view.dtype == DType::bfloat16; };
+    return is_bf16(y) || std::any_of(x.begin(), x.end(), is_bf16);
+  }
 };
 
 /// An `Elementwise` launch with as few axes as its strides allow, at least one, ordered so that y

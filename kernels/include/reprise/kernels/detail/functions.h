@@ -25,6 +25,9 @@ struct NeedsArguments {
   static constexpr bool kNeedsResult = false;
 };
 
+/// For an activation, whose gradient hardly changes if its argument is rounded to bfloat16.
+struct NeedsRoughArguments : NeedsArguments {};
+
 /// Integer arithmetic is done unsigned, so that overflow wraps around as it does in PyTorch.
 template <class T>
 using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
@@ -225,13 +228,13 @@ struct Relu : NeedsResult {
 struct ReluDropoutGradient {
   REPRISE_APPLY float apply(float dy, float y, float scale) { return y <= 0 ? 0 : dy * scale; }
 };
-struct LeakyRelu : NeedsArguments {
+struct LeakyRelu : NeedsRoughArguments {
   REPRISE_APPLY float apply(float x, float slope) { return x > 0 ? x : x * slope; }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x, float slope) { return x > 0 ? dy : dy * slope; }
   };
 };
-struct Elu : NeedsArguments {
+struct Elu : NeedsRoughArguments {
   REPRISE_APPLY float apply(float x, float alpha) { return x > 0 ? x : alpha * math::expm1(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x, float alpha) {
@@ -239,13 +242,13 @@ struct Elu : NeedsArguments {
     }
   };
 };
-struct Softplus : NeedsArguments {
+struct Softplus : NeedsRoughArguments {
   REPRISE_APPLY float apply(float x) { return math::softplus(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x) { return dy * math::sigmoid(x); }
   };
 };
-struct Silu : NeedsArguments {
+struct Silu : NeedsRoughArguments {
   REPRISE_APPLY float apply(float x) { return x * math::sigmoid(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x) {
@@ -254,7 +257,7 @@ struct Silu : NeedsArguments {
     }
   };
 };
-struct Gelu : NeedsArguments {
+struct Gelu : NeedsRoughArguments {
   REPRISE_APPLY float apply(float x) { return x * math::normal_cdf(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float x) {
@@ -263,7 +266,7 @@ struct Gelu : NeedsArguments {
   };
 };
 /// (1 + tanh(u)) / 2 is sigmoid(2 u), for u = sqrt(2 / pi) (x + 0.044715 x^3).
-struct GeluTanh : NeedsArguments {
+struct GeluTanh : NeedsRoughArguments {
   static constexpr float kLinear = 1.59576912f;
   static constexpr float kCubic = 0.044715f * kLinear;
   /// The gate is saturated by 400, and a square beyond that could overflow.

@@ -9,7 +9,8 @@
 
 namespace reprise::detail {
 
-/// c = activation(a b + bias), for each matrix of a batch, in float32.
+/// c = activation(a b + bias), for each matrix of a batch. Sums are float32, and so are c and the
+/// bias. a and b may be bfloat16.
 ///
 /// Each of a and b is row-major (its last stride is 1, and the one before at least the row's
 /// length) or else column-major likewise. Its batch stride is free and may be 0. Any size may be 0.
