@@ -35,6 +35,14 @@ struct DepthwiseTap {
   std::int64_t place, offset;
 };
 
+/// Taps that lie a pitch apart, so that an input that is loaded once serves them all.
+struct TapChain {
+  static constexpr int kMostTaps = 7;
+  std::int64_t offset;  ///< Of the first.
+  int count;
+  std::int64_t places[kMostTaps];
+};
+
 /// What a vector multiply-add takes within a matrix product.
 inline constexpr double kProductCycles = 0.56;
 

@@ -17,27 +17,50 @@
 HWY_BEFORE_NAMESPACE();
 namespace reprise::detail::HWY_NAMESPACE {
 
-constexpr int kTapChains = 4;  // Independent sums, for a multiply-add's latency.
+template <int kTaps, int kRows>
+HWY_INLINE void add_chain(Vector (&sums)[kRows], const float* x, std::int64_t pitch,
+                          const cpu::TapChain& chain, const float* weights) {
+  if constexpr (kTaps > 1) {
+    if (chain.count < kTaps) return add_chain<kTaps - 1>(sums, x, pitch, chain, weights);
+  }
+  Vector factors[kTaps];
+  REPRISE_UNROLL
+  for (int k = 0; k < kTaps; ++k) factors[k] = splat(weights[chain.places[k]]);
+  x += chain.offset;
+  REPRISE_UNROLL
+  for (int row = 0; row < kRows + kTaps - 1; ++row, x += pitch) {
+    Vector input = hn::LoadU(kFloats, x);
+    keep_in_register(input);
+    REPRISE_UNROLL
+    for (int k = 0; k < kTaps; ++k) {
+      if (row >= k && row - k < kRows) sums[row - k] = hn::MulAdd(input, factors[k], sums[row - k]);
+    }
+  }
+}
 
-/// y[i] = sum over taps of weights[tap.place] * x[i + tap.offset]. It goes on past `count`, to a
-/// multiple of kTapChains vectors.
-void sum_taps(float* y, const float* x, std::int64_t count, std::span<const cpu::DepthwiseTap> taps,
+template <int kRows>
+void sum_rows(float* y, const float* x, std::int64_t pitch, std::span<const cpu::TapChain> chains,
               const float* weights) {
-  for (std::int64_t at = 0; at < count; at += kTapChains * kLanes) {
-    Vector sums[kTapChains];
+  for (std::int64_t at = 0; at < pitch; at += kLanes) {
+    Vector sums[kRows];
     REPRISE_UNROLL
     for (Vector& sum : sums) sum = hn::Zero(kFloats);
-    for (const cpu::DepthwiseTap& tap : taps) {
-      const Vector weight = splat(weights[tap.place]);
-      const float* from = x + at + tap.offset;
-      REPRISE_UNROLL
-      for (int i = 0; i < kTapChains; ++i) {
-        sums[i] = hn::MulAdd(hn::LoadU(kFloats, from + i * kLanes), weight, sums[i]);
-      }
+    for (const cpu::TapChain& chain : chains) {
+      add_chain<cpu::TapChain::kMostTaps>(sums, x + at, pitch, chain, weights);
     }
     REPRISE_UNROLL
-    for (int i = 0; i < kTapChains; ++i) hn::Store(sums[i], kFloats, y + at + i * kLanes);
+    for (int i = 0; i < kRows; ++i) hn::StoreU(sums[i], kFloats, y + at + i * pitch);
   }
+}
+
+/// y[i] = sum over taps of their weight * x[i + their offset]. It goes on past `count`, by up to
+/// four pitches and a vector.
+void sum_taps(float* y, const float* x, std::int64_t count, std::int64_t pitch,
+              std::span<const cpu::TapChain> chains, const float* weights) {
+  std::int64_t at = 0;
+  for (; at + 4 * pitch < count; at += 8 * pitch)
+    sum_rows<8>(y + at, x + at, pitch, chains, weights);
+  if (at < count) sum_rows<4>(y + at, x + at, pitch, chains, weights);
 }
 
 /// dweights[tap.place] = sum over i of dy[i] * x[i + tap.offset]
@@ -78,8 +101,19 @@ HWY_AFTER_NAMESPACE();
 namespace reprise::detail::cpu {
 namespace {
 
-/// Room for a loop to read or write a last block of vectors.
-constexpr std::int64_t kOverrun = 64;
+std::vector<TapChain> chains_of(std::vector<DepthwiseTap> taps, std::int64_t pitch) {
+  std::ranges::sort(taps, {}, &DepthwiseTap::offset);
+  std::vector<TapChain> chains;
+  for (const DepthwiseTap& tap : taps) {
+    const auto found = std::ranges::find_if(chains, [&](const TapChain& chain) {
+      return chain.count < TapChain::kMostTaps && chain.offset + chain.count * pitch == tap.offset;
+    });
+    TapChain& chain =
+        found != chains.end() ? *found : chains.emplace_back(TapChain{tap.offset, 0, {}});
+    chain.places[chain.count++] = tap.place;
+  }
+  return chains;
+}
 
 /// The padded input, with a place for each phase of the stride.
 TileAxis phases_of(const WindowAxis& window, std::int64_t extent) {
@@ -102,7 +136,7 @@ class Depthwise {
     input_map_.aim(inputs, 0, phase_size_ / vector_lanes());
     output_map_.aim(outputs, 0, out_size_ / vector_lanes());
 
-    reversed_taps_.resize(inputs.places());
+    std::vector<std::vector<DepthwiseTap>> reversed_taps(inputs.places());
     for (std::int64_t place = 0; place < g.window.taps(); ++place) {
       const std::int64_t row = place / across.size * down.dilation;
       const std::int64_t column = place % across.size * across.dilation;
@@ -110,9 +144,18 @@ class Depthwise {
       const std::int64_t shift =
           (row / down.stride * inputs.across.tiles + column / across.stride) * g.batch;
       taps_.push_back({place, phase * phase_size_ + shift});
-      reversed_taps_[phase].push_back({place, -shift});
+      reversed_taps[phase].push_back({place, -shift});
       margin_ = std::max(margin_, round_up(shift, vector_lanes()));
     }
+    // Most loads span two cache lines, so sharing them between rows is what counts.
+    constexpr std::int64_t kFewestRows = 4;
+    const std::int64_t row = inputs.across.tiles * g.batch;
+    const bool has_rows =
+        g.out_height() >= kFewestRows && down.size > 1 && 2 * row >= vector_lanes();
+    pitch_ = has_rows ? row : vector_lanes();
+    overrun_ = kFewestRows * pitch_ + vector_lanes();
+    chains_ = chains_of(taps_, pitch_);
+    for (const auto& taps : reversed_taps) reversed_chains_.push_back(chains_of(taps, pitch_));
   }
 
   static const Depthwise& of(const CpuStream& stream) {
@@ -128,12 +171,12 @@ class Depthwise {
     kernels::parallel_for(
         g_.in, round_up(grain(), together), [&](std::int64_t begin, std::int64_t end) {
           const auto [x, y] = Workspace::of_this_thread().floats(
-              together * in_size_ + margin_ + kOverrun, together * out_size_ + kOverrun);
+              together * in_size_ + margin_ + overrun_, together * out_size_ + overrun_);
           for (std::int64_t first = begin; first < end; first += together) {
             const std::int64_t count = std::min(together, end - first);
             input_map_.gather(kernel.x.data() + first * g_.in_plane(), count, x);
             for (std::int64_t i = 0; i < count; ++i) {
-              sum(y + i * out_size_, x + i * in_size_, out_size_, taps_,
+              sum(y + i * out_size_, x + i * in_size_, out_size_, pitch_, chains_,
                   kernel.weight.data() + (first + i) * g_.window.taps());
             }
             float* results = kernel.y.data() + first * g_.out_plane();
@@ -149,7 +192,7 @@ class Depthwise {
     const auto sum = REPRISE_DISPATCH(sum_taps);
     const auto correlate = REPRISE_DISPATCH(correlate_taps);
     kernels::parallel_for(g_.in, grain(), [&](std::int64_t begin, std::int64_t end) {
-      const std::int64_t slack = margin_ + kOverrun;
+      const std::int64_t slack = margin_ + overrun_;
       const auto [x, padded_dy] =
           Workspace::of_this_thread().floats(in_size_ + slack, phase_size_ + slack);
       float* dy = padded_dy + margin_;
@@ -164,8 +207,8 @@ class Depthwise {
           correlate(kernel.dweight.data() + filter, dy, x, out_size_, taps_);
         }
         if (!kernel.dx.defined()) continue;
-        for (std::int64_t phase = 0; phase < std::ssize(reversed_taps_); ++phase) {
-          sum(x + phase * phase_size_, dy, phase_size_, reversed_taps_[phase],
+        for (std::int64_t phase = 0; phase < std::ssize(reversed_chains_); ++phase) {
+          sum(x + phase * phase_size_, dy, phase_size_, pitch_, reversed_chains_[phase],
               kernel.weight.data() + filter);
         }
         input_map_.store(x, 1, kernel.dx.data() + channel * g_.in_plane());
@@ -181,7 +224,9 @@ class Depthwise {
   std::int64_t phase_size_ = 0, in_size_ = 0, out_size_ = 0;  // Packed, of one channel.
   std::int64_t margin_ = 0;                                   // The furthest that a tap reaches.
   std::vector<DepthwiseTap> taps_;
-  std::vector<std::vector<DepthwiseTap>> reversed_taps_;  // By phase: from an input to its outputs.
+  std::int64_t pitch_ = 0, overrun_ = 0;  // Of sum_taps.
+  std::vector<TapChain> chains_;
+  std::vector<std::vector<TapChain>> reversed_chains_;  // By phase: from an input to its outputs.
 };
 
 bool is_depthwise(const ConvGeometry& g) {

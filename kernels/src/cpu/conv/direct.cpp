@@ -84,6 +84,43 @@ Tiles input_tiles(const ConvGeometry& g) {
   return {g.batch, taps_of(g.window.down, g.height), taps_of(g.window.across, g.width)};
 }
 
+/// The panels of the unfolded input, for one thread.
+class Panels {
+ public:
+  Panels(const ConvGeometry& g, const Layout& layout, const Tiles& inputs, const In& x)
+      : g_(g), layout_(layout), inputs_(inputs), x_(x.data()) {}
+
+  void aim(std::int64_t panel) {
+    first_lane_ = panel * layout_.panel_lanes;
+    if (!is_in_place_) layout_.aim(own_.source, inputs_, panel);
+  }
+
+  /// [slab.depth, lanes]. It lasts until the next call.
+  Matrix of(const Slab& slab) const {
+    const float* channels = x_ + slab.channel * g_.in_plane();
+    if (is_in_place_) return {channels + first_lane_, g_.in_plane(), 1};
+    own_.source.gather(channels, slab.channels, unfolded_);
+    return {unfolded_, layout_.panel_lanes, 1};
+  }
+
+ private:
+  /// A pointwise filter needs no unfolding, unless the channels would share the sets of a cache.
+  bool reads_in_place() const {
+    constexpr std::int64_t kAliasedFloats = 256;
+    return g_.window.taps() == 1 && g_.window.down.stride * g_.window.across.stride == 1 &&
+           g_.in_plane() == g_.out_plane() && g_.in_plane() % kAliasedFloats != 0;
+  }
+
+  const ConvGeometry& g_;
+  const Layout& layout_;
+  const Tiles& inputs_;
+  const float* x_;
+  Workspace& own_ = Workspace::of_this_thread();
+  float* unfolded_ = own_.floats(layout_.panel_floats())[0];
+  bool is_in_place_ = reads_in_place();
+  std::int64_t first_lane_ = 0;
+};
+
 void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue,
              const CpuStream&) {
   const Layout layout(g);
@@ -101,22 +138,20 @@ void forward(const ConvGeometry& g, const Conv& kernel, const Epilogue& epilogue
     const std::int64_t first = task / layout.panels % output_parts * part_outputs;
     const std::int64_t part = task / layout.panels / output_parts;
     const std::int64_t count = std::min(part_outputs, layout.out - first);
-    Workspace& own = Workspace::of_this_thread();
-    const auto [unfolded] = own.floats(layout.panel_floats());
-    layout.aim(own.source, inputs, panel);
+    Panels panels(g, layout, inputs, kernel.x);
+    panels.aim(panel);
     for (std::int64_t group = g.groups * part / group_parts;
          group < g.groups * (part + 1) / group_parts; ++group) {
       const std::int64_t output = group * layout.out + first;
       for (std::int64_t index = 0; index < layout.group_slabs; ++index) {
         const Slab slab = layout.slab(group * layout.group_slabs + index);
-        own.source.gather(kernel.x.data() + slab.channel * g.in_plane(), slab.channels, unfolded);
         const bool is_last = index + 1 == layout.group_slabs;
         multiply_with_highway(
             {.m = count,
              .n = layout.lanes_in(panel),
              .k = slab.depth,
              .a = {kernel.weight.data() + output * layout.row + slab.column, layout.row, 1},
-             .b = {unfolded, layout.panel_lanes, 1},
+             .b = panels.of(slab),
              .c = kernel.y.data() + output * layout.lanes + panel * layout.panel_lanes,
              .c_stride = layout.lanes,
              .relu = is_last && kernel.activation == Activation::relu,
@@ -141,19 +176,17 @@ void weight_gradient(const ConvGeometry& g, const ConvGradient& kernel, float* s
     const std::int64_t last_slab = std::min(layout.slabs, first_slab + layout.slabs_per_task());
     const std::int64_t first_panel = layout.panels * part / parts;
     float* sums = part == 0 ? kernel.dweight.data() : scratch + (part - 1) * weights;
-    Workspace& own = Workspace::of_this_thread();
-    const auto [unfolded] = own.floats(layout.panel_floats());
+    Panels panels(g, layout, inputs, kernel.x);
     for (std::int64_t panel = first_panel; panel < layout.panels * (part + 1) / parts; ++panel) {
-      layout.aim(own.source, inputs, panel);
+      panels.aim(panel);
       for (std::int64_t index = first_slab; index < last_slab; ++index) {
         const Slab slab = layout.slab(index);
-        own.source.gather(kernel.x.data() + slab.channel * g.in_plane(), slab.channels, unfolded);
         const std::int64_t output = slab.group * layout.out;
         multiply(layout.out, slab.depth, layout.lanes_in(panel),
                  {kernel.dy.data() + output * layout.lanes + panel * layout.panel_lanes,
                   layout.lanes, 1},
-                 {unfolded, 1, layout.panel_lanes}, sums + output * layout.row + slab.column,
-                 layout.row, layout.out <= kMaxDotOutputs ? GemmMethod::dots : GemmMethod::packed,
+                 panels.of(slab).transposed(), sums + output * layout.row + slab.column, layout.row,
+                 layout.out <= kMaxDotOutputs ? GemmMethod::dots : GemmMethod::packed,
                  /*accumulates=*/panel > first_panel, is_in_pairs(g));
       }
     }

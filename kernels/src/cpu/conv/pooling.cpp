@@ -195,12 +195,15 @@ void average_pool_gradient_row(const cpu::PoolRows& job, std::int64_t row) {
     const float row_weight = down.weight_in(i);
     for (std::int64_t j = 0; j < across.outputs; ++j) {
       const Vector weight = splat(row_weight * across.weight_in(j));
+      // A load would wait for the masked store beside it, so the first term is only stored.
+      const bool is_first =
+          i == rows.first && (j == 0 || spans[j - 1].first + spans[j - 1].count <= spans[j].first);
       const float* from = job.source + ((i - job.first_source_row) * across.outputs + j) * inner;
       for_each_vector(inner, [&](std::int64_t at, std::int64_t lanes) REPRISE_INLINED {
         const Vector term = hn::Mul(load_up_to(from + at, lanes), weight);
         for (std::int64_t k = 0; k < spans[j].count; ++k) {
           float* to = dx + (spans[j].first + k) * inner + at;
-          store_first(hn::Add(load_up_to(to, lanes), term), to, lanes);
+          store_first(is_first ? term : hn::Add(load_up_to(to, lanes), term), to, lanes);
         }
       });
     }

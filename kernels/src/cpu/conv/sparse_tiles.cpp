@@ -19,13 +19,6 @@ using cpu::BlockFunction;
 using cpu::BlockWork;
 using cpu::GradientQueue;
 
-/// Stops the compiler from loading a vector again for each instruction that uses it.
-HWY_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  asm("" : "+v"(value.raw));
-#endif
-}
-
 /// Sums the queued vectors, kLanes at a time, while at least `fewest` are waiting.
 HWY_NOINLINE void sum_queued(GradientQueue& queue, std::int64_t fewest) {
   for (; queue.pushed - queue.summed >= fewest; queue.summed += kLanes) {

@@ -1,4 +1,4 @@
-// Element-wise kernels run tile by tile. Each function has just one loop, over contiguous arrays;
+// Element-wise kernels run tile by tile. Each function has a loop over contiguous arrays;
 // an operand that is strided, broadcast, constant or bfloat16 is staged through a tile in L1.
 //
 // A tile is a small matrix. Its columns run along y's innermost axis. Its rows run along the next
@@ -6,12 +6,14 @@
 #include "reprise/kernels/detail/elementwise.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/elementwise/block_copy.h"
 #include "cpu/elementwise/elementwise_loops.h"
 #include "cpu/elementwise/elementwise_range.h"
 #include "cpu/runtime/support.h"
 #include "reprise/kernels/detail/functions.h"
+#include "reprise/kernels/settings.h"
 
 namespace reprise::detail {
 namespace {
@@ -20,6 +22,7 @@ constexpr std::int64_t kTile = 1024;
 // Rows at least this long are read in place, one at a time, rather than copied together.
 constexpr std::int64_t kLongRow = 48;
 constexpr std::int64_t kTransposedSide = 64;
+constexpr std::int64_t kVectorFloats = 16;
 
 struct TileShape {
   std::int64_t rows, columns;
@@ -55,6 +58,9 @@ class Staged {
   bool is_dense(TileShape shape) const {
     return column_stride_ == 1 && (shape.rows == 1 || row_stride_ == shape.columns);
   }
+
+  /// How far apart a row's elements are, if they are floats in memory. Otherwise -1.
+  std::int64_t step() const { return base_ != nullptr && !is_bf16_ ? column_stride_ : -1; }
 
   cpu::StridedBlock at(const Dims& position) const {
     std::int64_t offset = -first_;
@@ -131,14 +137,21 @@ class Tiler {
                                     std::min(kTile, count));
       }
     }
+    if (loop_.run_with_single[0] == nullptr || layout.shape.back() < kLongRow ||
+        result_.step() != 1)
+      return;
+    for (const int i : {0, 1}) {
+      if (arguments_[i].step() == 0 && arguments_[1 - i].step() == 1) single_ = i;
+    }
   }
 
-  /// A plain copy needs no staging, and so takes tiles of any size.
   bool copies() const { return copies_; }
+  /// What needs no staging takes tiles of any size.
+  bool stages() const { return !copies_ && single_ < 0; }
 
   bool joins_rows(std::int64_t row) const {
     const auto has_gaps = [&](const Staged& operand) { return operand.has_gaps(row); };
-    return row < kLongRow || copies_ ||
+    return row < kLongRow || !stages() ||
            (!has_gaps(result_) && std::none_of(arguments_, arguments_ + loop_.arity, has_gaps));
   }
 
@@ -148,6 +161,7 @@ class Tiler {
       return cpu::copy_block(y, arguments_[0].at(position), shape.rows, shape.columns,
                              result_.size());
     }
+    if (single_ >= 0) return compute_with_single(y, position, shape);
     const void* x[kMaxArguments] = {};
     for (int i = 0; i < loop_.arity; ++i) x[i] = arguments_[i].read(position, shape);
     if (narrows_) return result_.write(y, shape, x[0]);
@@ -157,10 +171,22 @@ class Tiler {
   }
 
  private:
+  void compute_with_single(const cpu::StridedBlock& y, const Dims& position, TileShape shape) {
+    const cpu::StridedBlock a = arguments_[0].at(position), b = arguments_[1].at(position);
+    for (std::int64_t i = 0; i < shape.rows; ++i) {
+      const auto row = [i](const cpu::StridedBlock& block) {
+        return reinterpret_cast<float*>(block.data) + i * block.row_stride;
+      };
+      const void* x[] = {row(a), row(b)};
+      loop_.run_with_single[single_](row(y), x, shape.columns);
+    }
+  }
+
   Staged result_;
   Staged arguments_[kMaxArguments];
   const cpu::ElementwiseLoop& loop_;
   bool keeps_values_, copies_, narrows_;
+  int single_ = -1;  // The argument that has one number for each row, and is not staged.
 };
 
 Dims position_of(std::int64_t element, const Shape& shape) {
@@ -231,8 +257,11 @@ void cpu::run_range(const Elementwise& kernel, const ElementwiseLayout& layout, 
   const int last = shape.size() - 1;
   const std::int64_t row = shape[last];
   Tiler tiler(kernel, layout, last - 1, end - begin, substitutes, begin);
-  const std::int64_t most = tiler.copies() ? end - begin : kTile;
-  const std::int64_t most_rows = last > 0 && tiler.joins_rows(row) ? most / row : 0;
+  const std::int64_t most = tiler.stages() ? kTile : end - begin;
+  std::int64_t most_rows = last > 0 && tiler.joins_rows(row) ? most / row : 0;
+  // Whole vectors leave a loop no tail.
+  const std::int64_t rows_for_vectors = kVectorFloats / std::gcd(row, kVectorFloats);
+  if (most_rows > rows_for_vectors) most_rows -= most_rows % rows_for_vectors;
   for (Dims position = position_of(begin, shape); begin < end;) {
     if (most_rows > 1 && position[last] == 0 && end - begin >= row) {
       std::int64_t rows = std::min(most_rows, shape[last - 1] - position[last - 1]);
@@ -254,7 +283,11 @@ void run(const Elementwise& kernel, CpuStream&) {
   const ElementwiseLayout layout = simplify(kernel);
   if (const int axis = transposed_axis(layout); axis >= 0)
     return run_transposing(kernel, layout, axis);
-  kernels::parallel_for(kernel.y.numel(), cpu::kGrain, [&](std::int64_t begin, std::int64_t end) {
+  // Each task stages its operands anew, so a large launch takes longer ones.
+  constexpr std::int64_t kTasksPerThread = 8;
+  const std::int64_t grain =
+      round_up(ceil_div(kernel.y.numel(), kTasksPerThread * num_threads()), cpu::kGrain);
+  kernels::parallel_for(kernel.y.numel(), grain, [&](std::int64_t begin, std::int64_t end) {
     cpu::run_range(kernel, layout, begin, end);
   });
 }

@@ -22,6 +22,11 @@ using cpu::ElementwiseLoop;
 template <class T>
 using InMemory = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
+template <class F>
+constexpr bool kIsArithmetic =
+    std::is_same_v<F, fn::Add<float>> || std::is_same_v<F, fn::Subtract<float>> ||
+    std::is_same_v<F, fn::Multiply<float>> || std::is_same_v<F, fn::Divide>;
+
 template <class F, class Result, class... Args>
 struct Loop {
   static void over(InMemory<Result>* y, std::int64_t count, const InMemory<Args>*... x) {
@@ -34,9 +39,22 @@ struct Loop {
     over(static_cast<InMemory<Result>*>(y), count, static_cast<const InMemory<Args>*>(x[I])...);
   }
 
+  template <int kSingle>
+  static void run_with_single(void* y, const void* const* x, std::int64_t count) {
+    const float single = *static_cast<const float*>(x[kSingle]);
+    const auto* others = static_cast<const float*>(x[1 - kSingle]);
+    auto* results = static_cast<float*>(y);
+    REPRISE_VECTORIZE
+    for (std::int64_t i = 0; i < count; ++i) {
+      results[i] = kSingle == 0 ? F::apply(single, others[i]) : F::apply(others[i], single);
+    }
+  }
+
   template <std::size_t... I>
   static constexpr ElementwiseLoop describe(std::index_sequence<I...>) {
-    return {&run<I...>, sizeof...(Args), {dtype_of<Args>...}};
+    ElementwiseLoop loop{&run<I...>, sizeof...(Args), {dtype_of<Args>...}};
+    if constexpr (kIsArithmetic<F>) loop.run_with_single = {run_with_single<0>, run_with_single<1>};
+    return loop;
   }
 };
 

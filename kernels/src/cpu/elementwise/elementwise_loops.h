@@ -13,6 +13,9 @@ struct ElementwiseLoop {
   void (*run)(void* y, const void* const* x, std::int64_t count);
   int arity;
   std::array<DType, kMaxArguments> argument_types;
+  /// As `run`, where the first or the second argument is one number. Only + - * / have these, since
+  /// staging that number would double their time.
+  std::array<decltype(run), 2> run_with_single = {};
 };
 
 /// The loop of a function, for the instruction set in use.

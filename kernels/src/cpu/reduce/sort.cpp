@@ -61,19 +61,23 @@ void sort_by_digits(std::span<Keyed<Word>> entries, Keyed<Word>* spare) {
   const auto top = static_cast<int>(std::bit_width(differing));
   const int bits = std::min({top, kMostBits, static_cast<int>(std::bit_width(entries.size())) + 1});
   const std::int64_t buckets = std::int64_t{1} << bits;
-  const auto digit = [=](const Keyed<Word>& entry) {
-    return entry.key >> (top - bits) & (buckets - 1);
-  };
-
   std::array<std::int64_t, 1 << kMostBits> ends;
-  std::fill_n(ends.begin(), buckets, 0);
-  for (const Keyed<Word>& entry : entries) ++ends[digit(entry)];
-  std::exclusive_scan(ends.begin(), ends.begin() + buckets, ends.begin(), std::int64_t{0});
-  for (const Keyed<Word>& entry : entries) spare[ends[digit(entry)]++] = entry;
+  const auto deal = [&](const Keyed<Word>* from, Keyed<Word>* to, int shift) {
+    const std::span<const Keyed<Word>> dealt(from, count);
+    const auto digit = [=](const Keyed<Word>& entry) { return entry.key >> shift & (buckets - 1); };
+    std::fill_n(ends.begin(), buckets, 0);
+    for (const Keyed<Word>& entry : dealt) ++ends[digit(entry)];
+    std::exclusive_scan(ends.begin(), ends.begin() + buckets, ends.begin(), std::int64_t{0});
+    for (const Keyed<Word>& entry : dealt) to[ends[digit(entry)]++] = entry;
+  };
+  // Insertion mispredicts in buckets of a few entries, unless the next digit has ordered them.
+  const bool deals_twice = count > buckets && count <= kMostInserted * buckets && top >= 2 * bits;
+  deal(entries.data(), spare, top - (deals_twice ? 2 : 1) * bits);
+  if (deals_twice) deal(spare, entries.data(), top - bits);
 
   const auto sort_buckets = [&](std::int64_t first, std::int64_t last) {
     const std::int64_t start = first == 0 ? 0 : ends[first - 1];
-    std::copy(spare + start, spare + ends[last - 1], entries.begin() + start);
+    if (!deals_twice) std::copy(spare + start, spare + ends[last - 1], entries.begin() + start);
     for (std::int64_t bucket = first, begin = start; bucket < last; begin = ends[bucket++]) {
       if (ends[bucket] - begin <= kMostInserted) continue;
       sort_by_digits(entries.subspan(begin, ends[bucket] - begin), spare + begin);

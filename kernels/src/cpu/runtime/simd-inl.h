@@ -83,6 +83,13 @@ HWY_INLINE void store_first(Vector value, float* to, std::int64_t count) {
   }
 }
 
+/// Stops the compiler from loading a vector again for each instruction that uses it.
+HWY_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));
+#endif
+}
+
 HWY_INLINE float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
 
 /// Unlike Max, it keeps a NaN on every target.
