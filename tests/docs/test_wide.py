@@ -10,11 +10,11 @@ SUBJECTS = "".join(path.read_text("utf-8") for path in (ROOT / "benchmarks/wide"
 
 # The headers that hold no op on tensors and no layer. A new header counts until it is named here.
 NO_OPS = """
-    device dtype dims size2d activation error fields settings kernel parallel tensor autograd modes
-    parameter walk compile live nan_check memory group distributed profiler profile diagnosis
-    timing tensor_files wrap eigen dlpack launch extension schedule init parameters state checkpoint
-    metric_log prune sparsity receptive_field loader_options dataset collate cached node_dataset
-    graph_dataset site_dataset date loader images labeled_text machine
+    bfloat16 device dtype dims size2d activation error fields settings kernel parallel tensor
+    autograd modes parameter walk compile live nan_check memory group distributed profiler profile
+    diagnosis timing tensor_files wrap eigen dlpack launch extension schedule init parameters state
+    checkpoint metric_log prune sparsity receptive_field loader_options dataset collate cached
+    node_dataset graph_dataset site_dataset date loader images labeled_text machine
 """
 # Other names that compute nothing in a step, or only hand on to a name that has a case.
 NOT_TIMED = """

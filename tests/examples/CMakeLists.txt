@@ -6,6 +6,15 @@ reprise_add_test(examples EVERY_DEVICE
 reprise_add_unit(examples_test_objects runoff_parts_test.cpp) # Its Model is not that of trajectory.
 
 if(NOT CMAKE_CROSSCOMPILING)
+  # The variable is read once, so each value needs a process.
+  add_test(NAME precision_variable COMMAND gcn --device cpu --epochs 1)
+  add_test(NAME precision_variable.unknown COMMAND gcn --device cpu --epochs 1)
+  set_tests_properties(precision_variable PROPERTIES LABELS cpu ENVIRONMENT REPRISE_PRECISION=bf16
+                       PASS_REGULAR_EXPRESSION ", bf16, |has no bf16")
+  set_tests_properties(precision_variable.unknown PROPERTIES LABELS cpu
+                       ENVIRONMENT REPRISE_PRECISION=half
+                       PASS_REGULAR_EXPRESSION "REPRISE_PRECISION is \"half\": use fp32")
+
   find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
   add_test(NAME tensorboard
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tensorboard_test.py $<TARGET_FILE:gcn>)

@@ -7,6 +7,8 @@ reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES layers/lstm_test.cpp)
 reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES layers/conv_test.cpp ops/numerics_test.cpp prune/prune_test.cpp)
+reprise_add_test(bf16 EVERY_DEVICE LABELS kernels LIBRARIES reprise::reprise
+                 SOURCES bfloat16_test.cpp precision_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 
@@ -19,6 +21,8 @@ set_tests_properties(compile_errors PROPERTIES LABELS dev)
 
 if(REPRISE_WITH_CUDA)
   reprise_rerun_on_gpus(conv own_kernels "*" REPRISE_CUDA_KERNELS=conv_tiled,conv_direct)
+  reprise_rerun_on_gpus(bf16 own_kernels "InBf16.*-*Convolutions*"
+                        REPRISE_CUDA_KERNELS=gemm_bf16,lstm_stepwise)
   foreach(candidate cudnn_lstm lstm_persistent lstm_stepwise)
     reprise_rerun_on_gpus(lstm ${candidate} "*" REPRISE_CUDA_KERNELS=${candidate})
   endforeach()

@@ -11,7 +11,7 @@
 namespace reprise::test::rules {
 namespace {
 
-DType sum_type(DType dtype) { return std::max(dtype, DType::int64); }
+DType sum_type(DType dtype) { return is_floating(dtype) ? kFloat : DType::int64; }
 
 double average(const Lane& lane) { return reference::sum(lane) / static_cast<double>(lane.size()); }
 

@@ -18,8 +18,8 @@ using Filter = std::function<bool(const Tensor&)>;
 inline constexpr int kMostAxes = 4;
 inline constexpr std::int64_t kSmall = 300;  // Elements.
 inline constexpr DType kFloat = DType::float32;
-inline constexpr DType kTypes[] = {kFloat, DType::int64, DType::int32, DType::uint8,
-                                   DType::boolean};
+inline constexpr DType kTypes[] = {kFloat,       DType::int64,   DType::int32,
+                                   DType::uint8, DType::boolean, DType::bfloat16};
 
 inline Dims with(Dims dims, int axis, std::int64_t value) {
   dims[axis] = value;

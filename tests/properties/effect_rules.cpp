@@ -25,7 +25,7 @@ void assignment(Builder& b) {
   if (b.one_in(4)) target = permuted(b, target);
   if (!b.shape(target).empty() && b.one_in(4)) target = sliced(b, target);
   // See `conversion` for why a float goes only into floats.
-  const auto dtype = b.dtype(target) == kFloat ? std::nullopt : std::optional(b.dtype(target));
+  const auto dtype = is_floating(b.dtype(target)) ? std::nullopt : std::optional(b.dtype(target));
   const int source = b.shaped(b.one_in(4) ? b.narrowed(b.shape(target)) : b.shape(target), dtype);
   write(b, target, source);
 }

@@ -14,7 +14,8 @@ namespace {
 enum class Gives { promoted, floats, bools };
 
 DType result_type(Gives gives, DType promoted) {
-  return gives == Gives::promoted ? promoted : gives == Gives::floats ? kFloat : DType::boolean;
+  if (gives == Gives::bools) return DType::boolean;
+  return gives == Gives::promoted || is_floating(promoted) ? promoted : kFloat;
 }
 
 struct Unary {
@@ -96,11 +97,12 @@ void binary(Builder& b) {
   Binary op = binary_op(b);
   const int x = b.any();
   const int y = b.partner(b.shape(x));
-  const DType promoted = std::max(b.dtype(x), b.dtype(y));
-  if (promoted == DType::boolean && op.run == kBinary[2].run) op = kBinary[0];  // No bool - bool.
+  const DType widest = promoted(b.dtype(x), b.dtype(y));
+  if (widest == DType::boolean && op.run == kBinary[2].run) op = kBinary[0];  // No bool - bool.
+  const bool divides_by_float = op.gives == Gives::floats && !is_floating(b.dtype(y));
   b.add({fmt::format(fmt::runtime(op.text), "$0", "$1"),
          {x, y},
-         result_type(op.gives, promoted),
+         divides_by_float ? kFloat : result_type(op.gives, widest),
          [=](const Tensors& t) { return op.run(t[0], t[1]); },
          [=](const Arrays& a) {
            return reference::map(a, [&](const Lane& e) { return op.reference(e[0], e[1]); });
@@ -112,7 +114,8 @@ void binary_with_number(Builder& b) {
   const auto number = b.among<Scalar>({2, 0.75, 1.5});
   const bool is_first = b.one_in(2);
   const int x = b.any();
-  const bool is_of_higher_kind = number.dtype() == kFloat || b.dtype(x) == DType::boolean;
+  const bool is_of_higher_kind =
+      !is_floating(b.dtype(x)) && (number.dtype() == kFloat || b.dtype(x) == DType::boolean);
   const Operand n = number;
   const auto value = number.as<double>();
   const std::string shown = to_string(number);
@@ -133,7 +136,7 @@ void selection(Builder& b) {
   const int y = b.shaped(b.narrowed(b.shape(x)));
   b.add({"where($0, $1, $2)",
          {condition, x, y},
-         std::max(b.dtype(x), b.dtype(y)),
+         promoted(b.dtype(x), b.dtype(y)),
          [](const Tensors& t) { return where(t[0], t[1], t[2]); },
          [](const Arrays& a) {
            return reference::map(a, [](const Lane& e) { return e[0] != 0 ? e[1] : e[2]; });

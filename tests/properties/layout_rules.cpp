@@ -24,7 +24,7 @@ void concatenation(Builder& b) {
   const int y = b.shaped(other);
   b.add({fmt::format("cat({{$0, $1}}, {})", dim),
          {x, y},
-         std::max(b.dtype(x), b.dtype(y)),
+         promoted(b.dtype(x), b.dtype(y)),
          [=](const Tensors& t) { return cat(t, dim); },
          [=](const Arrays& a) {
            const std::int64_t seam = shape[axis];
@@ -43,7 +43,7 @@ void stacking(Builder& b) {
   const int dim = b.dim(axis, shape.size());
   b.add({fmt::format("stack({{$0, $1}}, {})", dim),
          {x, y},
-         std::max(b.dtype(x), b.dtype(y)),
+         promoted(b.dtype(x), b.dtype(y)),
          [=](const Tensors& t) { return stack(t, dim); },
          [=](const Arrays& a) {
            return reference::tabulate(shape, [&](Dims at) {

@@ -54,9 +54,9 @@ Tensor Input::draw_memory(Generator& generator) const {
   if (index_bound) return randint(memory_shape, 0, *index_bound, options).to(dtype);
   if (dtype == DType::boolean) return randint(memory_shape, 0, 2, options).to(dtype);
   if (dtype == DType::uint8) return randint(memory_shape, 0, 20, options).to(dtype);
-  if (dtype != kFloat) return randint(memory_shape, -5, 6, options).to(dtype);
+  if (!is_floating(dtype)) return randint(memory_shape, -5, 6, options).to(dtype);
   const Tensor x = randn(memory_shape, options);
-  return where(rand(memory_shape, options) < 0.25, round(x), x);
+  return where(rand(memory_shape, options) < 0.25, round(x), x).to(dtype);
 }
 
 Tensor Input::view_of(const Tensor& memory) const {

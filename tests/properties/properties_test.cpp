@@ -49,7 +49,7 @@ AssertionResult check_program(const Build& build, const Check& check) {
 // Single ops.
 
 double converted(double value, DType dtype) {
-  if (dtype == DType::float32) return value;
+  if (is_floating(dtype)) return value;
   if (dtype == DType::boolean) return value != 0;
   const auto whole = static_cast<std::int64_t>(value);
   return static_cast<double>(dtype == DType::uint8 ? whole & 255 : whole);
@@ -83,11 +83,12 @@ AssertionResult matches_reference(const Statement& op, const Operands& operands)
   // The errors in a sum of equal terms, as along a broadcast axis, do not cancel.
   const auto roundings = static_cast<double>(op.roundings);
   const Tolerance rounding{.relative = 1e-5 + 3e-8 * roundings, .absolute = 2e-6 * (1 + roundings)};
+  if (op.dtype == DType::bfloat16) return is_close(y, expected.values, {1e-2, 1e-6});
   return is_close(y, expected.values, op.dtype == DType::float32 ? rounding : Tolerance{0, 0});
 }
 
 Tensors gradients_of(const Statement& op, Tensors operands) {
-  for (Tensor& x : operands) x = x.dtype() == DType::float32 ? track(x) : x;
+  for (Tensor& x : operands) x = is_floating(x.dtype()) ? track(x) : x;
   const Tensor y = op.run(operands);
   if (!y.requires_grad()) return {};
   Generator generator(0);

@@ -57,7 +57,7 @@ AssertionResult same_shape_and_type(const Tensor& actual, const Tensor& expected
 
 /// Integers are read as such, since float32 would round the large ones.
 std::vector<double> values_of(const Tensor& x) {
-  if (x.dtype() == DType::float32) return x.to_vector<double>();
+  if (is_floating(x.dtype())) return x.to_vector<double>();
   const std::vector<std::int64_t> integers = x.to_vector<std::int64_t>();
   return {integers.begin(), integers.end()};
 }
@@ -90,7 +90,7 @@ AssertionResult holds(const Tensor& actual, std::initializer_list<double> expect
 
 AssertionResult same_bits(const Tensor& actual, const Tensor& expected) {
   if (AssertionResult alike = same_shape_and_type(actual, expected); !alike) return alike;
-  if (actual.dtype() != DType::float32) {
+  if (!is_floating(actual.dtype())) {
     return compare<std::int64_t>(actual.shape(), actual.to_vector<std::int64_t>(),
                                  expected.to_vector<std::int64_t>(), std::equal_to<>());
   }

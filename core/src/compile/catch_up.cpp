@@ -25,7 +25,6 @@ class [[nodiscard]] EarlierSettings {
 
   Settings earlier_;
   Settings now_ = Settings::current();
-  PrecisionScope precision_{earlier_.precision};
 };
 
 /// For one buffer, how many launches have run once it has its final contents, and once it is last

@@ -113,8 +113,8 @@ void Recorder::trace(Call& call, std::span<const Trace* const> plans) {
   is_repeatable_ = true;
   settings_ = Settings::current();
   trace_.bans = cuda::ban_count();
-  *extend_tape(1) = pack(Entry::settings, settings_.threads, settings_.precision,
-                         settings_.deterministic, settings_.instruction_set);
+  *extend_tape(1) = pack(Entry::settings, settings_.threads, precision(), settings_.deterministic,
+                         settings_.instruction_set);
   const ScopedValue scope(context.recorder, this);
   try {
     const Tick start = current_tick();

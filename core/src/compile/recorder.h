@@ -20,15 +20,13 @@
 
 namespace reprise::detail {
 
-/// The settings of the process that a launch depends on.
+/// The settings of the process that a launch depends on. Its precision is one of its numbers.
 struct Settings {
   static Settings current() {
-    return {reprise::precision(), reprise::deterministic(), reprise::instruction_set(),
-            num_threads()};
+    return {reprise::deterministic(), reprise::instruction_set(), num_threads()};
   }
   friend bool operator==(const Settings&, const Settings&) = default;
 
-  Precision precision;
   bool deterministic;
   InstructionSet instruction_set;
   int threads;

@@ -65,6 +65,24 @@ TEST(Diagnosis, AHealthyRunHasNoProblemAndNamesItsBound) {
   EXPECT_TRUE(contains(memory.bound.evidence, {"720 GB/s of a measured 800"}));
 }
 
+TEST(Diagnosis, SaysWhatBf16WouldGainOnlyWhereItIsThereUnusedAndProductsDominate) {
+  Profile profile = kLargeProducts.profile();
+  profile.machine.has_tf32 = false;
+  EXPECT_EQ(diagnose(profile).in_bf16, "");
+  profile.machine.has_bf16 = true;
+  const TemporaryFolder folder;
+  save_profile(profile, folder / "run.json");
+  const Diagnosis diagnosis = diagnose(load_profile(folder / "run.json"));
+  EXPECT_TRUE(diagnosis.problems.empty());
+  // The arithmetic takes 10 of the 15.2 ms, and would take half of that.
+  EXPECT_TRUE(contains(diagnosis.brief(), {"Healthy", "In bf16", "1.5 times", "--precision"}));
+  profile.machine.precision = "bf16";
+  EXPECT_EQ(diagnose(profile).in_bf16, "");
+  profile.machine.precision = "fp32";
+  profile.ops[0].kernel = "spmm";
+  EXPECT_EQ(diagnose(profile).in_bf16, "");
+}
+
 TEST(Diagnosis, RowsGatheredFromACachedMatrixAreJudgedByTheCachesRate) {
   Profile gathering = kLargeProducts.profile();
   gathering.machine.has_tf32 = false;

@@ -156,7 +156,8 @@ TEST_F(SafetensorsFormat, OtherFloatsBecomeFloat32) {
   EXPECT_TRUE(same_bits(
       load_as<std::uint16_t>("F16", {0x3C00, 0xC100, 0x0001, 0x7BFF, 0x8000, 0xFC00, 0x7E00}),
       tensor({1.F, -2.5F, 0x1p-24F, 65504.F, -0.F, -INFINITY, NAN})));
-  EXPECT_TRUE(same_bits(load_as<std::uint16_t>("BF16", {0x3F80, 0xC020}), tensor({1.F, -2.5F})));
+  load_as<std::uint16_t>("BF16", {0x3F80, 0xC020});
+  EXPECT_TRUE(same_bits(load_tensors(folder / "other.safetensors").at("w"), tensor({1.F, -2.5F})));
   EXPECT_TRUE(same_bits(load_as<double>("F64", {0.1, INFINITY}), tensor({0.1F, INFINITY})));
 }
 

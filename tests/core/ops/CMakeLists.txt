@@ -23,6 +23,7 @@ reprise_rerun_on_gpus(op_table vendor_kernels "${dense}:${sparse}"
 reprise_rerun_on_gpus(op_table own_kernels "${dense}:${sparse}"
                       REPRISE_CUDA_KERNELS=gemm_fp32,csr_spmm,edge_sddmm ${exact})
 reprise_rerun_on_gpus(op_table own_tf32 "*_tf32" REPRISE_CUDA_KERNELS=gemm_tf32 ${exact})
+reprise_rerun_on_gpus(op_table own_bf16 "*_bf16" REPRISE_CUDA_KERNELS=gemm_bf16 ${exact})
 reprise_run_test(op_table.no_vendor_libraries.emulated op_table_test_emulated
                  DEVICE cuda LABELS emulated FILTER "${dense}:${sparse}-*.Ignores*:*.Repeats*"
                  ENVIRONMENT REPRISE_EMULATED_MISSING=cublasLt,cusparse)

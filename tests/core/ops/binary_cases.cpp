@@ -19,7 +19,7 @@ struct Binary {
 
   DType result(DType promoted) const {
     if (gives == Gives::boolean) return DType::boolean;
-    return gives == Gives::float32 ? DType::float32 : promoted;
+    return gives == Gives::float32 && !is_floating(promoted) ? DType::float32 : promoted;
   }
 };
 
@@ -94,6 +94,8 @@ void add_shapes(OpTable& table, const Binary& binary) {
   if (binary.gives == Gives::boolean) return;
   add_tensors(table, binary, "_row", real({kBatch, 7}), real({7}));
   add_tensors(table, binary, "_column", real({kBatch, 1}), real({kBatch, 7}));
+  add_tensors(table, binary, "_column_of_long_rows", real({3, 53}), real({3, 1}));
+  add_tensors(table, binary, "_outer_of_long_rows", real({kBatch, 1}), real({53}));
   add_tensors(table, binary, "_scalar_tensor", real({3, 7}), real({}));
 }
 
@@ -101,12 +103,15 @@ void add_types(OpTable& table, const Binary& binary) {
   using enum DType;
   const struct {
     DType a, b, promoted;
-  } promotions[] = {{uint8, uint8, uint8},      {int32, int32, int32}, {int64, int64, int64},
-                    {uint8, int32, int32},      {int32, int64, int64}, {int64, float32, float32},
-                    {float32, boolean, float32}};
+  } promotions[] = {{uint8, uint8, uint8},       {int32, int32, int32},
+                    {int64, int64, int64},       {uint8, int32, int32},
+                    {int32, int64, int64},       {int64, float32, float32},
+                    {float32, boolean, float32}, {bfloat16, bfloat16, bfloat16},
+                    {int64, bfloat16, bfloat16}, {bfloat16, float32, float32}};
   for (const auto& [a, b, promoted] : promotions) {
     const auto operand = [&](DType dtype) {
-      if (dtype == float32) return reals({37}, binary.low, 2);
+      if (is_floating(dtype))
+        return Input{.shape = {37}, .dtype = dtype, .low = binary.low, .high = 2};
       return dtype == boolean ? bools({37}) : integers({37}, dtype, 1, 7);
     };
     // Dividing by false would leave no gradient to check.
@@ -114,6 +119,9 @@ void add_types(OpTable& table, const Binary& binary) {
     add_tensors(table, binary, '_' + to_string(a) + '_' + to_string(b), operand(a), operand(b),
                 promoted);
   }
+  add_number(table, binary, "_bfloat16_and_a_number",
+             {.shape = {kBatch, 7}, .dtype = bfloat16, .low = binary.low, .high = 2}, Side::right,
+             1.25, bfloat16);
   add_number(table, binary, "_int32_and_3", typed({37}, int32), Side::right, 3, int32);
   add_number(table, binary, "_int64_and_a_half", typed({37}, int64), Side::right, 0.5, float32);
 }

@@ -20,6 +20,7 @@ Input typed(const Shape& shape, DType dtype) {
     case DType::uint8: return integers(shape, dtype, 0, 20);
     case DType::int32:
     case DType::int64: return integers(shape, dtype, -9, 20);
+    case DType::bfloat16: return {.shape = shape, .dtype = dtype, .low = -1, .high = 2};
     case DType::float32: break;
   }
   return reals(shape);

@@ -61,8 +61,8 @@ struct OpCase {
 
 using OpTable = std::vector<OpCase>;
 
-inline constexpr DType kDTypes[] = {DType::boolean, DType::uint8, DType::int32, DType::int64,
-                                    DType::float32};
+inline constexpr DType kDTypes[] = {DType::boolean, DType::uint8,   DType::int32,
+                                    DType::int64,   DType::float32, DType::bfloat16};
 
 void add_unary_cases(OpTable& table);
 void add_binary_cases(OpTable& table);

@@ -80,6 +80,7 @@ class EveryOp : public testing::TestWithParam<const OpCase*> {
 
   /// Fixed inputs probe the ends of the range, where only the relative error means anything.
   Tolerance tolerance_for(const Lane& expected) const {
+    if (row.result == DType::bfloat16) return {0x1p-7, 1e-6};  // One step of rounding.
     if (row.result != DType::float32) return {0, 0};
     return {row.tolerance, has_fixed_inputs(row) ? 1e-35 : row.tolerance * scale_of(expected) / 2};
   }

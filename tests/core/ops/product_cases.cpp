@@ -59,6 +59,13 @@ OpCase in_tf32(OpCase op_case) {
   return op_case;
 }
 
+OpCase in_bf16(OpCase op_case) {
+  op_case.name += "_bf16";
+  op_case.precision = Precision::bf16;
+  op_case.tolerance = 8 * kTf32Tolerance;
+  return op_case;
+}
+
 void add_dense(OpTable& table) {
   const OpCase small[] = {
       matmul_case("rows", {kBatch, 7}, {7, 3}),
@@ -101,8 +108,10 @@ void add_dense(OpTable& table) {
     table.push_back(in_tf32(product));
     table.push_back(linear_case(name, layer, Activation::relu));
     table.push_back(in_tf32(linear_case(name, layer)));
+    table.push_back(in_bf16(linear_case(name, layer)));
   }
   table.push_back(in_tf32(matmul_case("batched", {3, 20, 12}, {3, 12, 8})));
+  table.push_back(in_bf16(matmul_case("batched", {kBatch, 20, 17}, {kBatch, 17, 9})));
   // Rounding moves the kink of a ReLU, so only the values can be compared.
   table.push_back(in_tf32(
       linear_case("relu", {centred({20, 12}), centred({8, 12}), centred({8})}, Activation::relu)));

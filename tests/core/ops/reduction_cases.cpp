@@ -19,7 +19,7 @@ struct Reducer {
 
   DType result(DType input) const {
     switch (gives) {
-      case ReducedType::total: return input == DType::float32 ? input : DType::int64;
+      case ReducedType::total: return is_floating(input) ? DType::float32 : DType::int64;
       case ReducedType::same_type: return input;
       case ReducedType::index: return DType::int64;
       case ReducedType::boolean: return DType::boolean;
@@ -115,7 +115,8 @@ void add_axes(OpTable& table, const Reducer& reducer, const std::vector<Axes>& c
 }
 
 void add_types_and_extremes(OpTable& table, const Reducer& reducer) {
-  for (const DType dtype : {DType::boolean, DType::uint8, DType::int32, DType::int64}) {
+  for (const DType dtype :
+       {DType::boolean, DType::uint8, DType::int32, DType::int64, DType::bfloat16}) {
     add(table, reducer, {to_string(dtype), {}, {1}}, typed({3, 37}, dtype));
   }
   add(table, reducer, {"int64_columns", {}, {0}}, typed({37, 3}, DType::int64));

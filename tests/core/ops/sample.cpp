@@ -33,7 +33,7 @@ Tensor upload(const Array& x, DType dtype) {
   });
 }
 
-double poison(DType dtype) { return dtype == DType::float32 ? kNan : convert(-77777, dtype); }
+double poison(DType dtype) { return is_floating(dtype) ? kNan : convert(-77777, dtype); }
 
 /// x as a view that starts one position into each axis of a larger tensor.
 Tensor embed(const Array& x, DType dtype, std::int64_t step) {
@@ -82,7 +82,7 @@ Array draw(const Input& input, Random& random) {
     x.values.resize(count);
     for (std::int64_t i = 0; i < count; ++i) {
       const double place = static_cast<double>(i) + 0.25 + unit(random) / 2;
-      x.values[i] = input.dtype == DType::float32
+      x.values[i] = is_floating(input.dtype)
                         ? input.low + range * place / static_cast<double>(count)
                         : input.low + std::floor(range * unit(random));
       std::swap(x.values[i], x.values[random() % (i + 1)]);
@@ -109,6 +109,7 @@ double convert(double value, DType dtype) {
     case DType::uint8: return static_cast<std::uint8_t>(static_cast<std::int64_t>(value));
     case DType::int32: return static_cast<std::int32_t>(static_cast<std::int64_t>(value));
     case DType::int64: return std::trunc(value);
+    case DType::bfloat16: return static_cast<float>(BFloat16(static_cast<float>(value)));
     case DType::float32: break;
   }
   return static_cast<float>(value);

@@ -89,6 +89,7 @@ void add(OpTable& table, const Unary& unary, const std::string& suffix, const In
           },
       .result = unary.gives == UnaryType::same_type ? input.dtype
                 : unary.gives == UnaryType::boolean ? DType::boolean
+                : is_floating(input.dtype)          ? input.dtype
                                                     : DType::float32,
   });
 }
@@ -96,7 +97,7 @@ void add(OpTable& table, const Unary& unary, const std::string& suffix, const In
 void add_casts(OpTable& table) {
   for (const DType to : kDTypes) {
     const auto add_cast = [&](const std::string& from, const Input& input) {
-      const bool saturates = input.dtype == DType::float32 && to == DType::uint8;
+      const bool saturates = is_floating(input.dtype) && to == DType::uint8;
       table.push_back({.name = "cast_" + from + "_to_" + to_string(to),
                        .inputs = {input},
                        .op = [to](const Tensors& x) { return x[0].to(to); },
@@ -115,6 +116,8 @@ void add_casts(OpTable& table) {
     add_cast("int32", integers({3, 37}, DType::int32, -300, 300));
     add_cast("int64", integers({3, 37}, DType::int64, -0x1p40, 0x1p40));
     add_cast("float32", reals({kBatch, 7}, -300, 300));
+    add_cast("bfloat16",
+             {.shape = {kBatch, 7}, .dtype = DType::bfloat16, .low = -300, .high = 300});
   }
 }
 
@@ -142,6 +145,8 @@ void add_unary_cases(OpTable& table) {
   for (const Unary& unary : unary_ops()) {
     add(table, unary, "", reals({kBatch, 7}, unary.low, 4));
     add(table, unary, "_extremes", extremes());
+    add(table, unary, "_bfloat16",
+        {.shape = {37}, .dtype = DType::bfloat16, .low = unary.low, .high = 4});
     add(table, unary, "_int32", typed({37}, DType::int32));
     if (unary.gives != UnaryType::same_type) continue;
     add(table, unary, "_int64", typed({37}, DType::int64));

@@ -93,8 +93,8 @@ TEST(Dlpack, TheVersionedFormCarriesWhetherMemoryIsReadOnly) {
 }
 
 TEST(Dlpack, ARoundTripSharesMemoryInEveryType) {
-  for (const DType dtype :
-       {DType::boolean, DType::uint8, DType::int32, DType::int64, DType::float32}) {
+  for (const DType dtype : {DType::boolean, DType::uint8, DType::int32, DType::int64,
+                            DType::float32, DType::bfloat16}) {
     const Tensor x = zeros({2}, {.dtype = dtype, .device = test_device()});
     assign(from_dlpack(to_dlpack(x))[1], 1);
     EXPECT_TRUE(holds(x, {0, 1})) << dtype;

@@ -20,13 +20,17 @@ const detail::cuda::Properties& gpu() { return detail::cuda::properties(test_dev
 class GemmCandidate : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (is_tf32() && gpu().architecture < 80) GTEST_SKIP() << "This GPU has no TF32.";
+    if (rounds() && gpu().architecture < 80) GTEST_SKIP() << "This GPU has no TF32 or bfloat16.";
   }
 
-  static bool is_tf32() { return GetParam() == "gemm_tf32"; }
+  static Precision own_precision() {
+    if (GetParam() == "gemm_bf16") return Precision::bf16;
+    return GetParam() == "gemm_tf32" ? Precision::tf32 : Precision::fp32;
+  }
+  static bool rounds() { return own_precision() != Precision::fp32; }
 
   static GpuLaunch launch_of(GemmCase problem) {
-    if (is_tf32()) problem.precision = Precision::tf32;
+    problem.precision = own_precision();
     return gemm_launch(problem);
   }
 
@@ -85,8 +89,7 @@ TEST_P(GemmCandidate, KeepsANanThroughTheActivation) {
   const Tensor weight = ones({1, 8, 16});
   for (const Tensor& bias : {Tensor(), ones(16)}) {
     const Tensor y = zeros({1, 4, 16});
-    GpuLaunch launch(detail::Gemm{y, x, weight, bias, Activation::relu,
-                                  is_tf32() ? Precision::tf32 : Precision::fp32});
+    GpuLaunch launch(detail::Gemm{y, x, weight, bias, Activation::relu, own_precision()});
     EXPECT_EQ(launch.variant(), GetParam());
     EXPECT_TRUE(same_bits(launch.run().result(), full(y.numel(), kNan)));
   }
@@ -123,14 +126,16 @@ TEST_P(GemmCandidate, HandlesEmptyResults) {
 TEST_P(GemmCandidate, GivesTheSameBitsFromAGraph) {
   GpuLaunch launch = launch_of({.m = 10, .n = 9, .k = 300, .bias = true, .values = inexact_values});
   const Tensor eager = launch.run().result();
-  EXPECT_TRUE(launch.matches_cpu({.absolute = is_tf32() ? 5e-2 : 1e-4}));
+  EXPECT_TRUE(launch.matches_cpu({.absolute = own_precision() == Precision::bf16 ? 0.4
+                                              : rounds()                         ? 5e-2
+                                                                                 : 1e-4}));
   EXPECT_TRUE(same_bits(launch.replay().result(), eager));
 }
 
 TEST_P(GemmCandidate, KeepsFloat32UnlessAskedForTf32) {
   constexpr float kFine = 1 + 0x1p-11f + 0x1p-13f;
   EXPECT_EQ(square_of_a_fine_number(Precision::fp32), kFine * kFine);
-  if (is_tf32()) {
+  if (own_precision() == Precision::tf32) {
     EXPECT_EQ(square_of_a_fine_number(Precision::tf32), (1 + 0x1p-10f) * (1 + 0x1p-10f));
   }
 }

@@ -94,7 +94,9 @@ class DeviceCode(unittest.TestCase):
             self.skipTest("this build has code for sm_75 alone")
         pipeline = [r"cp\.async\.cg.*, 16,", r"cp\.async\.wait_group", r"ld\.shared\.v4"]
         tensor_cores = [r"cvt\.rna\.tf32\.f32", r"mma\.sync\.aligned\.m16n8k8\.row\.col\.f32\.tf32"]
-        self.assert_all_have("gemm_tf32", r"", *pipeline, *tensor_cores, VECTOR_STORE)
+        self.assert_all_have("gemm_tf32", r"Tf32", *pipeline, *tensor_cores, VECTOR_STORE)
+        in_pairs = [r"cvt\.rn\.bf16x2\.f32", r"mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.bf16"]
+        self.assert_all_have("gemm_bf16", r"", *pipeline, *in_pairs, VECTOR_STORE)
         self.assert_all_have("gemm_fp32", r"", *pipeline, r"fma\.rn\.f32", VECTOR_STORE)
         self.assertNotIn("mma.", "".join(kernels("gemm_fp32", "").values()))
 
@@ -103,7 +105,8 @@ class DeviceCode(unittest.TestCase):
             self.skipTest("this build has code for sm_75 alone")
         self.assert_all_have("persistent", r"", r"cp\.async\.cg.*, 16,", VECTOR_STORE)
         self.assert_all_have("stepwise", r"", r"cp\.async\.cg.*, 16,", VECTOR_LOAD, VECTOR_STORE)
-        self.assert_all_have("stepwise", r"4Tf32", r"mma\.sync\.aligned\.m16n8k8")
+        self.assert_all_have("stepwise", r"Tf32Square", r"mma\.sync\.aligned\.m16n8k8")
+        self.assert_all_have("stepwise", r"Bf16Square", r"mma\.sync\.aligned\.m16n8k16")
 
     def test_attention_uses_tensor_cores_only_under_tf32(self) -> None:
         for source in ("attention_forward", "attention_backward"):

@@ -199,6 +199,16 @@ TEST_F(Arithmetic, ConversionsSaturateAndBreakTiesAsDocumented) {
   EXPECT_EQ(tf32.to_host()[4], 0x3f802000U);  // The tie goes away from zero, to 1 + 2^-10.
 }
 
+__global__ void pack_bfloat16(float high, float low, unsigned* out) {
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(*out) : "f"(high), "f"(low));
+}
+
+TEST_F(Arithmetic, APairOfBFloat16HasItsFirstOperandOnTopAndTiesGoToEven) {
+  const DeviceArray<unsigned> out(1);
+  pack_bfloat16<<<1, 1>>>(1 + 0x1p-8F, -(1 + 0x3p-8F), out.data());
+  EXPECT_THAT(out.to_host(), ElementsAre(0x3f80bf82));
+}
+
 __global__ void shuffle_bits(unsigned a, unsigned b, unsigned* out) {
   out[0] = __popc(a);
   out[1] = __clz(static_cast<int>(a));

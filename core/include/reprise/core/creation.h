@@ -44,7 +44,7 @@ template <class Container>
 using ItemOf = std::remove_cvref_t<decltype(*std::begin(std::declval<const Container&>()))>;
 
 template <class Container>
-concept Numbers = std::is_arithmetic_v<ItemOf<Container>>;
+concept Numbers = std::is_arithmetic_v<ItemOf<Container>> || Element<ItemOf<Container>>;
 
 template <class Container>
 concept Rows = Numbers<ItemOf<Container>>;

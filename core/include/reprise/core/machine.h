@@ -32,10 +32,10 @@ Machine machine(Device device);
 struct Ceilings {
   double flops_per_second = 0;       ///< Of multiply-adds in registers.
   double tf32_flops_per_second = 0;  ///< Of a large product. 0 unless TF32 is in use.
-  double bf16_flops_per_second = 0;  ///< Likewise for bfloat16.
   double memory_bytes_per_second = 0;
   double cache_bytes_per_second = 0;
-  double launch_seconds = 0;  ///< What a kernel with next to no work takes.
+  double launch_seconds = 0;         ///< What a kernel with next to no work takes.
+  double bf16_flops_per_second = 0;  ///< Of a large product. 0 unless bfloat16 is in use.
 
   /// The least time that one launch of this much arithmetic could take.
   double compute_seconds(double flops) const;
