@@ -12,13 +12,21 @@ target_link_libraries(reprise_kernel_benchmarks PUBLIC reprise_bench_common repr
 add_executable(bench_kernels)
 target_link_libraries(bench_kernels PRIVATE reprise_kernel_benchmarks)
 
-add_executable(bench_steps)
-reprise_add_unit(bench_steps steps/*.cpp EXCEPT "text|trajectory")
+add_library(reprise_step_benchmarks OBJECT)
+reprise_add_unit(reprise_step_benchmarks steps/*.cpp EXCEPT "main|text|trajectory")
 # These name the models of their examples without a namespace.
-reprise_add_unit(bench_steps steps/text.cpp)
-reprise_add_unit(bench_steps steps/trajectory*.cpp)
-target_link_libraries(bench_steps PRIVATE reprise_bench_common gcn_example runoff_example
-                                          sparse_cnn_example text_example trajectory_example)
+reprise_add_unit(reprise_step_benchmarks steps/text.cpp)
+reprise_add_unit(reprise_step_benchmarks steps/trajectory*.cpp)
+target_link_libraries(reprise_step_benchmarks PUBLIC reprise_bench_common gcn_example
+                      runoff_example sparse_cnn_example text_example trajectory_example)
+add_executable(bench_steps steps/main.cpp)
+target_link_libraries(bench_steps PRIVATE reprise_step_benchmarks)
+
+if(TARGET reprise::emulator)
+  reprise_add_emulated_program(count_nodes SOURCES graphs/main.cpp
+                               LIBRARIES reprise_step_benchmarks)
+  reprise_set_flags(count_nodes)
+endif()
 
 add_executable(bench_wide)
 reprise_add_unit(bench_wide wide/*.cpp OPTIONS ${REPRISE_PLUMBING})
@@ -29,6 +37,7 @@ add_executable(bench_ranks ranks/main.cpp)
 target_include_directories(bench_ranks PRIVATE .)
 target_link_libraries(bench_ranks PRIVATE runoff_example)
 
-foreach(target reprise_bench_common reprise_kernel_benchmarks bench_steps bench_wide bench_ranks)
+foreach(target reprise_bench_common reprise_kernel_benchmarks reprise_step_benchmarks bench_steps
+               bench_wide bench_ranks)
   reprise_set_flags(${target})
 endforeach()

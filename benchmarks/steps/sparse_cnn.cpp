@@ -23,21 +23,14 @@ class CnnTrainer {
       : model_(net.make(net.channels, net.side, net.classes)),
         sgd_(model_, {.lr = net.lr}),
         loss_(net.loss) {
-    nn::move_to(model_, device);
     for (std::size_t i = 0; i < kBatches; ++i) {
-      batches_.push_back({randn({kBatch, net.channels, net.side, net.side}, {device}),
-                          randint(kBatch, 0, net.classes, {device})});
+      batches_.push_back({randn({kBatch, net.channels, net.side, net.side}),
+                          randint(kBatch, 0, net.classes)});
     }
-    if (percent == kUnpruned) return;
-    // The largest of random numbers are a random choice. The weights themselves then return.
-    const TensorMap initial = nn::state_dict(model_);
-    for (const nn::NamedParameter& item : nn::parameters(model_)) {
-      assign(item.parameter, randn(item.parameter.shape(), {device}));
-    }
-    nn::prune(model_, percent / 100.0, {.except = net.never_pruned});
-    nn::load_state_dict(model_, initial, {.apply_masks = true});
-    model_(batches_[0].images);  // Shows each layer its input's size.
-    nn::to_sparse(model_);
+    if (percent != kUnpruned) prune(net, percent);
+    nn::move_to(model_, device);
+    for (data::ImageBatch& batch : batches_) nn::move_to(batch, device);
+    if (percent != kUnpruned) nn::to_sparse(model_);
   }
 
   static constexpr int kUnpruned = -1;
@@ -48,6 +41,17 @@ class CnnTrainer {
   }
 
  private:
+  /// The largest of random numbers are a random choice. The weights themselves then return.
+  void prune(const Architecture& net, int percent) {
+    const TensorMap initial = nn::state_dict(model_);
+    for (const nn::NamedParameter& item : nn::parameters(model_)) {
+      assign(item.parameter, randn(item.parameter.shape()));
+    }
+    nn::prune(model_, percent / 100.0, {.except = net.never_pruned});
+    nn::load_state_dict(model_, initial, {.apply_masks = true});
+    model_(batches_[0].images);  // Shows each layer its input's size.
+  }
+
   Model model_;
   nn::Sgd sgd_;
   Loss loss_;

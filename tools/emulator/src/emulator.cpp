@@ -80,6 +80,18 @@ std::map<std::string, KernelStatistics> statistics_of(const std::function<void()
   return statistics;
 }
 
+std::vector<GraphOutline> graphs_of(const std::function<void()>& body) {
+  std::vector<GraphOutline> graphs;
+  const auto note_in = [](std::vector<GraphOutline>* list) {
+    return [list](Runtime& runtime) {
+      runtime.launched_graphs = list;
+      runtime.scheduler.skip_work(list != nullptr);
+    };
+  };
+  observe(body, note_in(&graphs), note_in(nullptr));
+  return graphs;
+}
+
 CallCounts calls_of(const std::function<void()>& body) {
   const CallCounts before = LockedRuntime()->calls;
   body();

@@ -89,6 +89,15 @@ struct KernelStatistics {
 [[nodiscard]] std::map<std::string, KernelStatistics> statistics_of(
     const std::function<void()>& body);
 
+struct GraphOutline {
+  std::vector<std::string> nodes;  ///< Kernels by name. A vendor's call is one node.
+  std::size_t longest_path = 0;    ///< In nodes.
+};
+
+/// A dry run: `body` runs, but none of the device work that it queues, so it may be of any size.
+/// Returns the graphs that it launched. Device memory has no meaning afterwards.
+[[nodiscard]] std::vector<GraphOutline> graphs_of(const std::function<void()>& body);
+
 /// Makes reading these bytes of device memory a finding again, as after `cudaMalloc`.
 void mark_uninitialized(const void* device_pointer, std::size_t bytes);
 

@@ -49,8 +49,9 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return api_call([&](Runtime& runtime) {
     ++runtime.calls.graph_launches;
-    runtime.streams.launch(object_at(runtime.executable_graphs, executable),
-                           runtime.stream(stream));
+    ExecutableGraph& graph = object_at(runtime.executable_graphs, executable);
+    runtime.streams.launch(graph, runtime.stream(stream));
+    if (runtime.launched_graphs != nullptr) runtime.launched_graphs->push_back(graph.outline());
   });
 }
 

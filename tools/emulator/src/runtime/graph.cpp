@@ -1,6 +1,7 @@
 // Launches a CUDA graph by submitting its nodes to the scheduler in topological order.
 #include "runtime/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace reprise::emulator {
@@ -34,6 +35,18 @@ void ExecutableGraph::launch(QueueId queue, Scheduler& scheduler) {
 
   for (const QueueId branch : branches_) scheduler.wait(queue, scheduler.end_of(branch));
   previous_launch_ = scheduler.end_of(queue);
+}
+
+GraphOutline ExecutableGraph::outline() const {
+  GraphOutline outline;
+  std::vector<std::size_t> depths;
+  for (const Graph::Node& node : graph_.nodes) {
+    std::size_t before = 0;
+    for (const std::size_t earlier : node.dependencies) before = std::max(before, depths[earlier]);
+    outline.longest_path = std::max(outline.longest_path, depths.emplace_back(before + 1));
+    outline.nodes.emplace_back(node.work->name);
+  }
+  return outline;
 }
 
 void ExecutableGraph::retire_queues(Scheduler& scheduler) const {

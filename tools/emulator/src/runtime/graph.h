@@ -1,6 +1,8 @@
 // CUDA graphs: the DAG of work that stream capture records, and its executable form.
 #pragma once
 
+#include <emulator/emulator.h>
+
 #include <cstddef>
 #include <memory>
 #include <set>
@@ -36,6 +38,7 @@ class ExecutableGraph {
 
   void launch(QueueId queue, Scheduler& scheduler);
   void retire_queues(Scheduler& scheduler) const;
+  GraphOutline outline() const;
 
  private:
   Graph graph_;

@@ -49,6 +49,7 @@ struct Runtime {
   CallCounts calls;
   Coverage coverage;
   std::map<std::string, KernelStatistics>* statistics = nullptr;  ///< Null unless requested.
+  std::vector<GraphOutline>* launched_graphs = nullptr;           ///< Likewise.
 
   const Model& model() const { return model_of(machine.architecture); }
   Stream& stream(cudaStream_t handle) { return streams.at(handle, this_thread().device); }

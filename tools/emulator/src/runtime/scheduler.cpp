@@ -133,7 +133,7 @@ void Scheduler::run_next(Queue& queue) {
 
   Operation operation(work.name, work.program, queue.device, memory_,
                       Ordering(now_, unordered_with(task)), log_);
-  if (sticky_error_ == cudaSuccess) {
+  if (sticky_error_ == cudaSuccess && !skips_work_) {
     try {
       const DefaultFloatingPoint environment;
       check_pinned_source(task, operation);

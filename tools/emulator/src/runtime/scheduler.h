@@ -67,6 +67,9 @@ class Scheduler {
   /// Runs all work without ordering anything, as if the device had just been fast.
   void run_all();
 
+  /// While this is on, work counts as done without being run.
+  void skip_work(bool skips) { skips_work_ = skips; }
+
   bool has_reached(const VectorClock& point) const;
 
   /// When a point was reached, on a made-up clock that counts work done.
@@ -105,6 +108,7 @@ class Scheduler {
   Time now_ = 1;
   std::uint64_t nanoseconds_ = 0;
   cudaError_t sticky_error_ = cudaSuccess;
+  bool skips_work_ = false;
 };
 
 }  // namespace reprise::emulator
