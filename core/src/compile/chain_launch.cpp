@@ -6,32 +6,52 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string_view>
 
 #include "profile/modules.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
+#include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/random.h"
+#include "reprise/kernels/detail/signatures.h"
+#include "tensor/extent.h"
 
 namespace reprise::detail {
 namespace {
 
-constexpr Trace::Operand kNoOperand{.buffer = Trace::kNoBuffer};
+/// The interpreter on a GPU counts in 32 bits, with room to step past the end.
+constexpr std::int64_t kMostOnGpu = 1 << 28;
 
-/// The site of a fused launch, with a name such as "mul+add+tanh".
-LaunchSite site_of(const ChainGroup& group) {
+LaunchSite site_of(std::span<const Trace::Launch* const> parts) {
   constexpr std::size_t kOpsNamed = 3;
-  LaunchSite site = group.members[0].launch->site;
+  LaunchSite site = parts[0]->site;
   std::vector<std::string_view> ops;
-  const auto add = [&](const LaunchSite& own) {
-    if (*own.module != '\0') site.module = own.module;
-    if (std::ranges::find(ops, own.op) == ops.end()) ops.emplace_back(own.op);
-  };
-  for (const ChainMember& member : group.members) add(member.launch->site);
-  if (group.sum != nullptr) add(group.sum->site);
+  bool has_several_modules = false;
+  for (const Trace::Launch* part : parts) {
+    const std::string_view module = part->site.module;
+    if (*site.module == '\0') site.module = part->site.module;
+    has_several_modules = has_several_modules || (!module.empty() && module != site.module);
+    for (const auto op : std::string_view(part->site.op) | std::views::split('+')) {
+      const std::string_view name(op.begin(), op.end());
+      if (std::ranges::find(ops, name) == ops.end()) ops.push_back(name);
+    }
+  }
+  if (has_several_modules) site.module = "";
   const bool has_more = ops.size() > kOpsNamed;
   ops.resize(std::min(ops.size(), kOpsNamed));
   site.op = intern(fmt::format("{}{}", fmt::join(ops, "+"), has_more ? "+..." : ""));
   return site;
+}
+
+bool is_interpreted(const ChainMember& member) {
+  const Elementwise& kernel = member.link.kernel;
+  const auto fits = [](const View& view) {
+    return !view.defined() || extent_of(view.shape, view.strides) <= kMostOnGpu;
+  };
+  return fn::kSignatures[kernel.function].is_interpreted && fits(kernel.y) &&
+         member.layout.shape.size() <= ElementwiseChain::kRankOnGpu &&
+         std::ranges::all_of(kernel.x, fits);
 }
 
 std::map<int, int> uses_among(std::span<const ChainMember> members) {
@@ -45,13 +65,13 @@ std::map<int, int> uses_among(std::span<const ChainMember> members) {
 /// A buffer gets a free slot where the chain first writes it, if all its uses are in the chain.
 /// Adds an operand for each of the chain's views, which is kNoOperand unless it is in memory.
 ElementwiseChain with_slots(std::span<const ChainMember> members, std::span<const int> uses,
-                            int summed, std::vector<Trace::Operand>& operands) {
+                            int summed, Device device, std::vector<Trace::Operand>& operands) {
   constexpr int kInMemory = ElementwiseChain::kInMemory;
   std::map<int, int> uses_left = uses_among(members);
-  std::array<int, ElementwiseChain::kSlots> holders;
-  holders.fill(Trace::kNoBuffer);
+  std::vector<int> holders(
+      device.is_cpu() ? ElementwiseChain::kSlots : ElementwiseChain::kSlotsOnGpu, Trace::kNoBuffer);
   const auto slot_of = [&](int buffer) {
-    const auto* held = std::ranges::find(holders, buffer);
+    const auto held = std::ranges::find(holders, buffer);
     return held != holders.end() ? static_cast<int>(held - holders.begin()) : kInMemory;
   };
 
@@ -92,18 +112,21 @@ std::unique_ptr<AnyKernel> erased(Kernel kernel) {
 
 /// Adds an operand for each of the kernel's views, in their order.
 std::unique_ptr<AnyKernel> kernel_for(const ChainGroup& group, std::span<const int> uses,
-                                      std::vector<Trace::Operand>& operands) {
+                                      Device device, std::vector<Trace::Operand>& operands) {
   const std::span<const ChainMember> members = group.members;
   if (group.begins_with_gemm) {
     operands = members[0].launch->operands;
-    return erased(FusedGemm{*kernel_of<Gemm>(*members[0].launch),
-                            with_slots(members.subspan(1), uses, Trace::kNoBuffer, operands)});
+    return erased(
+        FusedGemm{*kernel_of<Gemm>(*members[0].launch),
+                  with_slots(members.subspan(1), uses, Trace::kNoBuffer, device, operands)});
   }
-  if (group.sum == nullptr) return erased(with_slots(members, uses, Trace::kNoBuffer, operands));
+  if (group.sum == nullptr)
+    return erased(with_slots(members, uses, Trace::kNoBuffer, device, operands));
   const Trace::Operand& x = group.sum->operands[1];
   const bool is_stored = uses_among(members)[x.buffer] + 1 < uses[x.buffer];
-  FusedSum fused{with_slots(members, uses, is_stored ? Trace::kNoBuffer : x.buffer, operands),
-                 *kernel_of<Sum>(*group.sum), is_stored};
+  FusedSum fused{
+      with_slots(members, uses, is_stored ? Trace::kNoBuffer : x.buffer, device, operands),
+      *kernel_of<Sum>(*group.sum), is_stored};
   operands.insert(operands.end(), {group.sum->operands[0], is_stored ? x : kNoOperand});
   return erased(std::move(fused));
 }
@@ -117,24 +140,69 @@ ChainMember::ChainMember(const Trace::Launch& source, const Elementwise& kernel,
   std::ranges::copy(used, operands.begin());
 }
 
-Trace::Launch as_one_launch(const ChainGroup& group, std::span<const int> uses) {
-  std::vector<Trace::Operand> operands;
-  Trace::Launch launch{.site = site_of(group),
-                       .kernel = kernel_for(group, uses, operands),
-                       .position = group.members[0].launch->position};
-  kernels::CpuStream stream = cpu::stream();
-  launch.prepared = launch.kernel->prepare_on(stream);
+bool writes_a_temporary(const Trace& trace, const Trace::Launch& launch) {
+  const Trace::Operand& y = launch.operands[0];
+  return trace.buffers[y.buffer].origin == Origin::temporary && y.view->numel() > 0 &&
+         !trace.has_varying_number(launch);
+}
 
+std::optional<ChainMember> as_member(const Trace& trace, const Trace::Launch& launch) {
+  const Elementwise* map = kernel_of<Elementwise>(launch);
+  const Dropout* dropout = kernel_of<Dropout>(launch);
+  if ((map == nullptr && dropout == nullptr) || !writes_a_temporary(trace, launch)) return {};
+  ChainMember member =
+      map != nullptr
+          ? ChainMember(launch, *map, launch.operands)
+          : ChainMember(launch, {fn::id<fn::Cast<float, float>>, dropout->y, {dropout->x}},
+                        std::span(launch.operands).first(2));
+  if (dropout != nullptr) {
+    member.link.dropout = dropout->rule;
+    member.link.activation = dropout->activation;
+  }
+  if (trace.device->is_cuda() && !is_interpreted(member)) return {};
+  return member;
+}
+
+const Sum* as_sum(const Trace& trace, const Trace::Launch& launch) {
+  const Sum* sum = kernel_of<Sum>(launch);
+  if (sum == nullptr || !writes_a_temporary(trace, launch)) return nullptr;
+  const bool is_interpreted =
+      sum->x.dtype == DType::float32 && sum->x.numel() > 0 && sum->x.numel() <= kMostOnGpu;
+  return (trace.device->is_cpu() ? can_end_a_chain(*sum) : is_interpreted) ? sum : nullptr;
+}
+
+Trace::Launch as_one_launch(const ChainGroup& group, std::span<const int> uses, Device device) {
+  std::vector<const Trace::Launch*> parts;
+  for (const ChainMember& member : group.members) parts.push_back(member.launch);
+  if (group.sum != nullptr) parts.push_back(group.sum);
+  std::vector<Trace::Operand> operands;
+  std::unique_ptr<AnyKernel> kernel = kernel_for(group, uses, device, operands);
+  return in_place_of(parts, std::move(kernel), operands, device);
+}
+
+Trace::Launch in_place_of(std::span<const Trace::Launch* const> parts,
+                          std::unique_ptr<AnyKernel> kernel,
+                          std::span<const Trace::Operand> operands, Device device) {
+  Trace::Launch launch{
+      .site = site_of(parts), .kernel = std::move(kernel), .position = parts[0]->position};
+  const auto prepare_on = [&](auto stream) { return launch.kernel->prepare_on(stream); };
+  launch.prepared = device.is_cpu() ? prepare_on(cpu::stream())
+                                    : prepare_on(cuda::compute_stream(device.index()));
+  const std::vector<kernels::View*> views = views_of(*launch.kernel);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].buffer != Trace::kNoBuffer)
+      launch.operands.emplace_back(operands[i]).view = views[i];
+  }
+  return launch;
+}
+
+std::vector<kernels::View*> views_of(AnyKernel& kernel) {
   struct Views final : OperandVisitor {
     void on_view(FieldName, kernels::View& view, Access) override { all.push_back(&view); }
     std::vector<kernels::View*> all;
   } views;
-  launch.kernel->visit(views);
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    operands[i].view = views.all[i];
-    if (operands[i].buffer != Trace::kNoBuffer) launch.operands.push_back(operands[i]);
-  }
-  return launch;
+  kernel.visit(views);
+  return std::move(views.all);
 }
 
 }  // namespace reprise::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -34,6 +35,15 @@ struct ChainMember {
   std::array<Trace::Operand, 1 + kMaxArguments> operands;  ///< Of y, and then of each x.
 };
 
+/// Whether the launch's first operand is a temporary with elements, and its numbers are fixed.
+bool writes_a_temporary(const Trace& trace, const Trace::Launch& launch);
+
+/// Nothing unless the launch is an element-wise one or a dropout that the device can fuse.
+std::optional<ChainMember> as_member(const Trace& trace, const Trace::Launch& launch);
+
+/// Null unless the launch is a sum that the device can fuse.
+const Sum* as_sum(const Trace& trace, const Trace::Launch& launch);
+
 struct ChainGroup {
   std::vector<ChainMember> members;
   bool begins_with_gemm = false;       ///< The first member is then the product's result alone.
@@ -41,6 +51,16 @@ struct ChainGroup {
 };
 
 /// `uses` counts, for each buffer, the operands of the whole step in it, and 1 if it is kept.
-Trace::Launch as_one_launch(const ChainGroup& group, std::span<const int> uses);
+Trace::Launch as_one_launch(const ChainGroup& group, std::span<const int> uses, Device device);
+
+/// One launch in place of `parts`, named as in "mul+add+tanh". `operands` has an entry for each of
+/// the kernel's views, in their order.
+Trace::Launch in_place_of(std::span<const Trace::Launch* const> parts,
+                          std::unique_ptr<AnyKernel> kernel,
+                          std::span<const Trace::Operand> operands, Device device);
+
+std::vector<kernels::View*> views_of(AnyKernel& kernel);
+
+inline constexpr Trace::Operand kNoOperand{.buffer = Trace::kNoBuffer};
 
 }  // namespace reprise::detail

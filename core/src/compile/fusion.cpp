@@ -1,7 +1,7 @@
-// Greedy element-wise fusion. A chain begins at an element-wise launch or at a product, and takes
-// in later element-wise ones and dropouts that share a tensor with it. A later launch may pass
-// launches in between, such as the sum for a bias, on which it does not depend. A sum may end the
-// chain.
+// Greedy element-wise fusion. A chain begins at an element-wise launch, or on the CPU at a product,
+// and takes in later element-wise ones and dropouts that share a tensor with it. A later launch may
+// pass launches in between, such as the sum for a bias, on which it does not depend. A sum may end
+// the chain.
 #include "compile/fusion.h"
 
 #include <algorithm>
@@ -10,8 +10,7 @@
 #include <string_view>
 
 #include "compile/chain_launch.h"
-#include "reprise/kernels/detail/functions.h"
-#include "reprise/kernels/detail/random.h"
+#include "compile/dependence.h"
 
 namespace reprise::detail {
 namespace {
@@ -24,44 +23,11 @@ constexpr std::size_t kMostLinks = 48;
 /// Each launch that is passed keeps its operands alive for longer.
 constexpr std::size_t kMostPassed = 12;
 
-bool is_temporary(const Trace& trace, int buffer) {
-  return trace.buffers[buffer].origin == Origin::temporary;
-}
-
-/// Memory from outside the step may go by two names, as when it is wrapped twice.
-bool writes_a_temporary(const Trace& trace, const Launch& launch) {
-  return is_temporary(trace, launch.operands[0].buffer) && launch.operands[0].view->numel() > 0 &&
-         !trace.has_varying_number(launch);
-}
-
-std::optional<Member> as_member(const Trace& trace, const Launch& launch) {
-  const Elementwise* map = kernel_of<Elementwise>(launch);
-  const Dropout* dropout = kernel_of<Dropout>(launch);
-  if ((map == nullptr && dropout == nullptr) || !writes_a_temporary(trace, launch)) return {};
-  if (dropout != nullptr) {
-    Member member(launch, {fn::id<fn::Cast<float, float>>, dropout->y, {dropout->x}},
-                  std::span(launch.operands).first(2));
-    member.link.dropout = dropout->rule;
-    member.link.activation = dropout->activation;
-    return member;
-  }
-  const Member member(launch, *map, launch.operands);
-  // A chain takes its elements in a row, which would read a transposed argument one by one.
-  if (transposed_axis(member.layout) >= 0) return {};
+/// A chain takes its elements in a row, which would read a transposed argument one by one.
+std::optional<Member> as_link(const Trace& trace, const Launch& launch) {
+  std::optional<Member> member = as_member(trace, launch);
+  if (member && transposed_axis(member->layout) >= 0) return {};
   return member;
-}
-
-/// Whether `later`, which writes only a temporary, must stay behind `earlier`.
-bool depends_on(const Trace& trace, const Launch& later, const Launch& earlier) {
-  for (const Operand& a : earlier.operands) {
-    for (const Operand& b : later.operands) {
-      if (a.buffer == Trace::kNoBuffer || b.buffer == Trace::kNoBuffer) continue;
-      const bool may_overlap = a.buffer == b.buffer ||
-                               (!is_temporary(trace, a.buffer) && !is_temporary(trace, b.buffer));
-      if (may_overlap && (a.access != Access::read || b.access != Access::read)) return true;
-    }
-  }
-  return false;
 }
 
 /// Whether the profile can put two launches down to one module.
@@ -98,6 +64,13 @@ bool uses_buffer(std::span<const Operand> operands, int buffer) {
   return std::ranges::count(operands, buffer, &Operand::buffer) > 0;
 }
 
+int uses_in(std::span<const Member> members, int buffer) {
+  std::ptrdiff_t uses = 0;
+  for (const Member& member : members)
+    uses += std::ranges::count(member.operands, buffer, &Operand::buffer);
+  return static_cast<int>(uses);
+}
+
 class Fuser {
  public:
   Fuser(const Trace& trace, std::span<const Launch* const> launches)
@@ -115,7 +88,8 @@ class Fuser {
       waiting_.pop_front();
       const ChainGroup group = take_group_from(*first);
       const bool is_fused = group.members.size() > 1 || group.sum != nullptr;
-      order.push_back(is_fused ? &chains.emplace_back(as_one_launch(group, uses_)) : first);
+      order.push_back(is_fused ? &chains.emplace_back(as_one_launch(group, uses_, device_))
+                               : first);
     }
     return order;
   }
@@ -127,12 +101,12 @@ class Fuser {
 
   ChainGroup take_group_from(const Launch& first) {
     ChainGroup group;
-    if (const std::optional<Member> head = as_member(trace_, first)) {
+    if (const std::optional<Member> head = as_link(trace_, first)) {
       group.members = {*head};
       take_members(group.members, {});
       group.sum = take_sum_of(group.members);
     } else if (const Gemm* gemm = kernel_of<Gemm>(first);
-               gemm != nullptr && writes_a_temporary(trace_, first)) {
+               gemm != nullptr && device_.is_cpu() && writes_a_temporary(trace_, first)) {
       const std::span<const Operand> operands = first.operands;
       group = {.members = {Member(first, {.y = gemm->c}, operands.first(1))},
                .begins_with_gemm = true};
@@ -143,11 +117,12 @@ class Fuser {
 
   /// `in_use` are read all the while that the chain runs.
   void take_members(std::vector<Member>& members, std::span<const Operand> in_use) {
+    const std::size_t most_links = device_.is_cpu() ? kMostLinks : ElementwiseChain::kLinksOnGpu;
     std::vector<const Launch*> passed;
     for (auto at = waiting_.begin();
-         at != waiting_.end() && members.size() < kMostLinks && passed.size() <= kMostPassed;) {
-      const std::optional<Member> next = as_member(trace_, **at);
-      const auto holds_back = [&](const Launch* other) { return depends_on(trace_, **at, *other); };
+         at != waiting_.end() && members.size() < most_links && passed.size() <= kMostPassed;) {
+      const std::optional<Member> next = as_link(trace_, **at);
+      const auto holds_back = [&](const Launch* other) { return conflict(trace_, **at, *other); };
       if (next && continues(members, *next) && !uses_buffer(in_use, next->operands[0].buffer) &&
           std::ranges::none_of(passed, holds_back)) {
         members.push_back(*next);
@@ -161,10 +136,13 @@ class Fuser {
   /// The next launch, if it sums what a member writes. Otherwise null.
   const Launch* take_sum_of(const std::vector<Member>& members) {
     const Launch* next = waiting_.empty() ? nullptr : waiting_.front();
-    const Sum* sum = next != nullptr ? kernel_of<Sum>(*next) : nullptr;
-    if (sum == nullptr || !can_end_a_chain(*sum) || !writes_a_temporary(trace_, *next))
-      return nullptr;
+    const Sum* sum = next != nullptr ? as_sum(trace_, *next) : nullptr;
+    if (sum == nullptr) return nullptr;
     const std::span<const Operand> operands = next->operands;
+    // A GPU gives a sum few threads. Whatever else waits for x would wait for those.
+    if (device_.is_cuda() && uses_[operands[1].buffer] > uses_in(members, operands[1].buffer) + 1) {
+      return nullptr;
+    }
     // To the chain, the sum is an op on the same elements, which must be in step with their writer.
     const Member reader(*next, {.y = {sum->x}}, operands.subspan(1));
     const auto writes_x = [&](const Member& member) {
@@ -182,6 +160,7 @@ class Fuser {
   }
 
   const Trace& trace_;
+  Device device_ = trace_.device.value_or(Device::cpu());
   std::list<const Launch*> waiting_;
   std::vector<int> uses_;  // By buffer: as an operand, or after the step.
 };

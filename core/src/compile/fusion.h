@@ -1,4 +1,4 @@
-// Kernel fusion of element-wise launches, for plans on the CPU.
+// Kernel fusion of element-wise launches, on both devices.
 #pragma once
 
 #include <deque>
@@ -9,7 +9,7 @@
 
 namespace reprise::detail {
 
-/// The launches of a CPU trace in an order that gives the same bits, with chains of element-wise
+/// The launches of a trace in an order that gives the same bits, with chains of element-wise
 /// ones, and the product before or the sum after them, as one launch each. The fused launches are
 /// kept in `chains`. They list no operand for a temporary that only they touch, which therefore
 /// needs no memory.

@@ -2,32 +2,11 @@
 #include "compile/live_numbers.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "reprise/kernels/detail/functions.h"
+#include "reprise/kernels/detail/signatures.h"
 
 namespace reprise::detail {
-namespace {
-
-struct Signature {
-  std::size_t arity;
-  std::array<DType, kMaxArguments> types;
-};
-
-template <class Result, class... Args>
-constexpr Signature signature_of(Result (*)(Args...)) {
-  return {sizeof...(Args), {dtype_of<Args>...}};
-}
-
-template <class... F>
-constexpr std::array<Signature, sizeof...(F)> signatures_of(fn::List<F...>) {
-  return {signature_of(&F::apply)...};
-}
-
-constexpr auto kSignatures = signatures_of(fn::Functions{});
-
-}  // namespace
 
 void LiveNumber::write(const Bindings& bindings, std::byte* to) const {
   with_element_type(stored_as, [&]<class T>(T) {
@@ -45,7 +24,7 @@ std::vector<LiveNumber> make_numbers_live(Trace& trace, std::span<const Trace::L
     Elementwise* kernel = as_elementwise(*copy.kernel);
     if (kernel == nullptr) continue;
     // The operands are y and then each x, and the numbers the function and then each constant.
-    const Signature& signature = kSignatures[kernel->function];
+    const fn::Signature& signature = fn::kSignatures[kernel->function];
     for (std::size_t i = 0; i < signature.arity; ++i) {
       const Trace::Number& number = copy.numbers[1 + i];
       if (kernel->x[i].defined() || trace.varies[number.place] == 0) continue;

@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "compile/arena_layout.h"
+#include "compile/batching.h"
 #include "compile/epilogues.h"
 #include "compile/fault_order.h"
 #include "compile/fusion.h"
+#include "compile/repeats.h"
 #include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
@@ -46,11 +48,12 @@ bool needs_a_place(const Trace::Buffer& buffer) {
 
 Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
   std::vector<const Trace::Launch*> launches = live_launches();
+  launches = without_repeats(trace_, launches, rewritten_);
   dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
   live_numbers_ = make_numbers_live(trace_, launches, rewritten_);
-  if (device().is_cpu()) {
-    launches = fuse_elementwise(trace_, fuse_epilogues(trace_, launches, rewritten_), rewritten_);
-  }
+  if (device().is_cpu()) launches = fuse_epilogues(trace_, launches, rewritten_);
+  launches = fuse_elementwise(trace_, launches, rewritten_);
+  if (device().is_cuda()) launches = batch_small_launches(trace_, launches, rewritten_);
   for (const Trace::Launch* launch : launches) {
     const AnyKernel& kernel = *launch->kernel;
     steps_.push_back(

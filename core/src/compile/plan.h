@@ -21,8 +21,8 @@
 
 namespace reprise::detail {
 
-/// A trace made ready to replay: dead launches dropped, on the CPU epilogues and chains of
-/// element-wise ones fused, and temporaries packed into an arena.
+/// A trace made ready to replay: dead and repeated launches dropped, others fused, and
+/// temporaries packed into an arena.
 ///
 /// The CPU uses moving buffers and writes kept ones where they lie, by changing the kernels'
 /// pointers on each call. A CUDA Graph's pointers are fixed, so on a GPU those buffers are copied

@@ -1,6 +1,6 @@
 # Device code. It is a library of its own so that tests can also read it as PTX.
 add_library(reprise_cuda_kernels OBJECT)
-foreach(folder attention conv elementwise gemm recurrent)
+foreach(folder attention conv elementwise fusion gemm recurrent)
   reprise_add_unit(reprise_cuda_kernels ${folder}/*.cu)
 endforeach()
 reprise_add_unit(reprise_cuda_kernels norm/*.cu reduce/*.cu)

@@ -9,6 +9,7 @@
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/core/ops/reduce.h"
 #include "reprise/kernels/detail/layer_norm.h"
 
 namespace reprise {
@@ -50,20 +51,26 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
   const auto gradient = [=](std::span<const Tensor> dy, InputGradients& dx) {
     const Tensor dnormalized = dy[0].defined() ? contiguous(dy[0]) : zeros_like(dy[1]);
     dx[0] = empty_like(dnormalized);
-    for (const std::size_t i : {1U, 2U}) {
-      if (dx.wanted(i)) dx[i] = empty(x.size(1), {.device = x.device()});
-    }
+    detail::LayerNormGradient kernel{.dx = dx[0],
+                                     .dy = dnormalized,
+                                     .x = x,
+                                     .mean = mean,
+                                     .rstd = rstd,
+                                     .weight = scale,
+                                     .centres = centres};
     const Tensor addend = detail::plain(dy[1]);
-    detail::LayerNormGradient kernel{dx[0], dx[1], dx[2], dnormalized, x,
-                                     mean,  rstd,  scale, addend,      centres};
-    // On a GPU the parameters' gradients, which only the update reads, can run on another branch.
-    if (x.device().is_cuda() && (dx.wanted(1) || dx.wanted(2))) {
-      launch(op, detail::LayerNormGradient{.dweight = std::exchange(kernel.dweight, {}),
-                                           .dbias = std::exchange(kernel.dbias, {}),
-                                           .dy = dnormalized,
-                                           .x = x,
-                                           .mean = mean,
-                                           .rstd = rstd});
+    kernel.addend = addend;
+    if (x.device().is_cpu()) {
+      if (dx.wanted(1)) kernel.dweight = dx[1] = empty(x.size(1));
+      if (dx.wanted(2)) kernel.dbias = dx[2] = empty(x.size(1));
+    } else if (dx.wanted(1) || dx.wanted(2)) {
+      // Only the update reads these, so they can run on another branch.
+      const Tensor dweight =
+          empty({detail::LayerNormParts::parts_for(x.size(0)), x.size(1)}, {.device = x.device()});
+      const Tensor dbias = empty_like(dweight);
+      launch(op, detail::LayerNormParts{dweight, dbias, dnormalized, x, mean, rstd});
+      if (dx.wanted(1)) dx[1] = sum(dweight, 0);
+      if (dx.wanted(2)) dx[2] = sum(dbias, 0);
     }
     launch(op, kernel);
   };

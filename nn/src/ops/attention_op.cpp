@@ -107,7 +107,19 @@ Tensor as_bias(const Tensor& mask, const Shape& scores) {
                           scores);
 }
 
-Tensor dense_if_defined(const Tensor& x) { return x.defined() ? contiguous(x) : x; }
+/// The offsets of the queries and of the keys, as the device's kernels take them.
+std::pair<Tensor, Tensor> offsets_for(const Triple& x, const AttentionMask& mask) {
+  if (!mask.offsets.defined()) return {};
+  const Tensor queries = contiguous(mask.offsets);
+  const Tensor keys = mask.key_offsets.defined() ? contiguous(mask.key_offsets) : queries;
+  if (x.q.device().is_cpu()) return {queries, keys};
+  const Tensor checked_queries =
+      allocate(kAttention, queries.numel() + 1, DType::int64, x.q.device());
+  const Tensor checked_keys = empty_like(checked_queries);
+  launch(kAttention,
+         CheckOffsets{checked_queries, checked_keys, queries, keys, x.q.size(0), x.k.size(0)});
+  return {checked_queries, checked_keys};
+}
 
 /// What the forward and the backward pass both read.
 struct AttentionPass {
@@ -162,10 +174,11 @@ Tensor attention_op(const std::vector<Tensor>& parts, std::int64_t heads,
   const Device device = x.q.device();
   const Tensor bias =
       as_bias(without_bf16(mask.attn_mask), {batch, heads, x.q.size(-2), x.k.size(-2)});
+  const auto [query_offsets, key_offsets] = offsets_for(x, mask);
   const AttentionPass pass{
       .rows = {as_rows(x.q), as_rows(x.k), as_rows(x.v)},
-      .query_offsets = dense_if_defined(mask.offsets),
-      .key_offsets = dense_if_defined(mask.key_offsets.defined() ? mask.key_offsets : mask.offsets),
+      .query_offsets = query_offsets,
+      .key_offsets = key_offsets,
       .key_padding = checked_key_padding(mask.key_padding_mask, x.k.shape()),
       .bias = bias.defined() ? bias.detach() : bias,
       .sequences = batch,

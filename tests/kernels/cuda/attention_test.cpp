@@ -40,7 +40,7 @@ struct Packed {
   Shape shape;
   Tensor q = randn(shape), k = randn(shape), v = randn(shape), y = zeros(shape);
   Tensor peak = zeros({kHeads, kRows}), share = zeros({kHeads, kRows});
-  Tensor offsets = tensor({0, 61, 61, 131});
+  Tensor offsets = tensor<std::int64_t>({0, 61, 61, 131, kRows});  // As CheckOffsets leaves them.
   Tensor draw = tensor<std::int64_t>({1, 2});
 };
 

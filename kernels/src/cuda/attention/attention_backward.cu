@@ -154,14 +154,13 @@ __global__ void __launch_bounds__(kThreads, kSlice == kNarrowSlice ? kNarrowBloc
 
 Prepared prepare(const AttentionGradient& kernel, CudaStream& stream) {
   using namespace cuda::attention;
-  return choose_arithmetic(kernel.in, offset_bytes(kernel.in) + kernel.peak.bytes(), stream);
+  return choose_arithmetic(kernel.in, kernel.peak.bytes(), stream);
 }
 
 void run(const AttentionGradient& kernel, CudaStream& stream) {
   using namespace cuda::attention;
-  const Problem problem = pose(kernel.in, stream);
-  void* rest = static_cast<std::byte*>(stream.scratch) + offset_bytes(kernel.in);
-  auto* expected = static_cast<float*>(rest);
+  const Problem problem(kernel.in);
+  auto* expected = static_cast<float*>(stream.scratch);
   cuda::enqueue(attention_expectations, cuda::threads(kernel.peak.numel() * kLanesForAHead), stream,
                 expected, kernel.dy.data(), kernel.y.data(), problem.queries.rows, problem.heads,
                 problem.size);

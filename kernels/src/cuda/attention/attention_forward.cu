@@ -3,29 +3,10 @@
 // A block takes its queries past the keys, a tile at a time. Each lane keeps, for its two rows, the
 // highest score so far and the sums below it, and rescales them when a higher one comes.
 #include "cuda/attention/problem.cuh"
-#include "cuda/index/index_reader.cuh"
 
 namespace reprise::detail {
 namespace cuda::attention {
 namespace {
-
-/// One block. If any offset is bad, every sequence becomes empty.
-__global__ void check_attention_offsets(std::int64_t* checked, IndexReader queries,
-                                        IndexReader keys, Problem p) {
-  const std::int64_t last = p.queries.sequences;
-  const auto is_good = [=](const IndexReader& offsets, std::int64_t i, std::int64_t rows) {
-    return offsets.accept(offsets[i], 1 + (i == 0 ? 0 : i == last ? rows : offsets[i + 1]));
-  };
-  std::int64_t bad = 0;
-  for (std::int64_t i = threadIdx.x; i <= last; i += kBlockThreads) {
-    bad += is_good(queries, i, p.queries.rows) && is_good(keys, i, p.keys.rows) ? 0 : 1;
-  }
-  bad = combine_in_group(bad, 1, kBlockThreads, Plus{});
-  for (std::int64_t i = threadIdx.x; i <= last + 1; i += kBlockThreads) {
-    checked[i] = i > last ? p.queries.rows : bad > 0 ? 0 : queries[i];
-    checked[last + 2 + i] = i > last ? p.keys.rows : bad > 0 ? 0 : keys[i];
-  }
-}
 
 /// Left to itself, ptxas would spill registers to fit a fourth block on a multiprocessor.
 template <class Arithmetic, int kSlice>
@@ -94,19 +75,6 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 }  // namespace
 
-std::size_t offset_bytes(const AttentionOperands& in) {
-  return in.query_offsets.defined() ? 2 * (in.sequences + 2) * sizeof(std::int64_t) : 0;
-}
-
-Problem pose(const AttentionOperands& in, const CudaStream& stream) {
-  if (!in.query_offsets.defined()) return {in, nullptr};
-  auto* checked = static_cast<std::int64_t*>(stream.scratch);
-  const Problem problem(in, checked);
-  enqueue(check_attention_offsets, {.blocks = 1}, stream, checked, {in.query_offsets, 0, stream},
-          {in.key_offsets, 0, stream}, problem);
-  return problem;
-}
-
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream) {
   if (in.precision == Precision::fp32 || !has_tf32(stream)) {
@@ -119,12 +87,12 @@ Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_byte
 
 Prepared prepare(const Attention& kernel, CudaStream& stream) {
   using namespace cuda::attention;
-  return choose_arithmetic(kernel.in, offset_bytes(kernel.in), stream);
+  return choose_arithmetic(kernel.in, 0, stream);
 }
 
 void run(const Attention& kernel, CudaStream& stream) {
   using namespace cuda::attention;
-  const Problem problem = pose(kernel.in, stream);
+  const Problem problem(kernel.in);
   const auto instance =
       instance_for(problem, stream, []<class Arithmetic, int kSlice>(Instance<Arithmetic, kSlice>) {
         return attention_forward<Arithmetic, kSlice>;

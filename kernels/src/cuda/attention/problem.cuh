@@ -72,13 +72,12 @@ struct Operand {
 
 /// AttentionOperands as a kernel's argument.
 struct Problem {
-  Problem(const AttentionOperands& in, const std::int64_t* offsets)
+  explicit Problem(const AttentionOperands& in)
       : q(in.q),
         k(in.k),
         v(in.v),
-        queries{offsets, in.q.shape[0], in.sequences},
-        keys{offsets != nullptr ? offsets + in.sequences + 2 : nullptr, in.k.shape[0],
-             in.sequences},
+        queries{in.query_offsets.data<std::int64_t>(), in.q.shape[0], in.sequences},
+        keys{in.key_offsets.data<std::int64_t>(), in.k.shape[0], in.sequences},
         key_padding(in.key_padding.data<bool>()),
         bias(in.bias.data()),
         bias_step(in.bias.strides),
@@ -270,11 +269,6 @@ struct Task {
   int rows = 0;            ///< In the owned tile. A spare block has none, or fewer.
   int strip = 0;           ///< The slice that the block writes.
 };
-
-/// The front of a launch's scratch, which holds the checked offsets.
-std::size_t offset_bytes(const AttentionOperands& in);
-/// Queues the check of the offsets, if there are any.
-Problem pose(const AttentionOperands& in, const CudaStream& stream);
 
 /// Chooses the arithmetic, for `uses_tf32`.
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,

@@ -1,5 +1,8 @@
 // Converts between a pruned filter's kept entries and its dense form, which is channels-last.
+#include <span>
+
 #include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/job_table.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/conv.h"
@@ -10,6 +13,7 @@ namespace {
 
 /// A row holds the weights of one output channel.
 struct Rows {
+  Rows() = default;
   explicit Rows(const View& filter)
       : channels(filter.shape[1]),
         width(filter.numel() / filter.shape[0]),
@@ -21,50 +25,86 @@ struct Rows {
     return tap * channels + column;
   }
 
-  std::int64_t channels, width;
+  std::int64_t channels = 0, width = 0;
   Divider taps;
 };
 
+struct Filter {
+  Filter() = default;
+  template <class Kernel>
+  explicit Filter(const Kernel& kernel)
+      : dense(static_cast<float*>(kernel.filter.address)),
+        values(static_cast<float*>(kernel.values.address)),
+        offsets(kernel.pattern.offsets.template data<std::int32_t>()),
+        row_of(kernel.pattern.rows.template data<std::int32_t>()),
+        columns(kernel.pattern.columns.template data<std::int32_t>()),
+        count(kernel.values.numel()),
+        rows(kernel.filter) {}
+
+  float *dense = nullptr, *values = nullptr;
+  const std::int32_t *offsets = nullptr, *row_of = nullptr, *columns = nullptr;
+  std::int64_t count = 0;
+  Rows rows;
+};
+
+using Filters = JobTable<Filter, 16>;
+
 /// A block clears a row and then writes its entries. The cache merges the two writes.
-__global__ void spread_entries(float* filter, const float* values, const std::int32_t* offsets,
-                               const std::int32_t* columns, Rows rows) {
-  float* row = filter + blockIdx.x * rows.width;
-  const std::int64_t end = offsets[blockIdx.x + 1];
+__global__ void spread_entries(const __grid_constant__ Filters filters) {
+  const auto [index, block] = filters.find();
+  const Filter filter = filters.jobs[index];
+  const Rows& rows = filter.rows;
+  float* row = filter.dense + block * rows.width;
+  const std::int64_t end = filter.offsets[block + 1];
   for (std::int64_t i = std::int64_t{threadIdx.x} * kQuad; i < rows.width;
        i += std::int64_t{kBlockThreads} * kQuad) {
     store_up_to(row + i, rows.width - i, Quad<>{});
   }
   __syncthreads();
 #pragma unroll 4
-  for (std::int64_t entry = offsets[blockIdx.x] + threadIdx.x; entry < end;
+  for (std::int64_t entry = filter.offsets[block] + threadIdx.x; entry < end;
        entry += kBlockThreads) {
-    row[rows.place_of(columns[entry])] = values[entry];
+    row[rows.place_of(filter.columns[entry])] = filter.values[entry];
   }
 }
 
-__global__ void pick_entries(float* values, const float* filter, const std::int32_t* row_of,
-                             const std::int32_t* columns, std::int64_t count, Rows rows) {
-  const std::int64_t entry = thread_index();
-  if (entry >= count) return;
-  values[entry] = filter[row_of[entry] * rows.width + rows.place_of(columns[entry])];
+__global__ void pick_entries(const __grid_constant__ Filters filters) {
+  const auto [index, block] = filters.find();
+  const Filter filter = filters.jobs[index];
+  const std::int64_t entry = block * kBlockThreads + threadIdx.x;
+  if (entry >= filter.count) return;
+  filter.values[entry] = filter.dense[filter.row_of[entry] * filter.rows.width +
+                                      filter.rows.place_of(filter.columns[entry])];
+}
+
+template <class Kernel>
+void convert_all(std::span<const Kernel> kernels, const CudaStream& stream) {
+  constexpr bool kSpreads = std::is_same_v<Kernel, SpreadEntries>;
+  while (!kernels.empty()) {
+    Filters filters;
+    for (; !kernels.empty() && !filters.is_full(); kernels = kernels.subspan(1)) {
+      const Kernel& kernel = kernels[0];
+      filters.add(Filter(kernel),
+                  kSpreads ? kernel.filter.shape[0] : threads(kernel.values.numel()).blocks);
+    }
+    enqueue(kSpreads ? spread_entries : pick_entries, {filters.blocks}, stream, filters);
+  }
 }
 
 }  // namespace
 }  // namespace cuda
 
 void run(const SpreadEntries& kernel, CudaStream& stream) {
-  cuda::enqueue(cuda::spread_entries, {.blocks = kernel.filter.shape[0]}, stream,
-                kernel.filter.data(), kernel.values.data(),
-                kernel.pattern.offsets.data<std::int32_t>(),
-                kernel.pattern.columns.data<std::int32_t>(), cuda::Rows(kernel.filter));
+  cuda::convert_all(std::span(&kernel, 1), stream);
 }
-
 void run(const PickEntries& kernel, CudaStream& stream) {
-  cuda::enqueue(cuda::pick_entries, cuda::threads(kernel.values.numel()), stream,
-                kernel.values.data(), kernel.filter.data(),
-                kernel.pattern.rows.data<std::int32_t>(),
-                kernel.pattern.columns.data<std::int32_t>(), kernel.values.numel(),
-                cuda::Rows(kernel.filter));
+  cuda::convert_all(std::span(&kernel, 1), stream);
+}
+void run(const Several<SpreadEntries>& kernel, CudaStream& stream) {
+  cuda::convert_all<SpreadEntries>(kernel.jobs, stream);
+}
+void run(const Several<PickEntries>& kernel, CudaStream& stream) {
+  cuda::convert_all<PickEntries>(kernel.jobs, stream);
 }
 
 }  // namespace reprise::detail

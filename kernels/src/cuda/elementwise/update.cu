@@ -1,11 +1,10 @@
 // A multi-tensor update: an optimizer's step for up to kSlotsPerLaunch tensors at once.
 //
-// The tensors' addresses travel as kernel arguments, so a captured step needs no table in memory.
-// Each tensor has whole blocks, a block finds its tensor by binary search, and a thread updates
-// four neighbouring elements. After a bad index the gradients are incomplete, so nothing is
-// updated.
+// A thread updates four neighbouring elements. After a bad index the gradients are incomplete, so
+// nothing is updated.
 #include "reprise/kernels/detail/update.h"
 
+#include "cuda/runtime/job_table.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/index_fault.h"
@@ -24,26 +23,16 @@ struct Slot {
   float* second;
   const std::int32_t* kept;
   std::int64_t size;
-  std::int64_t first_block;
 };
 
-struct Slots {
-  int count;
-  Slot at[kSlotsPerLaunch];
-};
+using Slots = JobTable<Slot, kSlotsPerLaunch>;
 
 template <UpdateFormula rule>
-__global__ void update(Slots slots, const UpdateRates* all_rates, UpdateConstants constants,
-                       const IndexFault* fault) {
-  // The last slot that starts at or before this block; an empty one shares its successor's start.
-  const std::int64_t block = blockIdx.x;
-  int index = 0;
-  for (int step = kSlotsPerLaunch / 2; step > 0; step /= 2) {
-    const int probe = index + step;
-    if (probe < slots.count && slots.at[probe].first_block <= block) index = probe;
-  }
-  const Slot slot = slots.at[index];
-  const std::int64_t start = (thread_index() - slot.first_block * kBlockThreads) * kQuad;
+__global__ void update(const __grid_constant__ Slots slots, const UpdateRates* all_rates,
+                       UpdateConstants constants, const IndexFault* fault) {
+  const auto [index, block] = slots.find();
+  const Slot slot = slots.jobs[index];
+  const std::int64_t start = (block * kBlockThreads + threadIdx.x) * kQuad;
   const std::int64_t left = slot.size - start;
   if (left <= 0) return;
 
@@ -82,17 +71,14 @@ auto kernel_for(UpdateFormula rule) {
 
 void run(const Update& kernel, CudaStream& stream) {
   for (std::size_t done = 0; done < kernel.slots.size(); done += cuda::kSlotsPerLaunch) {
-    cuda::Slots slots{.count = static_cast<int>(std::min<std::size_t>(kernel.slots.size() - done,
-                                                                      cuda::kSlotsPerLaunch))};
-    cuda::Grid grid;
-    for (int i = 0; i < slots.count; ++i) {
-      const UpdateSlot& slot = kernel.slots[done + i];
-      slots.at[i] = {slot.weight.data(), slot.gradient.data(),           slot.first.data(),
-                     slot.second.data(), slot.kept.data<std::int32_t>(), slot.weight.numel(),
-                     grid.blocks};
-      grid.blocks += cuda::threads(ceil_div(slot.weight.numel(), cuda::kQuad)).blocks;
+    cuda::Slots slots;
+    for (std::size_t i = done; i < kernel.slots.size() && !slots.is_full(); ++i) {
+      const UpdateSlot& slot = kernel.slots[i];
+      slots.add({slot.weight.data(), slot.gradient.data(), slot.first.data(), slot.second.data(),
+                 slot.kept.data<std::int32_t>(), slot.weight.numel()},
+                cuda::threads(ceil_div(slot.weight.numel(), cuda::kQuad)).blocks);
     }
-    cuda::enqueue(cuda::kernel_for(kernel.rule), grid, stream, slots,
+    cuda::enqueue(cuda::kernel_for(kernel.rule), {slots.blocks}, stream, slots,
                   kernel.rates.data<UpdateRates>() + done, kernel.constants, stream.fault);
   }
 }

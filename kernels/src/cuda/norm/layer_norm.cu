@@ -1,7 +1,7 @@
 // Layer norm and its gradient. rows.cuh says how threads share a row.
 //
 // The parameters' gradients are sums down the columns. A block takes a warp's width of columns
-// through one part of the rows, and a last kernel adds the parts in order.
+// through one part of the rows.
 #include "reprise/kernels/detail/layer_norm.h"
 
 #include "cuda/reduce/rows.cuh"
@@ -39,6 +39,10 @@ struct SavedRows {
   }
 };
 
+SavedRows saved_rows(const auto& kernel) {
+  return {kernel.dy.data(), kernel.x.data(), kernel.mean.data(), kernel.rstd.data()};
+}
+
 struct Term {
   float g, unit;  ///< dy * weight, and the normalised x.
 };
@@ -63,19 +67,10 @@ __global__ void layer_norm_gradient(float* dx, SavedRows saved, const float* wei
 }
 
 struct Parts {
-  explicit Parts(const Shape& shape)
-      : rows(shape[0]),
-        width(shape[1]),
-        strips(ceil_div(width, kWarp)),
-        count(std::min(ceil_div(rows, kLeastRows), kMostParts)) {}
-
-  static constexpr std::int64_t kLeastRows = 64;
-  static constexpr std::int64_t kMostParts = 128;
   std::int64_t rows, width, strips, count;
 };
 
-/// `sums` is [parts, 2, width], for the weight and the bias.
-__global__ void layer_norm_part_sums(float* sums, SavedRows saved, Parts parts) {
+__global__ void layer_norm_part_sums(float* dweight, float* dbias, SavedRows saved, Parts parts) {
   const std::int64_t part = blockIdx.x / parts.strips;
   const std::int64_t column = blockIdx.x % parts.strips * kWarp + threadIdx.x % kWarp;
   const std::int64_t end = column < parts.width ? parts.rows * (part + 1) / parts.count : 0;
@@ -91,18 +86,8 @@ __global__ void layer_norm_part_sums(float* sums, SavedRows saved, Parts parts) 
   of_weight = combine_in_group(of_weight, kWarp, kBlockThreads, Plus{});
   of_bias = combine_in_group(of_bias, kWarp, kBlockThreads, Plus{});
   if (threadIdx.x >= kWarp || column >= parts.width) return;
-  sums[2 * part * parts.width + column] = of_weight;
-  sums[(2 * part + 1) * parts.width + column] = of_bias;
-}
-
-__global__ void layer_norm_add_parts(float* dweight, float* dbias, const float* sums, Parts parts) {
-  const std::int64_t i = thread_index();
-  float* result = i < parts.width ? dweight : dbias;
-  if (i >= 2 * parts.width || result == nullptr) return;
-  float total = 0;
-#pragma unroll 16
-  for (std::int64_t part = 0; part < parts.count; ++part) total += sums[2 * part * parts.width + i];
-  result[i < parts.width ? i : i - parts.width] = total;
+  dweight[part * parts.width + column] = of_weight;
+  dbias[part * parts.width + column] = of_bias;
 }
 
 }  // namespace
@@ -115,27 +100,19 @@ void run(const LayerNorm& kernel, CudaStream& stream) {
                 kernel.eps, kernel.centres, map);
 }
 
-Prepared prepare(const LayerNormGradient& kernel, CudaStream& /*stream*/) {
-  if (!kernel.dweight.defined() && !kernel.dbias.defined()) return {};
-  const cuda::Parts parts(kernel.x.shape);
-  return {.scratch_bytes = 2 * parts.count * parts.width * sizeof(float)};
-}
-
 void run(const LayerNormGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.x.shape);
-  const cuda::SavedRows saved{kernel.dy.data(), kernel.x.data(), kernel.mean.data(),
-                              kernel.rstd.data()};
-  if (kernel.dx.defined()) {
-    cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(), saved,
-                  kernel.weight.data(), kernel.addend.data(), kernel.centres, map);
-  }
-  if (!kernel.dweight.defined() && !kernel.dbias.defined()) return;
-  const cuda::Parts parts(kernel.x.shape);
-  auto* sums = static_cast<float*>(stream.scratch);
-  cuda::enqueue(cuda::layer_norm_part_sums, {.blocks = parts.count * parts.strips}, stream, sums,
-                saved, parts);
-  cuda::enqueue(cuda::layer_norm_add_parts, cuda::threads(2 * parts.width), stream,
-                kernel.dweight.data(), kernel.dbias.data(), sums, parts);
+  cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(),
+                cuda::saved_rows(kernel), kernel.weight.data(), kernel.addend.data(),
+                kernel.centres, map);
+}
+
+void run(const LayerNormParts& kernel, CudaStream& stream) {
+  const Shape& shape = kernel.x.shape;
+  const cuda::Parts parts{shape[0], shape[1], ceil_div(shape[1], cuda::kWarp),
+                          kernel.dweight.shape[0]};
+  cuda::enqueue(cuda::layer_norm_part_sums, {.blocks = parts.count * parts.strips}, stream,
+                kernel.dweight.data(), kernel.dbias.data(), cuda::saved_rows(kernel), parts);
 }
 
 }  // namespace reprise::detail

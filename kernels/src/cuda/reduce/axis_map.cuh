@@ -43,8 +43,7 @@ struct AxisMap {
   /// The shape of one value for each chunk.
   Shape chunk_shape() const { return {outer, chunks.divisor(), inner}; }
 
-  __device__ AxisPlace place() const {
-    std::int64_t index = thread_index();
+  __device__ AxisPlace place(std::int64_t index = thread_index()) const {
     const std::int64_t lane = columns.peel(index);
     const std::int64_t step = steps.peel(index);
     const std::int64_t column = tiles.peel(index) * columns.divisor() + lane;

@@ -7,7 +7,7 @@
 
 #include <limits>
 
-#include "cuda/reduce/axis_map.cuh"
+#include "cuda/reduce/passes.cuh"
 #include "cuda/runtime/group.cuh"
 #include "cuda/runtime/pack.cuh"
 
@@ -71,11 +71,6 @@ struct Search {
   }
 };
 
-/// Whether threads take four positions at once: where they are neighbours and rows start on one.
-__host__ __device__ bool reads_quads(std::int64_t outer, std::int64_t length, std::int64_t inner) {
-  return inner == 1 && (outer == 1 || length % kQuad == 0);
-}
-
 template <class Reduction>
 __global__ void reduce(const typename Reduction::Element* __restrict__ x, AxisMap map,
                        Reduction reduction) {
@@ -112,22 +107,6 @@ __global__ void reduce(const typename Reduction::Element* __restrict__ x, AxisMa
   result = combine_in_group(result, static_cast<int>(map.columns.divisor()), map.group_threads(),
                             reduction);
   if (at.active && at.step == 0) reduction.store(map.chunk_offset(at), result);
-}
-
-AxisMap first_pass(const Shape& shape) {
-  return map_axis(shape, reads_quads(shape[0], shape[1], shape[2]) ? kQuad : 1, kBlockThreads);
-}
-
-AxisMap second_pass(const AxisMap& first) {
-  AxisMap map = first_pass(first.chunk_shape());
-  map.chunk_length = map.length;
-  map.chunks = Divider(1);
-  return map;
-}
-
-/// The results that a first pass leaves in scratch, padded so that a second array is aligned.
-std::int64_t partial_count(const AxisMap& map) {
-  return map.is_chunked() ? round_up(map.chunk_shape().product(), kQuad) : 0;
 }
 
 template <class Reduction>

@@ -20,7 +20,7 @@ struct AttentionOperands {
   In q, k, v;
   /// Both or neither: contiguous int32 or int64 [sequences + 1], from 0 upwards. Rows beyond the
   /// last offset are not read, and their results are 0. A bad offset is an IndexFault, and then
-  /// that goes for all rows.
+  /// that goes for all rows. A GPU takes the results of `CheckOffsets` in their place.
   In query_offsets, key_offsets;
   In key_padding;  ///< Optional; contiguous bool [rows of k]. A key that it marks is not read.
   In bias;         ///< Optional; float32 [sequences, heads, queries, keys], with any strides.
@@ -40,6 +40,18 @@ struct AttentionOperands {
     return sequences == 0 ? 0 : (causal ? 1 : 2) * q.numel() * (k.shape[0] / sequences);
   }
   std::int64_t bytes() const { return bytes_of(q, k, v, key_padding, bias); }
+};
+
+/// The offsets as a GPU's attention reads them. A launch of its own, so that a plan keeps only one.
+struct CheckOffsets {
+  static constexpr const char* kName = "check_offsets";
+  /// int64 [sequences + 2], ending with the number of rows. If any offset is bad, the others are 0.
+  Out checked_queries, checked_keys;
+  In queries, keys;
+  std::int64_t query_rows = 0, key_rows = 0;
+  REPRISE_FIELDS(checked_queries, checked_keys, queries, keys, query_rows, key_rows)
+
+  Cost cost() const { return {.bytes = bytes_of(checked_queries, checked_keys, queries, keys)}; }
 };
 
 /// The run of queries whose Philox blocks, for successive keys, follow each other.
@@ -88,6 +100,7 @@ struct AttentionGradient {
   }
 };
 
+void run(const CheckOffsets& kernel, CudaStream& stream);
 Prepared prepare(const Attention& kernel, CudaStream& stream);
 void run(const Attention& kernel, CpuStream& stream);
 void run(const Attention& kernel, CudaStream& stream);

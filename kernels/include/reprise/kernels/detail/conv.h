@@ -11,6 +11,7 @@
 
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/several.h"
 #include "reprise/kernels/detail/window.h"
 #include "reprise/kernels/settings.h"
 
@@ -202,5 +203,7 @@ Prepared prepare(const SparseConvGradient& kernel, CudaStream& stream);
 void run(const SparseConvGradient& kernel, CudaStream& stream);
 void run(const SpreadEntries& kernel, CudaStream& stream);
 void run(const PickEntries& kernel, CudaStream& stream);
+void run(const Several<SpreadEntries>& kernel, CudaStream& stream);
+void run(const Several<PickEntries>& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

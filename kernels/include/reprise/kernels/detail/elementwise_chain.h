@@ -1,4 +1,4 @@
-// Loop fusion on the CPU: of element-wise kernels, and of those with a product or a sum.
+// Loop fusion: of element-wise kernels, and of those with a product or a sum.
 #pragma once
 
 #include <array>
@@ -8,10 +8,11 @@
 #include "reprise/kernels/detail/elementwise.h"
 #include "reprise/kernels/detail/gemm.h"
 #include "reprise/kernels/detail/reduce.h"
+#include "reprise/kernels/detail/several.h"
 
 namespace reprise::detail {
 
-/// Element-wise launches over the same number of elements, run together tile by tile on the CPU.
+/// Element-wise launches over the same number of elements, run together tile by tile.
 ///
 /// Where one link reads what another writes, both see it as flat in their `ElementwiseLayout`, so
 /// that element i of one is element i of the other. A value that only the chain reads lives in a
@@ -19,6 +20,10 @@ namespace reprise::detail {
 struct ElementwiseChain {
   static constexpr const char* kName = "fused_elementwise";
   static constexpr int kSlots = 12;
+  // On a GPU the slots are in 48 KB of shared memory, and the links in 4 KB of arguments.
+  static constexpr int kSlotsOnGpu = 10;
+  static constexpr int kLinksOnGpu = 14;
+  static constexpr int kRankOnGpu = 4;  ///< Of a link's layout.
   static constexpr int kInMemory = -1;
   static constexpr int kSummed = -2;  ///< In place of a slot: the operand of a FusedSum's sum.
   static constexpr std::size_t kWidestInSlot = 4;  ///< Bytes of an element.
@@ -37,7 +42,8 @@ struct ElementwiseChain {
   REPRISE_FIELDS(links, bytes)
 
   Cost cost() const {
-    return {.flops = std::ssize(links) * links[0].kernel.y.numel(), .bytes = bytes};
+    return {.flops = links.empty() ? 0 : std::ssize(links) * links[0].kernel.y.numel(),
+            .bytes = bytes};
   }
 };
 
@@ -55,11 +61,12 @@ struct FusedGemm {
   std::vector<const In*> weights() const { return gemm.weights(); }
 };
 
-/// A chain, and the sum of one of its results, which takes each part while it is in cache.
+/// A chain, and the sum of one of its results, which takes each part while it is in cache. Among
+/// `Several`, the chain may have no links, or the sum no operands.
 struct FusedSum {
   static constexpr const char* kName = "fused_sum";
   ElementwiseChain chain;
-  Sum sum;                  ///< One for which `can_end_a_chain` holds.
+  Sum sum;                  ///< Of floats. On the CPU, one for which `can_end_a_chain` holds.
   bool is_x_stored = true;  ///< If not, the chain has x as kSummed, and it needs no memory.
   REPRISE_FIELDS(chain, sum, is_x_stored)
 
@@ -76,5 +83,11 @@ inline void pack(const FusedGemm& kernel, float* to) { pack(kernel.gemm, to); }
 void run(const FusedGemm& kernel, CpuStream& stream);
 Prepared prepare(const FusedSum& kernel, CpuStream& stream);
 void run(const FusedSum& kernel, CpuStream& stream);
+
+void run(const ElementwiseChain& chain, CudaStream& stream);
+Prepared prepare(const FusedSum& kernel, CudaStream& stream);
+void run(const FusedSum& kernel, CudaStream& stream);
+Prepared prepare(const Several<FusedSum>& kernel, CudaStream& stream);
+void run(const Several<FusedSum>& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

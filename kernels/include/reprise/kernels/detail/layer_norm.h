@@ -1,6 +1,9 @@
 // Layer norm and RMS norm over the rows of a float32 [rows, width]. All operands are contiguous.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail {
@@ -21,8 +24,8 @@ struct LayerNorm {
 
 struct LayerNormGradient {
   static constexpr const char* kName = "layer_norm_gradient";
-  Out dx;              ///< Optional on a GPU.
-  Out dweight, dbias;  ///< Each optional; [width].
+  Out dx;
+  Out dweight, dbias;  ///< Each optional, and for the CPU alone; [width].
   In dy, x, mean, rstd;
   In weight;  ///< Optional.
   In addend;  ///< Optional: the gradient that x gets by another path, which is added to dx.
@@ -34,11 +37,27 @@ struct LayerNormGradient {
   }
 };
 
+/// On a GPU, the parameters' gradients for each part of the rows. Plain sums then finish them.
+struct LayerNormParts {
+  static constexpr const char* kName = "layer_norm_parts";
+  Out dweight, dbias;  ///< [parts, width]
+  In dy, x, mean, rstd;
+  REPRISE_FIELDS(dweight, dbias, dy, x, mean, rstd)
+
+  static std::int64_t parts_for(std::int64_t rows) {
+    constexpr std::int64_t kLeastRows = 64, kMostParts = 128;
+    return std::min(ceil_div(rows, kLeastRows), kMostParts);
+  }
+  Cost cost() const {
+    return {.flops = 5 * x.numel(), .bytes = bytes_of(dweight, dbias, dy, x, mean, rstd)};
+  }
+};
+
 void run(const LayerNorm& kernel, CpuStream& stream);
 void run(const LayerNorm& kernel, CudaStream& stream);
 Prepared prepare(const LayerNormGradient& kernel, CpuStream& stream);
-Prepared prepare(const LayerNormGradient& kernel, CudaStream& stream);
 void run(const LayerNormGradient& kernel, CpuStream& stream);
 void run(const LayerNormGradient& kernel, CudaStream& stream);
+void run(const LayerNormParts& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

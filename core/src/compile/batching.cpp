@@ -1,0 +1,211 @@
+// Lazy list scheduling. A small launch waits until another needs it, and by then others have often
+// joined it: the sums for all biases, say, which only the update reads. One that needs nothing of
+// the step, such as a weight's transposition, waits from the start and leaves with the first batch.
+#include "compile/batching.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <ranges>
+#include <tuple>
+
+#include "compile/chain_launch.h"
+#include "compile/dependence.h"
+#include "reprise/kernels/detail/conv.h"
+
+namespace reprise::detail {
+namespace {
+
+/// A launch that moves more has the GPU to itself for longer than it takes to start.
+constexpr std::int64_t kMostJobBytes = 16 << 20;
+/// For a launch that is brought forward, or that has a much better kernel of its own.
+constexpr std::int64_t kMostTinyBytes = 2 << 20;
+/// What waits keeps its operands alive.
+constexpr std::int64_t kMostWaitingBytes = 128 << 20;
+constexpr std::size_t kMostWaiting = 128;
+
+class Batcher {
+ public:
+  Batcher(const Trace& trace, std::deque<Trace::Launch>& batches)
+      : trace_(trace), batches_(batches) {}
+
+  std::vector<const Trace::Launch*> run(std::span<const Trace::Launch* const> launches) {
+    std::vector<std::optional<Job>> jobs;
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      const std::optional<Job>& job = jobs.emplace_back(as_job(*launches[i]));
+      if (job && is_source(*job, launches.first(i))) {
+        waiting_.emplace_back(*job).is_source = jobs.back()->is_source = true;
+      }
+    }
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      if (!jobs[i]) {
+        add_launch(*launches[i]);
+      } else if (!jobs[i]->is_source) {
+        add_job(*jobs[i]);
+      }
+    }
+    release([](const Job&) { return true; });
+    return std::move(order_);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { chain, spread, pick };
+
+  struct Job {
+    const Trace::Launch* launch;
+    Kind kind;
+    std::int64_t bytes = launch->kernel->work().bytes;
+    bool is_source = false;
+  };
+
+  std::optional<Job> as_job(const Trace::Launch& launch) const {
+    const auto up_to = [&](std::int64_t bytes, Kind kind) {
+      const Job job{&launch, kind};
+      return job.bytes <= bytes ? std::optional(job) : std::nullopt;
+    };
+    if (const std::optional<ChainMember> member = as_member(trace_, launch)) {
+      return up_to(transposed_axis(member->layout) >= 0 ? kMostTinyBytes : kMostJobBytes,
+                   Kind::chain);
+    }
+    if (kernel_of<ElementwiseChain>(launch) || kernel_of<FusedSum>(launch) ||
+        as_sum(trace_, launch)) {
+      return up_to(kMostJobBytes, Kind::chain);
+    }
+    if (kernel_of<SpreadEntries>(launch)) return up_to(kMostJobBytes, Kind::spread);
+    if (kernel_of<PickEntries>(launch)) return up_to(kMostJobBytes, Kind::pick);
+    return {};
+  }
+
+  bool is_source(const Job& job, std::span<const Trace::Launch* const> earlier) const {
+    const auto reads_a_temporary = [&](const Trace::Operand& operand) {
+      return operand.buffer != Trace::kNoBuffer && operand.access != Access::write &&
+             trace_.buffers[operand.buffer].origin == Origin::temporary;
+    };
+    const auto holds_back = [&](const Trace::Launch* other) {
+      return conflict(trace_, *job.launch, *other);
+    };
+    return job.bytes <= kMostTinyBytes &&
+           std::ranges::none_of(job.launch->operands, reads_a_temporary) &&
+           std::ranges::none_of(earlier, holds_back);
+  }
+
+  void add_launch(const Trace::Launch& launch) {
+    // One that writes no operand has some other effect, and nothing passes it.
+    const bool is_barrier =
+        std::ranges::none_of(launch.operands, [](const Trace::Operand& operand) {
+          return operand.buffer != Trace::kNoBuffer && operand.access != Access::read;
+        });
+    release([&](const Job& job) { return is_barrier || conflict(trace_, launch, *job.launch); });
+    order_.push_back(&launch);
+  }
+
+  void add_job(const Job& job) {
+    waiting_.push_back(job);
+    std::int64_t bytes = 0;
+    std::size_t count = 0;
+    for (const Job& each : waiting_ | std::views::filter(std::not_fn(&Job::is_source))) {
+      bytes += each.bytes;
+      ++count;
+    }
+    if (bytes > kMostWaitingBytes || count > kMostWaiting) release(std::not_fn(&Job::is_source));
+  }
+
+  /// Adds to the order the waiting jobs that are due, and those on which they depend.
+  template <class IsDue>
+  void release(const IsDue& is_due) {
+    std::vector<Job> leaving;
+    std::vector<Job> staying;
+    for (const Job& job : std::views::reverse(waiting_)) {
+      const auto needs_it = [&](const Job& later) {
+        return conflict(trace_, *later.launch, *job.launch);
+      };
+      (is_due(job) || std::ranges::any_of(leaving, needs_it) ? leaving : staying).push_back(job);
+    }
+    std::ranges::reverse(leaving);
+    std::ranges::reverse(staying);
+    waiting_ = std::move(staying);
+
+    // A job's level is one more than the highest among those that it depends on.
+    std::vector<int> levels(leaving.size());
+    std::map<std::tuple<int, Kind, bool>, std::vector<const Trace::Launch*>> batches;
+    for (std::size_t i = 0; i < leaving.size(); ++i) {
+      const Trace::Launch& launch = *leaving[i].launch;
+      for (std::size_t j = 0; j < i; ++j) {
+        if (levels[j] >= levels[i] && conflict(trace_, launch, *leaving[j].launch))
+          levels[i] = levels[j] + 1;
+      }
+      batches[{levels[i], leaving[i].kind, launch.site.backward}].push_back(&launch);
+    }
+    for (auto& [key, parts] : batches) {
+      const Kind kind = std::get<Kind>(key);
+      std::erase_if(waiting_, [&, &parts = parts](const Job& job) {
+        const bool joins = job.is_source && job.kind == kind &&
+                           job.launch->site.backward == parts[0]->site.backward;
+        if (joins) parts.push_back(job.launch);
+        return joins;
+      });
+      order_.push_back(parts.size() == 1 ? parts[0]
+                                         : &batches_.emplace_back(as_batch(parts, kind)));
+    }
+  }
+
+  Trace::Launch as_batch(std::span<const Trace::Launch* const> parts, Kind kind) const {
+    switch (kind) {
+      case Kind::spread: return several<SpreadEntries>(parts);
+      case Kind::pick: return several<PickEntries>(parts);
+      case Kind::chain: break;
+    }
+    return several<FusedSum>(parts);
+  }
+
+  template <class Kernel>
+  Trace::Launch several(std::span<const Trace::Launch* const> parts) const {
+    Several<Kernel> batch;
+    std::vector<Trace::Operand> operands;
+    for (const Trace::Launch* part : parts) {
+      std::optional<Trace::Launch> chain;
+      if (const std::optional<ChainMember> member = as_member(trace_, *part)) {
+        part =
+            &chain.emplace(as_one_launch({.members = {*member}}, never_in_a_slot_, *trace_.device));
+      }
+      // The job's views begin with the part's.
+      KernelOf<Kernel> job(as_job_of<Kernel>(*part));
+      const std::vector<kernels::View*> views = views_of(*part->kernel);
+      const std::size_t first = operands.size();
+      operands.resize(first + views_of(job).size(), kNoOperand);
+      for (const Trace::Operand& operand : part->operands) {
+        operands[first + (std::ranges::find(views, operand.view) - views.begin())] = operand;
+      }
+      batch.jobs.push_back(std::move(job.get()));
+    }
+    return in_place_of(parts, std::make_unique<KernelOf<Several<Kernel>>>(std::move(batch)),
+                       operands, *trace_.device);
+  }
+
+  template <class Kernel>
+  static Kernel as_job_of(const Trace::Launch& launch) {
+    if constexpr (std::is_same_v<Kernel, FusedSum>) {
+      if (const auto* chain = kernel_of<ElementwiseChain>(launch)) return {.chain = *chain};
+      if (const Sum* sum = kernel_of<Sum>(launch)) return {{.bytes = sum->x.bytes()}, *sum};
+    }
+    return *kernel_of<Kernel>(launch);
+  }
+
+  const Trace& trace_;
+  std::deque<Trace::Launch>& batches_;
+  std::vector<int> never_in_a_slot_ =
+      std::vector<int>(trace_.buffers.size());  // As counts of uses.
+  std::vector<Job> waiting_;                    // In an order that their dependences allow.
+  std::vector<const Trace::Launch*> order_;
+};
+
+}  // namespace
+
+std::vector<const Trace::Launch*> batch_small_launches(
+    const Trace& trace, std::span<const Trace::Launch* const> launches,
+    std::deque<Trace::Launch>& batches) {
+  return Batcher(trace, batches).run(launches);
+}
+
+}  // namespace reprise::detail

@@ -1,0 +1,11 @@
+// Data dependences between a trace's launches, which decide the orders that give the same bits.
+#pragma once
+
+#include "compile/trace.h"
+
+namespace reprise::detail {
+
+/// Whether the two may touch the same bytes, and one of them writes those.
+bool conflict(const Trace& trace, const Trace::Launch& a, const Trace::Launch& b);
+
+}  // namespace reprise::detail
