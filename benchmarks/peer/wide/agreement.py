@@ -32,7 +32,9 @@ def _require_close(name: str, ours: Tensor, theirs: Tensor, tolerance: float, fl
         raise DisagreementError(f"{name} is {error:.3g} from the peer's, whose norm is {size:.3g}")
 
 
-def require_same(ours: dict[str, Tensor], theirs: dict[str, Tensor], case: Case) -> None:
+def require_same(
+    ours: dict[str, Tensor], theirs: dict[str, Tensor], case: Case, leeway: float = 0
+) -> None:
     if case.is_random:
         a, b = ours["output"].double(), theirs["output"].double()
         moments = [torch.stack([x.mean(), x.std()]) for x in (a, b)]
@@ -40,7 +42,7 @@ def require_same(ours: dict[str, Tensor], theirs: dict[str, Tensor], case: Case)
         return
     # The gradient of a bias before a norm is rounding alone, so it is judged by the others' size.
     floor = 0.01 * max((x.norm().item() for name, x in theirs.items() if "." in name), default=0)
-    tolerance = BF16_TOLERANCE if IN_BF16 else case.tolerance
+    tolerance = (BF16_TOLERANCE if IN_BF16 else case.tolerance) + leeway
     for name, x in theirs.items():
         _require_close(name, ours[name], x, tolerance, floor if "." in name else 0)
 
@@ -83,6 +85,16 @@ class Checked:
         about |= {"subject": subject, "numbers": _words(case.numbers), "tracked": _words(tracked)}
         safetensors.torch.save_file(given, draw.folder / "case.safetensors", about)
         reprise.ask(f"load {draw.folder}")
-        require_same(
-            safetensors.torch.load_file(draw.folder / "result.safetensors"), self.results, case
-        )
+        ours = safetensors.torch.load_file(draw.folder / "result.safetensors")
+        require_same(ours, self.results, case, self._autocast_error(case, list(leaves)))
+
+    def _autocast_error(self, case: Case, names: list[str]) -> float:
+        """How far PyTorch's own gradients move in bfloat16. In a deep CNN that can be a half."""
+        if not IN_BF16 or self.upstream is None:
+            return 0
+        with torch.autocast("cpu", torch.bfloat16):
+            output = case.run(*self.tracked)
+        rough = torch.autograd.grad(output.float(), self.leaves, self.upstream)
+        exact = [self.results[name] for name in names]
+        error = math.hypot(*((a.to_dense() - b).norm() for a, b in zip(rough, exact, strict=True)))
+        return error / math.hypot(*(b.norm() for b in exact))

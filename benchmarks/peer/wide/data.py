@@ -1,5 +1,6 @@
 """The twins of benchmarks/wide/data.cpp: the libraries that a PyTorch user reads files with."""
 
+import os
 import string
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,7 @@ def tokenizer(d: Draw) -> Case:
     bert = tokenizers.Tokenizer(tokenizers.models.WordPiece({t: i for i, t in enumerate(tokens)}))
     bert.normalizer = tokenizers.normalizers.BertNormalizer()
     bert.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-    tokenizers.set_max_threads(torch.get_num_threads())
+    os.environ["RAYON_NUM_THREADS"] = str(torch.get_num_threads())  # The size of its pool.
     encoder = bert.compile()
 
     def encode() -> Tensor:
