@@ -26,9 +26,9 @@ def has_its_files(words: Sequence[str]) -> bool:
     return all(Path(word).exists() for word in words if word.startswith("/"))
 
 
-def results_of(programs: Path, words: Sequence[str]) -> dict[str, Any]:
+def results_of(programs: Path, words: Sequence[str], launcher: Sequence[str] = ()) -> dict[str, Any]:
     """The run's `--json`. It works in a temporary folder, so paths must be absolute."""
     with tempfile.TemporaryDirectory() as folder:
         command = [str(programs.resolve() / words[0]), *words[1:], "--json", "results.json"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder)
+        subprocess.run([*launcher, *command], check=True, stdout=subprocess.DEVNULL, cwd=folder)
         return dict(json.loads(Path(folder, "results.json").read_text()))

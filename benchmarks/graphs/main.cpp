@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "reprise/kernels/detail/tuner.h"
 #include "steps/steps.h"
@@ -21,10 +22,13 @@ constexpr const char* kCandidates =
 
 void count(const std::string& name, bool lists_nodes) {
   constexpr int kRecordings = 3;  // Two make a plan, and the third sees an argument move.
-  double bytes = 0;
+  bench::Step step;
   const auto graphs = reprise::emulator::graphs_of([&] {
-    const bench::Step step = bench::steps().at(name)(reprise::Device::cuda(), {});
-    for (int call = 0; call < kRecordings; ++call) step();
+    step = bench::steps().at(name)(reprise::Device::cuda(), {});
+    for (int call = 0; call <= kRecordings; ++call) step();
+  });
+  double bytes = 0;
+  std::ignore = reprise::emulator::graphs_of([&] {  // A profiler takes another graph.
     const reprise::Profiler profiler({.warmup_steps = 0});
     step();
     for (const reprise::OpProfile& op : profiler.profile().ops) bytes += op.bytes;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "reprise/core/profiler.h"
+#include "reprise/core/readback.h"
 
 namespace examples {
 namespace {
@@ -147,21 +148,43 @@ ProgressBar TrainingRun::epoch_bar(std::int64_t batches) const {
   return {fmt::format("epoch {}/{}, step", epoch(), options_.epochs), own, left - own};
 }
 
-void TrainingRun::add_step(double loss, double weight) {
+void TrainingRun::add_step(const reprise::Tensor& loss, double weight) {
+  ++progress_.steps;
+  ++progress_.steps_in_epoch;
+  read_late(loss,
+            [this, weight, step = steps(), is_first = epoch() == 1](const reprise::Tensor& value) {
+              add_loss(step, value.item<double>(), weight);
+              if (is_first) progress_.first_loss = progress_.last_loss;
+            });
+  read_pending(std::isnan(step_loss_) ? 0 : 1);  // The progress bar needs a first loss.
+}
+
+void TrainingRun::read_late(const reprise::Tensor& result,
+                            std::function<void(const reprise::Tensor&)> use) {
+  if (result.device().is_cpu()) return use(result);
+  pending_.push_back(
+      {[use = std::move(use), late = reprise::Readback(result)] { use(late.get()); }, steps()});
+}
+
+void TrainingRun::read_pending(std::int64_t steps_left) {
+  for (; !pending_.empty() && pending_.front().step + steps_left <= steps(); pending_.pop_front()) {
+    pending_.front().work();
+  }
+}
+
+void TrainingRun::add_loss(std::int64_t step, double loss, double weight) {
   if (!std::isfinite(loss)) {
     throw Error(fmt::format(
         "the loss became {} in step {}. Lower --lr, or look for huge or missing values in the "
         "data{}.",
-        std::isnan(loss) ? "NaN" : "infinite", steps() + 1,
+        std::isnan(loss) ? "NaN" : "infinite", step,
         options_.check_nan ? "" : "; --check-nan names the op that makes the first NaN"));
   }
-  ++progress_.steps;
-  ++progress_.steps_in_epoch;
+  step_loss_ = loss;
   progress_.loss_sum += loss * weight;
   progress_.weight_sum += weight;
   progress_.last_loss = progress_.loss_sum / progress_.weight_sum;
-  if (epoch() == 1) progress_.first_loss = progress_.last_loss;
-  log({{"train/loss", loss}});
+  log(step, {{"train/loss", loss}});
 }
 
 bool TrainingRun::end_batch(std::int64_t batches) {
@@ -174,10 +197,14 @@ bool TrainingRun::end_batch(std::int64_t batches) {
 
 void TrainingRun::end_epoch(Metrics metrics) {
   if (is_cut_short_) return;
-  log({{"train/epoch_loss", last_loss()}});
+  const auto close_sums = [this, step = steps()] {
+    log(step, {{"train/epoch_loss", last_loss()}});
+    progress_.loss_sum = progress_.weight_sum = 0;
+  };
+  pending_.empty() ? close_sums() : pending_.push_back({close_sums, steps()});
   log(metrics);
-  progress_ = {
-      .steps = steps(), .epochs = epoch(), .first_loss = first_loss(), .last_loss = last_loss()};
+  ++progress_.epochs;
+  progress_.batches_in_epoch = progress_.steps_in_epoch = 0;
   has_epochs_left() ? save_if_due() : save();
 }
 
@@ -187,17 +214,18 @@ void TrainingRun::print_epoch(const std::string& more) const {
 }
 
 void TrainingRun::end(const reprise::Profiler& profiler, const reprise::CompileStats& compile) {
+  read_pending();
   report_.profile = profiler.profile();
   report_.compile = compile;
   report_.first_loss = first_loss();
   report_.last_loss = last_loss();
 }
 
-void TrainingRun::log(Metrics metrics) {
+void TrainingRun::log(std::int64_t step, Metrics metrics) {
   for (const auto& [name, value] : metrics) {
     if (std::isnan(value)) continue;
     reprise::Profiler::record(name, value);
-    if (log_) log_->add(name, steps(), value);
+    if (log_) log_->add(name, step, value);
   }
 }
 
@@ -207,6 +235,7 @@ void TrainingRun::save_if_due() {
 }
 
 void TrainingRun::save() {
+  read_pending();
   if (log_) log_->flush();
   save_if(true);
 }
@@ -219,6 +248,7 @@ void TrainingRun::save_if(bool is_due) {
   const auto signal = static_cast<int>(of_any_rank[0]);
   if (signal == 0 && of_any_rank[1] == 0) return;
 
+  read_pending();
   if (log_) log_->flush();  // First, so that no kill leaves the log behind the checkpoint.
   const reprise::Profiler::Pause pause;
   const char* cause = signal == SIGINT ? "Ctrl-C" : "SIGTERM";

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
@@ -34,7 +35,7 @@ namespace examples {
 ///               [&](const auto& file) { nn::save(model, file); });
 ///     const Profiler profiler;
 ///     while (run.has_epochs_left()) {
-///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch).item()); });
+///       run.run_epoch(loader, [&](const Batch& batch) { run.add_step(step(batch)); });
 ///       run.end_epoch({{"validation/accuracy", validate(model)}});
 ///     }
 ///     run.end(profiler, step.stats());
@@ -85,10 +86,15 @@ class TrainingRun {
       step(batch);
       if (!end_batch(count)) break;
     }
+    read_pending();
   }
 
-  /// Throws if the loss is not finite. `weight` is its share in the epoch's mean.
-  void add_step(double loss, double weight = 1);
+  /// Throws if the loss is not finite, on a GPU a step late. `weight` is its share in the epoch's
+  /// mean.
+  void add_step(const reprise::Tensor& loss, double weight = 1);
+  /// Calls `use` with a small result of the latest step, on the CPU. On a GPU that is once the next
+  /// step has been queued, or before `run_epoch` ends or the state is saved.
+  void read_late(const reprise::Tensor& result, std::function<void(const reprise::Tensor&)> use);
   /// Whether --max-steps came in the middle of the epoch, whose rest a resumed run will do.
   bool is_cut_short() const { return is_cut_short_; }
   /// Call it once all else about the epoch is done. It logs the mean loss and `metrics`.
@@ -101,7 +107,8 @@ class TrainingRun {
   // For a loop that is not one of epochs. Call them where `state` holds all there is to know.
   void save_if_due();
   void save();
-  void log(Metrics metrics);
+  void log(Metrics metrics) { log(steps(), metrics); }
+  void log(std::int64_t step, Metrics metrics);
 
   std::int64_t steps() const { return progress_.steps; }
   /// The epoch under way, counted from 1.
@@ -110,6 +117,8 @@ class TrainingRun {
   /// The mean losses over the first and the latest epoch.
   double first_loss() const { return progress_.first_loss; }
   double last_loss() const { return progress_.last_loss; }
+  /// That of the latest step whose loss has been read.
+  double step_loss() const { return step_loss_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -123,6 +132,14 @@ class TrainingRun {
                    first_loss, last_loss)
   };
 
+  struct Pending {
+    std::function<void()> work;
+    std::int64_t step;
+  };
+
+  /// Leaves the work of the latest `steps_left` steps.
+  void read_pending(std::int64_t steps_left = 0);
+  void add_loss(std::int64_t step, double loss, double weight);
   /// False if the loop must end before the epoch does.
   bool end_batch(std::int64_t batches);
   /// False if there is no checkpoint yet.
@@ -141,6 +158,8 @@ class TrainingRun {
   std::vector<std::pair<std::string, std::filesystem::path>> claims_;
   std::function<bool()> has_finished_;
   Progress progress_;
+  std::deque<Pending> pending_;
+  double step_loss_ = NAN;
   bool is_cut_short_ = false;
   reprise::nn::Checkpoint checkpoint_;
   Clock::time_point saved_at_;

@@ -37,20 +37,25 @@ Outcome train(Gcn& model, const Task& task, const data::NodeDataset& dataset,
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;
   while (run.has_epochs_left()) {
-    run.add_step(step().item());
+    run.add_step(step());
     const Profiler::Pause pause;
-    const Accuracy accuracy(score());
-    if (run.epoch() == 1 || !(accuracy.validation <= outcome.accuracy.validation)) {
-      outcome.accuracy = accuracy;
-      outcome.best_epoch = run.epoch();
-      best_state = nn::state_dict(model);
-    }
-    bar.update(run.epoch(), [&] {
-      return fmt::format("loss {:.4f}  validation {}", run.last_loss(),
-                         percent(accuracy.validation));
-    });
-    run.end_epoch(
-        {{"train/accuracy", accuracy.train}, {"validation/accuracy", accuracy.validation}});
+    // By the time that a GPU's scores are read, it has changed the weights again.
+    run.read_late(score(),
+                  [&, epoch = run.epoch(), state = nn::state_dict(model)](const Tensor& scores) {
+                    const Accuracy accuracy(scores);
+                    if (epoch == 1 || !(accuracy.validation <= outcome.accuracy.validation)) {
+                      outcome.accuracy = accuracy;
+                      outcome.best_epoch = epoch;
+                      best_state = state;
+                    }
+                    bar.update(epoch, [&] {
+                      return fmt::format("loss {:.4f}  validation {}", run.last_loss(),
+                                         percent(accuracy.validation));
+                    });
+                    run.log(epoch, {{"train/accuracy", accuracy.train},
+                                    {"validation/accuracy", accuracy.validation}});
+                  });
+    run.end_epoch();
   }
   run.end(profiler, step.stats());
   nn::load_state_dict(model, best_state);

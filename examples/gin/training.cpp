@@ -37,7 +37,7 @@ Outcome train(Gin& model, const Samples& samples, const Options& options,
   const Profiler profiler;
   while (run.has_epochs_left()) {
     run.run_epoch(loader, [&](const graph::GraphBatch& batch) {
-      const auto loss = step(batch).item<double>();
+      const Tensor loss = step(batch);
       run.add_step(loss, group.all_reduce(static_cast<double>(batch.size())));
     });
     const Profiler::Pause pause;

@@ -64,7 +64,7 @@ Validation train(const Experiment& experiment, const Windows& windows, Report& r
     optimizer.set_lr(options.rate_in(run.epoch()));
     ProgressBar bar = run.epoch_bar(loader.size());
     run.run_epoch(loader, [&](const Batch& batch) {
-      run.add_step(step(batch).item());
+      run.add_step(step(batch));
       bar.update(run.steps_in_epoch(), [&] { return fmt::format("loss {:.4f}", run.last_loss()); });
     });
   };

@@ -27,13 +27,12 @@ void train_stage(Experiment& experiment, const std::function<Tensor(const data::
   const Profiler profiler;
   while (stage.steps < steps) {
     for (const data::ImageBatch& batch : experiment.images.train) {
-      const double loss = step(batch).item();
-      experiment.run.add_step(loss);
+      experiment.run.add_step(step(batch));
       stage.largest_batch = std::max(stage.largest_batch, batch.labels.numel());
       bar.update(++stage.steps, [&] {
         const std::int64_t batches = experiment.images.train.size();
         return fmt::format("epoch {}/{}  loss {:.4f}", (stage.steps - 1) / batches + 1,
-                           (steps - 1) / batches + 1, loss);
+                           (steps - 1) / batches + 1, experiment.run.step_loss());
       });
       const Profiler::Pause pause;
       if (after_step) after_step(stage.steps);

@@ -64,7 +64,7 @@ void train(Classifier& classifier, const Corpus& corpus, const Corpus& test, con
     speed.begin_epoch();
     run.run_epoch(loader, [&](const CountedBatch& batch) {
       speed.begin_step(step.stats());
-      run.add_step(step(batch.tensors).item());
+      run.add_step(step(batch.tensors));
       const bool is_warmup = speed.was_warmup(step.stats());
       // A recorded step leaves blocks of its own bucket's sizes in the cache, which no replay uses.
       if (is_warmup && step.stats().replays > 0) empty_cache(batch.tensors.ids.device());

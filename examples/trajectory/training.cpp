@@ -44,9 +44,10 @@ void train(Model& model, const Scenes& files, const CachedScenes& scenes, const 
         if (count == 0) return;
         const StepResult result =
             batch.size() > 0 ? step(batch) : idle_step(model, adam, phase, group);
-        run.add_step(result.loss.item<double>() / count, count);
+        run.add_step(result.loss / count, count);
         error.scenes += count;
-        error.min_ade_sum += result.min_ade.item<double>();
+        run.read_late(result.min_ade,
+                      [&](const Tensor& sum) { error.min_ade_sum += sum.item<double>(); });
         bar.update(run.steps_in_epoch(),
                    [&] { return fmt::format("loss {:.2f}", run.last_loss()); });
       });

@@ -30,6 +30,11 @@ void copy(int, void*, const void*, std::size_t) { refuse(); }
 void download(int, void*, const void*, std::size_t) { refuse(); }
 void synchronize(int) { refuse(); }
 
+Readback::Readback(int device, const void*, std::size_t bytes) : device_(device), bytes_(bytes) {
+  refuse();
+}
+void Readback::take(void* to) const { download(device_, to, letter_.get(), bytes_); }
+
 void* allocate_pinned(int, std::size_t) { refuse(); }
 void release_pinned(int, void*) noexcept {}
 
@@ -49,6 +54,8 @@ void Graph::launch() const { compute_stream(device_); }
 
 Event::Event(int device) : device_(device) { refuse(); }
 void Event::record() { compute_stream(device_); }
+void Event::record_in_graph(const kernels::CudaStream&) { compute_stream(device_); }
+bool Event::has_happened() const { refuse(); }
 double Event::seconds_since(const Event&) const { refuse(); }
 
 double probe_arithmetic(const kernels::CudaStream&, float*, std::int64_t, int) { refuse(); }

@@ -21,7 +21,7 @@ NOT_TIMED = """
     empty empty_like manual_seed Generator default_generator ValuesAndIndices kEnd SparseAlgorithm
     Reduction BatchNormInputs BatchNormOperands LstmInputs LstmResult LstmState LstmWeights
     AttentionMask Layer Identity Tanh UpdateRule ParameterUpdate ParameterGroup Displacements
-    GraphBatch normalize_symmetrically
+    GraphBatch normalize_symmetrically Readback
 """
 
 

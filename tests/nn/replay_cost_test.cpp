@@ -88,6 +88,32 @@ TEST_F(ReplayedSteps, AreOneGraphLaunchEachAndNeverWait) {
   EXPECT_LE(calls.kernel_launches + calls.copies + calls.memsets, 3 * kCount);
 }
 
+TEST_F(ReplayedSteps, NeverWaitUnderAProfilerThatStillTimesThem) {
+  if (!is_emulated()) GTEST_SKIP() << "Only the emulator counts calls to the CUDA runtime.";
+  const Profiler profiler;
+  take_them();
+  const emulator::CallCounts calls = runtime_calls_of([&] { take_them(); });
+  EXPECT_EQ(calls.drains, 0);
+  EXPECT_EQ(calls.graph_launches, kCount);
+  const Profile profile = profiler.profile();
+  EXPECT_EQ(std::ssize(profile.step_samples), profile.steps);
+  EXPECT_GT(profile.median_step_seconds, 0);
+  EXPECT_EQ(profile.ops.at(0).timed_calls * profile.steps, 2 * profile.ops.at(0).calls);
+}
+
+TEST(ReplayedUpdate, OfAThousandTensorsNeverWaits) {
+  if (!is_emulated()) GTEST_SKIP() << "Only the emulator counts calls to the CUDA runtime.";
+  std::vector<Parameter> weights;
+  weights.reserve(1000);
+  for (int i = 0; i < 1000; ++i) weights.emplace_back(floats({1}));
+  nn::Sgd sgd(weights, {.lr = 0.25});
+  auto step = compile(
+      [&] { sgd.update(backward(sum(cat(std::vector<Tensor>(weights.begin(), weights.end()))))); });
+  for (int call = 0; call < 3; ++call) step();
+  EXPECT_EQ(runtime_calls_of([&] { step(); }).synchronizations, 0);
+  EXPECT_EQ(weights.back().value().item(), 0);
+}
+
 TEST_F(ReplayedSteps, HoldTheProcessFlatThroughALongProfiledRun) {
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Or the system may round the heap up by megabytes.
   const int steps = is_emulated() ? 100 : 100'000;

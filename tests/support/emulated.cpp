@@ -11,6 +11,8 @@ emulator::CallCounts runtime_calls_of(const std::function<void()>& body) {
   return emulator::calls_of(body);
 }
 
+void dry_run(const std::function<void()>& body) { static_cast<void>(emulator::graphs_of(body)); }
+
 std::vector<emulator::Finding> emulator_findings_of(const std::function<void()>& body) {
   return emulator::findings_of(body);
 }

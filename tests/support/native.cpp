@@ -13,6 +13,10 @@ emulator::CallCounts runtime_calls_of(const std::function<void()>& /*body*/) {
   throw std::logic_error("Only the emulator counts calls to the CUDA runtime.");
 }
 
+void dry_run(const std::function<void()>& /*body*/) {
+  throw std::logic_error("Only the emulator has dry runs.");
+}
+
 std::vector<emulator::Finding> emulator_findings_of(const std::function<void()>& /*body*/) {
   throw std::logic_error("Only the emulator has findings.");
 }

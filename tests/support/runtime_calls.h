@@ -10,4 +10,7 @@ namespace reprise::test {
 /// test for every device. It throws unless `is_emulated()`.
 emulator::CallCounts runtime_calls_of(const std::function<void()>& body);
 
+/// Runs `body`, and none of the device work that it queues. It throws unless `is_emulated()`.
+void dry_run(const std::function<void()>& body);
+
 }  // namespace reprise::test

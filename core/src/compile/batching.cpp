@@ -9,10 +9,12 @@
 #include <optional>
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 #include "compile/chain_launch.h"
 #include "compile/dependence.h"
 #include "reprise/kernels/detail/conv.h"
+#include "reprise/kernels/detail/layer_norm.h"
 
 namespace reprise::detail {
 namespace {
@@ -21,6 +23,9 @@ namespace {
 constexpr std::int64_t kMostJobBytes = 16 << 20;
 /// For a launch that is brought forward, or that has a much better kernel of its own.
 constexpr std::int64_t kMostTinyBytes = 2 << 20;
+/// One block takes less time for a job of this size than a launch does.
+constexpr std::int64_t kMostBytesInTurn = 16 << 10;
+constexpr std::size_t kMostJobsInTurn = 2;  ///< Of those that could run side by side.
 /// What waits keeps its operands alive.
 constexpr std::int64_t kMostWaitingBytes = 128 << 20;
 constexpr std::size_t kMostWaiting = 128;
@@ -50,7 +55,9 @@ class Batcher {
   }
 
  private:
-  enum class Kind : std::uint8_t { chain, spread, pick };
+  enum class Kind : std::uint8_t { chain, spread, pick, norm_parts };
+
+  using Parts = std::vector<const Trace::Launch*>;
 
   struct Job {
     const Trace::Launch* launch;
@@ -74,6 +81,7 @@ class Batcher {
     }
     if (kernel_of<SpreadEntries>(launch)) return up_to(kMostJobBytes, Kind::spread);
     if (kernel_of<PickEntries>(launch)) return up_to(kMostJobBytes, Kind::pick);
+    if (kernel_of<LayerNormParts>(launch)) return up_to(kMostJobBytes, Kind::norm_parts);
     return {};
   }
 
@@ -91,12 +99,7 @@ class Batcher {
   }
 
   void add_launch(const Trace::Launch& launch) {
-    // One that writes no operand has some other effect, and nothing passes it.
-    const bool is_barrier =
-        std::ranges::none_of(launch.operands, [](const Trace::Operand& operand) {
-          return operand.buffer != Trace::kNoBuffer && operand.access != Access::read;
-        });
-    release([&](const Job& job) { return is_barrier || conflict(trace_, launch, *job.launch); });
+    release([&](const Job& job) { return conflict(trace_, launch, *job.launch); });
     order_.push_back(&launch);
   }
 
@@ -126,42 +129,64 @@ class Batcher {
     std::ranges::reverse(staying);
     waiting_ = std::move(staying);
 
-    // A job's level is one more than the highest among those that it depends on.
-    std::vector<int> levels(leaving.size());
-    std::map<std::tuple<int, Kind, bool>, std::vector<const Trace::Launch*>> batches;
-    for (std::size_t i = 0; i < leaving.size(); ++i) {
-      const Trace::Launch& launch = *leaving[i].launch;
-      for (std::size_t j = 0; j < i; ++j) {
-        if (levels[j] >= levels[i] && conflict(trace_, launch, *leaving[j].launch))
-          levels[i] = levels[j] + 1;
-      }
-      batches[{levels[i], leaving[i].kind, launch.site.backward}].push_back(&launch);
-    }
-    for (auto& [key, parts] : batches) {
+    Parts in_turn;
+    for (auto& [key, parts] : by_level(leaving)) {
       const Kind kind = std::get<Kind>(key);
-      std::erase_if(waiting_, [&, &parts = parts](const Job& job) {
-        const bool joins = job.is_source && job.kind == kind &&
-                           job.launch->site.backward == parts[0]->site.backward;
-        if (joins) parts.push_back(job.launch);
-        return joins;
-      });
-      order_.push_back(parts.size() == 1 ? parts[0]
-                                         : &batches_.emplace_back(as_batch(parts, kind)));
+      add_sources(kind, parts);
+      const auto is_brief = [](const Trace::Launch* part) {
+        return part->kernel->work().bytes <= kMostBytesInTurn;
+      };
+      if (kind == Kind::chain && parts.size() <= kMostJobsInTurn &&
+          std::ranges::all_of(parts, is_brief)) {
+        in_turn.insert(in_turn.end(), parts.begin(), parts.end());
+        continue;
+      }
+      add_batch(std::exchange(in_turn, {}), Kind::chain, true);
+      add_batch(parts, kind, false);
     }
+    add_batch(in_turn, Kind::chain, true);
   }
 
-  Trace::Launch as_batch(std::span<const Trace::Launch* const> parts, Kind kind) const {
-    switch (kind) {
-      case Kind::spread: return several<SpreadEntries>(parts);
-      case Kind::pick: return several<PickEntries>(parts);
-      case Kind::chain: break;
+  /// By level, kind and pass. A job's level is one more than the highest of those that it needs.
+  std::map<std::tuple<int, Kind, bool>, Parts> by_level(std::span<const Job> jobs) const {
+    std::vector<int> levels(jobs.size());
+    std::map<std::tuple<int, Kind, bool>, Parts> batches;
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      const Trace::Launch& launch = *jobs[i].launch;
+      for (std::size_t j = 0; j < i; ++j) {
+        if (levels[j] >= levels[i] && conflict(trace_, launch, *jobs[j].launch))
+          levels[i] = levels[j] + 1;
+      }
+      batches[{levels[i], jobs[i].kind, launch.site.backward}].push_back(&launch);
     }
-    return several<FusedSum>(parts);
+    return batches;
+  }
+
+  void add_sources(Kind kind, Parts& parts) {
+    std::erase_if(waiting_, [&](const Job& job) {
+      const bool joins =
+          job.is_source && job.kind == kind && job.launch->site.backward == parts[0]->site.backward;
+      if (joins) parts.push_back(job.launch);
+      return joins;
+    });
+  }
+
+  void add_batch(const Parts& parts, Kind kind, bool in_turn) {
+    if (parts.size() <= 1) {
+      order_.insert(order_.end(), parts.begin(), parts.end());
+      return;
+    }
+    switch (kind) {
+      case Kind::chain: return add_several<FusedSum>(parts, in_turn);
+      case Kind::spread: return add_several<SpreadEntries>(parts, in_turn);
+      case Kind::pick: return add_several<PickEntries>(parts, in_turn);
+      case Kind::norm_parts: return add_several<LayerNormParts>(parts, in_turn);
+    }
   }
 
   template <class Kernel>
-  Trace::Launch several(std::span<const Trace::Launch* const> parts) const {
-    Several<Kernel> batch;
+  void add_several(const Parts& parts, bool in_turn) {
+    Several<Kernel> batch{.in_turn = in_turn};
     std::vector<Trace::Operand> operands;
     for (const Trace::Launch* part : parts) {
       std::optional<Trace::Launch> chain;
@@ -179,8 +204,9 @@ class Batcher {
       }
       batch.jobs.push_back(std::move(job.get()));
     }
-    return in_place_of(parts, std::make_unique<KernelOf<Several<Kernel>>>(std::move(batch)),
-                       operands, *trace_.device);
+    auto kernel = std::make_unique<KernelOf<Several<Kernel>>>(std::move(batch));
+    order_.push_back(
+        &batches_.emplace_back(in_place_of(parts, std::move(kernel), operands, *trace_.device)));
   }
 
   template <class Kernel>

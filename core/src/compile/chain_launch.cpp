@@ -185,15 +185,19 @@ Trace::Launch in_place_of(std::span<const Trace::Launch* const> parts,
                           std::span<const Trace::Operand> operands, Device device) {
   Trace::Launch launch{
       .site = site_of(parts), .kernel = std::move(kernel), .position = parts[0]->position};
-  const auto prepare_on = [&](auto stream) { return launch.kernel->prepare_on(stream); };
-  launch.prepared = device.is_cpu() ? prepare_on(cpu::stream())
-                                    : prepare_on(cuda::compute_stream(device.index()));
+  prepare_for(device, launch);
   const std::vector<kernels::View*> views = views_of(*launch.kernel);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].buffer != Trace::kNoBuffer)
       launch.operands.emplace_back(operands[i]).view = views[i];
   }
   return launch;
+}
+
+void prepare_for(Device device, Trace::Launch& launch) {
+  const auto prepare_on = [&](auto stream) { return launch.kernel->prepare_on(stream); };
+  launch.prepared = device.is_cpu() ? prepare_on(cpu::stream())
+                                    : prepare_on(cuda::compute_stream(device.index()));
 }
 
 std::vector<kernels::View*> views_of(AnyKernel& kernel) {

@@ -59,6 +59,7 @@ Trace::Launch in_place_of(std::span<const Trace::Launch* const> parts,
                           std::unique_ptr<AnyKernel> kernel,
                           std::span<const Trace::Operand> operands, Device device);
 
+void prepare_for(Device device, Trace::Launch& launch);
 std::vector<kernels::View*> views_of(AnyKernel& kernel);
 
 inline constexpr Trace::Operand kNoOperand{.buffer = Trace::kNoBuffer};

@@ -56,9 +56,16 @@ bool may_overlap(const Trace& trace, const Operand& a, const Operand& b) {
   return addresses_of(first).meets(addresses_of(second));
 }
 
+bool writes_nothing(const Trace::Launch& launch) {
+  return std::ranges::none_of(launch.operands, [](const Operand& operand) {
+    return operand.buffer != Trace::kNoBuffer && operand.access != Access::read;
+  });
+}
+
 }  // namespace
 
 bool conflict(const Trace& trace, const Trace::Launch& a, const Trace::Launch& b) {
+  if (writes_nothing(a) || writes_nothing(b)) return true;
   for (const Operand& one : a.operands) {
     if (one.buffer == Trace::kNoBuffer) continue;
     for (const Operand& other : b.operands) {

@@ -5,7 +5,8 @@
 
 namespace reprise::detail {
 
-/// Whether the two may touch the same bytes, and one of them writes those.
+/// Whether the two may touch the same bytes, and one of them writes those. A launch that writes
+/// no operand has some other effect, and conflicts with all.
 bool conflict(const Trace& trace, const Trace::Launch& a, const Trace::Launch& b);
 
 }  // namespace reprise::detail

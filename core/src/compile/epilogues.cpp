@@ -4,6 +4,11 @@
 //   Conv, batch norm by given statistics, add, clamp     FusedConv
 //   BatchNorm, add, ReLU                                 BatchNorm with its residual and activation
 //   ReLU's gradient, BatchNormGradient                   BatchNormGradient with its activation
+//
+// Those are the CPU's. On a GPU a product's tuned algorithm, and so its bits, would change with its
+// activation. It has one rule:
+//
+//   LayerNormGradient, dropout                           LayerNormGradient with both results
 #include "compile/epilogues.h"
 
 #include <fmt/format.h>
@@ -11,12 +16,14 @@
 #include <algorithm>
 #include <optional>
 
+#include "compile/chain_launch.h"
 #include "profile/modules.h"
 #include "reprise/kernels/detail/batch_norm.h"
 #include "reprise/kernels/detail/conv.h"
-#include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/functions.h"
 #include "reprise/kernels/detail/gemm.h"
+#include "reprise/kernels/detail/layer_norm.h"
+#include "reprise/kernels/detail/random.h"
 
 namespace reprise::detail {
 namespace {
@@ -62,14 +69,13 @@ class Draft {
     return *as<Kernel>();
   }
 
-  Trace::Launch finish(const LaunchSite& site, std::size_t position) && {
+  Trace::Launch finish(const LaunchSite& site, std::size_t position, Device device) && {
     Trace::Launch launch{.site = site, .kernel = std::move(kernel_), .position = position};
     for_each_view(*launch.kernel, [&](FieldName name, View& view, Access access) {
       launch.operands.push_back(
           {name, &view, access, buffer_of(view), view.defined() ? operand_of(view).offset : 0});
     });
-    CpuStream stream = cpu::stream();
-    launch.prepared = launch.kernel->prepare_on(stream);
+    prepare_for(device, launch);
     return launch;
   }
 
@@ -219,6 +225,19 @@ class Peephole {
     return true;
   }
 
+  bool take_dropout(const Draft& last, const Draft& next) const {
+    auto* norm = last.as<LayerNormGradient>();
+    const Dropout* dropout = next.as<Dropout>();
+    if (norm == nullptr || dropout == nullptr || norm->dropped.defined() ||
+        dropout->activation != Activation::none || !are_same_memory(norm->dx, dropout->x) ||
+        !is_new_to_last(dropout->y)) {
+      return false;
+    }
+    norm->dropped = dropout->y;
+    norm->dropout = dropout->rule;
+    return true;
+  }
+
   /// Changes `last` to do the work of `next` too.
   bool take_next(Draft& last, const Draft& next) const {
     if (auto* gemm = last.as<Gemm>()) return take_relu(next, gemm->c, gemm->activation);
@@ -257,11 +276,15 @@ class Peephole {
     if (before.site.backward != launch.site.backward) return false;
     Draft last(before);
     Draft next(launch);
-    Draft* joined = take_next(last, next) ? &last : take_last(last, next) ? &next : nullptr;
+    const bool is_cpu = trace_.device->is_cpu();
+    Draft* joined = (is_cpu ? take_next(last, next) : take_dropout(last, next)) ? &last
+                    : is_cpu && take_last(last, next)                           ? &next
+                                                                                : nullptr;
     if (joined == nullptr) return false;
     LaunchSite site = joined == &last ? before.site : launch.site;
     site.op = intern(fmt::format("{}+{}", before.site.op, launch.site.op));
-    order.back() = &fused_.emplace_back(std::move(*joined).finish(site, before.position));
+    order.back() =
+        &fused_.emplace_back(std::move(*joined).finish(site, before.position, *trace_.device));
     return true;
   }
 

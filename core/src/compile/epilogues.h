@@ -1,4 +1,4 @@
-// Fusion of a launch into the kernel that feeds it, for plans on the CPU.
+// Fusion of a launch into the kernel that feeds it.
 #pragma once
 
 #include <deque>
@@ -9,7 +9,7 @@
 
 namespace reprise::detail {
 
-/// The launches of a CPU trace, in which those that a neighbour's kernel can do too, with the same
+/// The launches of a trace, in which those that a neighbour's kernel can do too, with the same
 /// bits, are part of that neighbour. The new launches are kept in `fused`.
 std::vector<const Trace::Launch*> fuse_epilogues(const Trace& trace,
                                                  std::span<const Trace::Launch* const> launches,

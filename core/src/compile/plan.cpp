@@ -1,5 +1,4 @@
-// Builds and replays a plan: dead-code elimination, fusion, arena planning by lifetime, and CUDA
-// Graph capture.
+// Builds and replays a plan: dead-code elimination, fusion, and arena planning by lifetime.
 #include "compile/plan.h"
 
 #include <algorithm>
@@ -10,15 +9,14 @@
 #include "compile/arena_layout.h"
 #include "compile/batching.h"
 #include "compile/epilogues.h"
-#include "compile/fault_order.h"
 #include "compile/fusion.h"
+#include "compile/overlap.h"
 #include "compile/repeats.h"
 #include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "tensor/allocator.h"
 #include "tensor/context.h"
-#include "tensor/extent.h"
 #include "tensor/launching.h"
 #include "tensor/transfer.h"
 
@@ -27,7 +25,6 @@ namespace {
 
 constexpr std::size_t kLiveAlignment = 16;
 
-constexpr int kBranches = 4;
 // Memory that is used again ties its next user to its last, and so two branches together. On a GPU
 // a block is therefore held while steps that could run beside its users come, for up to this many
 // steps.
@@ -51,7 +48,8 @@ Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
   launches = without_repeats(trace_, launches, rewritten_);
   dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
   live_numbers_ = make_numbers_live(trace_, launches, rewritten_);
-  if (device().is_cpu()) launches = fuse_epilogues(trace_, launches, rewritten_);
+  launches = fuse_epilogues(trace_, launches, rewritten_);
+  launches = start_exchanges_early(trace_, launches);
   launches = fuse_elementwise(trace_, launches, rewritten_);
   if (device().is_cuda()) launches = batch_small_launches(trace_, launches, rewritten_);
   for (const Trace::Launch* launch : launches) {
@@ -280,8 +278,12 @@ void Plan::run_steps(std::span<const Step> steps, Stream stream, Collector* coll
     }
     const AnyKernel& kernel = *step.launch->kernel;
     collector != nullptr ? collector->time(step.info, kernel, stream) : kernel.run_on(stream);
+    if (kernel.goes_on()) going_on_ = &kernel;
+    if (going_on_ != nullptr) going_on_->keep_going();
   }
 }
+
+template void Plan::run_steps(std::span<const Step>, kernels::CudaStream, Collector*);
 
 void Plan::run_on_cpu(const Bindings& bindings) {
   for (const int i : moving_) addresses_[i] = address_in(bindings, i);
@@ -297,90 +299,6 @@ void Plan::run_on_cpu(const Bindings& bindings) {
   threads_.add(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 }
 
-Footprint Plan::footprint_of(const Step& step) {
-  // These figures are roughly a large GPU's. They only decide which of the launches that are ready
-  // goes first.
-  constexpr double kLaunchSeconds = 2e-6;
-  constexpr double kFlopsPerSecond = 1e14;
-  constexpr double kBytesPerSecond = 2e12;
-  const kernels::Cost cost = step.info.cost;
-  Footprint footprint{
-      .ranges = {{step.scratch, step.launch->prepared.scratch_bytes, true}},
-      .seconds = kLaunchSeconds + std::max(static_cast<double>(cost.flops) / kFlopsPerSecond,
-                                           static_cast<double>(cost.bytes) / kBytesPerSecond),
-      .is_barrier = true};
-  for (const Trace::Operand& operand : step.launch->operands) {
-    if (operand.buffer == Trace::kNoBuffer) continue;
-    const kernels::View& view = *operand.view;
-    const bool is_written = operand.access != Access::read;
-    footprint.ranges.push_back(
-        {static_cast<const std::byte*>(view.address),
-         extent_of(view.shape, view.strides).value_or(0) * size_of(view.dtype), is_written});
-    if (is_written) footprint.is_barrier = false;
-    add_fault_record(footprint, step.launch->kernel->name(), view, operand.access);
-  }
-  return footprint;
-}
-
-bool Plan::capture_segments() try {
-  const auto runs_alone = [](const Step& step) {
-    return step.is_loose || step.launch->kernel->is_exchange();
-  };
-  std::vector<Segment> segments;
-  for (std::span<const Step> rest = steps_; !rest.empty();) {
-    const std::size_t before = std::ranges::find_if(rest, runs_alone) - rest.begin();
-    Segment segment{.steps = rest.first(std::max<std::size_t>(before, 1))};
-    if (before > 0) {
-      std::vector<Footprint> footprints;
-      for (const Step& step : segment.steps) footprints.push_back(footprint_of(step));
-      segment.graph.emplace(device().index(), arrange_in_branches(footprints, kBranches),
-                            [&](std::size_t i, kernels::CudaStream& stream) {
-                              run_steps(segment.steps.subspan(i, 1), stream, nullptr);
-                            });
-    }
-    rest = rest.subspan(segment.steps.size());
-    segments.push_back(std::move(segment));
-  }
-  segments_ = std::move(segments);
-  return true;
-} catch (const cuda::CandidateBanned&) {
-  return false;
-}
-
-void Plan::run_on_gpu(const Bindings& bindings) {
-  const int gpu = device().index();
-  const auto copy = [&](int buffer, void* to, const void* from) {
-    if (const std::size_t bytes = trace_.buffers[buffer].bytes) cuda::copy(gpu, to, from, bytes);
-  };
-  const bool is_captured = !segments_.empty() || capture_segments();
-
-  for (const int i : lives_) fill_live(bindings, i, live_values_.data() + offsets_[i]);
-  if (!live_values_.empty()) cuda::upload(gpu, arena_, live_values_.data(), live_values_.size());
-  for (const int i : moving_) copy(i, addresses_[i], address_in(bindings, i));
-  Collector* collector = context.active_collector();
-  if (!is_captured || (collector != nullptr && collector->samples_this_step())) {
-    run_steps(steps_, cuda::compute_stream(gpu), collector);
-  } else {
-    for (const auto& [steps, graph] : segments_) {
-      graph ? graph->launch() : run_steps(steps, cuda::compute_stream(gpu), nullptr);
-    }
-    for (std::size_t i = 0; collector != nullptr && i < steps_.size(); ++i) {
-      if (!steps_[i].is_loose) collector->count(steps_[i].info, device());
-    }
-  }
-  copy_out(bindings);
-}
-
-void Plan::copy_out(const Bindings& bindings) const {
-  const auto copy = [&](int i, void* to) {
-    const Trace::Buffer& buffer = trace_.buffers[i];
-    if (buffer.bytes == 0 || (!buffer.is_written && buffer.origin != Origin::live)) return;
-    cuda::copy(device().index(), to, addresses_[i], buffer.bytes);
-  };
-  for (const int i : kept_) copy(i, results_[i]->data);
-  for (const int i : moving_) copy(i, address_in(bindings, i));
-}
-
 void Plan::fill_live(const Bindings& bindings, int buffer, std::byte* to) const {
   const auto first_number = static_cast<int>(trace_.buffers.size() - live_numbers_.size());
   if (buffer >= first_number) return live_numbers_[buffer - first_number].write(bindings, to);
@@ -390,6 +308,7 @@ void Plan::fill_live(const Bindings& bindings, int buffer, std::byte* to) const 
 
 void Plan::replay(const Bindings& bindings, const LiveValues& lives, std::byte* arena) try {
   running_ = nullptr;
+  going_on_ = nullptr;
   if (arena != arena_) bind(arena);
   for (const int i : kept_) {
     results_[i] = allocate_storage("compile", trace_.buffers[i].bytes, device());
@@ -401,6 +320,7 @@ void Plan::replay(const Bindings& bindings, const LiveValues& lives, std::byte* 
   }
   device().is_cpu() ? run_on_cpu(bindings) : run_on_gpu(bindings);
 } catch (...) {
+  if (going_on_ != nullptr) going_on_->wind_up();
   for (const int i : kept_) results_[i] = {};
   lives.undo_after(running_ != nullptr ? running_->position + 1 : 0);
   throw;

@@ -66,6 +66,9 @@ class Plan {
   struct Segment {
     std::span<const Step> steps;
     std::optional<cuda::Graph> graph;
+    /// For a profiler: the steps as one chain, with an event before, between and after them.
+    std::vector<cuda::Event> marks = {};
+    std::optional<cuda::Graph> timed = {};
   };
 
   std::vector<const Trace::Launch*> live_launches() const;
@@ -82,6 +85,9 @@ class Plan {
   static Footprint footprint_of(const Step& step);
   /// False if a kernel failed and was banned. The plan is then obsolete.
   bool capture_segments();
+  bool capture_timed_segments();
+  void launch_segment(const Segment& segment, Collector* collector, bool is_timed);
+  void upload_live_values(const Bindings& bindings);
   template <class Stream>
   void run_steps(std::span<const Step> steps, Stream stream, Collector* collector);
 
@@ -108,6 +114,7 @@ class Plan {
   std::vector<StorageRef> apart_;      // With exact allocations, what the arena would hold.
   std::vector<Segment> segments_;
   const Trace::Launch* running_ = nullptr;
+  const AnyKernel* going_on_ = nullptr;  // The latest exchange that goes on after its launch.
   ThreadChoice threads_;
 };
 

@@ -1,6 +1,8 @@
 // Sums and weighted means over the ranks. Gradients go by bucketed all-reduce.
+#include <algorithm>
 #include <cmath>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "distributed/exchange.h"
@@ -13,6 +15,7 @@
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/view.h"
+#include "reprise/kernels/settings.h"
 
 namespace reprise::distributed {
 namespace {
@@ -60,15 +63,15 @@ class Shipment {
             op, form->shape());
       }
       layout_.add(sent.shape());
-      items_.push_back({&gradient, std::move(sent)});
+      items_.push_back({&gradient, sent.shape(), sent});
     }
     if (items_.empty()) {
       fail("{}: no parameter has a gradient. A rank without a batch takes part with zeros.", op);
     }
   }
 
-  /// Every rank's weight, added up. As it is small and goes first, its time is the wait for the
-  /// slowest rank, and the buckets' time is the transfer's own.
+  /// Every rank's weight, added up. It goes first, so ranks with other models fail before any
+  /// bucket.
   Tensor meet(const std::shared_ptr<Connection>& connection, const Tensor& weight) const {
     Tensor total = clone(weight);
     exchange(connection, detail::kWaitForRanks, total, Collective::Kind::sum, layout_);
@@ -77,17 +80,17 @@ class Shipment {
 
   /// Leaves in place of each gradient the sum over the ranks of `factor` times theirs.
   void send(const std::shared_ptr<Connection>& connection, const char* op, const Operand& factor) {
-    for (std::span<Item> rest = items_; !rest.empty();) {
-      std::size_t count = 1;
-      std::int64_t numbers = rest[0].sent.numel();
-      while (count < rest.size() &&
-             (numbers + rest[count].sent.numel()) * sizeof(float) <= bucket_bytes_) {
-        numbers += rest[count++].sent.numel();
-      }
-      exchange(connection, op, fill_bucket(op, rest.first(count), numbers, factor),
-               Collective::Kind::sum, layout_);
-      rest = rest.subspan(count);
+    std::vector<Bucket> buckets = make_buckets();
+    for (Bucket& bucket : buckets) fill(op, bucket, factor);
+    const auto launch = [&](const Bucket& bucket, detail::Part part) {
+      exchange(connection, op, bucket.numbers, Collective::Kind::sum, layout_, 0, part);
+    };
+    for (const Bucket& bucket : buckets) launch(bucket, detail::Part::start);
+    for (const Bucket& bucket : buckets) {
+      launch(bucket, detail::Part::meeting);
+      launch(bucket, detail::Part::end);
     }
+    for (Bucket& bucket : buckets) unpack(bucket);
   }
 
   Device device() const { return items_.front().sent.device(); }
@@ -95,25 +98,60 @@ class Shipment {
  private:
   struct Item {
     Tensor* gradient;
+    Shape shape;
     Tensor sent;
   };
 
-  /// The gradients become views of the bucket, so nothing is copied back. They are row-major there,
-  /// since the layout that a backward kernel gives may depend on the rank's batch.
-  static Tensor fill_bucket(const char* op, std::span<Item> items, std::int64_t numbers,
-                            const Operand& factor) {
-    Tensor bucket = detail::allocate(op, {numbers}, DType::float32, items[0].sent.device());
-    std::int64_t start = 0;
-    for (auto& [gradient, sent] : items) {
-      const Tensor place = reshape(slice(bucket, 0, start, start + sent.numel()), sent.shape());
-      detail::map_into(op, detail::fn::id<detail::fn::Multiply<float>>, place, {sent, factor});
-      start += sent.numel();
-      *gradient = place;
-      sent = {};
+  struct Bucket {
+    std::span<Item> items;
+    std::int64_t count = 0;
+    Tensor numbers = {};
+  };
+
+  /// The gradients are in about the order in which the backward pass finishes them. With several
+  /// buckets the first travel meanwhile, but each costs two round trips.
+  std::vector<Bucket> make_buckets() {
+    constexpr std::int64_t kBucketsWanted = 8, kLeastWorthABucket = 32 << 10;
+    std::int64_t total = 0;
+    for (const Item& item : items_) total += item.shape.product();
+    const std::int64_t most = std::min<std::uint64_t>(
+        bucket_bytes_ / size_of(dtype_), std::max(total / kBucketsWanted, kLeastWorthABucket));
+    std::vector<Bucket> buckets;
+    for (Item& item : items_) {
+      const std::int64_t count = item.shape.product();
+      if (buckets.empty() || buckets.back().count + count > most) buckets.push_back({{&item, 0}});
+      Bucket& last = buckets.back();
+      last = {{last.items.data(), last.items.size() + 1}, last.count + count};
     }
-    return bucket;
+    return buckets;
   }
 
+  /// The gradients are row-major in a bucket, since the layout that a backward kernel gives may
+  /// depend on the rank's batch.
+  static void for_each_place(const Bucket& bucket, const auto& visit) {
+    std::int64_t start = 0;
+    for (Item& item : bucket.items) {
+      const std::int64_t end = start + item.shape.product();
+      visit(item, reshape(slice(bucket.numbers, 0, std::exchange(start, end), end), item.shape));
+    }
+  }
+
+  void fill(const char* op, Bucket& bucket, const Operand& factor) const {
+    bucket.numbers = detail::allocate(op, {bucket.count}, dtype_, bucket.items[0].sent.device());
+    for_each_place(bucket, [&](Item& item, const Tensor& place) {
+      detail::map_into(op, detail::fn::id<detail::fn::Multiply<float>>, place,
+                       {std::exchange(item.sent, {}), factor});
+      *item.gradient = place;  // So that its own memory is free for the next bucket.
+    });
+  }
+
+  /// The gradients become views of the bucket, so float32 is not copied back.
+  static void unpack(Bucket& bucket) {
+    bucket.numbers = bucket.numbers.to(DType::float32);
+    for_each_place(bucket, [](Item& item, const Tensor& place) { *item.gradient = place; });
+  }
+
+  DType dtype_ = precision() == Precision::bf16 ? DType::bfloat16 : DType::float32;
   std::size_t bucket_bytes_;
   std::vector<Item> items_;
   Layout layout_;

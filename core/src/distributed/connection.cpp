@@ -51,21 +51,83 @@ Connection::~Connection() {
   }
 }
 
-void Connection::perform(const Request& request, void* data) {
-  agree(request, false);
-  bytes_exchanged_ += request.collective.bytes();
-  if (request.collective.count > 0) transfer(request.op, request.collective, data);
+void Connection::require_open(const char* op) const {
+  if (why_ended_) fail("{}: {}", op, *why_ended_);
 }
 
-void Connection::perform(const Request& request, void* data, const kernels::CudaStream& stream) {
+void Connection::post(const Request& request, void* data) {
+  require_open(request.op);
+  posted_.push_back({request, data});
+  keep_going();
+}
+
+void Connection::post(const Request& request, void* data, const kernels::CudaStream& stream) {
+  while (!posted_.empty()) wait_and_advance();
   const cuda::Communicator& communicator = communicator_for(request.op, stream.device);
   agree(request, true);
   bytes_exchanged_ += request.collective.bytes();
   if (request.collective.count == 0) return;
   communicator.enqueue(request.collective, data, stream);
-  // Nothing is queued behind the collective, so that no update can read the buffer of an aborted
-  // transfer.
-  wait(request.op, [&] { return communicator.is_idle(); }, kSpinForTransfer, roll_call_.timeout());
+  op_on_gpu_ = request.op;
+}
+
+void Connection::await(const void* data, Stage stage) {
+  const auto is_behind = [&](const Posted& each) {
+    return each.data == data && each.stage < stage;
+  };
+  while (std::ranges::any_of(posted_, is_behind)) wait_and_advance();
+  if (stage == Stage::done) finish_on_gpu();
+}
+
+void Connection::finish() {
+  while (!posted_.empty()) wait_and_advance();
+  finish_on_gpu();
+}
+
+/// The host waits, and not the compute stream, so that no update can read an aborted transfer.
+void Connection::finish_on_gpu() {
+  if (const char* op = std::exchange(op_on_gpu_, nullptr); op != nullptr && communicator_) {
+    wait(op, [this] { return communicator_->is_idle(); }, kSpinForTransfer, roll_call_.timeout());
+  }
+}
+
+void Connection::keep_going() {
+  const auto is_idle = [this] {
+    try {
+      return transport_->poll();
+    } catch (const Error& error) {
+      give_up(posted_.front().request.op, error.what());
+    }
+  };
+  while (!posted_.empty() && (posted_.front().stage == Stage::queued || is_idle())) advance();
+}
+
+void Connection::wait_and_advance() {
+  if (const Posted& first = posted_.front(); first.stage != Stage::queued) {
+    wait(
+        first.request.op, [this] { return transport_->poll(); },
+        first.stage == Stage::moving ? kSpinForTransfer : kSpinForRanks, roll_call_.timeout());
+  }
+  advance();
+}
+
+void Connection::advance() try {
+  auto& [request, data, stage] = posted_.front();
+  if (stage == Stage::queued) {
+    const Announcement mine = announcement_of(request, false);
+    gathered_ = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
+    stage = Stage::announced;
+  } else if (stage == Stage::announced) {
+    require_agreement(request.op, gathered());
+    bytes_exchanged_ += request.collective.bytes();
+    transport_->start(request.collective, data);
+    stage = Stage::moving;
+  } else {
+    posted_.pop_front();
+  }
+} catch (...) {
+  posted_.clear();
+  throw;
 }
 
 void Connection::transfer(const char* op, const Collective& collective, void* data) {
@@ -81,12 +143,16 @@ void Connection::wait(const char* op, const std::function<bool()>& is_done, Roll
   } catch (const Error& error) {
     cause = error.what();
   }
-  if (!cause) return;
+  if (cause) give_up(op, *cause);
+}
+
+void Connection::give_up(const char* op, const std::string& cause) {
   why_ended_ = cause;
   others_know_ = false;
+  posted_.clear();
   transport_->abandon();
   communicator_.reset();
-  fail("{}: {}", op, *cause);
+  fail("{}: {}", op, cause);
 }
 
 void Connection::report_progress() {
@@ -108,12 +174,19 @@ const cuda::Communicator& Connection::communicator_for(const char* op, int devic
        op, device, communicator_->device());
 }
 
-void Connection::agree(const Request& request, bool on_gpu) {
-  if (why_ended_) fail("{}: {}", request.op, *why_ended_);
+Connection::Announcement Connection::announcement_of(const Request& request, bool on_gpu) {
   Announcement mine{.collective = request.collective, .layout = request.layout, .on_gpu = on_gpu};
   std::string_view(request.op).copy(mine.op.data(), mine.op.size() - 1);
-  const std::vector<Announcement> all = announce(request.op, mine, roll_call_.timeout());
+  return mine;
+}
 
+void Connection::agree(const Request& request, bool on_gpu) {
+  require_open(request.op);
+  require_agreement(request.op,
+                    announce(request.op, announcement_of(request, on_gpu), roll_call_.timeout()));
+}
+
+void Connection::require_agreement(const char* op, const std::vector<Announcement>& all) {
   why_ended_ = hear_farewell(all, "");
   const auto odd = std::ranges::find_if(all, [&](const auto& each) { return each != all[0]; });
   if (!why_ended_ && odd != all.end()) {
@@ -132,15 +205,19 @@ void Connection::agree(const Request& request, bool on_gpu) {
   }
   if (!why_ended_) return;
   communicator_.reset();  // What it has queued may be waiting for a rank that is gone.
-  fail("{}: {}", request.op, *why_ended_);
+  fail("{}: {}", op, *why_ended_);
 }
 
 std::vector<Connection::Announcement> Connection::announce(const char* op, const Announcement& mine,
                                                            RollCall::Seconds timeout) {
-  const std::span gathered = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
+  gathered_ = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
   wait(op, [this] { return transport_->poll(); }, kSpinForRanks, timeout);
+  return gathered();
+}
+
+std::vector<Connection::Announcement> Connection::gathered() const {
   std::vector<Announcement> all(place_.size);
-  std::ranges::copy(gathered, std::as_writable_bytes(std::span(all)).begin());
+  std::ranges::copy(gathered_, std::as_writable_bytes(std::span(all)).begin());
   return all;
 }
 

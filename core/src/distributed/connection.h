@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,8 +38,18 @@ class Connection {
   const Place& place() const { return place_; }
   std::int64_t bytes_exchanged() const { return bytes_exchanged_; }
 
-  void perform(const Request& request, void* data);
-  void perform(const Request& request, void* data, const kernels::CudaStream& stream);
+  /// How far a collective has come. They pass these stages one at a time, in the order of `post`.
+  enum class Stage : std::uint8_t { queued, announced, moving, done };
+
+  /// Begins a collective on `data`, which must be left alone until it is done.
+  void post(const Request& request, void* data);
+  void post(const Request& request, void* data, const kernels::CudaStream& stream);
+  /// Waits until the collective on `data` has reached the stage.
+  void await(const void* data, Stage stage);
+  /// Moves the collectives on as far as is possible without waiting. MPI works only inside calls.
+  void keep_going();
+  /// Waits for all that have been posted.
+  void finish();
 
   void report_progress();
 
@@ -47,8 +59,23 @@ class Connection {
  private:
   struct Announcement;
 
+  struct Posted {
+    Request request;
+    void* data;
+    Stage stage = Stage::queued;
+  };
+
+  void require_open(const char* op) const;
+  /// Takes the first of `posted_` to its next stage, for which the transport must be idle.
+  void advance();
+  void wait_and_advance();
+  void finish_on_gpu();
+  static Announcement announcement_of(const Request& request, bool on_gpu);
   /// Throws unless every rank makes the same request.
   void agree(const Request& request, bool on_gpu);
+  void require_agreement(const char* op, const std::vector<Announcement>& all);
+  std::vector<Announcement> gathered() const;
+  [[noreturn]] void give_up(const char* op, const std::string& cause);
   /// Every rank's announcement.
   std::vector<Announcement> announce(const char* op, const Announcement& mine,
                                      RollCall::Seconds timeout);
@@ -65,6 +92,9 @@ class Connection {
   Place place_;
   RollCall roll_call_;
   std::optional<cuda::Communicator> communicator_;
+  std::deque<Posted> posted_;
+  std::span<const std::byte> gathered_;
+  const char* op_on_gpu_ = nullptr;  // While NCCL may have work.
   std::optional<std::string> why_ended_;
   bool others_know_ = true;
   std::atomic<std::int64_t> bytes_exchanged_ = 0;

@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include <exception>
 #include <utility>
 
 #include "distributed/connection.h"
@@ -11,8 +12,10 @@
 namespace reprise::detail {
 namespace {
 
-Collective::Number number_of(DType dtype) {
+Collective::Number number_of(DType dtype, Collective::Kind kind) {
   if (dtype == DType::float32) return Collective::Number::float32;
+  if (dtype == DType::bfloat16 && kind == Collective::Kind::sum)
+    return Collective::Number::bfloat16;
   if (dtype == DType::int32) return Collective::Number::int32;
   return dtype == DType::int64 ? Collective::Number::int64 : Collective::Number::byte;
 }
@@ -22,15 +25,18 @@ Collective::Number number_of(DType dtype) {
 class Exchange final : public AnyKernel {
  public:
   Exchange(std::shared_ptr<Connection> connection, const Connection::Request& request,
-           const kernels::InOut& x)
-      : connection_(std::move(connection)), request_(request), x_(x) {}
+           const kernels::InOut& x, Part part)
+      : connection_(std::move(connection)), request_(request), x_(x), part_(part) {}
 
   std::unique_ptr<AnyKernel> clone() const override { return std::make_unique<Exchange>(*this); }
   const char* name() const override { return kCollectiveKernel; }
-  kernels::Cost work() const override { return {.bytes = request_.collective.bytes()}; }
+  kernels::Cost work() const override {
+    return {.bytes = posts() ? request_.collective.bytes() : 0};
+  }
   KernelKind kind() const override {
     const Collective& collective = request_.collective;
     return {connection_.get(), request_.layout | static_cast<std::uint64_t>(collective.kind) << 32 |
+                                   static_cast<std::uint64_t>(part_) << 36 |
                                    static_cast<std::uint64_t>(collective.root) << 40};
   }
   void visit(OperandVisitor& visitor) override { visit_operands({}, x_, visitor); }
@@ -44,17 +50,29 @@ class Exchange final : public AnyKernel {
     return {.variant = "nccl"};
   }
   bool is_exchange() const override { return true; }
-  void run_on(kernels::CpuStream& /*stream*/) const override {
-    connection_->perform(request_, x_.address);
+  bool goes_on() const override { return part_ == Part::start; }
+  void keep_going() const override { connection_->keep_going(); }
+  void wind_up() const noexcept override try {
+    connection_->finish();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the group's next call says it.
   }
-  void run_on(kernels::CudaStream& stream) const override {
-    connection_->perform(request_, x_.address, stream);
-  }
+  void run_on(kernels::CpuStream& /*stream*/) const override { perform(); }
+  void run_on(kernels::CudaStream& stream) const override { perform(stream); }
 
  private:
+  bool posts() const { return part_ == Part::whole || part_ == Part::start; }
+
+  void perform(const auto&... stream) const {
+    using Stage = Connection::Stage;
+    if (posts()) connection_->post(request_, x_.address, stream...);
+    if (part_ != Part::start)
+      connection_->await(x_.address, part_ == Part::meeting ? Stage::moving : Stage::done);
+  }
+
   std::shared_ptr<Connection> connection_;
   Connection::Request request_;
   kernels::InOut x_;
+  Part part_;
 };
 
 }  // namespace
@@ -72,12 +90,12 @@ Layout& Layout::add(const Shape& shape) {
 }
 
 void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
-              Collective::Kind kind, const Layout& layout, int root) {
-  const Collective::Number number = number_of(x.dtype());
+              Collective::Kind kind, const Layout& layout, int root, Part part) {
+  const Collective::Number number = number_of(x.dtype(), kind);
   const std::size_t for_each = number == Collective::Number::byte ? size_of(x.dtype()) : 1;
   const Collective collective{kind, number, root, x.numel() * static_cast<std::int64_t>(for_each)};
-  Exchange kernel(connection, {op, collective, layout.checksum()}, x);
-  submit(op, kernel);
+  Exchange kernel(connection, {op, collective, layout.checksum()}, x, part);
+  submit(part == Part::meeting ? kWaitForRanks : op, kernel);
 }
 
 void exchange(const std::shared_ptr<Connection>& connection, const char* op,
@@ -85,7 +103,7 @@ void exchange(const std::shared_ptr<Connection>& connection, const char* op,
   const Collective collective{kind, Collective::Number::float64, 0, std::ssize(numbers)};
   kernels::InOut outside_any_tensor;
   outside_any_tensor.address = numbers.data();
-  Exchange kernel(connection, {op, collective}, outside_any_tensor);
+  Exchange kernel(connection, {op, collective}, outside_any_tensor, Part::whole);
   submit(kWaitForRanks, kernel);
 }
 

@@ -25,9 +25,17 @@ class Layout {
   std::uint32_t checksum_ = 0;
 };
 
+/// A collective as one launch, or as three between which other work can go on.
+enum class Part : std::uint8_t {
+  whole,
+  start,
+  meeting,  ///< Waits until every rank has started it.
+  end,
+};
+
 /// Launches a collective on a contiguous tensor, in place.
 void exchange(const std::shared_ptr<Connection>& connection, const char* op, const Tensor& x,
-              Collective::Kind kind, const Layout& layout, int root = 0);
+              Collective::Kind kind, const Layout& layout, int root = 0, Part part = Part::whole);
 
 /// Launches a collective on a few numbers of the host. The profile counts its time as waiting for
 /// the others.

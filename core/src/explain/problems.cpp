@@ -194,7 +194,9 @@ class Rules {
                     printable((reads.calls >= waits.calls ? reads : waits).what),
                     calls / budget_.steps, is_on_cpu_ ? "reads take" : "the GPU idles",
                     100 * budget_.share(is_on_cpu_ ? lost : budget_.loop - budget_.working)),
-        "Add the values up on the device with assign, and read them once an epoch.",
+        is_on_cpu_ ? "Add the values up on the device with assign, and read them once an epoch."
+                   : "Read each value a step late, through Readback, or add them up on the device "
+                     "with assign.",
         budget_.speedup_without(lost)};
   }
 

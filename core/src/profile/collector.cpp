@@ -1,5 +1,4 @@
-// Times launches, by the clock on the CPU and by CUDA events on a GPU, and adds them up to a
-// Profile.
+// Times launches and steps by the host's clock, and adds everything up to a Profile.
 #include "profile/collector.h"
 
 #include <algorithm>
@@ -16,13 +15,9 @@
 namespace reprise::detail {
 namespace {
 
-constexpr std::size_t kMaxIntervals = 512;
-constexpr std::int64_t kReplaysPerSample = 16;
 constexpr std::size_t kMaxStalls = 64;
 constexpr std::size_t kMaxCurves = 64;
 constexpr std::size_t kMaxPrunedCells = 4096;
-
-const char* category_of(const LaunchSite& site) { return site.backward ? "backward" : "forward"; }
 
 const char* name_of(Stall::Kind kind) {
   switch (kind) {
@@ -130,61 +125,6 @@ void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::C
   add_span({category_of(info.site), info.site.op, info.site.module, start, seconds});
 }
 
-void Collector::time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CudaStream& stream) {
-  const bool changes_device = !intervals_.empty() && intervals_.front().device != stream.device;
-  if (changes_device || open_intervals_ == kMaxIntervals) read_intervals();
-  if (changes_device) intervals_.clear();
-  if (intervals_.empty()) {
-    cuda::Event event(stream.device);
-    event.record();
-    event.seconds_since(event);
-    anchor_.emplace(Anchor{event, now()});
-  }
-  if (open_intervals_ == intervals_.size()) {
-    intervals_.push_back({stream.device, cuda::Event(stream.device), cuda::Event(stream.device)});
-  }
-  Interval& interval = intervals_[open_intervals_];
-  interval.tally = &add_call(info, Device::cuda(stream.device));
-  interval.tally->note_shapes(info, kernel);
-  interval.site = info.site;
-  const Range range(info.site.op);
-  interval.start.record();
-  kernel.run_on(stream);
-  interval.stop.record();
-  ++open_intervals_;
-}
-
-void Collector::count(const LaunchInfo& info, Device device) { add_call(info, device); }
-
-bool Collector::samples_this_step() const {
-  return is_warm() && totals_.steps % kReplaysPerSample == 0;
-}
-
-void Collector::read_intervals() {
-  for (const Interval& interval : std::span(intervals_).first(std::exchange(open_intervals_, 0))) {
-    const double seconds = interval.stop.seconds_since(interval.start);
-    interval.tally->add_time(seconds);
-    if (timeline_is_full_ || !anchor_) continue;
-    add_span({category_of(interval.site), interval.site.op, interval.site.module,
-              anchor_->time + interval.start.seconds_since(anchor_->event), seconds,
-              Device::cuda(interval.device)});
-  }
-}
-
-void Collector::sample_gpu(int device) {
-  constexpr double kSecondsBetween = 0.25;
-  if (now() < next_gpu_sample_) return;
-  next_gpu_sample_ = now() + kSecondsBetween;
-  const std::optional<cuda::GpuStatus> status = cuda::read_gpu_status(device);
-  if (!status) return;
-  ++gpu_samples_;
-  Interference& sums = totals_.interference;
-  // By count, since a container sees other process ids than NVML does.
-  sums.gpu_other_processes = std::max(sums.gpu_other_processes, status->processes - 1);
-  sums.gpu_clock_lost_to_power += status->clock_lost_to_power;
-  sums.gpu_clock_lost_to_heat += status->clock_lost_to_heat;
-}
-
 void Collector::watch(const std::shared_ptr<Cell>& cell) {
   if (cell == nullptr || form_of(*cell) == nullptr || pruned_cells_.size() >= kMaxPrunedCells)
     return;
@@ -196,42 +136,47 @@ void Collector::begin_step() {
   cuda::push_range("step");
   step_was_replayed_ = false;
   step_start_ = now();
+  if (is_warm() && device_.is_cuda()) step_began_.emplace(device_.index()).record();
 }
 
 void Collector::end_step() noexcept {
   if (--step_depth_ > 0) return;
   cuda::pop_range();
+  bool is_pending = false;
   try {
-    // Waits by an event: `synchronize` would also take an index fault, which is the next host
-    // read's.
-    if (const std::optional<int> gpu = std::exchange(busy_gpu_, std::nullopt)) {
-      cuda::Event last(*gpu);
-      last.record();
-      sample_gpu(*gpu);  // While it still works.
-      last.seconds_since(last);
-    }
+    if (const std::optional<int> gpu = std::exchange(busy_gpu_, std::nullopt))
+      is_pending = end_step_on_gpu(*gpu);
   } catch (const Error&) {
     return;  // The device has failed. Its next call will say so, and this step has no time.
   }
   const double end = now();
-  const double seconds = end - step_start_;
-  const double loop_seconds = std::max(seconds, end - std::exchange(loop_start_, end));
-  add_span({"step", is_warm() ? "step" : "warm-up step", "", step_start_, seconds});
+  const double loop_seconds = end - std::exchange(loop_start_, end);
+  pause_marks_.clear();
   if (!is_warm()) {
+    add_span({"step", "warm-up step", "", step_start_, end - step_start_});
     ++totals_.warmup_steps;
-    totals_.warmup_seconds += seconds;
+    totals_.warmup_seconds += end - step_start_;
     return;
   }
-  steps_.add({totals_.warmup_steps + totals_.steps, seconds, loop_seconds});
+  if (!is_pending)
+    add_step(totals_.warmup_steps + totals_.steps, step_start_, end - step_start_, loop_seconds);
   ++totals_.steps;
   totals_.replayed_steps += step_was_replayed_ ? 1 : 0;
+}
+
+void Collector::add_step(std::int64_t number, double start, double seconds, double loop_seconds) {
+  loop_seconds = std::max(seconds, loop_seconds);
+  add_span({"step", "step", "", start, seconds});
+  steps_.add({number, seconds, loop_seconds});
   totals_.step_seconds += seconds;
   totals_.loop_seconds += loop_seconds;
 }
 
 // A loader pauses the profiler while the loop's thread makes a batch, and that time is a wait.
 void Collector::begin_pause() {
-  if (!is_waiting_) pause_start_ = now();
+  if (is_waiting_) return;
+  pause_start_ = now();
+  mark_pause_on_gpu();
 }
 
 void Collector::end_pause() {
@@ -239,6 +184,7 @@ void Collector::end_pause() {
     const double seconds = now() - *start;
     add_span({"scope", "paused", "", *start, seconds});
     loop_start_ += seconds;
+    mark_pause_on_gpu();
   }
 }
 
@@ -401,7 +347,7 @@ std::vector<TimelineSpan> Collector::timeline() const {
 }
 
 Profile Collector::profile() {
-  read_intervals();
+  read_gpu_times(true);
   const bool has_steps = totals_.warmup_steps + totals_.steps > 0;
   Profile profile = totals_;
   profile.ops = ops(has_steps);

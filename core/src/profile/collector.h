@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,10 @@ namespace reprise::detail {
 /// Stands for all stalls of a kind beyond the first few dozen that differ.
 inline constexpr const char* kOtherStalls = "others";
 
+inline const char* category_of(const LaunchSite& site) {
+  return site.backward ? "backward" : "forward";
+}
+
 struct LaunchInfo {
   LaunchSite site;
   const char* kernel;
@@ -49,8 +54,13 @@ class Collector : public std::enable_shared_from_this<Collector> {
   void time(const LaunchInfo& info, const AnyKernel& kernel, kernels::CudaStream& stream);
   /// Notes a launch that ran inside a graph.
   void count(const LaunchInfo& info, Device device);
-  /// Whether this replay on a GPU should launch its kernels one by one, so that they can be timed.
+  /// Whether this replay on a GPU should take a graph with an event between every two launches.
   bool samples_this_step() const;
+  /// Call it before such a graph is launched again, with its last event.
+  void finish_reading(const cuda::Event& last);
+  /// Notes a launch of such a graph, which has been queued.
+  void add_interval(const LaunchInfo& info, const AnyKernel& kernel, const cuda::Event& start,
+                    const cuda::Event& stop);
   /// Notes that the step uses this cell, which may be null.
   void watch(const std::shared_ptr<Cell>& cell);
 
@@ -92,10 +102,17 @@ class Collector : public std::enable_shared_from_this<Collector> {
   /// The names are literals or interned, so their addresses will do until the report.
   using Key = std::tuple<std::uintptr_t, std::uintptr_t, std::uintptr_t, std::uintptr_t, bool>;
   struct Interval {
-    int device;
     cuda::Event start, stop;
-    Tally* tally = nullptr;
-    LaunchSite site = {};
+    Tally* tally;
+    LaunchSite site;
+  };
+  /// A step that a GPU may still be working on. The GPU records `start` once it is done with the
+  /// step before, so the time between the events is the step's own.
+  struct PendingStep {
+    cuda::Event start, stop;
+    std::int64_t number;
+    double host_start;
+    std::vector<cuda::Event> pauses;  ///< Since the step before: each one's beginning and end.
   };
   /// A point in time that both the host's clock and a GPU's know.
   struct Anchor {
@@ -117,7 +134,15 @@ class Collector : public std::enable_shared_from_this<Collector> {
   bool is_warm() const { return totals_.warmup_steps >= options_.warmup_steps; }
   Tally& add_call(const LaunchInfo& info, Device device);
   void add_span(const Span& span) noexcept;
-  void read_intervals();
+  void add_step(std::int64_t number, double start, double seconds, double loop_seconds);
+  void mark_pause_on_gpu() noexcept;
+  void set_anchor(int device);
+  void read_interval();
+  void read_step();
+  /// Reads what has happened. It waits only if `all` is asked for, or if much is pending.
+  void read_gpu_times(bool all);
+  /// Whether the GPU's clock will time the step.
+  bool end_step_on_gpu(int gpu);
   void sample_gpu(int device);
 
   std::vector<OpProfile> ops(bool has_steps) const;
@@ -136,8 +161,10 @@ class Collector : public std::enable_shared_from_this<Collector> {
   Device device_;  // A GPU, if any launch was on one.
 
   std::map<Key, std::pair<LaunchInfo, Row>> rows_;
-  std::vector<Interval> intervals_;  // Reused; the first `open_intervals_` have yet to be read.
-  std::size_t open_intervals_ = 0;
+  std::deque<Interval> intervals_;  // They have yet to be read.
+  std::deque<PendingStep> pending_steps_;
+  std::vector<cuda::Event> pause_marks_;
+  std::optional<cuda::Event> step_began_, last_step_ended_;
   std::optional<Anchor> anchor_;
   std::optional<int> busy_gpu_;
   std::int64_t gpu_samples_ = 0;  // Their sums are in `totals_.interference`.

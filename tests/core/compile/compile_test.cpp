@@ -30,7 +30,7 @@ TEST(Compile, RunsTheCodeOnceACallAndReplaysFromTheThird) {
   EXPECT_EQ(stats.calls, 10);
   EXPECT_EQ(stats.replays, 8);
   EXPECT_EQ(stats.plans, 1);
-  EXPECT_EQ(stats.launches, 1);  // The CPU fuses them.
+  EXPECT_EQ(stats.launches, 1);  // They are fused.
 }
 
 TEST(Compile, MakesEachCallExactlyOneStep) {

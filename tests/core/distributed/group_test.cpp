@@ -133,6 +133,57 @@ TEST_F(Ranks, UnevenBatchesTrainAsTheirUnionDoes) {
   }
 }
 
+TEST_F(Ranks, AReplayStartsABucketBeforeTheBackwardPassEnds) {
+  SKIP_ALONE();
+  if (device.is_cuda()) GTEST_SKIP() << "A GPU's timeline has the same order.";
+  const Mlp model = model_from(0);
+  auto step = compile([&] {
+    Gradients gradients = gradients_of(model);
+    group.average(gradients, 1, {.bucket_bytes = 130});
+    return gradients[model.hidden.weight];
+  });
+  const Tensor eager = step();
+  step();
+  const Profiler profiler({.warmup_steps = 0});
+  EXPECT_TRUE(same_bits(step(), eager));
+  std::vector<std::string> order;
+  for (const TimelineSpan& span : profiler.profile().timeline) order.push_back(span.name);
+  const auto is_product = [](const std::string& name) { return name.starts_with("linear"); };
+  const auto last_product = std::find_if(order.rbegin(), order.rend(), is_product).base();
+  EXPECT_NE(std::find(order.begin(), last_product, "wait_for_ranks"), last_product);
+  EXPECT_GE(std::count(order.begin(), last_product, "average"), 1);
+}
+
+TEST_F(Ranks, InBf16GradientsTravelInHalfTheBytesAndArriveAsFloat32) {
+  SKIP_ALONE();
+  const Parameter w = ones({3}, {.device = device});
+  Gradients gradients = backward(sum(w * tensor({1.001F, -2.F, 4.F * rank}).to(device)));
+  const PrecisionScope scope(Precision::bf16);
+  const std::int64_t before = group.bytes_exchanged();
+  group.sum(gradients);
+  EXPECT_EQ(group.bytes_exchanged() - before, 4 + 3 * 2);
+  EXPECT_TRUE(same_bits(gradients[w],
+                        tensor({1.F * ranks, -2.F * ranks, 2.F * ranks * (ranks - 1)}).to(device)));
+}
+
+TEST_F(Ranks, AReplayThatThrowsBetweenBucketsStillTellsTheOthersWhy) {
+  SKIP_ALONE();
+  if (device.is_cuda()) GTEST_SKIP() << "On a GPU a bad index throws later.";
+  const Mlp model = model_from(0);
+  auto step = compile([&](const Tensor& row) {
+    Gradients gradients = gradients_of(model);
+    const Tensor picked = index_select(gradients[model.hidden.weight].detach(), 0, row);
+    group.average(gradients, 1, {.bucket_bytes = 0});
+    return group.average(picked, 1);
+  });
+  for (int i = 0; i < 3; ++i) step(tensor({0}));
+  const auto last_step = [&] { step(tensor({is_last ? 99 : 0})); };
+  EXPECT_TRUE(throws(last_step, {is_last ? "99" : "a bad row"}));
+  if (is_last) {
+    EXPECT_TRUE(group.leave("a bad row"));
+  }
+}
+
 TEST_F(Ranks, APrunedModelTrainsInEitherFormOnAnyRank) {
   Mlp shared = model_from(0);
   Mlp alone = model_from(0);

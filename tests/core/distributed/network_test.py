@@ -1,61 +1,28 @@
-"""A job on two hosts, which are network namespaces of this one. It needs root and iproute2.
-
-PROGRAMS names the folder of the examples. The launcher and the ranks use a link each, so that the
-ranks' can be cut alone.
-"""
+"""A job on two hosts. PROGRAMS names the folder of the examples, and PYTHONPATH has benchmarks."""
 
 import os
 import subprocess
 import tempfile
 import time
 import unittest
+from contextlib import ExitStack
 from pathlib import Path
 
+from compare.hosts import HOSTS, ip, two_hosts
+
 PROGRAMS = Path(os.environ["PROGRAMS"]).resolve()
-HOSTS = [f"reprise{os.getpid()}{side}" for side in "ab"]
-LINKS = {"control": "10.77.1", "ranks": "10.77.2"}
-AGENT = """#!/bin/sh
-shift
-exec ip netns exec {0} unshare --uts sh -c "hostname {0}; $*"
-"""
-
-
-def ip(*words):
-    subprocess.run(["ip", *words], check=True)
 
 
 class TwoHosts(unittest.TestCase):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-        for host in HOSTS:
-            ip("netns", "add", host)
-            self.addCleanup(ip, "netns", "delete", host)
-            ip("-n", host, "link", "set", "lo", "up")
-        for link, net in LINKS.items():
-            peer = ["peer", "name", link, "netns", HOSTS[1]]
-            ip("-n", HOSTS[0], "link", "add", link, "type", "veth", *peer)
-            for number, host in enumerate(HOSTS, 1):
-                ip("-n", host, "address", "add", f"{net}.{number}/24", "dev", link)
-                ip("-n", host, "link", "set", link, "up")
-        self.agent = self.folder / "agent"
-        self.agent.write_text(AGENT.format(HOSTS[1]))
-        self.agent.chmod(0o755)
+        stack = ExitStack()
+        self.addCleanup(stack.close)
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.launcher = stack.enter_context(two_hosts())
 
     def start(self, *flags):
-        command = ["ip", "netns", "exec", HOSTS[0], "mpirun", "--allow-run-as-root"]
-        settings = {
-            "plm_rsh_agent": self.agent,
-            "oob_tcp_if_include": "control",
-            "pml": "ob1",
-            "btl": "self,tcp",
-            "btl_tcp_if_include": "ranks",
-        }
-        for name, value in settings.items():
-            command += ["--mca", name, value]
-        command += ["--bind-to", "none", "--host", "10.77.1.1,10.77.1.2", PROGRAMS / "gin"]
-        command += ["--device", "cpu", "--threads", "1", "--save", self.folder / "weights", *flags]
+        command = [*self.launcher, PROGRAMS / "gin", "--device", "cpu", "--threads", "1"]
+        command += ["--save", self.folder / "weights", *flags]
         job = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.addCleanup(job.terminate)
         return job

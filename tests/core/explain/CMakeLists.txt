@@ -87,3 +87,9 @@ if(TARGET bench_kernels)
     PASS_REGULAR_EXPRESSION "gemm/5x4x3/nt/gemm_fp32[^\n]*vs_baseline=.*adam/2x8/cuda"
     FAIL_REGULAR_EXPRESSION "emulator: ")
 endif()
+
+if(TARGET count_nodes AND REPRISE_WITH_CUDNN)
+  add_test(NAME graph_nodes COMMAND Python3::Interpreter
+           ${CMAKE_CURRENT_SOURCE_DIR}/graph_nodes_test.py $<TARGET_FILE:count_nodes>)
+  set_tests_properties(graph_nodes PROPERTIES LABELS emulated)
+endif()

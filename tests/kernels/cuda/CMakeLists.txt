@@ -33,6 +33,7 @@ reprise_run_test(cuda.no_vendor_libraries.emulated cuda_test_emulated DEVICE cud
 add_library(cuda_sm_75_kernels OBJECT)
 reprise_add_unit(cuda_sm_75_kernels ${PROJECT_SOURCE_DIR}/kernels/src/cuda/gemm/*.cu
                  ${PROJECT_SOURCE_DIR}/kernels/src/cuda/recurrent/*.cu)
+reprise_add_unit(cuda_sm_75_kernels ${PROJECT_SOURCE_DIR}/kernels/src/cuda/attention/*.cu)
 target_include_directories(cuda_sm_75_kernels PRIVATE
   $<TARGET_PROPERTY:reprise_cuda_kernels,INCLUDE_DIRECTORIES>)
 set_target_properties(cuda_sm_75_kernels PROPERTIES CUDA_ARCHITECTURES 75-virtual)

@@ -48,7 +48,9 @@ TEST(AttentionKernels, AgreeWithTheCpuOnPackedRowsWithDropout) {
   for (const auto& [precision, head_size, error] : {std::tuple{Precision::fp32, 67, 1e-4},
                                                     {Precision::fp32, 13, 1e-4},
                                                     {Precision::tf32, 40, 2e-2},
-                                                    {Precision::tf32, 32, 2e-2}}) {
+                                                    {Precision::tf32, 32, 2e-2},
+                                                    {Precision::bf16, 19, 1e-1},
+                                                    {Precision::bf16, 72, 1e-1}}) {
     const Packed batch(head_size);
     EXPECT_TRUE(agrees_with_cpu(batch.forward(precision), {error, error}));
     launch("attention", batch.forward(precision));

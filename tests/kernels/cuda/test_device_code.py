@@ -83,6 +83,7 @@ class DeviceCode(unittest.TestCase):
         self.assert_all_have("elementwise", r"2fn(3AddIf|4Relu|4Gelu)", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("elementwise", r"", r"ld\.global\.v[24]", r"st\.global\.v[24]")
         self.assert_all_have("random", r"7dropout", VECTOR_LOAD, VECTOR_STORE)
+        self.assert_all_have("interpreter", r"9interpret", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("update", r"6update", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("gather", r"5uint4", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("spmm", r"ILi4E", VECTOR_LOAD, VECTOR_STORE)
@@ -108,11 +109,13 @@ class DeviceCode(unittest.TestCase):
         self.assert_all_have("stepwise", r"Tf32Square", r"mma\.sync\.aligned\.m16n8k8")
         self.assert_all_have("stepwise", r"Bf16Square", r"mma\.sync\.aligned\.m16n8k16")
 
-    def test_attention_uses_tensor_cores_only_under_tf32(self) -> None:
+    def test_attention_uses_tensor_cores_only_under_a_lower_precision(self) -> None:
         for source in ("attention_forward", "attention_backward"):
             if modules()[0][0] < TENSOR_CORE_ARCHITECTURE:
                 self.skipTest("this build has code for sm_75 alone")
             self.assert_all_have(source, r"6InTf32", r"mma\.sync\.aligned\.m16n8k8")
+            self.assert_all_have(source, r"6InBf16", r"mma\.sync\.aligned\.m16n8k16")
+            self.assert_all_have(source, r"Li(32|64)E", r"cp\.async\.cg.*, 16,")
             self.assertNotIn("mma.", "".join(kernels(source, r"9InFloat32").values()))
 
     def test_only_scatter_adds_floats_atomically(self) -> None:

@@ -173,6 +173,22 @@ TEST(Traffic, DenseProducts) {
   expect_lean_in_every_layout({.m = 72, .n = 72, .k = 32, .batch = 34}, 128, 128);
 }
 
+TEST(Traffic, AChainMovesOnlyItsEnds) {
+  const Tensor x = noise({64, 256}), row = noise({256});
+  auto step = compile([&] { return gelu(x * 2 + row) + 1; });
+  for (int call = 0; call < 3; ++call) step();
+  int chains = 0;
+  for (const auto& [name, counted] : emulator::statistics_of([&] { step(); })) {
+    ++chains;
+    EXPECT_TRUE(contains(name, {"interpret"}));
+    // Without a cache, the row is read for each of the others.
+    EXPECT_EQ(counted.loads.moved_bytes(), 2 * 4 * x.numel());
+    EXPECT_EQ(counted.stores.moved_bytes(), 4 * x.numel());
+    EXPECT_EQ(counted.bank_conflicts, 0);
+  }
+  EXPECT_EQ(chains, 1);
+}
+
 TEST(Traffic, LstmSweepsUseWhatTheyMove) {
   nn::Lstm lstm(4, 64);
   nn::move_to(lstm, test_device());

@@ -20,6 +20,7 @@ constexpr std::pair<std::string_view, std::int64_t CallCounts::*> kCounters[] = 
     {"synchronisations", &CallCounts::synchronizations},
     {"copies", &CallCounts::copies},
     {"memsets", &CallCounts::memsets},
+    {"drains", &CallCounts::drains},
 };
 
 // Calls `change(runtime)` between the device work queued so far and any that follows.

@@ -25,6 +25,7 @@
 #include "reprise/core/profile.h"
 #include "reprise/core/profiler.h"
 #include "reprise/core/random.h"
+#include "reprise/core/readback.h"
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
 #include "reprise/core/tensor_files.h"

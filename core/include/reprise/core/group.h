@@ -25,7 +25,8 @@ struct GroupAccess;
 namespace distributed {
 
 struct GradientOptions {
-  /// Gradients travel together in buckets of at most this size. A larger one travels alone.
+  /// Gradients travel together in about eight buckets, of at most this size. A larger one travels
+  /// alone.
   std::size_t bucket_bytes = std::size_t{25} << 20;
   /// Sends the gradients of pruned weights too, for `Gradients::unmasked`. See BackwardOptions.
   bool dense_gradients = false;

@@ -23,8 +23,9 @@ struct ProfilerOptions {
 };
 
 /// Times every launch that this thread makes while it lives, eager or replayed. A thread has one
-/// at a time, and must end it itself. Its memory is bounded. On a GPU it waits for the device at
-/// the end of each step. In a build with CUDA, steps, scopes and launches are also NVTX ranges.
+/// at a time, and must end it itself. Its memory is bounded. On a GPU it waits for the device only
+/// after a warm-up step, and for a result. In a build with CUDA, steps, scopes and launches are
+/// also NVTX ranges.
 class Profiler {
  public:
   /// Marks its own lifetime as one step. A call of a compiled step does so by itself, unless it is

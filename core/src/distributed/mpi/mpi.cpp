@@ -61,12 +61,29 @@ MPI_Datatype type_of(Collective::Number number) {
     case Collective::Number::int64: return MPI_INT64_T;
     case Collective::Number::float32: return MPI_FLOAT;
     case Collective::Number::float64: return MPI_DOUBLE;
+    case Collective::Number::bfloat16: return MPI_UINT16_T;
     case Collective::Number::byte: break;
   }
   return MPI_UINT8_T;
 }
 
-MPI_Op operation_of(Collective::Kind kind) {
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
+void add_bfloat16(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
+  const auto* terms = static_cast<const BFloat16*>(from);
+  auto* sums = static_cast<BFloat16*>(to);
+  std::transform(terms, terms + *count, sums, sums, [](BFloat16 a, BFloat16 b) {
+    return BFloat16(static_cast<float>(a) + static_cast<float>(b));
+  });
+}
+
+MPI_Op operation_of(const Collective& collective) {
+  if (collective.number == Collective::Number::bfloat16) {
+    static MPI_Op sum = MPI_OP_NULL;
+    if (sum == MPI_OP_NULL)
+      check(MPI_Op_create(add_bfloat16, /*commute=*/1, &sum), "MPI_Op_create");
+    return sum;
+  }
+  const Collective::Kind kind = collective.kind;
   if (kind == Collective::Kind::sum) return MPI_SUM;
   return kind == Collective::Kind::min ? MPI_MIN : MPI_MAX;
 }
@@ -120,7 +137,7 @@ class MpiTransport final : public Transport {
       if (collective.kind == Collective::Kind::broadcast) {
         check(MPI_Ibcast(part, count, type, collective.root, communicator_, request), "MPI_Ibcast");
       } else {
-        check(MPI_Iallreduce(MPI_IN_PLACE, part, count, type, operation_of(collective.kind),
+        check(MPI_Iallreduce(MPI_IN_PLACE, part, count, type, operation_of(collective),
                              communicator_, request),
               "MPI_Iallreduce");
       }

@@ -45,20 +45,21 @@ struct Softmaxes {
     float peak, share, expected;
   };
 
-  __device__ static Entry fetch(const Backward& from, std::int64_t first, int count) {
+  __device__ void start(const Backward& from, std::int64_t first, int count) {
     const auto i = static_cast<int>(threadIdx.x);
-    if (i >= count) return {};
-    return {from.peak[first + i], from.share[first + i], from.expected[first + i]};
-  }
-  __device__ void store(const Entry& fetched) {
-    if (threadIdx.x < kTile) at[threadIdx.x] = fetched;
+    if (i >= kTile) return;
+    const int present = i < count ? 1 : 0;
+    const std::int64_t query = first + std::int64_t{present} * i;
+    start_copy<1>(&at[i].peak, from.peak + query, present);
+    start_copy<1>(&at[i].share, from.share + query, present);
+    start_copy<1>(&at[i].expected, from.expected + query, present);
   }
 
   Entry at[kTile];
 };
 
 template <class Arithmetic, int kSlice>
-struct SharedMemory {
+struct Stage {
   OtherRows<Arithmetic, kSlice> of_scores, of_products;  ///< k and v, or q and dy.
   Softmaxes softmaxes;
   Kept kept;
@@ -67,7 +68,7 @@ struct SharedMemory {
 /// The rows of a patch are the owned positions, and its columns those of the other side.
 template <bool kOwnsKeys, class Arithmetic, int kSlice>
 __device__ void differentiate(const Backward& b, const Problem& p, unsigned block,
-                              SharedMemory<Arithmetic, kSlice>& shared) {
+                              Stage<Arithmetic, kSlice> (&stages)[2]) {
   const Task<kOwnsKeys, kSlice> task(p, block);
   if (task.rows <= 0) return;
 
@@ -80,33 +81,38 @@ __device__ void differentiate(const Backward& b, const Problem& p, unsigned bloc
   OwnedRows<Arithmetic, kSlice> of_products;
   Patch<kSlice> downed;  // dk or dq
   Patch<kSlice> dv;
+  const auto start = [&](int stage, std::int64_t first, int slice) {
+    const Rows of_other = task.other_rows(kOwnsKeys ? p.q : p.k, first, slice);
+    stages[stage].of_scores.start(of_other);
+    stages[stage].of_products.start(task.other_rows(kOwnsKeys ? b.dy : p.v, first, slice));
+    stages[stage].softmaxes.start(b, task.per_query(kOwnsKeys ? first : task.start),
+                                  kOwnsKeys ? of_other.count : task.rows);
+    close_copy_group();
+  };
+  int next_stage = 0;
+  if (begin < end) start(0, begin, task.slice_after(task.strip));
   for (std::int64_t first = begin; first < end; first += kOthers<kSlice>) {
     const Meeting tile = task.meet(first);
     const int others = kOwnsKeys ? tile.queries : tile.keys;
     Patch<kOthers<kSlice>> weights;
     Patch<kOthers<kSlice>> dscores;
-    task.for_each_slice([&](int slice) {
-      const auto left =
-          shared.of_scores.fetch(task.other_rows(kOwnsKeys ? p.q : p.k, first, slice));
-      const auto right =
-          shared.of_products.fetch(task.other_rows(kOwnsKeys ? b.dy : p.v, first, slice));
-      const auto softmax =
-          Softmaxes::fetch(b, task.per_query(kOwnsKeys ? first : task.start), tile.queries);
+    const auto complete = [&](int stage, int slice) {
       if (first == begin || p.strips > 1) {
         of_scores.load(task.owned_rows(kOwnsKeys ? p.k : p.q, slice));
         of_products.load(task.owned_rows(kOwnsKeys ? p.v : b.dy, slice));
       }
-      __syncthreads();
-      shared.of_scores.store(left);
-      shared.of_products.store(right);
-      shared.softmaxes.store(softmax);
-      if (slice == task.strip) tile.draw(shared.kept);
-      __syncthreads();
+      stages[stage].of_scores.round_own_copies();
+      stages[stage].of_products.round_own_copies();
+      if (slice == task.strip) tile.draw(stages[stage].kept);
+    };
+    const auto multiply = [&](int stage, int slice) {
       if (!task.has_rows()) return;
       const int columns = task.columns_of(slice);
-      Arithmetic::add_scores(weights, of_scores, shared.of_scores, others, columns);
-      Arithmetic::add_scores(dscores, of_products, shared.of_products, others, columns);
-    });
+      Arithmetic::add_scores(weights, of_scores, stages[stage].of_scores, others, columns);
+      Arithmetic::add_scores(dscores, of_products, stages[stage].of_products, others, columns);
+    };
+    const auto& shared =
+        stages[task.pass_slices(next_stage, first, end, start, complete, multiply)];
     if (!task.has_rows()) continue;
 
     tile.score<kOwnsKeys>(weights);
@@ -141,11 +147,11 @@ template <class Arithmetic, int kSlice>
 __global__ void __launch_bounds__(kThreads, kSlice == kNarrowSlice ? kNarrowBlocks : 2)
     attention_backward(const __grid_constant__ Backward b, const __grid_constant__ Problem p,
                        unsigned key_blocks) {
-  __shared__ SharedMemory<Arithmetic, kSlice> shared;
+  __shared__ Stage<Arithmetic, kSlice> stages[2];
   if (blockIdx.x < key_blocks) {
-    differentiate<true>(b, p, blockIdx.x, shared);
+    differentiate<true>(b, p, blockIdx.x, stages);
   } else {
-    differentiate<false>(b, p, blockIdx.x - key_blocks, shared);
+    differentiate<false>(b, p, blockIdx.x - key_blocks, stages);
   }
 }
 

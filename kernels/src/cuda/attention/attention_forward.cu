@@ -12,8 +12,8 @@ namespace {
 template <class Arithmetic, int kSlice>
 __global__ void __launch_bounds__(kThreads, 3)
     attention_forward(Operand y, float* peaks, float* shares, const __grid_constant__ Problem p) {
-  __shared__ OtherRows<Arithmetic, kSlice> k, v;
-  __shared__ Kept kept;
+  __shared__ OtherRows<Arithmetic, kSlice> k[2], v[2];
+  __shared__ Kept kept[2];
   const Task<false, kSlice> task(p, blockIdx.x);
   if (task.rows <= 0) return;
 
@@ -24,20 +24,27 @@ __global__ void __launch_bounds__(kThreads, 3)
   Patch<kSlice> sums;
   const std::int64_t end =
       p.causal ? min(task.keys.count, task.start + task.rows) : task.keys.count;
+  const auto start = [&](int stage, std::int64_t first, int slice) {
+    k[stage].start(task.other_rows(p.k, first, slice));
+    v[stage].start(task.other_rows(p.v, first, task.strip));
+    close_copy_group();
+  };
+  int next_stage = 0;
+  if (end > 0) start(0, 0, task.slice_after(task.strip));
   for (std::int64_t first = 0; first < end; first += kOthers<kSlice>) {
     const Meeting tile = task.meet(first);
     Patch<kOthers<kSlice>> weights;
-    task.for_each_slice([&](int slice) {
-      const auto keys = k.fetch(task.other_rows(p.k, first, slice));
-      const auto values = v.fetch(task.other_rows(p.v, first, task.strip));
+    const auto complete = [&](int stage, int slice) {
       if (first == 0 || p.strips > 1) q.load(task.owned_rows(p.q, slice));
-      __syncthreads();
-      if (slice == task.strip) tile.draw(kept);
-      k.store(keys);
-      v.store(values);
-      __syncthreads();
-      if (task.has_rows()) Arithmetic::add_scores(weights, q, k, tile.keys, task.columns_of(slice));
-    });
+      k[stage].round_own_copies();
+      v[stage].round_own_copies();
+      if (slice == task.strip) tile.draw(kept[stage]);
+    };
+    const int last =
+        task.pass_slices(next_stage, first, end, start, complete, [&](int stage, int slice) {
+          if (task.has_rows())
+            Arithmetic::add_scores(weights, q, k[stage], tile.keys, task.columns_of(slice));
+        });
     if (!task.has_rows()) continue;
 
     float highest[2] = {peak[0], peak[1]};
@@ -56,9 +63,9 @@ __global__ void __launch_bounds__(kThreads, 3)
     weights.for_each(tile.keys, [&](int i, int j) {
       const float weight = Arithmetic::exp(weights.at[i][j] - peak[i]);
       total[i] += weight;
-      weights.at[i][j] = tile.keeps(kept, Lane::row(i), Lane::column(j)) ? weight : 0;
+      weights.at[i][j] = tile.keeps(kept[last], Lane::row(i), Lane::column(j)) ? weight : 0;
     });
-    Arithmetic::add_weighted(sums, weights, v, tile.keys, task.columns_of(task.strip));
+    Arithmetic::add_weighted(sums, weights, v[last], tile.keys, task.columns_of(task.strip));
   }
 
   float share[2];
@@ -77,10 +84,10 @@ __global__ void __launch_bounds__(kThreads, 3)
 
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream) {
-  if (in.precision == Precision::fp32 || !has_tf32(stream)) {
-    return {.scratch_bytes = scratch_bytes, .variant = "fp32"};
-  }
-  return {.scratch_bytes = scratch_bytes, .variant = "tf32", .state = std::make_shared<bool>()};
+  constexpr const char* kNames[] = {"fp32", "tf32", "bf16"};
+  const Precision precision = has_tf32(stream) ? in.precision : Precision::fp32;
+  return {scratch_bytes, kNames[static_cast<int>(precision)],
+          std::make_shared<Precision>(precision)};
 }
 
 }  // namespace cuda::attention

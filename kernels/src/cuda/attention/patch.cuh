@@ -1,4 +1,4 @@
-// The products inside attention, as in FlashAttention-2, in float32 or on TF32 tensor cores.
+// The products inside attention, as in FlashAttention-2, in float32 or on tensor cores.
 //
 // A block of four warps owns 64 positions, and each warp 16 of them. Their rows, their scores and
 // their sums all stay in registers: lane (g, t) holds the rows g and g + 8. Only the other side's
@@ -8,7 +8,8 @@
 
 #include <cstdint>
 
-#include "cuda/gemm/gemm_tf32.cuh"
+#include "cuda/gemm/gemm_bf16.cuh"
+#include "cuda/runtime/async_copy.cuh"
 #include "cuda/runtime/group.cuh"
 #include "cuda/runtime/pack.cuh"
 
@@ -95,31 +96,41 @@ template <class Arithmetic, int kSlice>
 struct OtherRows {
   static constexpr int kAcross = kSlice / kQuad;
   static constexpr int kLoads = kOthers<kSlice> * kAcross / kThreads;
-  using Fetched = Pack<Quad<>, kLoads>;
 
   __device__ static int row_of(int load) {
     return (load * kThreads + static_cast<int>(threadIdx.x)) / kAcross;
   }
   __device__ static int column() { return static_cast<int>(threadIdx.x) % kAcross * kQuad; }
 
-  /// Fetching is separate from `store`, so that all loads are under way before the block's barrier.
-  __device__ static Fetched fetch(const Rows& from) {
-    Fetched fetched{};
+  /// Starts this thread's copies. Rows and columns that `from` lacks become 0.
+  __device__ void start(const Rows& from) {
+    const bool in_quads = is_aligned(from.first) && from.stride % kQuad == 0;
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
-      if (!from.has(row_of(load))) continue;
-      fetched.at[load] = load_up_to<kQuad>(from.first + row_of(load) * from.stride + column(),
-                                           from.columns - column());
+      const int row = row_of(load);
+      const int present = from.has(row) ? max(min(from.columns - column(), kQuad), 0) : 0;
+      const float* source = from.first + (present > 0 ? row * from.stride + column() : 0);
+      float* target = &at[row][column()];
+      if (in_quads) {
+        start_copy<kQuad>(target, source, present);
+        continue;
+      }
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i)
+        start_copy<1>(target + i, source + (i < present ? i : 0), i < present ? 1 : 0);
     }
-    return fetched;
   }
 
-  __device__ void store(Fetched fetched) {
+  /// Once they have arrived. So each element is rounded once, and not by each warp that reads it.
+  __device__ void round_own_copies() {
+    if constexpr (Arithmetic::kRoundsOnArrival) {
 #pragma unroll
-    for (int load = 0; load < kLoads; ++load) {
+      for (int load = 0; load < kLoads; ++load) {
+        Quad<> quad = load_pack<kQuad>(&at[row_of(load)][column()]);
 #pragma unroll
-      for (float& value : fetched.at[load].at) value = Arithmetic::round(value);
-      store_shared(&at[row_of(load)][column()], fetched.at[load]);
+        for (float& value : quad.at) value = Arithmetic::round(value);
+        store_shared(&at[row_of(load)][column()], quad);
+      }
     }
   }
 
@@ -131,6 +142,7 @@ struct OtherRows {
 //   add_weighted: sums[row][column] += weights[row][other] rows[other][column]
 
 struct InFloat32 {
+  static constexpr bool kRoundsOnArrival = false;
   __device__ static float round(float x) { return x; }
   __device__ static float exp(float x) { return math::exp(x); }
 
@@ -179,6 +191,7 @@ struct InFloat32 {
 };
 
 struct InTf32 {
+  static constexpr bool kRoundsOnArrival = true;
   __device__ static float round(float x) { return __uint_as_float(to_tf32(x)); }
   /// The exponential by the special function unit, whose error is far below TF32's.
   __device__ static float exp(float x) { return __expf(x); }
@@ -234,6 +247,77 @@ struct InTf32 {
         if (4 * j >= columns) break;
         mma(sums, j, left, rows.at[Lane::column(k)][4 * j + Lane::g()],
             rows.at[Lane::column(k + 1)][4 * j + Lane::g()]);
+      }
+    }
+  }
+};
+
+/// As `InTf32`, with twice the depth: a register holds two of a lane's depths, and is rounded as
+/// they are paired.
+struct InBf16 {
+  static constexpr bool kRoundsOnArrival = false;
+  __device__ static float round(float x) { return x; }
+  __device__ static float exp(float x) { return __expf(x); }
+
+  /// The four depths of this lane from k on, of both its rows.
+  struct Left {
+    template <int kDepths>
+    __device__ Left(const float (&rows)[2][kDepths], int k)
+        : at{to_bf16_pair(rows[0][k], rows[0][k + 1]), to_bf16_pair(rows[1][k], rows[1][k + 1]),
+             to_bf16_pair(rows[0][k + 2], rows[0][k + 3]),
+             to_bf16_pair(rows[1][k + 2], rows[1][k + 3])} {}
+
+    std::uint32_t at[4];
+  };
+
+  /// Adds a group of 8 columns from j on.
+  template <int kWidth>
+  __device__ static void mma([[maybe_unused]] Patch<kWidth>& sums, [[maybe_unused]] int j,
+                             [[maybe_unused]] const Left& left,
+                             [[maybe_unused]] const Quad<>& right) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile(
+        "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums.at[0][j]), "+f"(sums.at[0][j + 1]), "+f"(sums.at[1][j]), "+f"(sums.at[1][j + 1])
+        : "r"(left.at[0]), "r"(left.at[1]), "r"(left.at[2]), "r"(left.at[3]),
+          "r"(to_bf16_pair(right.at[0], right.at[1])), "r"(to_bf16_pair(right.at[2], right.at[3])));
+#endif
+  }
+
+  template <int kSlice>
+  __device__ static void add_scores(Patch<kOthers<kSlice>>& scores,
+                                    const OwnedRows<InBf16, kSlice>& owned,
+                                    const OtherRows<InBf16, kSlice>& rows, int others,
+                                    int columns) {
+#pragma unroll
+    for (int k = 0; k < kSlice / 4; k += 4) {
+      if (4 * k >= columns) break;
+      const Left left(owned.at, k);
+#pragma unroll
+      for (int j = 0; j < kOthers<kSlice> / 4; j += 2) {
+        if (4 * j >= others) break;
+        const float* right = &rows.at[4 * j + Lane::g()][4 * k + Lane::t()];
+        mma(scores, j, left, {{right[0], right[4], right[8], right[12]}});
+      }
+    }
+  }
+
+  template <int kSlice>
+  __device__ static void add_weighted(Patch<kSlice>& sums, const Patch<kOthers<kSlice>>& weights,
+                                      const OtherRows<InBf16, kSlice>& rows, int others,
+                                      int columns) {
+#pragma unroll
+    for (int k = 0; k < kOthers<kSlice> / 4; k += 4) {
+      if (4 * k >= others) break;
+      const Left left(weights.at, k);
+#pragma unroll
+      for (int j = 0; j < kSlice / 4; j += 2) {
+        if (4 * j >= columns) break;
+        const auto right = [&](int depth) {
+          return rows.at[Lane::column(k + depth)][4 * j + Lane::g()];
+        };
+        mma(sums, j, left, {{right(0), right(1), right(2), right(3)}});
       }
     }
   }

@@ -182,7 +182,7 @@ struct Task {
     const Side& side = kOwnsKeys ? p.keys : p.queries;
     const std::int64_t tile = block / p.strips / p.heads;
     head = block / p.strips % p.heads;
-    strip = static_cast<int>(block % p.strips);
+    strip = kSlice == kNarrowSlice ? 0 : static_cast<int>(block % p.strips);
     sequence = side.sequence_of(tile);
     queries = p.queries.rows_of(sequence);
     keys = p.keys.rows_of(sequence);
@@ -197,16 +197,31 @@ struct Task {
   __device__ bool has_rows() const { return Lane::first_row() < rows; }
   __device__ int columns_of(int slice) const { return min(kSlice, p.size - slice * kSlice); }
 
-  /// Calls `visit(slice)` for all slices. The block's own is last, and so stays in shared memory.
-  template <class Visit>
-  __device__ void for_each_slice(Visit visit) const {
-    if constexpr (kSlice == kNarrowSlice) {
-      visit(0);
-    } else {
+  /// The block's own slice is last, and so stays in shared memory.
+  __device__ int slice_after(int slice) const {
+    return kSlice == kNarrowSlice || slice + 1 == p.strips ? 0 : slice + 1;
+  }
+
+  /// Takes the tile at `first` through all slices, in two stages of shared memory: while
+  /// `multiply(stage, slice)` reads one, `start(stage, first, slice)` has begun to fill the other,
+  /// perhaps from the next tile. `complete(stage, slice)` adds this thread's part to a stage whose
+  /// copies it has waited for. Returns the last stage.
+  template <class Start, class Complete, class Multiply>
+  __device__ int pass_slices(int& stage, std::int64_t first, std::int64_t end, Start start,
+                             Complete complete, Multiply multiply) const {
+    int slice = strip;
 #pragma unroll 1
-      for (unsigned turn = 1; turn <= p.strips; ++turn)
-        visit(static_cast<int>((strip + turn) % p.strips));
-    }
+    do {
+      slice = slice_after(slice);
+      await_copy_groups<0>();
+      complete(stage, slice);
+      __syncthreads();
+      const std::int64_t next = slice == strip ? first + kOthers<kSlice> : first;
+      if (next < end) start(stage ^ 1, next, slice_after(slice));
+      multiply(stage, slice);
+      stage ^= 1;
+    } while (kSlice != kNarrowSlice && slice != strip);
+    return stage ^ 1;
   }
 
   __device__ float* address(const Operand& x, std::int64_t row, int slice) const {
@@ -270,10 +285,9 @@ struct Task {
   int strip = 0;           ///< The slice that the block writes.
 };
 
-/// Chooses the arithmetic, for `uses_tf32`.
+/// Chooses the arithmetic, for `instance_for`.
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream);
-inline bool uses_tf32(const CudaStream& stream) { return stream.state != nullptr; }
 
 template <class Arithmetic, int kSlice>
 struct Instance {};
@@ -285,7 +299,12 @@ auto instance_for(const Problem& problem, const CudaStream& stream, Choose choos
     return problem.size <= kNarrowSlice ? choose(Instance<Arithmetic, kNarrowSlice>{})
                                         : choose(Instance<Arithmetic, kWideSlice>{});
   };
-  return uses_tf32(stream) ? with(InTf32{}) : with(InFloat32{});
+  switch (*static_cast<const Precision*>(stream.state)) {
+    case Precision::tf32: return with(InTf32{});
+    case Precision::bf16: return with(InBf16{});
+    case Precision::fp32: break;
+  }
+  return with(InFloat32{});
 }
 
 }  // namespace reprise::detail::cuda::attention

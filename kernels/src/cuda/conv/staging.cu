@@ -80,15 +80,11 @@ __global__ void pick_entries(const __grid_constant__ Filters filters) {
 template <class Kernel>
 void convert_all(std::span<const Kernel> kernels, const CudaStream& stream) {
   constexpr bool kSpreads = std::is_same_v<Kernel, SpreadEntries>;
-  while (!kernels.empty()) {
-    Filters filters;
-    for (; !kernels.empty() && !filters.is_full(); kernels = kernels.subspan(1)) {
-      const Kernel& kernel = kernels[0];
-      filters.add(Filter(kernel),
-                  kSpreads ? kernel.filter.shape[0] : threads(kernel.values.numel()).blocks);
-    }
-    enqueue(kSpreads ? spread_entries : pick_entries, {filters.blocks}, stream, filters);
-  }
+  enqueue_jobs(kSpreads ? spread_entries : pick_entries, kernels, stream,
+               [](Filters& filters, const Kernel& kernel) {
+                 filters.add(Filter(kernel), kSpreads ? kernel.filter.shape[0]
+                                                      : threads(kernel.values.numel()).blocks);
+               });
 }
 
 }  // namespace

@@ -25,6 +25,10 @@ struct Dropper {
     return kept;
   }
 
+  __device__ bool keeps(std::uint64_t element) const {
+    return (kept_of_block(element / 8) >> element % 8 & 1) != 0;
+  }
+
   /// Which are kept, in the lowest four bits, of the elements from 4 * quad on.
   __device__ unsigned kept_of_quad(std::int64_t quad) const {
     return kept_of_block(quad >> 1) >> (quad & 1) * 4;

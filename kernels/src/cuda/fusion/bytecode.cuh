@@ -19,10 +19,11 @@ namespace reprise::detail::cuda::bytecode {
 
 using Word = std::uint32_t;
 
-inline constexpr int kMostWords = 972;
+inline constexpr int kMostWords = 970;
 
 struct Program {
   JobTable<std::uint16_t, 32> starts;  ///< Among the words.
+  Word in_turn = 0;                    ///< Whether one block does the work of all.
   Word words[kMostWords] = {};
 };
 

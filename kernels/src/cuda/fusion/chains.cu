@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cuda/fusion/interpreter.cuh"
@@ -115,9 +116,9 @@ class Job {
 };
 
 /// In as few launches as the size of a kernel's arguments allows.
-void enqueue_all(std::span<const Job> jobs, const CudaStream& stream) {
+void enqueue_all(std::span<const Job> jobs, bool in_turn, const CudaStream& stream) {
   while (!jobs.empty()) {
-    Program program;
+    Program program{.in_turn = in_turn};
     Grid grid;
     std::size_t used = 0;
     for (const Job& job : jobs) {
@@ -125,7 +126,7 @@ void enqueue_all(std::span<const Job> jobs, const CudaStream& stream) {
       program.starts.add(used, job.blocks);
       std::ranges::copy(job.words, program.words + used);
       used += job.words.size();
-      grid.blocks += job.blocks;
+      grid.blocks = in_turn ? 1 : program.starts.blocks;
       grid.shared_bytes = std::max(grid.shared_bytes, sizeof(Values) * kBlockThreads * job.slots);
     }
     enqueue(interpret, grid, stream, program);
@@ -144,7 +145,7 @@ Prepared prepare_all(std::span<const FusedSum> kernels) {
   return prepared;
 }
 
-void run_all(std::span<const FusedSum> kernels, const CudaStream& stream) {
+void run_all(std::span<const FusedSum> kernels, bool in_turn, const CudaStream& stream) {
   std::vector<Job> first_passes;
   std::vector<Job> second_passes;
   auto* partials = static_cast<float*>(stream.scratch);
@@ -154,20 +155,19 @@ void run_all(std::span<const FusedSum> kernels, const CudaStream& stream) {
       first_passes.emplace_back(kernel.chain.links, nullptr, In{});
       continue;
     }
-    SumHeader sum{first_pass(x.shape), y.data(), divisor};
-    if (sum.map.is_chunked()) {
-      const SumHeader last{second_pass(sum.map), sum.y, sum.divisor};
-      In chunks = x;
-      chunks.address = partials;
-      chunks.shape = sum.map.chunk_shape();
-      second_passes.emplace_back(std::span<const Link>(), &last, chunks);
-      sum = {sum.map, partials, 1};
-      partials += partials_of(kernel);
-    }
-    first_passes.emplace_back(kernel.chain.links, &sum, kernel.is_x_stored ? x : In{});
+    const AxisMap map = first_pass(x.shape);
+    const SumHeader first =
+        map.is_chunked() ? SumHeader{map, partials, 1} : SumHeader{map, y.data(), divisor};
+    first_passes.emplace_back(kernel.chain.links, &first, kernel.is_x_stored ? x : In{});
+    if (!map.is_chunked()) continue;
+    const SumHeader last{second_pass(map), y.data(), divisor};
+    In chunks = x;
+    chunks.address = std::exchange(partials, partials + partial_count(map));
+    chunks.shape = map.chunk_shape();
+    (in_turn ? first_passes : second_passes).emplace_back(std::span<const Link>(), &last, chunks);
   }
-  enqueue_all(first_passes, stream);
-  enqueue_all(second_passes, stream);
+  enqueue_all(first_passes, in_turn, stream);
+  enqueue_all(second_passes, in_turn, stream);
 }
 
 }  // namespace
@@ -179,14 +179,14 @@ Prepared prepare(const FusedSum& kernel, CudaStream& /*stream*/) {
   return cuda::bytecode::prepare_all({&kernel, 1});
 }
 void run(const FusedSum& kernel, CudaStream& stream) {
-  cuda::bytecode::run_all({&kernel, 1}, stream);
+  cuda::bytecode::run_all({&kernel, 1}, false, stream);
 }
 
 Prepared prepare(const Several<FusedSum>& kernel, CudaStream& /*stream*/) {
   return cuda::bytecode::prepare_all(kernel.jobs);
 }
 void run(const Several<FusedSum>& kernel, CudaStream& stream) {
-  cuda::bytecode::run_all(kernel.jobs, stream);
+  cuda::bytecode::run_all(kernel.jobs, kernel.in_turn, stream);
 }
 
 }  // namespace reprise::detail

@@ -198,8 +198,7 @@ __device__ inline void drop(Values& x, const Elements& at, const Dropper& droppe
     kept = dropper.kept_of_quad(at.first / kQuad);
   } else {
 #pragma unroll 1
-    for (int i = 0; i < at.count; ++i)
-      kept |= (dropper.kept_of_block(at[i] / 8) >> at[i] % 8 & 1) << i;
+    for (int i = 0; i < at.count; ++i) kept |= (dropper.keeps(at[i]) ? 1U : 0U) << i;
   }
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
@@ -251,9 +250,8 @@ __device__ inline Walk walk_of(const AxisMap& map, const AxisPlace& at) {
           .end = static_cast<Word>(map.offset(at, end - 1) + 1)};
 }
 
-__global__ void __launch_bounds__(kBlockThreads)
-    interpret(const __grid_constant__ Program program) {
-  const auto [index, block] = program.starts.find();
+__device__ inline void run_block(const Program& program, unsigned number) {
+  const auto [index, block] = program.starts.find(number);
   const auto thread = static_cast<Word>(block * kBlockThreads + threadIdx.x);
   Reader code(program, program.starts.jobs[index]);
   const auto job = code.take<JobHeader>();
@@ -286,6 +284,16 @@ __global__ void __launch_bounds__(kBlockThreads)
       combine_in_group(total, static_cast<int>(map.columns.divisor()), map.group_threads(), Plus{});
   const AxisPlace at = map.place(thread);
   if (at.active && at.step == 0) y[map.chunk_offset(at)] = total / divisor;
+}
+
+__global__ void __launch_bounds__(kBlockThreads)
+    interpret(const __grid_constant__ Program program) {
+#pragma unroll 1
+  for (unsigned block = blockIdx.x;; ++block) {
+    run_block(program, block);
+    if (program.in_turn == 0 || block + 1 == program.starts.blocks) return;
+    __syncthreads();
+  }
 }
 
 }  // namespace reprise::detail::cuda::bytecode

@@ -8,21 +8,26 @@
 
 namespace reprise::detail::cuda {
 
+/// Both rounded to nearest, in one register.
+__device__ inline std::uint32_t to_bf16_pair([[maybe_unused]] float low,
+                                             [[maybe_unused]] float high) {
+  std::uint32_t bits = 0;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+#endif
+  return bits;
+}
+
 struct Bf16Square {
   static constexpr int kWords = kQuad / 2;
 
-  __device__ explicit Bf16Square([[maybe_unused]] const Square& square) {
-#if __CUDA_ARCH__ >= 800
+  __device__ explicit Bf16Square(const Square& square) {
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
 #pragma unroll
-      for (int k = 0; k < kQuad; k += 2) {
-        asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
-            : "=r"(at[i][k / 2])
-            : "f"(square.at[i][k + 1]), "f"(square.at[i][k]));
-      }
+      for (int k = 0; k < kQuad; k += 2)
+        at[i][k / 2] = to_bf16_pair(square.at[i][k], square.at[i][k + 1]);
     }
-#endif
   }
 
   std::uint32_t at[kQuad][kWords];

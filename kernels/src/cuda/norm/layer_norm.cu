@@ -4,7 +4,11 @@
 // through one part of the rows.
 #include "reprise/kernels/detail/layer_norm.h"
 
+#include <span>
+
+#include "cuda/elementwise/dropper.cuh"
 #include "cuda/reduce/rows.cuh"
+#include "cuda/runtime/job_table.cuh"
 
 namespace reprise::detail {
 namespace cuda {
@@ -48,7 +52,8 @@ struct Term {
 };
 
 __global__ void layer_norm_gradient(float* dx, SavedRows saved, const float* weight,
-                                    const float* addend, bool centres, RowMap map) {
+                                    const float* addend, bool centres, float* dropped,
+                                    Dropper dropper, RowMap map) {
   std::int64_t index = thread_index();
   map.lanes.peel(index);
   const auto load = [=](std::int64_t offset) {
@@ -61,18 +66,27 @@ __global__ void layer_norm_gradient(float* dx, SavedRows saved, const float* wei
   const float along = row.fold(0, Plus{}, [](Term t) { return t.g * t.unit; }) / count;
   row.for_each([&](Term t, std::int64_t column) {
     const std::int64_t offset = row.offset(column);
-    dx[offset] = fmaf(fmaf(-t.unit, along, t.g - plain), saved.rstd[index],
-                      addend != nullptr ? addend[offset] : 0);
+    const float result = fmaf(fmaf(-t.unit, along, t.g - plain), saved.rstd[index],
+                              addend != nullptr ? addend[offset] : 0);
+    dx[offset] = result;
+    if (dropped != nullptr) dropped[offset] = dropper.keeps(offset) ? result * dropper.scale : 0;
   });
 }
 
 struct Parts {
+  float *dweight, *dbias;
+  SavedRows saved;
   std::int64_t rows, width, strips, count;
 };
 
-__global__ void layer_norm_part_sums(float* dweight, float* dbias, SavedRows saved, Parts parts) {
-  const std::int64_t part = blockIdx.x / parts.strips;
-  const std::int64_t column = blockIdx.x % parts.strips * kWarp + threadIdx.x % kWarp;
+using PartTable = JobTable<Parts, 16>;
+
+__global__ void layer_norm_part_sums(const __grid_constant__ PartTable table) {
+  const auto [index, block] = table.find();
+  const Parts parts = table.jobs[index];
+  const SavedRows& saved = parts.saved;
+  const std::int64_t part = block / parts.strips;
+  const std::int64_t column = block % parts.strips * kWarp + threadIdx.x % kWarp;
   const std::int64_t end = column < parts.width ? parts.rows * (part + 1) / parts.count : 0;
   float of_weight = 0;
   float of_bias = 0;
@@ -86,8 +100,23 @@ __global__ void layer_norm_part_sums(float* dweight, float* dbias, SavedRows sav
   of_weight = combine_in_group(of_weight, kWarp, kBlockThreads, Plus{});
   of_bias = combine_in_group(of_bias, kWarp, kBlockThreads, Plus{});
   if (threadIdx.x >= kWarp || column >= parts.width) return;
-  dweight[part * parts.width + column] = of_weight;
-  dbias[part * parts.width + column] = of_bias;
+  parts.dweight[part * parts.width + column] = of_weight;
+  parts.dbias[part * parts.width + column] = of_bias;
+}
+
+void sum_parts(std::span<const LayerNormParts> kernels, const CudaStream& stream) {
+  enqueue_jobs(layer_norm_part_sums, kernels, stream,
+               [](PartTable& table, const LayerNormParts& kernel) {
+                 const Shape& shape = kernel.x.shape;
+                 const Parts parts{kernel.dweight.data(),
+                                   kernel.dbias.data(),
+                                   saved_rows(kernel),
+                                   shape[0],
+                                   shape[1],
+                                   ceil_div(shape[1], kWarp),
+                                   kernel.dweight.shape[0]};
+                 table.add(parts, parts.count * parts.strips);
+               });
 }
 
 }  // namespace
@@ -104,15 +133,14 @@ void run(const LayerNormGradient& kernel, CudaStream& stream) {
   const cuda::RowMap map(kernel.x.shape);
   cuda::enqueue(cuda::layer_norm_gradient, map.grid(), stream, kernel.dx.data(),
                 cuda::saved_rows(kernel), kernel.weight.data(), kernel.addend.data(),
-                kernel.centres, map);
+                kernel.centres, kernel.dropped.data(), cuda::Dropper(kernel.dropout), map);
 }
 
 void run(const LayerNormParts& kernel, CudaStream& stream) {
-  const Shape& shape = kernel.x.shape;
-  const cuda::Parts parts{shape[0], shape[1], ceil_div(shape[1], cuda::kWarp),
-                          kernel.dweight.shape[0]};
-  cuda::enqueue(cuda::layer_norm_part_sums, {.blocks = parts.count * parts.strips}, stream,
-                kernel.dweight.data(), kernel.dbias.data(), cuda::saved_rows(kernel), parts);
+  cuda::sum_parts({&kernel, 1}, stream);
+}
+void run(const Several<LayerNormParts>& kernel, CudaStream& stream) {
+  cuda::sum_parts(kernel.jobs, stream);
 }
 
 }  // namespace reprise::detail

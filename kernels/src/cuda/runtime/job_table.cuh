@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "cuda/runtime/launch.cuh"
+
 namespace reprise::detail::cuda {
 
 template <class Job, int kCapacity>
@@ -24,13 +26,13 @@ struct JobTable {
     blocks += own_blocks;
   }
 
-  /// The last job that starts at or before this block. An empty one shares its successor's start.
-  __device__ Place find() const {
+  /// The last job that starts at or before the block. An empty one shares its successor's start.
+  __device__ Place find(unsigned block = blockIdx.x) const {
     int index = 0;
     for (int step = kCapacity / 2; step > 0; step /= 2) {
-      if (index + step < count && first_blocks[index + step] <= blockIdx.x) index += step;
+      if (index + step < count && first_blocks[index + step] <= block) index += step;
     }
-    return {index, blockIdx.x - first_blocks[index]};
+    return {index, block - first_blocks[index]};
   }
 
   std::int64_t blocks = 0;
@@ -38,5 +40,16 @@ struct JobTable {
   unsigned first_blocks[kCapacity] = {};
   Job jobs[kCapacity] = {};
 };
+
+/// Launches `kernel` with a job for each of `kernels`. `add(table, each)` adds one.
+template <class Table, class Kernels, class Add>
+void enqueue_jobs(void (*kernel)(Table), const Kernels& kernels, const CudaStream& stream,
+                  Add add) {
+  for (auto next = kernels.begin(); next != kernels.end();) {
+    Table table;
+    while (next != kernels.end() && !table.is_full()) add(table, *next++);
+    enqueue(kernel, {table.blocks}, stream, table);
+  }
+}
 
 }  // namespace reprise::detail::cuda

@@ -28,7 +28,7 @@ struct DeviceState {
   IndexFault* fault = nullptr;
 
   std::mutex mailbox_mutex;
-  Mailbox* mailbox = nullptr;
+  std::vector<Mailbox*> spare_mailboxes;  // Never freed, which would wait for the device.
 
   std::recursive_mutex capture_mutex;  // Held for the whole of a capture.
 
@@ -79,9 +79,13 @@ void start(DeviceState& state) {
   check(cudaMalloc(&fault, sizeof(IndexFault)), "device", "cudaMalloc");
   state.fault = static_cast<IndexFault*>(fault);
   clear_fault(state.fault, state.stream);
-  void* mailbox = nullptr;
-  check(cudaMallocHost(&mailbox, sizeof(Mailbox)), "device", "cudaMallocHost");
-  state.mailbox = static_cast<Mailbox*>(mailbox);
+  // Enough for a loop that reads two results a step late.
+  constexpr std::size_t kFirstMailboxes = 8;
+  void* mailboxes = nullptr;
+  check(cudaMallocHost(&mailboxes, kFirstMailboxes * sizeof(Mailbox)), "device", "cudaMallocHost");
+  for (Mailbox& each : std::span(static_cast<Mailbox*>(mailboxes), kFirstMailboxes)) {
+    state.spare_mailboxes.push_back(&each);
+  }
 }
 
 /// Errors are dropped: they mean that the process is exiting, or that the context is lost and the
@@ -216,20 +220,6 @@ class Branches {
   std::shared_ptr<CUevent_st> fork_;
 };
 
-/// Waits for the stream, and brings back the fault record and up to a mailbox of bytes.
-void wait_and_fetch(int device, void* to, const void* from, std::size_t bytes, const char* op) {
-  CudaStream stream = compute_stream(device);
-  stream.op = op;
-  DeviceState& state = state_of(device);
-  const std::scoped_lock lock(state.mailbox_mutex);
-  post(state.mailbox, from, bytes, stream);
-  check(cudaStreamSynchronize(stream.handle), op, "cudaStreamSynchronize");
-  std::copy_n(state.mailbox->bytes, bytes, static_cast<std::uint8_t*>(to));
-  if (state.mailbox->fault.raised == 0) return;
-  clear_fault(stream.fault, stream.handle);
-  throw_index_fault(state.mailbox->fault);
-}
-
 }  // namespace
 
 CudaStream compute_stream(int device) {
@@ -280,14 +270,58 @@ void copy(int device, void* to, const void* from, std::size_t bytes) {
         "copy", "cudaMemcpyAsync");
 }
 
-void download(int device, void* to, const void* from, std::size_t bytes) {
-  if (bytes <= sizeof Mailbox::bytes) return wait_and_fetch(device, to, from, bytes, "download");
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, compute_stream(device).handle),
-        "download", "cudaMemcpyAsync");
-  wait_and_fetch(device, nullptr, nullptr, 0, "download");
+/// A mailbox, and the event after which it is full.
+struct Readback::Letter {
+  explicit Letter(int device) : state(state_of(device)) {
+    const std::scoped_lock lock(state.mailbox_mutex);
+    if (state.spare_mailboxes.empty()) {
+      void* memory = nullptr;
+      check(cudaMallocHost(&memory, sizeof(Mailbox)), "download", "cudaMallocHost");
+      state.spare_mailboxes.push_back(static_cast<Mailbox*>(memory));
+    }
+    mailbox = state.spare_mailboxes.back();
+    state.spare_mailboxes.pop_back();
+  }
+  /// If it has yet to be filled, its next use is behind that in the stream.
+  ~Letter() {
+    const std::scoped_lock lock(state.mailbox_mutex);
+    state.spare_mailboxes.push_back(mailbox);
+  }
+  Letter(const Letter&) = delete;
+  Letter& operator=(const Letter&) = delete;
+
+  DeviceState& state;
+  std::shared_ptr<CUevent_st> filled = make_event(cudaEventDisableTiming, "download");
+  Mailbox* mailbox = nullptr;
+};
+
+Readback::Readback(int device, const void* from, std::size_t bytes)
+    : device_(device), bytes_(bytes) {
+  CudaStream stream = compute_stream(device);
+  stream.op = "download";
+  letter_ = std::make_shared<Letter>(device);
+  post(letter_->mailbox, from, bytes, stream);
+  check(cudaEventRecord(letter_->filled.get(), stream.handle), stream.op, "cudaEventRecord");
 }
 
-void synchronize(int device) { wait_and_fetch(device, nullptr, nullptr, 0, "synchronize"); }
+void Readback::take(void* to) const {
+  check(cudaEventSynchronize(letter_->filled.get()), "download", "cudaEventSynchronize");
+  const Mailbox& mailbox = *letter_->mailbox;
+  if (to != nullptr) std::copy_n(mailbox.bytes, bytes_, static_cast<std::uint8_t*>(to));
+  if (mailbox.fault.raised == 0) return;
+  const CudaStream stream = compute_stream(device_);
+  clear_fault(stream.fault, stream.handle);
+  throw_index_fault(mailbox.fault);
+}
+
+void download(int device, void* to, const void* from, std::size_t bytes) {
+  if (bytes <= kMaxReadback) return Readback(device, from, bytes).take(to);
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, compute_stream(device).handle),
+        "download", "cudaMemcpyAsync");
+  synchronize(device);
+}
+
+void synchronize(int device) { Readback(device, nullptr, 0).take(nullptr); }
 
 Transfer::Transfer(int device, std::span<const Copy> copies) : device_(device) {
   constexpr const char* kOp = "transfer";
@@ -347,6 +381,18 @@ Event::Event(int device) : device_(device) {
 void Event::record() {
   check(cudaEventRecord(static_cast<cudaEvent_t>(handle_.get()), compute_stream(device_).handle),
         "timing", "cudaEventRecord");
+}
+
+void Event::record_in_graph(const CudaStream& stream) {
+  check(cudaEventRecordWithFlags(static_cast<cudaEvent_t>(handle_.get()), stream.handle,
+                                 cudaEventRecordExternal),
+        "timing", "cudaEventRecordWithFlags");
+}
+
+bool Event::has_happened() const {
+  const cudaError_t status = cudaEventQuery(static_cast<cudaEvent_t>(handle_.get()));
+  if (status != cudaErrorNotReady) check(status, "timing", "cudaEventQuery");
+  return status == cudaSuccess;
 }
 
 double Event::seconds_since(const Event& start) const {

@@ -4,13 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/index_fault.h"
 #include "reprise/kernels/detail/kernel_support.h"
 
 namespace reprise::detail::cuda {
-
-/// A kernel's arguments may take 4 KB in all.
-inline constexpr std::size_t kMaxArgumentUpload = 4000;
 
 /// Copies from the host by way of a kernel's arguments, which the launch itself takes a copy of.
 void upload_as_arguments(void* to, const void* from, std::size_t bytes, const CudaStream& stream);
@@ -18,7 +16,7 @@ void upload_as_arguments(void* to, const void* from, std::size_t bytes, const Cu
 /// Pinned memory of the host, which a kernel writes.
 struct Mailbox {
   IndexFault fault;
-  std::uint8_t bytes[256];
+  std::uint8_t bytes[kMaxReadback];
 };
 
 /// Queues the copy of the stream's fault record, and of bytes on the device that fit the mailbox.

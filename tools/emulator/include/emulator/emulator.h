@@ -58,6 +58,9 @@ struct CallCounts {
   std::int64_t synchronizations = 0;  ///< Explicit waits, and copies that block.
   std::int64_t copies = 0;
   std::int64_t memsets = 0;
+  /// Of the explicit waits, those for the latest graph, after which a GPU has no step to go on
+  /// with.
+  std::int64_t drains = 0;
 
   bool operator==(const CallCounts&) const = default;
 };

@@ -50,7 +50,11 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return api_call([&](Runtime& runtime) {
     ++runtime.calls.graph_launches;
     ExecutableGraph& graph = object_at(runtime.executable_graphs, executable);
-    runtime.streams.launch(graph, runtime.stream(stream));
+    for (const auto& [handle, point] : runtime.streams.launch(graph, runtime.stream(stream))) {
+      Event& event = object_at(runtime.events, handle);
+      event = {.device = event.device, .timed = event.timed, .recorded = true, .point = point};
+    }
+    runtime.latest_graph = runtime.scheduler.end_of(runtime.stream(stream).queue);
     if (runtime.launched_graphs != nullptr) runtime.launched_graphs->push_back(graph.outline());
   });
 }

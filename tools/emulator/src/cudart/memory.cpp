@@ -106,6 +106,9 @@ cudaError_t copy(void* destination, const void* source, std::size_t bytes, cudaM
       Streams::violate(*stream.capture, cudaErrorStreamCaptureUnsupported);
     }
 
+    // A dry run will copy nothing.
+    if (to == Side::pageable && runtime.launched_graphs != nullptr)
+      std::memset(destination, 0, bytes);
     runtime.streams.submit(stream, copy_work(destination, to, source, from, bytes));
     const bool involves_pinned = to == Side::pinned || from == Side::pinned;
     if (to == Side::pageable || (!is_async && involves_pinned)) {

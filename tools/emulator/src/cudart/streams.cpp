@@ -17,6 +17,10 @@ Event& event_at(Runtime& runtime, cudaEvent_t handle) {
 
 void wait_for(Runtime& runtime, const VectorClock& point) {
   ++runtime.calls.synchronizations;
+  if (point.includes(runtime.latest_graph) &&
+      !runtime.scheduler.has_reached(runtime.latest_graph)) {
+    ++runtime.calls.drains;
+  }
   runtime.check_unsafe_call();
   runtime.synchronize(point);
 }
@@ -92,6 +96,18 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return api_call([&](Runtime& runtime) {
     runtime.streams.record(event_at(runtime, event), runtime.stream(stream));
+  });
+}
+
+// The flag asks a capture for a node that records the event, and is invalid outside one.
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t handle, unsigned flags) {
+  if (flags == cudaEventRecordDefault) return cudaEventRecord(event, handle);
+  return api_call([&](Runtime& runtime) {
+    Stream& stream = runtime.stream(handle);
+    require(flags == cudaEventRecordExternal);
+    require(event_at(runtime, event).device == stream.device, cudaErrorInvalidResourceHandle);
+    require(stream.capture != nullptr, cudaErrorIllegalState);
+    Streams::add_node(stream, nullptr, event);
   });
 }
 

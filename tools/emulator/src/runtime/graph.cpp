@@ -19,22 +19,25 @@ ExecutableGraph::ExecutableGraph(Graph graph, Scheduler& scheduler)
   for (QueueId& branch : branches_) branch = scheduler.add_queue(graph_.device);
 }
 
-void ExecutableGraph::launch(QueueId queue, Scheduler& scheduler) {
+ExecutableGraph::Records ExecutableGraph::launch(QueueId queue, Scheduler& scheduler) {
   // CUDA orders the launches of one executable graph, even on different streams.
   scheduler.wait(queue, previous_launch_);
   for (const QueueId branch : branches_) scheduler.wait(branch, scheduler.end_of(queue));
 
+  Records records;
   std::vector<VectorClock> ends;
   ends.reserve(graph_.nodes.size());
   for (const Graph::Node& node : graph_.nodes) {
     const QueueId branch = branches_[node.branch];
     for (const std::size_t dependency : node.dependencies) scheduler.wait(branch, ends[dependency]);
-    scheduler.submit(branch, node.work);
+    if (node.work != nullptr) scheduler.submit(branch, node.work);
     ends.push_back(scheduler.end_of(branch));
+    if (node.event != nullptr) records.emplace_back(node.event, ends.back());
   }
 
   for (const QueueId branch : branches_) scheduler.wait(queue, scheduler.end_of(branch));
   previous_launch_ = scheduler.end_of(queue);
+  return records;
 }
 
 GraphOutline ExecutableGraph::outline() const {
@@ -44,7 +47,7 @@ GraphOutline ExecutableGraph::outline() const {
     std::size_t before = 0;
     for (const std::size_t earlier : node.dependencies) before = std::max(before, depths[earlier]);
     outline.longest_path = std::max(outline.longest_path, depths.emplace_back(before + 1));
-    outline.nodes.emplace_back(node.work->name);
+    outline.nodes.emplace_back(node.work != nullptr ? node.work->name : "event");
   }
   return outline;
 }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "runtime/scheduler.h"
@@ -18,9 +19,10 @@ using NodeSet = std::set<std::size_t>;
 /// Captured work. Each stream that took part in the capture is a branch; the origin is branch 0.
 struct Graph {
   struct Node {
-    std::shared_ptr<const Work> work;
+    std::shared_ptr<const Work> work;  ///< Null for a node that records `event`.
     std::size_t branch;
     NodeSet dependencies;  ///< All have lower indices.
+    cudaEvent_t event = nullptr;
   };
 
   int device = 0;
@@ -36,7 +38,10 @@ class ExecutableGraph {
  public:
   ExecutableGraph(Graph graph, Scheduler& scheduler);
 
-  void launch(QueueId queue, Scheduler& scheduler);
+  /// The events that a launch records, each with its point.
+  using Records = std::vector<std::pair<cudaEvent_t, VectorClock>>;
+
+  Records launch(QueueId queue, Scheduler& scheduler);
   void retire_queues(Scheduler& scheduler) const;
   GraphOutline outline() const;
 

@@ -47,6 +47,7 @@ struct Runtime {
   Handles<cudaGraphExec_t, ExecutableGraph> executable_graphs;
 
   CallCounts calls;
+  VectorClock latest_graph;  ///< The end of the graph that was launched last.
   Coverage coverage;
   std::map<std::string, KernelStatistics>* statistics = nullptr;  ///< Null unless requested.
   std::vector<GraphOutline>* launched_graphs = nullptr;           ///< Likewise.

@@ -41,17 +41,21 @@ void Streams::submit(Stream& stream, Work work) {
     scheduler_.submit(stream.queue, std::move(shared));
     return;
   }
+  add_node(stream, std::move(shared), nullptr);
+}
+
+void Streams::add_node(Stream& stream, std::shared_ptr<const Work> work, cudaEvent_t event) {
   require(!stream.capture->invalidated, cudaErrorStreamCaptureInvalidated);
   auto& nodes = stream.capture->graph.nodes;
   NodeSet dependencies = std::exchange(stream.frontier, {nodes.size()});
-  nodes.push_back({std::move(shared), stream.branch, std::move(dependencies)});
+  nodes.push_back({std::move(work), stream.branch, std::move(dependencies), event});
 }
 
-void Streams::launch(ExecutableGraph& graph, Stream& stream) {
+ExecutableGraph::Records Streams::launch(ExecutableGraph& graph, Stream& stream) {
   if (stream.capture) violate(*stream.capture, cudaErrorStreamCaptureUnsupported);
   order_with_legacy(stream);
   stream.polled = false;
-  graph.launch(stream.queue, scheduler_);
+  return graph.launch(stream.queue, scheduler_);
 }
 
 void Streams::record(Event& event, Stream& stream) {

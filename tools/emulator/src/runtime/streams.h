@@ -58,7 +58,9 @@ class Streams {
 
   /// Queues the work, or adds it to the stream's capture.
   void submit(Stream& stream, Work work);
-  void launch(ExecutableGraph& graph, Stream& stream);
+  /// For a stream in a capture.
+  static void add_node(Stream& stream, std::shared_ptr<const Work> work, cudaEvent_t event);
+  ExecutableGraph::Records launch(ExecutableGraph& graph, Stream& stream);
   void record(Event& event, Stream& stream);
   void wait(Stream& stream, const Event& event);
 

@@ -96,6 +96,12 @@ class AnyKernel {
   /// Whether the kernel passes data to other ranks. Those ranks record and replay their steps at
   /// other calls, so a plan neither drops such a launch nor captures it into a CUDA Graph.
   virtual bool is_exchange() const { return false; }
+  /// Whether it is an exchange that goes on after its launch, until a later one waits for it. A
+  /// plan launches it early, calls `keep_going` between its other launches, and `wind_up` if one
+  /// throws.
+  virtual bool goes_on() const { return false; }
+  virtual void keep_going() const {}
+  virtual void wind_up() const noexcept {}
   // For a kernel that prepares a kernels::Packing.
   virtual std::vector<const kernels::In*> packed_operands() const { return {}; }
   virtual void pack_into(float* /*to*/) const {}

@@ -13,7 +13,8 @@ namespace reprise::detail {
 
 struct Collective {
   enum class Kind : std::uint8_t { sum, min, max, broadcast };
-  enum class Number : std::uint8_t { byte, int32, int64, float32, float64 };
+  /// bfloat16 is for sums alone.
+  enum class Number : std::uint8_t { byte, int32, int64, float32, float64, bfloat16 };
 
   Kind kind = Kind::sum;
   Number number = Number::byte;
@@ -22,6 +23,7 @@ struct Collective {
 
   std::int64_t bytes_each() const {
     if (number == Number::byte) return 1;
+    if (number == Number::bfloat16) return 2;
     return number == Number::int32 || number == Number::float32 ? 4 : 8;
   }
   std::int64_t bytes() const { return count * bytes_each(); }
@@ -45,7 +47,8 @@ class Communicator {
   Communicator(const Id& id, int rank, int size, int device);
 
   int device() const { return device_; }
-  /// Queues the collective, which works in place, and does not wait for it.
+  /// Queues the collective, which works in place, behind what `stream` has so far. It runs on a
+  /// stream of its own, and nothing waits for it.
   void enqueue(const Collective& collective, void* data, const kernels::CudaStream& stream) const;
   /// Whether all that is queued is done. Throws if NCCL has met an error in the meantime.
   bool is_idle() const;

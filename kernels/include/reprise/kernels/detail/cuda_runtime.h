@@ -42,8 +42,12 @@ void* allocate(int device, std::size_t bytes);
 /// Safe while queued work still uses the memory, and while the process exits.
 void release(int device, void* memory) noexcept;
 
-/// Copies from the host, in stream order. `from` may be reused on return. Up to a few kilobytes
-/// travel as kernel arguments, so that the host never waits for the device.
+/// So many bytes travel as a kernel's arguments, which may take 4 KB in all.
+inline constexpr std::size_t kMaxArgumentUpload = 4000;
+inline constexpr std::size_t kMaxReadback = 256;
+
+/// Copies from the host, in stream order. `from` may be reused on return. The host waits for the
+/// device only beyond kMaxArgumentUpload bytes.
 void upload(int device, void* to, const void* from, std::size_t bytes);
 /// Copies within the device, in stream order.
 void copy(int device, void* to, const void* from, std::size_t bytes);
@@ -51,6 +55,22 @@ void copy(int device, void* to, const void* from, std::size_t bytes);
 void download(int device, void* to, const void* from, std::size_t bytes);
 /// Waits for the compute stream. Throws an index fault as `download` does.
 void synchronize(int device);
+
+/// A download of up to kMaxReadback bytes that is queued now, and waited for later.
+class Readback {
+ public:
+  Readback(int device, const void* from, std::size_t bytes);
+
+  /// Waits for the copy, and for nothing queued after it. Throws an index fault as `download` does.
+  void take(void* to) const;
+
+ private:
+  struct Letter;
+
+  int device_;
+  std::size_t bytes_;
+  std::shared_ptr<Letter> letter_;
+};
 
 /// Launches captured once and replayed as one CUDA Graph.
 class Graph {
@@ -83,8 +103,15 @@ class Event {
   explicit Event(int device);
 
   void record();
+  /// In a capture: each launch of the graph will record it.
+  void record_in_graph(const kernels::CudaStream& stream);
+  /// Never waits.
+  bool has_happened() const;
   /// Waits for this event.
   double seconds_since(const Event& start) const;
+
+  int device() const { return device_; }
+  friend bool operator==(const Event&, const Event&) = default;
 
  private:
   int device_;

@@ -9,7 +9,8 @@
 namespace reprise::detail {
 
 /// Row r of dweight is the sum of the rows of dy whose id is r. It is written once, and its terms
-/// are added in the order given. All operands are contiguous, and an id out of range is skipped.
+/// are added in an order that the ids decide. All operands are contiguous, and an id out of range
+/// is skipped.
 struct EmbeddingGradient {
   static constexpr const char* kName = "embedding_gradient";
   Out dweight;  ///< [rows, width]

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/several.h"
 
 namespace reprise::detail {
 
@@ -30,10 +32,14 @@ struct LayerNormGradient {
   In weight;  ///< Optional.
   In addend;  ///< Optional: the gradient that x gets by another path, which is added to dx.
   bool centres = true;
-  REPRISE_FIELDS(dx, dweight, dbias, dy, x, mean, rstd, weight, addend, centres)
+  /// Optional, and for a GPU alone: the dropout of dx, as a residual block's gradient needs it
+  /// next.
+  Out dropped;
+  DropoutRule dropout;
+  REPRISE_FIELDS(dx, dweight, dbias, dy, x, mean, rstd, weight, addend, centres, dropped, dropout)
 
   Cost cost() const {
-    return {.flops = 14 * x.numel(), .bytes = bytes_of(dx, dy, x, mean, rstd, addend)};
+    return {.flops = 14 * x.numel(), .bytes = bytes_of(dx, dy, x, mean, rstd, addend, dropped)};
   }
 };
 
@@ -59,5 +65,6 @@ Prepared prepare(const LayerNormGradient& kernel, CpuStream& stream);
 void run(const LayerNormGradient& kernel, CpuStream& stream);
 void run(const LayerNormGradient& kernel, CudaStream& stream);
 void run(const LayerNormParts& kernel, CudaStream& stream);
+void run(const Several<LayerNormParts>& kernel, CudaStream& stream);
 
 }  // namespace reprise::detail

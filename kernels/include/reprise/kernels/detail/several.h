@@ -1,4 +1,4 @@
-// Horizontal fusion: independent launches of one kind as a single launch.
+// Horizontal fusion: launches of one kind as a single launch.
 #pragma once
 
 #include <vector>
@@ -7,12 +7,14 @@
 
 namespace reprise::detail {
 
-/// No job touches memory that another writes.
 template <class Kernel>
 struct Several {
   static constexpr const char* kName = "batch";
   std::vector<Kernel> jobs;
-  REPRISE_FIELDS(jobs)
+  /// Whether one block runs the jobs one after another, which only chains can ask for. If not, no
+  /// job touches memory that another writes.
+  bool in_turn = false;
+  REPRISE_FIELDS(jobs, in_turn)
 
   Cost cost() const {
     Cost total;
