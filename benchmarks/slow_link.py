@@ -29,7 +29,17 @@ def measure(programs: Path, words: list[str], launcher: list[str]) -> dict[str, 
 
 
 def main(programs: Path, flags: list[str]) -> None:
-    words = ["text", "--device", "cpu", "--threads", "1", "--max-steps", "100", *flags, "--precision"]
+    words = [
+        "text",
+        "--device",
+        "cpu",
+        "--threads",
+        "1",
+        "--max-steps",
+        "100",
+        *flags,
+        "--precision",
+    ]
     with two_hosts() as launcher:
         limit_ranks_link("1gbit")
         rows = [measure(programs, [*words, each], launcher) for each in ("fp32", "bf16")]

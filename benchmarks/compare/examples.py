@@ -26,7 +26,9 @@ def has_its_files(words: Sequence[str]) -> bool:
     return all(Path(word).exists() for word in words if word.startswith("/"))
 
 
-def results_of(programs: Path, words: Sequence[str], launcher: Sequence[str] = ()) -> dict[str, Any]:
+def results_of(
+    programs: Path, words: Sequence[str], launcher: Sequence[str] = ()
+) -> dict[str, Any]:
     """The run's `--json`. It works in a temporary folder, so paths must be absolute."""
     with tempfile.TemporaryDirectory() as folder:
         command = [str(programs.resolve() / words[0]), *words[1:], "--json", "results.json"]

@@ -55,4 +55,6 @@ def two_hosts() -> Iterator[list[str]]:
 def limit_ranks_link(rate: str) -> None:
     bucket = ["tbf", "rate", rate, "burst", "64kb", "latency", "50ms"]
     for host in HOSTS:
-        subprocess.run(["tc", "-n", host, "qdisc", "add", "dev", "ranks", "root", *bucket], check=True)
+        subprocess.run(
+            ["tc", "-n", host, "qdisc", "add", "dev", "ranks", "root", *bucket], check=True
+        )

@@ -24,8 +24,8 @@ class CnnTrainer {
         sgd_(model_, {.lr = net.lr}),
         loss_(net.loss) {
     for (std::size_t i = 0; i < kBatches; ++i) {
-      batches_.push_back({randn({kBatch, net.channels, net.side, net.side}),
-                          randint(kBatch, 0, net.classes)});
+      batches_.push_back(
+          {randn({kBatch, net.channels, net.side, net.side}), randint(kBatch, 0, net.classes)});
     }
     if (percent != kUnpruned) prune(net, percent);
     nn::move_to(model_, device);

@@ -59,7 +59,7 @@ TEST(PackedWeights, ChangeNoBitAndAreSharedByPlans) {
     const Served model;
     Server first(model), second(model);
     const std::size_t packed = first.bytes_taken_by(5);
-    EXPECT_GT(packed, 4 * 48 * 248 * sizeof(float));
+    EXPECT_GT(packed, sizeof(float) * 4 * 48 * 248);
     EXPECT_LT(second.bytes_taken_by(5), packed / 8);
   }
 }

@@ -38,16 +38,18 @@ class Batcher {
   std::vector<const Trace::Launch*> run(std::span<const Trace::Launch* const> launches) {
     std::vector<std::optional<Job>> jobs;
     for (std::size_t i = 0; i < launches.size(); ++i) {
-      const std::optional<Job>& job = jobs.emplace_back(as_job(*launches[i]));
+      std::optional<Job> job = as_job(*launches[i]);
       if (job && is_source(*job, launches.first(i))) {
-        waiting_.emplace_back(*job).is_source = jobs.back()->is_source = true;
+        job->is_source = true;
+        waiting_.push_back(*job);
       }
+      jobs.push_back(job);
     }
     for (std::size_t i = 0; i < launches.size(); ++i) {
-      if (!jobs[i]) {
+      if (const std::optional<Job>& job = jobs[i]; !job) {
         add_launch(*launches[i]);
-      } else if (!jobs[i]->is_source) {
-        add_job(*jobs[i]);
+      } else if (!job->is_source) {
+        add_job(*job);
       }
     }
     release([](const Job&) { return true; });
@@ -191,8 +193,8 @@ class Batcher {
     for (const Trace::Launch* part : parts) {
       std::optional<Trace::Launch> chain;
       if (const std::optional<ChainMember> member = as_member(trace_, *part)) {
-        part =
-            &chain.emplace(as_one_launch({.members = {*member}}, never_in_a_slot_, *trace_.device));
+        part = &chain.emplace(
+            as_one_launch({.members = {*member}}, never_in_a_slot_, trace_.target()));
       }
       // The job's views begin with the part's.
       KernelOf<Kernel> job(as_job_of<Kernel>(*part));
@@ -206,7 +208,7 @@ class Batcher {
     }
     auto kernel = std::make_unique<KernelOf<Several<Kernel>>>(std::move(batch));
     order_.push_back(
-        &batches_.emplace_back(in_place_of(parts, std::move(kernel), operands, *trace_.device)));
+        &batches_.emplace_back(in_place_of(parts, std::move(kernel), operands, trace_.target())));
   }
 
   template <class Kernel>

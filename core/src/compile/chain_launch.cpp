@@ -147,8 +147,8 @@ bool writes_a_temporary(const Trace& trace, const Trace::Launch& launch) {
 }
 
 std::optional<ChainMember> as_member(const Trace& trace, const Trace::Launch& launch) {
-  const Elementwise* map = kernel_of<Elementwise>(launch);
-  const Dropout* dropout = kernel_of<Dropout>(launch);
+  const auto* map = kernel_of<Elementwise>(launch);
+  const auto* dropout = kernel_of<Dropout>(launch);
   if ((map == nullptr && dropout == nullptr) || !writes_a_temporary(trace, launch)) return {};
   ChainMember member =
       map != nullptr
@@ -159,7 +159,7 @@ std::optional<ChainMember> as_member(const Trace& trace, const Trace::Launch& la
     member.link.dropout = dropout->rule;
     member.link.activation = dropout->activation;
   }
-  if (trace.device->is_cuda() && !is_interpreted(member)) return {};
+  if (trace.target().is_cuda() && !is_interpreted(member)) return {};
   return member;
 }
 
@@ -168,11 +168,12 @@ const Sum* as_sum(const Trace& trace, const Trace::Launch& launch) {
   if (sum == nullptr || !writes_a_temporary(trace, launch)) return nullptr;
   const bool is_interpreted =
       sum->x.dtype == DType::float32 && sum->x.numel() > 0 && sum->x.numel() <= kMostOnGpu;
-  return (trace.device->is_cpu() ? can_end_a_chain(*sum) : is_interpreted) ? sum : nullptr;
+  return (trace.target().is_cpu() ? can_end_a_chain(*sum) : is_interpreted) ? sum : nullptr;
 }
 
 Trace::Launch as_one_launch(const ChainGroup& group, std::span<const int> uses, Device device) {
   std::vector<const Trace::Launch*> parts;
+  parts.reserve(group.members.size() + 1);
   for (const ChainMember& member : group.members) parts.push_back(member.launch);
   if (group.sum != nullptr) parts.push_back(group.sum);
   std::vector<Trace::Operand> operands;

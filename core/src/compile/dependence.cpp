@@ -52,7 +52,7 @@ bool may_overlap(const Trace& trace, const Operand& a, const Operand& b) {
   const Trace::Buffer& second = trace.buffers[b.buffer];
   if (!first.is_from_outside() || !second.is_from_outside()) return false;
   // A GPU's plan works on copies of what moves.
-  if (first.moves || second.moves) return trace.device->is_cpu();
+  if (first.moves || second.moves) return trace.target().is_cpu();
   return addresses_of(first).meets(addresses_of(second));
 }
 

@@ -276,7 +276,7 @@ class Peephole {
     if (before.site.backward != launch.site.backward) return false;
     Draft last(before);
     Draft next(launch);
-    const bool is_cpu = trace_.device->is_cpu();
+    const bool is_cpu = trace_.target().is_cpu();
     Draft* joined = (is_cpu ? take_next(last, next) : take_dropout(last, next)) ? &last
                     : is_cpu && take_last(last, next)                           ? &next
                                                                                 : nullptr;
@@ -284,7 +284,7 @@ class Peephole {
     LaunchSite site = joined == &last ? before.site : launch.site;
     site.op = intern(fmt::format("{}+{}", before.site.op, launch.site.op));
     order.back() =
-        &fused_.emplace_back(std::move(*joined).finish(site, before.position, *trace_.device));
+        &fused_.emplace_back(std::move(*joined).finish(site, before.position, trace_.target()));
     return true;
   }
 

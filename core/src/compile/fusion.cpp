@@ -160,7 +160,7 @@ class Fuser {
   }
 
   const Trace& trace_;
-  Device device_ = trace_.device.value_or(Device::cpu());
+  Device device_ = trace_.target();
   std::list<const Launch*> waiting_;
   std::vector<int> uses_;  // By buffer: as an operand, or after the step.
 };

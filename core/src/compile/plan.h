@@ -34,7 +34,7 @@ class Plan {
   Plan(Trace trace, const Bindings& bindings);
 
   const Trace& trace() const { return trace_; }
-  Device device() const { return trace_.device.value_or(Device::cpu()); }
+  Device device() const { return trace_.target(); }
   std::size_t arena_bytes() const { return arena_bytes_; }
   std::int64_t launch_count() const { return static_cast<std::int64_t>(steps_.size()); }
   std::int64_t dropped_count() const { return dropped_count_; }

@@ -455,7 +455,7 @@ std::optional<Trace> Recorder::take_trace() {
     if (!trace_.buffers.back().is_kept) continue;
     const std::shared_ptr<Storage*> kept = witnesses_[i].lock();
     if (kept == nullptr) return std::nullopt;  // Another thread has just let go of it.
-    if ((*kept)->device != trace_.device.value_or(Device::cpu())) return std::nullopt;
+    if ((*kept)->device != trace_.target()) return std::nullopt;
   }
   measure_outside_buffers(trace_);
   trace_.numbers = bindings_.numbers;

@@ -76,13 +76,13 @@ class ValueNumbering {
           return {};
         writes = true;
       }
-      key.insert(key.end(),
-                 {buffer.bytes, Word(operand.offset), Word(view.dtype), Word(view.shape.size())});
+      key.insert(key.end(), {buffer.bytes, static_cast<Word>(operand.offset),
+                             static_cast<Word>(view.dtype), static_cast<Word>(view.shape.size())});
       key.insert(key.end(), view.shape.begin(), view.shape.end());
       key.insert(key.end(), view.strides.begin(), view.strides.end());
     }
     for (const Trace::Number& number : launch.numbers) {
-      key.insert(key.end(), {Word(number.dtype), trace_.numbers[number.place]});
+      key.insert(key.end(), {static_cast<Word>(number.dtype), trace_.numbers[number.place]});
     }
     if (!writes || trace_.has_varying_number(launch)) return {};
     return key;

@@ -145,6 +145,8 @@ struct Trace {
   /// Whether a live or constant buffer is the same in the `host_bytes` of another call.
   bool has_contents(std::size_t buffer, const std::vector<std::byte>& other) const;
   bool has_varying_number(const Launch& launch) const;
+  /// That of the launches, or without any the CPU.
+  Device target() const { return device.value_or(Device::cpu()); }
 
   /// Expects to vary whatever did in an earlier trace with the same tape, or differs from it.
   /// Memory from outside must change twice, since a GPU copies what moves on each call, and the

@@ -114,8 +114,9 @@ class Shipment {
     constexpr std::int64_t kBucketsWanted = 8, kLeastWorthABucket = 32 << 10;
     std::int64_t total = 0;
     for (const Item& item : items_) total += item.shape.product();
-    const std::int64_t most = std::min<std::uint64_t>(
-        bucket_bytes_ / size_of(dtype_), std::max(total / kBucketsWanted, kLeastWorthABucket));
+    const auto allowed = static_cast<std::int64_t>(bucket_bytes_ / size_of(dtype_));
+    const std::int64_t most =
+        std::min(allowed, std::max(total / kBucketsWanted, kLeastWorthABucket));
     std::vector<Bucket> buckets;
     for (Item& item : items_) {
       const std::int64_t count = item.shape.product();

@@ -75,12 +75,12 @@ void convert_to(ModelRef model, DType dtype) {
                  dtype);
   }
   // All copies come first, since any of them may run out of memory.
-  std::unordered_map<detail::Cell*, Tensor> copies;
+  std::vector<std::pair<detail::Cell*, Tensor>> copies;
   for_each_parameter("convert_to", model, [&](const std::string&, Parameter& parameter) {
     detail::Cell& cell = *TensorAccess::cell(parameter);
     const bool stays =
         dtype == DType::bfloat16 && (cell.value.rank() < 2 || form_of(cell) != nullptr);
-    if (!stays && cell.value.dtype() != dtype) copies[&cell] = cell.value.to(dtype);
+    if (!stays && cell.value.dtype() != dtype) copies.emplace_back(&cell, cell.value.to(dtype));
   });
   for (auto& [cell, copy] : copies) replace_contents(*cell, {std::move(copy), nullptr});
 }

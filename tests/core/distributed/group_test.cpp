@@ -157,13 +157,15 @@ TEST_F(Ranks, AReplayStartsABucketBeforeTheBackwardPassEnds) {
 TEST_F(Ranks, InBf16GradientsTravelInHalfTheBytesAndArriveAsFloat32) {
   SKIP_ALONE();
   const Parameter w = ones({3}, {.device = device});
-  Gradients gradients = backward(sum(w * tensor({1.001F, -2.F, 4.F * rank}).to(device)));
+  Gradients gradients =
+      backward(sum(w * tensor({1.001F, -2.F, 4.F * static_cast<float>(rank)}).to(device)));
   const PrecisionScope scope(Precision::bf16);
   const std::int64_t before = group.bytes_exchanged();
   group.sum(gradients);
   EXPECT_EQ(group.bytes_exchanged() - before, 4 + 3 * 2);
-  EXPECT_TRUE(same_bits(gradients[w],
-                        tensor({1.F * ranks, -2.F * ranks, 2.F * ranks * (ranks - 1)}).to(device)));
+  EXPECT_TRUE(same_bits(
+      gradients[w],
+      tensor({ranks, -2 * ranks, 2 * ranks * (ranks - 1)}).to(DType::float32).to(device)));
 }
 
 TEST_F(Ranks, AReplayThatThrowsBetweenBucketsStillTellsTheOthersWhy) {

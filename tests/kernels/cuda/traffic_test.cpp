@@ -182,7 +182,7 @@ TEST(Traffic, AChainMovesOnlyItsEnds) {
     ++chains;
     EXPECT_TRUE(contains(name, {"interpret"}));
     // Without a cache, the row is read for each of the others.
-    EXPECT_EQ(counted.loads.moved_bytes(), 2 * 4 * x.numel());
+    EXPECT_EQ(counted.loads.moved_bytes(), x.numel() * 2 * 4);
     EXPECT_EQ(counted.stores.moved_bytes(), 4 * x.numel());
     EXPECT_EQ(counted.bank_conflicts, 0);
   }

@@ -83,7 +83,8 @@ struct Layout {
 
   /// The reserve is [group][step][strip][row of the group], the order in which it is written.
   std::int64_t saved_floats() const {
-    return (in_pairs ? sizeof(NarrowSaved) : sizeof(Saved)) / sizeof(float);
+    return static_cast<std::int64_t>((in_pairs ? sizeof(NarrowSaved) : sizeof(Saved)) /
+                                     sizeof(float));
   }
   std::int64_t saved_count() const { return layer.batch() * layer.steps() * strips; }
   std::int64_t first_saved(const Group& group, std::int64_t step) const {

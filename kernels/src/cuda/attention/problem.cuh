@@ -199,7 +199,7 @@ struct Task {
 
   /// The block's own slice is last, and so stays in shared memory.
   __device__ int slice_after(int slice) const {
-    return kSlice == kNarrowSlice || slice + 1 == p.strips ? 0 : slice + 1;
+    return kSlice == kNarrowSlice || slice + 1 == static_cast<int>(p.strips) ? 0 : slice + 1;
   }
 
   /// Takes the tile at `first` through all slices, in two stages of shared memory: while

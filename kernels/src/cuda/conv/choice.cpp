@@ -6,11 +6,13 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
+// NOLINTBEGIN(modernize-avoid-c-style-cast): it misreads the template arguments.
 template <class Kernel, DType kType, int kRank>
 constexpr Candidate<Kernel> kCudnn{{.name = "cudnn_conv", .repeats = true, .is_vendor = true},
                                    [](const Kernel& kernel, const CudaStream& stream) {
                                      return make_cudnn_conv(kernel, stream, kType, kRank);
                                    }};
+// NOLINTEND(modernize-avoid-c-style-cast)
 
 template <class Kernel>
 constexpr Candidate<Kernel> kDense[] = {

@@ -47,10 +47,10 @@ struct LinkHeader {
   Word has_relu : 1;  ///< Before the dropout.
 };
 
-enum Place : std::uint8_t { kConstant, kSlot, kMemory };
+enum Place : std::uint8_t { in_code, in_slot, in_memory };
 
 /// How four neighbours lie in memory, if the first has an index that is a multiple of four.
-enum Run : std::uint8_t { kScattered, kAligned, kRepeated };
+enum Run : std::uint8_t { scattered, aligned, repeated };
 
 struct OperandHeader {
   Word place : 2;
@@ -73,7 +73,7 @@ struct Axis {
 };
 
 template <class T>
-inline constexpr int kWordsOf = sizeof(T) / sizeof(Word);
+inline constexpr int kWordsOf = sizeof(T) / 4;
 
 /// A place in a program.
 class Reader {

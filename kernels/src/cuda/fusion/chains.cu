@@ -65,7 +65,7 @@ class Job {
         put_operand(kernel.x[i], link.slots[1 + i], layout.shape, layout.x[i]);
         continue;
       }
-      put(OperandHeader{.place = kConstant});
+      put(OperandHeader{.place = in_code});
       with_element_type(signature.types[i],
                         [&]<class T>(T) { put(to_word(kernel.constant[i].as<T>())); });
     }
@@ -76,12 +76,12 @@ class Job {
     const auto bytes = static_cast<Word>(size_of(view.dtype));
     if (slot != ElementwiseChain::kInMemory) {
       return put(OperandHeader{
-          .place = kSlot,
+          .place = in_slot,
           .bytes = bytes,
           .slot = static_cast<Word>(slot == ElementwiseChain::kSummed ? summed_slot_ : slot)});
     }
     const std::vector<Axis> axes = merged(shape, strides);
-    put(OperandHeader{kMemory, run_of(view, axes), bytes, static_cast<Word>(axes.size())});
+    put(OperandHeader{in_memory, run_of(view, axes), bytes, static_cast<Word>(axes.size())});
     put(reinterpret_cast<std::uint64_t>(view.address));
     for (const Axis& axis : std::span(axes).first(axes.size() - 1)) put(axis);
     put(axes.back().stride);
@@ -103,13 +103,13 @@ class Job {
   }
 
   static Run run_of(const View& view, std::span<const Axis> axes) {
-    if (axes.size() > 1 && axes[0].extent % kQuad != 0) return kScattered;
-    if (axes[0].stride == 0) return kRepeated;
+    if (axes.size() > 1 && axes[0].extent % kQuad != 0) return scattered;
+    if (axes[0].stride == 0) return repeated;
     const auto keeps_alignment = [](const Axis& axis) { return axis.stride % kQuad == 0; };
     const bool is_vector = axes[0].stride == 1 &&
                            is_aligned(view.address, kQuad * size_of(view.dtype)) &&
                            std::ranges::all_of(axes.subspan(1), keeps_alignment);
-    return is_vector ? kAligned : kScattered;
+    return is_vector ? aligned : scattered;
   }
 
   int summed_slot_ = 0;

@@ -58,18 +58,18 @@ class Memory {
   }
 
   __device__ Values load(const Elements& at) const {
-    if (at.is_run() && header_.run == kAligned) {
+    if (at.is_run() && header_.run == aligned) {
       const void* from = address_of(at.first);
       if (header_.bytes == 4) return load_pack<kQuad>(static_cast<const Word*>(from));
       return header_.bytes == 2 ? widened<std::uint16_t>(from) : widened<std::uint8_t>(from);
     }
     const Word first = load_one(at.first);
-    if (at.is_run() && header_.run == kRepeated) return {{first, first, first, first}};
+    if (at.is_run() && header_.run == repeated) return {{first, first, first, first}};
     return {{first, load_one(at[1]), load_one(at[2]), load_one(at[3])}};
   }
 
   __device__ void store(const Elements& at, const Values& values) const {
-    if (at.is_run() && header_.run == kAligned) {
+    if (at.is_run() && header_.run == aligned) {
       void* to = address_of(at.first);
       if (header_.bytes == 4) {
         return store_pack(static_cast<float*>(to), __builtin_bit_cast(Quad<>, values));
@@ -140,8 +140,8 @@ class Memory {
 
 __device__ inline Values load_operand(Reader& code, const Elements& at) {
   const auto header = code.take<OperandHeader>();
-  if (header.place == kSlot) return slot_at(header.slot);
-  if (header.place == kMemory) return Memory(header, code).load(at);
+  if (header.place == in_slot) return slot_at(header.slot);
+  if (header.place == in_memory) return Memory(header, code).load(at);
   const auto constant = code.take<Word>();
   return {{constant, constant, constant, constant}};
 }
@@ -152,7 +152,7 @@ __device__ inline void store_operand(Reader& code, const Elements& at, Values va
 #pragma unroll
     for (Word& value : values.at) value = to_word(BFloat16(__uint_as_float(value)));
   }
-  if (header.place == kSlot) {
+  if (header.place == in_slot) {
     slot_at(header.slot) = values;
   } else {
     Memory(header, code).store(at, values);
@@ -217,7 +217,7 @@ __device__ inline void run_links(Reader code, Word links, const Elements& at) {
     Arguments x = {};
 #pragma unroll
     for (int place = 0; place < kMaxArguments; ++place) {
-      if (place < link.arity) x[place] = load_operand(code, at);
+      if (place < static_cast<int>(link.arity)) x[place] = load_operand(code, at);
     }
     if (link.drops) {
       drop(x[0], at, dropper.take<Dropper>(), link.has_relu);
@@ -291,7 +291,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 #pragma unroll 1
   for (unsigned block = blockIdx.x;; ++block) {
     run_block(program, block);
-    if (program.in_turn == 0 || block + 1 == program.starts.blocks) return;
+    if (program.in_turn == 0 || std::int64_t{block} + 1 == program.starts.blocks) return;
     __syncthreads();
   }
 }

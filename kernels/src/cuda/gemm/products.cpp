@@ -11,6 +11,7 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
+// NOLINTBEGIN(modernize-avoid-c-style-cast): it misreads the template arguments.
 template <DType kType, int kRank>
 constexpr Candidate<Gemm> kCublasLt{
     {.name = "cublaslt", .repeats = true, .is_vendor = true},
@@ -21,6 +22,7 @@ constexpr Candidate<Gemm> kCublasLt{
       };
       return with_operands_in(kType, make, kernel, stream);
     }};
+// NOLINTEND(modernize-avoid-c-style-cast)
 
 template <auto kMake>
 MaybeRoutine<Gemm> on_floats(const Gemm& kernel, const CudaStream& stream) {

@@ -78,7 +78,7 @@ __device__ void sum_frequent_id(const Table& table, const Terms& terms) {
 
 template <bool kAligned>
 __global__ void embedding_gradient(Table table, Terms terms) {
-  if (blockIdx.x < table.piece_blocks) return sum_frequent_id<kAligned>(table, terms);
+  if (std::int64_t{blockIdx.x} < table.piece_blocks) return sum_frequent_id<kAligned>(table, terms);
   std::int64_t row = (thread_index() - table.piece_blocks * kBlockThreads) / kWarp;
   const std::int64_t column =
       table.strips.peel(row) * kStrip + std::int64_t{threadIdx.x % kWarp} * kQuad;
@@ -97,7 +97,8 @@ __global__ void embedding_gradient(Table table, Terms terms) {
 void run(const EmbeddingGradient& kernel, CudaStream& stream) {
   const std::int64_t rows = kernel.dweight.shape[0], width = kernel.dweight.shape[1];
   const std::int64_t strips = ceil_div(width, cuda::kStrip);
-  const std::int64_t narrow_strips = ceil_div(width, cuda::kLanesAcross * cuda::kQuad);
+  const std::int64_t narrow_strips =
+      ceil_div(width, std::int64_t{cuda::kLanesAcross} * cuda::kQuad);
   const cuda::Table table{kernel.dweight.data(), rows, cuda::Divider(strips),
                           cuda::Divider(narrow_strips),
                           kernel.ids.numel() / cuda::kPiece * narrow_strips};
