@@ -57,7 +57,11 @@ def tokenizer(d: Draw) -> Case:
     bert = tokenizers.Tokenizer(tokenizers.models.WordPiece({t: i for i, t in enumerate(tokens)}))
     bert.normalizer = tokenizers.normalizers.BertNormalizer()
     bert.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-    os.environ["RAYON_NUM_THREADS"] = str(torch.get_num_threads())  # The size of its pool.
+    if not hasattr(bert, "compile"):  # Before tokenizers 1.0, as on conda-forge.
+        os.environ["RAYON_NUM_THREADS"] = str(torch.get_num_threads())
+        batch = partial(bert.encode_batch_fast, texts, add_special_tokens=False)
+        return Case(lambda: torch.tensor([token for each in batch() for token in each.ids]))
+    tokenizers.set_max_threads(torch.get_num_threads())
     encoder = bert.compile()
 
     def encode() -> Tensor:
