@@ -216,8 +216,8 @@ __device__ inline void run_links(Reader code, Word links, const Elements& at) {
     if (link.drops) code.skip(kWordsOf<Dropper>);
     Arguments x = {};
 #pragma unroll
-    for (int place = 0; place < kMaxArguments; ++place) {
-      if (place < static_cast<int>(link.arity)) x[place] = load_operand(code, at);
+    for (Word place = 0; place < Word{kMaxArguments}; ++place) {
+      if (place < Word{link.arity}) x[place] = load_operand(code, at);
     }
     if (link.drops) {
       drop(x[0], at, dropper.take<Dropper>(), link.has_relu);
