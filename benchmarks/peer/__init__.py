@@ -18,3 +18,11 @@ The last two take Reprise's short cuts, and report the fastest of the forms in f
 
 A workload is one module with a CASES table, listed in steps.py.
 """
+
+import warnings
+
+import torch
+
+# PyTorch Geometric 2.8 calls this as it is imported, and PyTorch 2.16 has made it private.
+torch.jit.script = torch.jit._script.script
+warnings.filterwarnings("ignore", ".*torch.jit.script")
