@@ -37,7 +37,10 @@ add_executable(bench_ranks ranks/main.cpp)
 target_include_directories(bench_ranks PRIVATE .)
 target_link_libraries(bench_ranks PRIVATE runoff_example)
 
+add_executable(bench_sampled sampled/main.cpp)
+target_link_libraries(bench_sampled PRIVATE reprise::reprise)
+
 foreach(target reprise_bench_common reprise_kernel_benchmarks reprise_step_benchmarks bench_steps
-               bench_wide bench_ranks)
+               bench_wide bench_ranks bench_sampled)
   reprise_set_flags(${target})
 endforeach()

@@ -9,6 +9,7 @@ reprise_add_unit(reprise_tensor_core src/tensor/*.cpp src/autograd/*.cpp)
 foreach(folder ops compile profile)
   reprise_add_unit(reprise_tensor_core src/${folder}/*.cpp)
 endforeach()
+reprise_add_unit(reprise_tensor_core src/ops/composed/*.cpp NOT_FOR_GCN)
 
 reprise_add_layer(core DEPENDS reprise::kernels)
 target_sources(reprise_core PRIVATE $<TARGET_OBJECTS:reprise_tensor_core>)

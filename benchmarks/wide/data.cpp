@@ -69,6 +69,11 @@ Subjects data_subjects() {
       {"read_tu_dataset", op(graph_sizes)},
       {"read_images/jpeg", op(image_epoch)},
       {"read_images/png", op(image_epoch)},
+      {"read_table", op([](C c) { return data::read_table(c.folder / "table.csv").x; })},
+      {"read_image", op([](C c) {
+         const Tensor image = data::resize(data::read_image(c.folder / "image.jpg"), c.n(0));
+         return data::normalize(data::center_crop(image, c.n(1)), {0.5F}, {0.25F});
+       })},
       {"Loader", tensor_epoch},
       // A sum, since a reader that maps its file has read nothing yet.
       {"load_tensors",

@@ -54,6 +54,9 @@ Subjects graph_subjects() {
        on_graph([](G g, C c) { return graph::aggregate_neighbors(g, c[1]); })},
       {"weigh_neighbors", on_graph([](G g, C c) { return graph::weigh_neighbors(g, c[1], c[2]); })},
       {"to_undirected", op([](C c) { return graph::to_undirected(c[0]); })},
+      {"negative_sampling",
+       op([](C c) { return graph::negative_sampling(c[0], c.n(0), c[0].size(1)); })},
+      {"knn_graph", op([](C c) { return graph::knn_graph(c[0], c.n(0)); })},
       {"pool", pooling},
   };
 }

@@ -154,8 +154,8 @@ class Loaded {
 class Server {
  public:
   Server() {
-    for (const auto table :
-         {op_subjects, layer_subjects, graph_subjects, model_subjects, data_subjects}) {
+    for (const auto table : {op_subjects, composed_subjects, layer_subjects, graph_subjects,
+                             model_subjects, data_subjects}) {
       subjects_.merge(table());
     }
   }

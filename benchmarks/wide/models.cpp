@@ -39,10 +39,11 @@ struct UsersAndItems {
   }
 };
 
-struct LstmOutput {
-  nn::Lstm lstm;
-  REPRISE_FIELDS(lstm)
-  Tensor operator()(const Tensor& x) const { return lstm(x).output; }
+template <class Layer>
+struct Outputs {
+  Layer layer;
+  REPRISE_FIELDS(layer)
+  Tensor operator()(const Tensor& x) const { return layer(x).output; }
 };
 
 Tensor relu6(const Tensor& x) { return clamp(x, 0, 6); }
@@ -185,11 +186,12 @@ nn::Sequential autoencoder(C c) {
           nn::Sigmoid{}};
 }
 
-nn::Sequential lstm_tagger(C c) {
+template <class Layer>
+nn::Sequential tagger(C c) {
   const int64_t hidden = c.n(0), width = c.n(3);
   return {nn::Embedding(c.n(2), width),
-          LstmOutput{nn::Lstm(width, hidden,
-                              {.num_layers = 2, .batch_first = true, .bidirectional = true})},
+          Outputs<Layer>{
+              Layer(width, hidden, {.num_layers = 2, .batch_first = true, .bidirectional = true})},
           nn::Linear(2 * hidden, c.n(1))};
 }
 
@@ -225,7 +227,8 @@ Subjects model_subjects() {
       {"recommender_sgd", trained<nn::Sgd>(recommender, clicks)},
       {"signal_cnn", trained(signal_cnn)},
       {"autoencoder", trained(autoencoder, reconstruction)},
-      {"lstm_tagger", trained(lstm_tagger)},
+      {"lstm_tagger", trained(tagger<nn::Lstm>)},
+      {"gru_tagger", trained(tagger<nn::Gru>)},
   };
 }
 

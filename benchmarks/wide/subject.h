@@ -59,6 +59,7 @@ Subject subject_of(Layer layer) {
 }
 
 Subjects op_subjects();
+Subjects composed_subjects();
 Subjects layer_subjects();
 Subjects graph_subjects();
 Subjects model_subjects();

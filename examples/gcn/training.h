@@ -1,4 +1,4 @@
-// Full-batch training, which keeps the weights that validate best.
+// Training on the whole graph or on sampled batches, which keeps the weights that validate best.
 #pragma once
 
 #include <cstdint>
@@ -31,5 +31,9 @@ struct Outcome {
 /// validation nodes, that is the last epoch. `description` is saved with the weights.
 Outcome train(Gcn& model, const Task& task, const reprise::data::NodeDataset& dataset,
               const Options& options, const reprise::Metadata& description, Report& report);
+
+/// `train`, on batches of sampled neighbourhoods. The task stays on the CPU.
+Outcome train_sampled(Gcn& model, const Task& task, const reprise::data::NodeDataset& dataset,
+                      const Options& options, const reprise::Metadata& description, Report& report);
 
 }  // namespace examples::gcn

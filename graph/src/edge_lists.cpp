@@ -4,7 +4,9 @@
 #include "layer_support.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/launch.h"
+#include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/elementwise.h"
+#include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/sparse.h"
 
 namespace reprise::detail {
@@ -38,18 +40,29 @@ Grouping EdgeLists::entries_by_source() const {
 Tensor EdgeLists::reduce_neighbors(const Tensor& x, Aggregate how) const {
   const Tensor y = incoming.reduce(op, x, combine_for(how));
   if (how == Aggregate::min || how == Aggregate::max) {
-    return with_gradient(op, y, {x}, [*this, x, y](const Tensor& dy, InputGradients& dx) {
-      dx[0] = outgoing.matches(op, x, y, dy / clamp_min(incoming.matches(op, y, x), 1));
-    });
+    return with_differentiable_gradient(
+        op, y, {x}, [*this, x, y, how](const Tensor& dy, InputGradients& dx) {
+          if (is_grad_enabled())
+            return delegate(dx, {entries_by_target().reduce(of_sources(x), how)});
+          dx[0] = outgoing.matches(op, x, y, dy / clamp_min(incoming.matches(op, y, x), 1));
+        });
   }
-  const Tensor sums = with_gradient(op, y, {x}, [*this](const Tensor& dy, InputGradients& dx) {
-    dx[0] = outgoing.reduce(op, dy, Combine::sum);
-  });
+  const Tensor sums =
+      with_differentiable_gradient(op, y, {x}, [*this](const Tensor& dy, InputGradients& dx) {
+        dx[0] =
+            with_adjoint(op, outgoing.reduce(op, dy, Combine::sum), dy,
+                         [*this](const Tensor& g) { return reduce_neighbors(g, Aggregate::sum); });
+      });
   return how == Aggregate::mean ? incoming.divide_by_counts(sums) : sums;
 }
 
 Tensor EdgeLists::weigh_neighbors(const Tensor& x, const Tensor& weights) const {
   const auto gradient = [*this, x, weights](const Tensor& dy, InputGradients& dx) {
+    if (is_grad_enabled()) {
+      const Shape by_head{incoming.entries, weights.size(1), x.size(1) / weights.size(1)};
+      const Tensor messages = flatten(reshape(of_sources(x), by_head) * unsqueeze(weights, 2), 1);
+      return delegate(dx, {entries_by_target().reduce(messages, Aggregate::sum)});
+    }
     const Tensor dz = plain(dy);
     if (dx.wanted(0)) dx[0] = outgoing.reduce(op, dz, Combine::sum, weights);
     if (!dx.wanted(1)) return;
@@ -61,7 +74,8 @@ Tensor EdgeLists::weigh_neighbors(const Tensor& x, const Tensor& weights) const 
                      .a = dz,
                      .b = plain(x)});
   };
-  return with_gradient(op, incoming.reduce(op, x, Combine::sum, weights), {x, weights}, gradient);
+  return with_differentiable_gradient(op, incoming.reduce(op, x, Combine::sum, weights),
+                                      {x, weights}, gradient);
 }
 
 EdgeLists GraphAccess::edges(const char* op, const graph::Graph& graph) {
@@ -85,6 +99,16 @@ graph::Graph GraphAccess::padded(const Tensor& edge_index, std::int64_t num_node
                                  const Tensor& edge_weight, std::int32_t valid_nodes,
                                  std::int32_t valid_edges) {
   return {edge_index, num_nodes, edge_weight, graph::Graph::Valid{valid_nodes, valid_edges}};
+}
+
+graph::Graph GraphAccess::padded_layer(SparseMatrix adjacency, SparseMatrix gcn_adjacency,
+                                       std::int32_t valid_targets, std::int32_t valid_edges) {
+  graph::Graph layer;
+  layer.edge_index_ = stack({adjacency.column_indices(), adjacency.row_indices()});
+  layer.adjacency_ = std::move(adjacency);
+  layer.gcn_adjacency_ = std::move(gcn_adjacency);
+  layer.mark_padding({valid_targets, valid_edges});
+  return layer;
 }
 
 }  // namespace reprise::detail

@@ -21,6 +21,8 @@ struct EdgeLists {
   Tensor in_entry_order(const Tensor& x) const;
   Grouping entries_by_target() const;
   Grouping entries_by_source() const;
+  /// From a row for each node to a row for each entry, which gets its source's row.
+  Tensor of_sources(const Tensor& x) const { return entries_by_source().spread(x); }
 
   Tensor reduce_neighbors(const Tensor& x, Aggregate how) const;
   /// The weights are [entries, heads], one for each equal part of x's columns.
@@ -40,6 +42,9 @@ struct GraphAccess {
   static graph::Graph padded(const Tensor& edge_index, std::int64_t num_nodes,
                              const Tensor& edge_weight, std::int32_t valid_nodes,
                              std::int32_t valid_edges);
+  /// A layer like those of a ReceptiveField. Its padding edges come last by target and by source.
+  static graph::Graph padded_layer(SparseMatrix adjacency, SparseMatrix gcn_adjacency,
+                                   std::int32_t valid_targets, std::int32_t valid_edges);
 };
 
 }  // namespace reprise::detail

@@ -57,7 +57,7 @@ Tensor attend(const GatConv& conv, const Graph& graph, const Tensor& projected,
   const std::int64_t channels = conv.att_src.shape()[2];
   const Tensor by_head = reshape(projected, {graph.num_nodes(), options.heads, channels});
 
-  Tensor scores = lists.entries_by_source().spread(sum(by_head * conv.att_src, 2)) +
+  Tensor scores = lists.of_sources(sum(by_head * conv.att_src, 2)) +
                   by_target.spread(sum(detail::target_rows(graph, by_head) * conv.att_dst, 2));
   if (options.edge_dim > 0) scores += edge_scores(conv, lists, edge_attr);
   const Tensor weights = by_target.softmax(leaky_relu(scores, options.negative_slope));

@@ -31,6 +31,19 @@ struct Gated {
     return {lists.outgoing.view(), terms.sources, terms.targets, terms.features, terms.weight};
   }
 
+  /// The op in plain ops, with a message for each edge.
+  Tensor composed(const InputGradients& dx) const {
+    const Grouping by_target = lists.entries_by_target();
+    Tensor z = by_target.spread(attached_input(dx, of_targets, terms.targets)) +
+               lists.of_sources(attached_input(dx, of_sources, terms.sources));
+    if (terms.features.defined()) {
+      z = z + matmul(attached_input(dx, of_features, terms.features),
+                     attached_input(dx, of_weight, terms.weight));
+    }
+    const std::vector<Tensor> halves = split_with_sizes(z, {z.size(1) / 2, z.size(1) / 2}, 1);
+    return by_target.reduce(sigmoid(halves[0]) * softplus(halves[1]), Aggregate::sum);
+  }
+
   void backward(const Tensor& dy, InputGradients& dx) const {
     const std::int64_t width = terms.targets.size(1);
     if (dx.wanted(of_targets)) {
@@ -74,9 +87,11 @@ Tensor gated_sum(const EdgeLists& lists, const GatedTerms& terms) {
       {plain(terms.targets), plain(terms.sources), plain(terms.features), plain(terms.weight)}};
   const Tensor y = lists.incoming.allocate_rows(lists.op, terms.targets.size(1) / 2);
   launch(lists.op, GatedSum{y, gated.incoming()});
-  return with_gradient(
+  return with_differentiable_gradient(
       lists.op, y, {terms.targets, terms.sources, terms.features, terms.weight},
-      [gated](const Tensor& dy, InputGradients& dx) { gated.backward(plain(dy), dx); });
+      [gated](const Tensor& dy, InputGradients& dx) {
+        is_grad_enabled() ? delegate(dx, {gated.composed(dx)}) : gated.backward(plain(dy), dx);
+      });
 }
 
 }  // namespace reprise::detail

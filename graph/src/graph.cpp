@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "layer_support.h"
 #include "padding.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
@@ -27,11 +28,7 @@ struct Edges {
 };
 
 Edges read_edges(const char* op, const Tensor& edge_index, std::int64_t num_nodes) {
-  detail::require_indices(op, edge_index, "edge_index");
-  if (edge_index.rank() != 2 || edge_index.size(0) != 2) {
-    fail("{}: edge_index must have shape [2, edges], sources and then targets, but has {}.", op,
-         edge_index.shape());
-  }
+  detail::check_edge_index(op, edge_index);
   return {detail::checked_indices(op, edge_index[0], num_nodes, "the source node"),
           detail::checked_indices(op, edge_index[1], num_nodes, "the target node")};
 }
@@ -101,10 +98,7 @@ Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edg
   Indices originals = complete_self_loops(edges, nodes, valid ? valid->edges : count);
   if (valid) {
     refill(edges, originals, valid->nodes, nodes, count);
-    const detail::SparsePattern& pattern = detail::TensorAccess::pattern(adjacency_);
-    valid_nodes_ = tensor(valid->nodes);
-    incoming_offsets_ = clamp_max(pattern.offsets, valid->edges);
-    outgoing_offsets_ = clamp_max(pattern.transposed_offsets, valid->edges);
+    mark_padding(*valid);
   }
   gcn_adjacency_ = unweighted(edges, num_nodes, valid.has_value(), gcn_edges_);
   gcn_edges_ = index_select(tensor(originals), 0, gcn_edges_);
@@ -112,6 +106,13 @@ Graph::Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edg
   *this = to(edge_index.device());
   *this = with_edge_weight(edge_weight.defined() ? edge_weight
                                                  : ones(num_edges(), {.device = device()}));
+}
+
+void Graph::mark_padding(const Valid& valid) {
+  const detail::SparsePattern& pattern = detail::TensorAccess::pattern(adjacency_);
+  valid_nodes_ = tensor(valid.nodes);
+  incoming_offsets_ = clamp_max(pattern.offsets, valid.edges);
+  outgoing_offsets_ = clamp_max(pattern.transposed_offsets, valid.edges);
 }
 
 Graph Graph::with_edge_weight(const Tensor& edge_weight) const {

@@ -40,29 +40,31 @@ Combine combine_for(Aggregate how) {
 Tensor Grouping::reduce(const Tensor& x, Aggregate how) const {
   const Tensor y = members.reduce(op, x, combine_for(how));
   if (how == Aggregate::min || how == Aggregate::max) {
-    return with_gradient(op, y, {x}, [*this, x, y](const Tensor& dy, InputGradients& dx) {
-      dx[0] = where(x == spread(y), spread(dy / clamp_min(members.matches(op, y, x), 1)), 0);
-    });
+    return with_differentiable_gradient(
+        op, y, {x}, [*this, x, y](const Tensor& dy, InputGradients& dx) {
+          dx[0] = where(x == spread(y), spread(dy / clamp_min(members.matches(op, y, x), 1)), 0);
+        });
   }
-  const Tensor sums = with_gradient(
+  const Tensor sums = with_differentiable_gradient(
       op, y, {x}, [*this](const Tensor& dy, InputGradients& dx) { dx[0] = spread(dy); });
   return how == Aggregate::mean ? members.divide_by_counts(sums) : sums;
 }
 
 Tensor Grouping::spread(const Tensor& x) const {
   const Tensor groups = has_spare_group ? pad(x.detach(), {0, 0, 0, 1}) : x.detach();
-  return with_gradient(op, index_select(groups, 0, group_of), {x},
-                       [*this](const Tensor& dy, InputGradients& dx) {
-                         dx[0] = members.reduce(op, dy, Combine::sum);
-                       });
+  return with_differentiable_gradient(
+      op, index_select(groups, 0, group_of), {x},
+      [*this](const Tensor& dy, InputGradients& dx) { dx[0] = reduce(dy, Aggregate::sum); });
 }
 
 Tensor Grouping::softmax(const Tensor& scores) const {
   const Tensor powers = exp(scores.detach() - spread(members.reduce(op, scores, Combine::max)));
   const Tensor y = powers / spread(members.reduce(op, powers, Combine::sum));
-  return with_gradient(op, y, {scores}, [*this, y](const Tensor& dy, InputGradients& dx) {
-    dx[0] = y * (dy - spread(members.reduce(op, y * dy, Combine::sum)));
-  });
+  return with_differentiable_gradient(
+      op, y, {scores}, [*this, y](const Tensor& dy, InputGradients& dx) {
+        const Tensor result = attached_result(dx, y);
+        dx[0] = result * (dy - spread(reduce(result * dy, Aggregate::sum)));
+      });
 }
 
 }  // namespace reprise::detail

@@ -27,6 +27,13 @@ void check_edge_features(const char* layer, const graph::Graph& graph, const Ten
        layer, edge_attr.shape(), graph.num_edges(), edge_dim);
 }
 
+void check_edge_index(const char* op, const Tensor& edge_index) {
+  require_indices(op, edge_index, "edge_index");
+  if (edge_index.rank() == 2 && edge_index.size(0) == 2) return;
+  fail("{}: edge_index must have shape [2, edges], sources and then targets, but has {}.", op,
+       edge_index.shape());
+}
+
 void check_rows(const char* op, const Tensor& x, std::int64_t count, const char* of_what) {
   require_float(op, x, "the input");
   if (x.rank() > 0 && x.size(0) == count) return;

@@ -28,4 +28,6 @@ Tensor as_matrix(const Tensor& x);
 /// Undoes `as_matrix(like)`, for a matrix that may have another number of rows.
 Tensor with_row_shape(const Tensor& matrix, const Tensor& like);
 
+void check_edge_index(const char* op, const Tensor& edge_index);
+
 }  // namespace reprise::detail

@@ -38,6 +38,16 @@ class CustomOptimizerTest(unittest.TestCase):
         self.assertIn(read("examples/custom_optimizer/lion.h"), blocks)
 
 
+class RecipesTest(unittest.TestCase):
+    def test_the_page_shows_each_whole(self) -> None:
+        blocks = code_blocks(read("docs/guide/recipes.md"), "cpp")
+        files = sorted((ROOT / "examples/recipes").glob("*.h"))
+        self.assertEqual(len(blocks), len(files))
+        for file in files:
+            body = file.read_text("utf-8").partition("using namespace reprise;\n\n")[2]
+            self.assertIn(body.removesuffix("\n}  // namespace recipes\n"), blocks, file.name)
+
+
 class TutorialTest(unittest.TestCase):
     def test_the_blocks_of_the_page_add_up_to_the_project(self) -> None:
         for language, file in [("cpp", "main.cpp"), ("cmake", "CMakeLists.txt")]:

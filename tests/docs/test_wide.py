@@ -15,13 +15,16 @@ NO_OPS = """
     diagnosis timing tensor_files wrap eigen dlpack launch extension schedule init parameters state
     checkpoint metric_log prune sparsity receptive_field loader_options dataset collate cached
     node_dataset graph_dataset site_dataset date loader images labeled_text machine
+    monitors neighbor_sampler
 """
 # Other names that compute nothing in a step, or only hand on to a name that has a case.
 NOT_TIMED = """
     empty empty_like manual_seed Generator default_generator ValuesAndIndices kEnd SparseAlgorithm
     Reduction BatchNormInputs BatchNormOperands LstmInputs LstmResult LstmState LstmWeights
     AttentionMask Layer Identity Tanh UpdateRule ParameterUpdate ParameterGroup Displacements
-    GraphBatch normalize_symmetrically Readback
+    GraphBatch normalize_symmetrically Readback PadMode Interpolation Unique GruInputs GruResult
+    DecoderMasks TransformerDecoder Upsample F1Average f1_score EdgeSplit split_edges radius_graph
+    Table TableEncoding TableColumn crop
 """
 
 

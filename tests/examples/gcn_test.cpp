@@ -31,6 +31,22 @@ TEST(Gcn, EndsWithItsResultAndAVerdictThatFitATerminal) {
   EXPECT_FALSE(contains(output, {"us/step"}));
 }
 
+TEST(Gcn, LearnsFromSampledBatchesThatReplay) {
+  const Flags sampled{"--nodes", "280", "--lr", "0.05", "--batch-size", "14", "--neighbors", "4,3"};
+  for (const char* conv : {"sage", "gcn", "gat"}) {
+    const ExampleRun run =
+        gcn(sampled + Flags{"--conv", conv, "--epochs", is_emulated() ? "2" : "15"});
+    ASSERT_EQ(run.status, 0) << run.errors;
+    EXPECT_LT(run.metric("last_loss"), run.metric("first_loss"));
+    if (is_emulated()) break;
+    EXPECT_GT(run.metric("test_accuracy"), 0.5) << conv;
+    EXPECT_GE(run.json["timing"]["replayed_steps"], 24);
+  }
+  EXPECT_TRUE(contains(gcn({"--batch-size", "8"}).errors, {"needs --neighbors"}));
+  EXPECT_TRUE(contains(gcn({"--neighbors", "5", "--layers", "2"}).errors, {"2 layers"}));
+  EXPECT_EQ(gcn({"--neighbors", "5,x"}).status, 2);
+}
+
 TEST(ProgressBar, TellsTheTimeLeftOfAllEpochs) {
   const examples::ProgressBar bar("epoch 2/9, step", 100, 700);
   EXPECT_EQ(bar.line(10, 10, 0), "[#...........] epoch 2/9, step 10/100");

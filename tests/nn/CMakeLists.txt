@@ -7,6 +7,9 @@ reprise_add_test(lstm EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES layers/lstm_test.cpp)
 reprise_add_test(conv EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch
                  SOURCES layers/conv_test.cpp ops/numerics_test.cpp prune/prune_test.cpp)
+reprise_add_test(functions EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_pytorch reprise::reprise
+                 SOURCES functions/*.cpp)
+target_include_directories(functions_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 reprise_add_test(bf16 EVERY_DEVICE LABELS kernels LIBRARIES reprise::reprise
                  SOURCES bfloat16_test.cpp precision_test.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
@@ -23,6 +26,9 @@ if(REPRISE_WITH_CUDA)
   reprise_rerun_on_gpus(conv own_kernels "*" REPRISE_CUDA_KERNELS=conv_tiled,conv_direct)
   reprise_rerun_on_gpus(bf16 own_kernels "InBf16.*-*Convolutions*"
                         REPRISE_CUDA_KERNELS=gemm_bf16,lstm_stepwise)
+  foreach(candidate lstm_persistent lstm_stepwise)
+    reprise_rerun_on_gpus(functions ${candidate} "*Gru*" REPRISE_CUDA_KERNELS=${candidate})
+  endforeach()
   foreach(candidate cudnn_lstm lstm_persistent lstm_stepwise)
     reprise_rerun_on_gpus(lstm ${candidate} "*" REPRISE_CUDA_KERNELS=${candidate})
   endforeach()

@@ -29,6 +29,21 @@ def table(d: Draw) -> Case:
     return Case(lambda: torch.tensor(pd.read_csv(path, dtype="float32").to_numpy()))
 
 
+def encoded_table(d: Draw) -> Case:
+    path, rows = d.folder / "table.csv", d.scaled((200, 2000), (30_000, 90_000))
+    frame = pd.DataFrame(torch.randn(rows, d.between(4, 20)).numpy()).add_prefix("c")
+    frame["city"] = d.random.choices(["Bergen", "Oslo", "Tromso"], k=rows)
+    frame.to_csv(path, index=False, float_format="%.5f")
+
+    def read() -> Tensor:
+        numbers = pd.read_csv(path)
+        cities = pd.get_dummies(numbers.pop("city")).to_numpy("float32")
+        x = torch.from_numpy(numbers.to_numpy("float32"))
+        return torch.cat([(x - x.mean(0)) / x.std(0, correction=0), torch.from_numpy(cities)], 1)
+
+    return Case(read)
+
+
 def write_texts(d: Draw) -> list[str]:
     """Also writes a vocabulary that has half of their words, so that the others are split."""
     letters = string.ascii_lowercase
@@ -117,6 +132,20 @@ def images(suffix: str, write: Callable[[Tensor, str], None]) -> Maker:
     return make
 
 
+def one_image(d: Draw) -> Case:
+    path, size = str(d.folder / "image.jpg"), d.scaled((32, 64), (160, 256))
+    shape = [d.between(size, 3 * size) for _ in range(2)]
+    smooth = F.interpolate(torch.rand(1, 3, 12, 12), shape, mode="bilinear")[0]
+    torchvision.io.write_jpeg((255 * smooth).byte(), path, 90)
+    v2 = torchvision.transforms.v2.functional
+
+    def read() -> Tensor:
+        image = v2.center_crop(v2.resize(torchvision.io.decode_image(path), [size]), [size - 8])
+        return v2.normalize(image / 255, [0.5], [0.25])
+
+    return Case(read, numbers=[size, size - 8], tolerance=2e-2)
+
+
 def loader(d: Draw) -> Case:
     """Indexes the tensors with a batch of rows at once, which is far faster than a DataLoader."""
     rows, batch = d.scaled((2000, 9000), (30_000, 90_000)), d.scaled((8, 64), (100, 1000))
@@ -148,6 +177,8 @@ CASES: Cases = {
     "read_tu_dataset": tu_dataset,
     "read_images/jpeg": images("jpg", partial(torchvision.io.write_jpeg, quality=90)),
     "read_images/png": images("png", torchvision.io.write_png),
+    "read_table": encoded_table,
+    "read_image": one_image,
     "Loader": loader,
     "load_tensors": tensor_file(
         "x.safetensors",

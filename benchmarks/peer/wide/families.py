@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from compare.wide import Row
-from peer.wide import data, graphs, layers, models, ops
+from peer.wide import composed, data, graphs, layers, models, ops
 from peer.wide.agreement import Checked, require_same
 from peer.wide.case import SIZES, Case, Draw, Function
 from peer.wide.turns import IN_BF16, Reprise, Side, median_ms, side_of
 
-OPS = ops.CASES | layers.CASES | graphs.CASES
+OPS = ops.CASES | composed.CASES | layers.CASES | graphs.CASES
 # The shares of --min-time for which each side of a case is timed.
 OP_SHARE, MODEL_SHARE = 0.01, 0.25
 

@@ -69,6 +69,23 @@ def pool(d: Draw) -> Case:
     return Case(lambda x: gnn.global_mean_pool(x, batch, graphs), [x], [nodes])
 
 
+def negative_sampling(d: Draw) -> Case:
+    edges, nodes = random_graph(d)
+    return Case(lambda e: utils.negative_sampling(e, nodes), [edges], [nodes], is_random=True)
+
+
+def knn_graph(d: Draw) -> Case:
+    """In plain PyTorch, since PyTorch Geometric's own needs a compiled extension."""
+    points, k = d.tensor(d.scaled((50, 300), (1000, 3000)), d.between(3, 32)), d.between(4, 20)
+
+    def run(x: Tensor) -> Tensor:
+        nearest = torch.cdist(x, x).fill_diagonal_(torch.inf).topk(k, largest=False).indices
+        return torch.stack([nearest.flatten(), torch.arange(len(x)).repeat_interleave(k)])
+
+    # Rounding reorders the few neighbours that are equally far.
+    return Case(run, [points], [k], differentiated=None, tolerance=3e-2)
+
+
 CASES: Cases = {
     "GcnConv": convolution(lambda i, o: gnn.GCNConv(i, o, cached=True), takes_matrix=True),
     "SageConv": convolution(gnn.SAGEConv, takes_matrix=True),
@@ -82,5 +99,7 @@ CASES: Cases = {
     "aggregate_neighbors": aggregate_neighbors,
     "weigh_neighbors": passing(weigh_neighbors, "nodes", "weights"),
     "to_undirected": passing(lambda edges, n: utils.to_undirected(edges, num_nodes=n)),
+    "negative_sampling": negative_sampling,
+    "knn_graph": knn_graph,
     "pool": pool,
 }

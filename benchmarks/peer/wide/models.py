@@ -89,13 +89,13 @@ class UsersAndItems(nn.Module):
         return torch.cat([self.users(ids[:, 0]), self.items(ids[:, 1])], 1)
 
 
-class LstmOutput(nn.Module):
-    def __init__(self, lstm: nn.LSTM) -> None:
+class Outputs(nn.Module):
+    def __init__(self, layer: nn.RNNBase) -> None:
         super().__init__()
-        self.lstm = lstm
+        self.layer = layer
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.lstm(x)[0]
+        return self.layer(x)[0]
 
 
 def conv_norm(inputs: int, out: int, kernel: int, stride: int = 1, groups: int = 1) -> nn.Module:
@@ -267,7 +267,7 @@ def autoencoder(d: Draw) -> Model:
     return Model(net, x, x.clone(), [hidden, code], F.mse_loss)
 
 
-def lstm_tagger(d: Draw) -> Model:
+def tagger(d: Draw, kind: type[nn.RNNBase]) -> Model:
     hidden, tags, vocabulary, width = (
         d.between(80, 260),
         d.between(9, 50),
@@ -275,9 +275,9 @@ def lstm_tagger(d: Draw) -> Model:
         d.between(50, 200),
     )
     shape = d.batch((0, 0), (12, 48)), d.between(20, 70)
-    lstm = nn.LSTM(width, hidden, 2, batch_first=True, bidirectional=True)
+    layer = kind(width, hidden, 2, batch_first=True, bidirectional=True)
     net = nn.Sequential(
-        nn.Embedding(vocabulary, width), LstmOutput(lstm), nn.Linear(2 * hidden, tags)
+        nn.Embedding(vocabulary, width), Outputs(layer), nn.Linear(2 * hidden, tags)
     )
     numbers = [hidden, tags, vocabulary, width]
     return Model(net, torch.randint(vocabulary, shape), torch.randint(tags, shape), numbers)
@@ -294,5 +294,6 @@ MODELS: dict[str, Callable[[Draw], Model]] = {
     "recommender_sgd": lambda d: recommender(d, torch.optim.SGD),
     "signal_cnn": signal_cnn,
     "autoencoder": autoencoder,
-    "lstm_tagger": lstm_tagger,
+    "lstm_tagger": lambda d: tagger(d, nn.LSTM),
+    "gru_tagger": lambda d: tagger(d, nn.GRU),
 }

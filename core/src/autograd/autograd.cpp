@@ -1,19 +1,12 @@
-// Reverse-mode autograd. Ops build a graph as they run, and `backward` visits it in reverse order
-// of creation, which is a reverse topological order.
+// The autograd graph, which ops build as they run.
 #include "reprise/core/autograd.h"
 
 #include <algorithm>
 #include <functional>
-#include <map>
 
 #include "profile/modules.h"
-#include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
-#include "reprise/core/detail/parameter_form.h"
-#include "reprise/core/detail/row_gradient.h"
-#include "reprise/core/modes.h"
 #include "reprise/core/ops/copy.h"
-#include "reprise/core/ops/elementwise.h"
 #include "tensor/context.h"
 
 namespace reprise {
@@ -109,7 +102,8 @@ Tensor track(const Tensor& x) {
   return leaf;
 }
 
-InputGradients::InputGradients(const Node& node) : node_(&node), gradients_(node.inputs.size()) {}
+InputGradients::InputGradients(const std::shared_ptr<Node>& node)
+    : node_(node), gradients_(node->inputs.size()) {}
 
 bool InputGradients::wanted(std::size_t input) const {
   return input < gradients_.size() && node_->inputs[input].node != nullptr;
@@ -121,133 +115,6 @@ Tensor& InputGradients::operator[](std::size_t input) {
          input, gradients_.size());
   }
   return gradients_[input];
-}
-
-namespace {
-
-/// The gradients that have reached a node so far, one for each of its results.
-struct Arrivals {
-  std::shared_ptr<Node> node;
-  std::vector<Tensor> gradients;
-  std::shared_ptr<const detail::TableRows> rows = nullptr;  ///< If that is all that a leaf has.
-};
-
-/// Youngest first: by a node's turn, every op that used its results has had its own.
-using Frontier = std::map<detail::Tick, Arrivals, std::greater<>>;
-
-void send(Frontier& frontier, const std::shared_ptr<Node>& node, int output, Tensor gradient,
-          std::shared_ptr<const detail::TableRows> rows = nullptr) {
-  Arrivals& arrivals = frontier[node->tick];
-  if (arrivals.node == nullptr) arrivals = {node, std::vector<Tensor>(node->outputs)};
-  Tensor& total = arrivals.gradients[output];
-  if (total.defined()) {
-    if (arrivals.rows) total = std::exchange(arrivals.rows, nullptr)->expanded(total);
-    total = add_gradients(total, rows ? rows->expanded(gradient) : gradient, node->form.get());
-  } else {
-    total = std::move(gradient);
-    arrivals.rows = std::move(rows);
-  }
-  detail::derive({&total, 1}, {});
-}
-
-void pass_through(Arrivals arrivals, Frontier& frontier) {
-  Node& node = *arrivals.node;
-  if (node.kind == Node::Kind::op_without_gradient) {
-    fail("backward: {} has no gradient. Give it a detached input, or run it under NoGrad.",
-         node.op);
-  }
-  if (node.is_overwritten) {
-    fail(
-        "backward: the result of {} was overwritten by assign, which has no gradient. Build the "
-        "new tensor with where, cat or stack.",
-        node.op);
-  }
-  if (!node.gradient) {
-    fail(
-        "backward: an earlier call has already passed through {} and freed what it saved. Give "
-        "that call {{.retain_graph = true}}, or add the losses and call backward once.",
-        node.op);
-  }
-  const detail::ScopedValue<const Node*> scope(detail::context.backward_node, &node);
-  const PrecisionScope as_forward(node.precision);
-  InputGradients dx = TensorAccess::input_gradients(node);
-  node.gradient(arrivals.gradients, dx);
-  // Let go as early as possible: this is where a step's memory peaks.
-  arrivals.gradients.clear();
-  if (!detail::context.retains_graph) node.gradient = nullptr;
-
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    const Node::Edge& edge = node.inputs[i];
-    if (edge.node == nullptr) continue;
-    Tensor& gradient = dx[i];
-    if (!gradient.defined()) fail("{}: its gradient function did not set dx[{}].", node.op, i);
-    if (const auto& rows = TensorAccess::rows(dx); !rows.empty() && rows[i] != nullptr) {
-      send(frontier, edge.node, edge.output, std::move(gradient), rows[i]);
-      continue;
-    }
-    if (detail::is_bf16(gradient)) gradient = gradient.to(DType::float32);
-    // A packed parameter may be given its whole gradient.
-    const Shape& shape = edge.node->form && gradient.shape() == edge.node->form->shape()
-                             ? gradient.shape()
-                             : edge.shape;
-    if (gradient.dtype() != DType::float32 || !detail::broadcasts_to(shape, gradient.shape())) {
-      fail("{}: its gradient function set dx[{}] to {} {}, but that input is float32 {}.", node.op,
-           i, gradient.dtype(), gradient.shape(), edge.shape);
-    }
-    if (gradient.shape() != shape) gradient = detail::sum_to(gradient, shape);
-    send(frontier, edge.node, edge.output, std::move(gradient));
-  }
-}
-
-Tensor initial_gradient(const Tensor& loss, const Tensor& given) {
-  if (given.defined()) {
-    detail::require_floating("backward", given, "the gradient");
-    detail::require_shape("backward", given, loss.shape(), "the gradient");
-    return detail::without_bf16(given);
-  }
-  if (loss.numel() != 1) {
-    fail(
-        "backward: the loss has shape {}, not one element. Reduce it with sum or mean, or pass "
-        "{{.gradient = ...}}.",
-        loss.shape());
-  }
-  return ones(loss.shape(), {.device = loss.device()});
-}
-
-}  // namespace
-
-Gradients backward(const Tensor& loss, const BackwardOptions& options) {
-  detail::require_defined("backward", loss, "the loss");
-  if (TensorAccess::from_gradient(loss)) {
-    fail(
-        "backward: the loss was computed from a gradient, and there are no gradients of gradients, "
-        "so a penalty on one would have no effect. If the gradient is meant as a constant, as in "
-        "an adversarial input, write gradients[x].detach().");
-  }
-  if (!loss.requires_grad()) {
-    fail(
-        "backward: the loss depends on no parameter or tracked tensor. It may have been computed "
-        "under NoGrad, from frozen parameters, or returned by a compiled step that has "
-        "already called backward.");
-  }
-  const NoGrad first_order_only;
-  const detail::ScopedValue retaining(detail::context.retains_graph, options.retain_graph);
-  const detail::ScopedValue dense(detail::context.wants_dense_gradients, options.dense_gradients);
-  Frontier frontier;
-  send(frontier, TensorAccess::node(loss), TensorAccess::output(loss),
-       initial_gradient(loss, options.gradient));
-  Gradients gradients;
-  while (!frontier.empty()) {
-    Arrivals arrivals = std::move(frontier.begin()->second);
-    frontier.erase(frontier.begin());
-    if (arrivals.node->is_leaf()) {
-      TensorAccess::entries(gradients).push_back(
-          {arrivals.node, std::move(arrivals.gradients[0]), arrivals.node->form, arrivals.rows});
-    } else {
-      pass_through(std::move(arrivals), frontier);
-    }
-  }
-  return gradients;
 }
 
 }  // namespace reprise

@@ -18,6 +18,7 @@ namespace {
 
 /// Marks a gradient that leaves for the user's code, so that `backward` can tell it in a loss.
 Tensor handed_out(const Tensor& gradient) {
+  if (gradient.requires_grad()) return gradient;
   Tensor marked = TensorAccess::bare(gradient);
   TensorAccess::set_from_gradient(marked, true);
   return marked;
@@ -35,7 +36,11 @@ Tensor Gradients::Entry::with_all_rows() const {
 }
 
 Tensor Gradients::Entry::masked() const {
-  return form ? form->expanded(gradient) : with_all_rows();
+  if (form == nullptr) return with_all_rows();
+  Tensor expanded = form->expanded(gradient.detach());
+  // Under `create_graph` that node only throws, naming the cause.
+  TensorAccess::set_node(expanded, TensorAccess::node(gradient));
+  return expanded;
 }
 
 Gradients::Entry& Gradients::slot_of(const std::shared_ptr<Node>& leaf) {
@@ -101,6 +106,9 @@ void Gradients::set(const Tensor& leaf, const Tensor& gradient) {
 Gradients& Gradients::operator+=(const Gradients& other) {
   for (const Entry& entry : other.entries_) {
     Entry& total = slot_of(entry.leaf);
+    // The sum can be differentiated only if both terms can.
+    const NoGrad first_order(!total.gradient.requires_grad() || !entry.gradient.requires_grad() ||
+                             entry.form != nullptr);
     if (!total.gradient.defined()) {
       total = entry;
     } else if (total.form == entry.form) {
@@ -116,8 +124,10 @@ Gradients& Gradients::operator+=(const Gradients& other) {
 
 Gradients& Gradients::operator*=(const Operand& factor) {
   if (factor.is_tensor()) detail::require_shape("Gradients", factor.tensor(), {}, "the factor");
-  const NoGrad no_grad;
-  for (Entry& entry : entries_) entry.gradient = entry.gradient * factor;
+  for (Entry& entry : entries_) {
+    const NoGrad first_order(!entry.gradient.requires_grad());
+    entry.gradient = entry.gradient * factor;
+  }
   return *this;
 }
 

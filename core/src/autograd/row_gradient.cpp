@@ -14,13 +14,13 @@ Tensor TableRows::expanded(const Tensor& values) const {
 }
 
 bool takes_rows(const InputGradients& dx, std::size_t input) {
-  const Node& source = *TensorAccess::node(dx).inputs[input].node;
+  const Node& source = *TensorAccess::node(dx)->inputs[input].node;
   return source.is_leaf() && source.form == nullptr;
 }
 
 void set_rows(InputGradients& dx, std::size_t input, const Tensor& values, TableRows rows) {
   dx[input] = values;
-  TensorAccess::rows(dx).resize(TensorAccess::node(dx).inputs.size());
+  TensorAccess::rows(dx).resize(TensorAccess::node(dx)->inputs.size());
   TensorAccess::rows(dx)[input] = std::make_shared<const TableRows>(std::move(rows));
 }
 

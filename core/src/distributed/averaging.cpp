@@ -52,6 +52,7 @@ class Shipment {
     for (auto& [leaf, gradient, form, rows] : TensorAccess::entries(gradients)) {
       if (leaf->kind != detail::Node::Kind::parameter) continue;  // An input's stays on its rank.
       if (rows != nullptr) gradient = std::exchange(rows, nullptr)->expanded(gradient);
+      gradient = gradient.detach();  // An average over ranks has no gradient.
       Tensor sent = gradient;
       if (form != nullptr && !options.dense_gradients) {
         sent = form->packed(gradient);

@@ -1,4 +1,5 @@
 // Element-wise ops of two or more operands, and the rules by which their types are promoted.
+#include "reprise/core/creation.h"
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/elementwise.h"
 
@@ -74,7 +75,7 @@ struct Pair {
   /// Attaches the gradients `da(dy)` and `db(dy)` to y.
   template <class First, class Second>
   Tensor differentiate(Tensor y, First da, Second db) const {
-    return with_gradient(
+    return with_differentiable_gradient(
         op, std::move(y), {a.tensor(), b.tensor()},
         [da = std::move(da), db = std::move(db)](const Tensor& dy, InputGradients& dx) {
           if (dx.wanted(0)) dx[0] = da(dy);
@@ -91,11 +92,19 @@ struct Pair {
   Operand a, b;
 };
 
+Tensor as_tensor(const Operand& x, const Tensor& beside) {
+  return x.is_tensor() ? detail::without_bf16(x.tensor())
+                       : full({}, x.number(), {.device = beside.device()});
+}
+
 Tensor unchanged(const Tensor& dy) { return dy; }
 
 /// The gradient of whichever of two operands is larger, given in that order.
 auto share_of_larger(const char* op, const Operand& larger, const Operand& smaller) {
-  return [=](const Tensor& dy) { return map<fn::MaximumGradient>(op, dy, larger, smaller); };
+  return [=](const Tensor& dy) {
+    return is_grad_enabled() ? dy * map<fn::MaximumGradient>(op, 1, larger, smaller)
+                             : map<fn::MaximumGradient>(op, dy, larger, smaller);
+  };
 }
 
 template <class F>
@@ -132,6 +141,7 @@ Tensor operator/(const Operand& a, const Operand& b) {
       map(x.op, fn::id<fn::Divide>, x.stored(), {x.a, x.b}),
       [divisor = x.b](const Tensor& dy) { return dy / divisor; },
       [dividend = x.for_b(x.a), divisor = x.b](const Tensor& dy) {
+        if (is_grad_enabled()) return -dy * (dividend / divisor / divisor);
         return map<fn::DivisorGradient>("divide", dy, dividend, divisor);
       });
 }
@@ -149,8 +159,40 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   }
   return x.differentiate(
       map(x.op, fn::id<fn::Power>, x.stored(), {x.a, x.b}),
-      [x](const Tensor& dy) { return map<fn::Power::BaseGradient>(x.op, dy, x.a, x.b); },
-      [x](const Tensor& dy) { return map<fn::Power::ExponentGradient>(x.op, dy, x.a, x.b); });
+      [x](const Tensor& dy) {
+        if (!is_grad_enabled()) return map<fn::Power::BaseGradient>(x.op, dy, x.a, x.b);
+        const Tensor power = as_tensor(x.b, dy);
+        return dy * power * pow(as_tensor(x.a, dy), where(power == 0, 0, power - 1));
+      },
+      [x](const Tensor& dy) {
+        if (!is_grad_enabled()) return map<fn::Power::ExponentGradient>(x.op, dy, x.a, x.b);
+        const Tensor number = as_tensor(x.a, dy);
+        return dy * pow(number, x.b) * log(where((number == 0) & (x.b >= 0), 1, number));
+      });
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+  const Pair x("remainder", a, b);
+  if (!is_floating(x.result) && !b.is_tensor() && b.number().as<double>() == 0) {
+    detail::fail("remainder: cannot divide integers by 0.");
+  }
+  const Tensor y = x.combine<fn::Remainder>();
+  return x.differentiate(y, unchanged,
+                         [dividend = x.for_b(x.a), divisor = x.for_b(x.b), rest = x.for_b(y)](
+                             const Tensor& dy) { return dy * round((rest - dividend) / divisor); });
+}
+
+Tensor atan2(const Operand& y, const Operand& x) {
+  const Pair point("atan2", y, x, DType::float32);
+  // At the origin the gradient is 0, as in PyTorch.
+  const auto over_square = [point](const Tensor& dy) {
+    const Tensor squares = square(as_tensor(point.a, dy)) + square(as_tensor(point.b, dy));
+    return dy / where(squares == 0, 1, squares);
+  };
+  return point.differentiate(
+      map(point.op, fn::id<fn::Atan2>, point.stored(), {point.a, point.b}),
+      [=](const Tensor& dy) { return over_square(dy) * point.b; },
+      [=](const Tensor& dy) { return over_square(-dy) * point.a; });
 }
 
 Tensor maximum(const Operand& a, const Operand& b) {
@@ -172,6 +214,21 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
       map(x.op, for_type<fn::Where>(x.working), x.stored(), {condition, x.a, x.b}).to(x.result),
       [condition](const Tensor& dy) { return where(condition, dy, 0); },
       [condition](const Tensor& dy) { return where(condition, 0, dy); });
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  constexpr const char* kOp = "masked_fill";
+  detail::require_defined(kOp, x, "the input");
+  detail::require_type(kOp, mask, DType::boolean, "the mask");
+  if (!detail::broadcasts_to(mask.shape(), x.shape())) {
+    detail::fail("{}: cannot broadcast the mask {} to the input {}.", kOp, mask.shape(), x.shape());
+  }
+  if (value.is_tensor()) {
+    detail::require_shape(kOp, value.tensor(), {}, "the value");
+    return where(mask, value.tensor().to(x.dtype()), x);
+  }
+  if (is_floating(x.dtype())) return where(mask, value, x);
+  return where(mask, full({}, value.number(), {.dtype = x.dtype(), .device = x.device()}), x);
 }
 
 Tensor operator==(const Operand& a, const Operand& b) {

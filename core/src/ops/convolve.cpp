@@ -41,6 +41,12 @@ Tensor bias_gradient(const Tensor& dz) {
 }
 
 void launch_dense_backward(const char* op, const ConvBackward& tensors, const ConvGeometry& g) {
+  if (input_shape(g).product() == 0 || tensors.dz.numel() == 0) {
+    for (const Tensor& result : {tensors.dx, tensors.dweight}) {
+      if (result.defined()) copy_into(op, result, 0);
+    }
+    return;
+  }
   tensors.in_parts([&](const ConvBackward& part) {
     launch(op, ConvGradient{.dx = part.dx,
                             .dweight = part.dweight,
@@ -84,7 +90,37 @@ Tensor convolve_patches(const char* op, const Tensor& images, const Tensor& weig
                   pixels, activation);
 }
 
+// A convolution and its two gradients are each linear in both operands, and the gradients of any
+// one of them are the other two.
+
+/// The gradient of the weight, in its shape.
+Tensor correlate(const char* op, const Tensor& x, const Tensor& dz, const ConvGeometry& g,
+                 const Shape& shape) {
+  const Tensor dweight = new_filter(op, g, x.device());
+  launch_dense_backward(op, {.dweight = dweight, .dz = as_image(op, dz), .x = as_image(op, x)}, g);
+  return with_differentiable_gradient(op, reshape(dweight, shape), {x, dz},
+                                      [op, x, dz, g](const Tensor& dy, InputGradients& d) {
+                                        if (d.wanted(0)) d[0] = convolve_transposed(op, dz, dy, g);
+                                        if (d.wanted(1))
+                                          d[1] = convolve(op, x, dy, {}, g, Activation::none);
+                                      });
+}
+
 }  // namespace
+
+Tensor convolve_transposed(const char* op, const Tensor& images, const Tensor& weight,
+                           const ConvGeometry& g) {
+  require_small_convolution(op, g, weight.shape());
+  const Tensor y = new_image(op, input_shape(g), images.device());
+  const Tensor z = as_image(op, images);
+  launch_dense_backward(op, {.dx = y, .dz = z, .weight = as_filter(op, weight, g)}, g);
+  return with_differentiable_gradient(
+      op, y, {images, weight}, [op, z, weight, g](const Tensor& incoming, InputGradients& d) {
+        const Tensor dy = is_grad_enabled() ? incoming : as_image(op, incoming);
+        if (d.wanted(0)) d[0] = convolve(op, dy, weight, {}, g, Activation::none);
+        if (d.wanted(1)) d[1] = correlate(op, dy, attached_input(d, 0, z), g, weight.shape());
+      });
+}
 
 Tensor convolve(const char* op, const Tensor& images, const Tensor& weight, const Tensor& bias,
                 const ConvGeometry& g, Activation activation) {
@@ -115,27 +151,29 @@ Tensor convolve(const char* op, const Tensor& images, const Tensor& weight, cons
 
   // For z = conv(x, w) + b: dx is dz convolved with w flipped, dw correlates x with dz, and db sums
   // dz over all but the channels.
-  auto gradient = [op, g, is_empty, shape = weight.shape(),
+  auto gradient = [op, g, shape = weight.shape(),
                    lies_as_filter = weight.strides() == filter.strides(),
                    saved_x = weight.requires_grad() ? x : Tensor(),
                    saved_filter = images.requires_grad() ? filter : Tensor(),
                    fused = FusedActivation(activation, y)](const Tensor& dy, InputGradients& d) {
+    if (is_grad_enabled()) {
+      const Tensor dz = fused.backward(op, dy);
+      if (d.wanted(2)) d[2] = sum(dz, {0, 2, 3});
+      if (d.wanted(0)) d[0] = convolve_transposed(op, dz, attached_input(d, 1, saved_filter), g);
+      if (d.wanted(1)) d[1] = correlate(op, attached_input(d, 0, saved_x), dz, g, shape);
+      return;
+    }
     ConvBackward pass{.dz = as_image(op, fused.backward(op, as_image(op, dy))),
                       .x = saved_x,
                       .weight = saved_filter};
     if (d.wanted(2)) d[2] = bias_gradient(pass.dz);
     if (d.wanted(0)) d[0] = pass.dx = new_image(op, input_shape(g), dy.device());
     if (d.wanted(1)) pass.dweight = new_filter(op, g, dy.device());
-    if (is_empty) {
-      if (d.wanted(0)) copy_into(op, pass.dx, 0);
-      if (d.wanted(1)) copy_into(op, pass.dweight, 0);
-    } else {
-      launch_dense_backward(op, pass, g);
-    }
+    launch_dense_backward(op, pass, g);
     if (d.wanted(1))
       d[1] = lies_as_filter ? pass.dweight : reshape(contiguous(pass.dweight), shape);
   };
-  return with_gradient(op, y, {images, weight, bias}, std::move(gradient));
+  return with_differentiable_gradient(op, y, {images, weight, bias}, std::move(gradient));
 }
 
 }  // namespace reprise::detail

@@ -6,9 +6,12 @@
 
 #include "reprise/core/detail/op_support.h"
 #include "reprise/core/detail/parameter_form.h"
+#include "reprise/core/detail/resample.h"
 #include "reprise/core/modes.h"
 #include "reprise/core/ops/view.h"
+#include "reprise/core/recompute.h"
 #include "tensor/allocator.h"
+#include "tensor/context.h"
 
 namespace reprise {
 namespace {
@@ -69,15 +72,29 @@ Tensor join(const char* op, const std::vector<Tensor>& parts, int axis, bool kee
                                 : detail::allocate(op, shape, dtype, parts[0].device());
   const std::vector<Tensor> places = split_with_sizes(y, sizes, axis);
   for (std::size_t i = 0; i < parts.size(); ++i) copy_into(op, places[i], parts[i]);
-  return with_gradient(op, y, parts, [axis, sizes](const Tensor& dy, InputGradients& dx) {
-    const std::vector<Tensor> pieces = split_with_sizes(dy, sizes, axis);
-    for (std::size_t i = 0; i < pieces.size(); ++i) dx[i] = pieces[i];
-  });
+  return with_differentiable_gradient(
+      op, y, parts, [axis, sizes](const Tensor& dy, InputGradients& dx) {
+        const std::vector<Tensor> pieces = split_with_sizes(dy, sizes, axis);
+        for (std::size_t i = 0; i < pieces.size(); ++i) dx[i] = pieces[i];
+      });
 }
 
 void require_parts(const char* op, const std::vector<Tensor>& parts) {
   if (parts.empty()) fail("{}: the list of tensors is empty, so the result has no shape.", op);
   for (const Tensor& part : parts) require_defined(op, part);
+}
+
+Shape padded_shape(const Tensor& x, const Dims& amounts) {
+  require_defined("pad", x);
+  if (amounts.size() % 2 != 0 || amounts.size() / 2 > x.rank()) {
+    fail("pad: the amounts {} must be pairs, at most one for each axis of {}.", amounts, x.shape());
+  }
+  Shape shape = x.shape();
+  for (int i = 0; i < amounts.size(); ++i) {
+    if (amounts[i] < 0) fail("pad: the amounts {} cannot be negative. Crop with slice.", amounts);
+    shape[x.rank() - 1 - i / 2] += amounts[i];
+  }
+  return shape;
 }
 
 /// The part of `padded` that is not padding.
@@ -95,7 +112,8 @@ Tensor clone(const Tensor& x) {
   require_defined("clone", x);
   const Tensor y = detail::allocate("copy", x.shape(), x.dtype(), x.device());
   copy_into("copy", y, x);
-  return with_gradient("copy", y, {x}, [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
+  return with_differentiable_gradient("copy", y, {x},
+                                      [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
 }
 
 Tensor contiguous(const Tensor& x) {
@@ -106,6 +124,13 @@ Tensor contiguous(const Tensor& x) {
 void assign(const Tensor& target, const Operand& source) {
   require_defined("assign", target, "the target");
   detail::require_writable("assign", target);
+  if (detail::is_recomputing() &&
+      memory_of(target)->created < detail::context.backward_node->tick) {
+    fail(
+        "assign: a checkpoint's block writes to a tensor of shape {} from outside, so its second "
+        "run would write twice. Move the write out of the block.",
+        target.shape());
+  }
   for (int axis = 0; axis < target.rank(); ++axis) {
     if (target.shape()[axis] <= 1 || target.strides()[axis] != 0) continue;
     fail(
@@ -125,7 +150,8 @@ void assign(const Tensor& target, const Operand& source) {
   if (detail::needs_gradient({&x, 1})) {
     fail(
         "assign: the source of shape {} needs a gradient, which assign would drop. To keep it, "
-        "build the result with stack, cat or where. To store the values alone, as in an update by "
+        "build the result with stack, cat, where or slice_scatter. To store the values alone, as "
+        "in an update by "
         "hand, pass source.detach() or assign under NoGrad.",
         x.shape());
   }
@@ -161,22 +187,34 @@ Tensor stack(const std::vector<Tensor>& parts, int dim) {
   return join("stack", layers, axis, /*keeps_layout=*/false);
 }
 
+Tensor pad(const Tensor& x, const Dims& amounts, PadMode mode) {
+  const Shape shape = padded_shape(x, amounts);
+  std::vector<detail::Taps> axes;
+  for (int i = 0; i < amounts.size(); i += 2) {
+    const int axis = x.rank() - 1 - i / 2;
+    const std::int64_t length = x.size(axis);
+    if (amounts[i] == 0 && amounts[i + 1] == 0) continue;
+    if (length <= (mode == PadMode::reflect ? std::max(amounts[i], amounts[i + 1]) : 0)) {
+      fail("pad: axis {} of {} is too short to give {} and {} more elements in this mode.", axis,
+           x.shape(), amounts[i], amounts[i + 1]);
+    }
+    axes.push_back(detail::Taps::picking(axis, length, shape[axis], [&](std::int64_t place) {
+      const std::int64_t at = place - amounts[i];
+      if (mode == PadMode::reflect) return length - 1 - std::abs(length - 1 - std::abs(at));
+      if (mode == PadMode::replicate) return std::clamp<std::int64_t>(at, 0, length - 1);
+      return (at % length + length) % length;
+    }));
+  }
+  return detail::rearrange("pad", x, std::move(axes));
+}
+
 Tensor pad(const Tensor& x, const Dims& amounts, Scalar value) {
-  require_defined("pad", x);
-  if (amounts.size() % 2 != 0 || amounts.size() / 2 > x.rank()) {
-    fail("pad: the amounts {} must be pairs, at most one for each axis of {}.", amounts, x.shape());
-  }
-  Shape shape = x.shape();
-  for (int i = 0; i < amounts.size(); ++i) {
-    if (amounts[i] < 0) fail("pad: the amounts {} cannot be negative. Crop with slice.", amounts);
-    shape[x.rank() - 1 - i / 2] += amounts[i];
-  }
-  const Tensor y = allocate_like("pad", {&x, 1}, shape, x.dtype());
+  const Tensor y = allocate_like("pad", {&x, 1}, padded_shape(x, amounts), x.dtype());
   copy_into("pad", y, value);
   copy_into("pad", interior(y, amounts), x);
-  return with_gradient("pad", y, {x}, [amounts](const Tensor& dy, InputGradients& dx) {
-    dx[0] = interior(dy, amounts);
-  });
+  return with_differentiable_gradient(
+      "pad", y, {x},
+      [amounts](const Tensor& dy, InputGradients& dx) { dx[0] = interior(dy, amounts); });
 }
 
 }  // namespace reprise

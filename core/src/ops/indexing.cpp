@@ -42,10 +42,10 @@ struct Route {
     const Tensor y =
         detail::allocate(op, with_length(x.shape(), axis, count()), x.dtype(), x.device());
     launch(op, detail::Gather{fold(y), fold(contiguous(x.detach())), index_for(y)});
-    return with_gradient(op, y, {x},
-                         [*this, size = x.size(axis)](const Tensor& dy, InputGradients& dx) {
-                           dx[0] = combine(dy, size, Combine::sum);
-                         });
+    return with_differentiable_gradient(
+        op, y, {x}, [*this, size = x.size(axis)](const Tensor& dy, InputGradients& dx) {
+          dx[0] = sum(dy, size);
+        });
   }
 
   /// Scatters `input` by the index, without a gradient.
@@ -57,8 +57,9 @@ struct Route {
   }
 
   Tensor sum(const Tensor& x, std::int64_t size) const {
-    return with_gradient(op, combine(x, size, Combine::sum), {x},
-                         [*this](const Tensor& dy, InputGradients& dx) { dx[0] = gather(dy); });
+    return with_differentiable_gradient(
+        op, combine(x, size, Combine::sum), {x},
+        [*this](const Tensor& dy, InputGradients& dx) { dx[0] = gather(dy); });
   }
 
   /// How many elements of x go to each position, in a shape that broadcasts to the result.
@@ -77,7 +78,7 @@ struct Route {
       const Tensor winners = where(is_reached, combine(is_winner, size, Combine::sum), 1);
       dx[0] = is_winner * gather(dy / winners);
     };
-    return with_gradient(op, y, {x}, gradient);
+    return with_differentiable_gradient(op, y, {x}, gradient);
   }
 };
 

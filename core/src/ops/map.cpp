@@ -4,6 +4,7 @@
 #include "reprise/kernels/detail/elementwise.h"
 #include "reprise/kernels/detail/precision_support.h"
 #include "tensor/allocator.h"
+#include "tensor/context.h"
 
 namespace reprise::detail {
 namespace {
@@ -50,9 +51,12 @@ Tensor map(const char* op, int function, DType result, std::initializer_list<Arg
 
 bool is_expendable(const Tensor& x) {
   const Storage& storage = *TensorAccess::storage(x);
+  // A recomputed node is younger than its gradient, and a write would seem to hit a saved tensor.
+  if (context.backward_node != nullptr && storage.created < context.backward_node->tick)
+    return false;
   // A placeholder is also held by its trace.
-  return storage.references == (is_computed(storage) ? 1 : 2) && storage.owner.get() == nullptr &&
-         !is_adopted(storage) && dense_strides(x) == x.strides();
+  return !context.creates_graph && storage.references == (is_computed(storage) ? 1 : 2) &&
+         storage.owner.get() == nullptr && !is_adopted(storage) && dense_strides(x) == x.strides();
 }
 
 void copy_into(const char* op, const Tensor& target, const Argument& source) {

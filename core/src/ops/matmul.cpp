@@ -79,11 +79,16 @@ Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& b
        a_transposed = is_column_major(a), b_transposed = is_column_major(b),
        fused = detail::FusedActivation(activation, y)](const Tensor& dy, InputGradients& dx) {
         const Tensor dz = fused.backward(op, dy);
+        dx[2] = dz;
+        if (is_grad_enabled()) {
+          if (dx.wanted(0)) dx[0] = product(op, dz, transpose(right));
+          if (dx.wanted(1)) dx[1] = product(op, transpose(left), dz);
+          return;
+        }
         if (dx.wanted(0)) dx[0] = multiply_into_layout(op, dz, flipped(right), a_transposed);
         if (dx.wanted(1)) dx[1] = multiply_into_layout(op, flipped(left), dz, b_transposed);
-        dx[2] = dz;
       };
-  return with_gradient(op, std::move(y), {a, b, bias}, std::move(gradient));
+  return with_differentiable_gradient(op, std::move(y), {a, b, bias}, std::move(gradient));
 }
 
 Shape without_last(Shape shape, int count) {

@@ -10,6 +10,7 @@
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/view.h"
+#include "reprise/kernels/detail/one_pass.h"
 #include "reprise/kernels/detail/reduce.h"
 
 namespace reprise {
@@ -117,7 +118,7 @@ Tensor total_of(const Axes& axes, const Tensor& x, float divisor) {
 }
 
 Tensor sum_over(const Axes& axes, const Tensor& x, float divisor) {
-  return with_gradient(
+  return with_differentiable_gradient(
       axes.op, total_of(axes, x, divisor), std::span(&x, 1),
       [divisor, kept = axes.kept, shape = x.shape()](const Tensor& dy, InputGradients& dx) {
         dx[0] = expand(reshape(divisor == 1 ? dy : dy / divisor, kept), shape);
@@ -130,10 +131,20 @@ Tensor mean_over(const Axes& axes, const Tensor& x, std::int64_t correction = 0)
 }
 
 Tensor variance(const char* op, const Tensor& x, const Dims& dims, const VarianceOptions& options) {
-  // Two passes: the mean of squares less the square of the mean cancels badly. The deviations sum
-  // to zero, so nothing need flow back through the mean.
-  const Tensor deviations = x - mean_over(Axes(op, x, dims, true), x.detach());
-  return mean_over(Axes(op, x, dims, options.keepdim), square(deviations), options.correction);
+  // Two passes: the mean of squares less the square of the mean cancels badly.
+  const Axes axes(op, x, dims, options.keepdim), centres(op, x, dims, true);
+  const Tensor deviations = x.detach() - mean_over(centres, x.detach());
+  const auto half =
+      static_cast<double>(std::max<std::int64_t>(axes.count - options.correction, 0)) / 2;
+  return with_differentiable_gradient(
+      op, mean_over(axes, square(deviations), options.correction), {x},
+      [=](const Tensor& dy, InputGradients& dx) {
+        // The deviations sum to zero, so only a second derivative passes through their mean.
+        const Tensor input =
+            is_grad_enabled() ? detail::attached_input(dx, 0, deviations) : Tensor();
+        dx[0] = (input.defined() ? input - mean_over(centres, input) : deviations) *
+                reshape(dy / half, axes.kept);
+      });
 }
 
 ValuesAndIndices extremum(const Axes& axes, const Tensor& x, bool largest) {
@@ -153,20 +164,55 @@ ValuesAndIndices extremum(const Axes& axes, const Tensor& x, bool largest) {
   const Tensor values = detail::allocate(axes.op, shape, folded.dtype(), x.device());
   const Tensor indices = detail::allocate(axes.op, shape, DType::int64, x.device());
   launch(axes.op, detail::Extremum{values, indices, folded, largest});
-  const Tensor winners =
-      with_gradient(axes.op, values, {folded},
-                    [indices, count = axes.count](const Tensor& dy, InputGradients& dx) {
-                      dx[0] = scatter(dy, 1, indices, count);
-                    });
+  const Tensor winners = with_differentiable_gradient(
+      axes.op, values, {folded},
+      [indices, count = axes.count](const Tensor& dy, InputGradients& dx) {
+        dx[0] = scatter(dy, 1, indices, count);
+      });
   return {reshape(winners.to(x.dtype()), axes.result), reshape(indices, axes.result)};
 }
 
 Tensor extremum_with_shared_ties(const Axes& axes, const Tensor& x, bool largest) {
   const Tensor y = extremum(axes, x.detach(), largest).values;
-  return with_gradient(axes.op, y, {x}, [axes, x, y](const Tensor& dy, InputGradients& dx) {
-    const Tensor is_winner = (x == reshape(y, axes.kept)).to(DType::float32);
-    dx[0] = is_winner * (reshape(dy, axes.kept) / sum(is_winner, axes.reduced, {.keepdim = true}));
-  });
+  return with_differentiable_gradient(
+      axes.op, y, {x}, [axes, x, y](const Tensor& dy, InputGradients& dx) {
+        const Tensor is_winner = (x == reshape(y, axes.kept)).to(DType::float32);
+        dx[0] =
+            is_winner * (reshape(dy, axes.kept) / sum(is_winner, axes.reduced, {.keepdim = true}));
+      });
+}
+
+/// The product or the sum of squares in one pass, outside autograd. It is undefined where the
+/// kernel does not serve, or where one running total would round too much.
+Tensor accumulated(const Axes& axes, const Tensor& x, bool multiplies) {
+  constexpr std::int64_t kLongestColumn = 1 << 12, kLongestRow = 1 << 15;
+  if (!x.device().is_cpu() || x.dtype() != DType::float32 || x.numel() == 0) return {};
+  if (InMemoryOrder::helps(x)) {
+    const InMemoryOrder view(axes, x.detach());
+    const Tensor y = accumulated(Axes(axes.op, view.x, view.reduced, true), view.x, multiplies);
+    return y.defined() ? view.restore(y) : y;
+  }
+  const bool is_row = axes.others.empty() || axes.others.back() < axes.first();
+  if (!axes.are_neighbours() ||
+      (!multiplies && axes.count > (is_row ? kLongestRow : kLongestColumn)))
+    return {};
+  const Tensor folded = axes.fold_plain(x);
+  Tensor y = detail::allocate(axes.op, axes.result, DType::float32, x.device());
+  launch(axes.op, detail::Accumulate{y, folded, multiplies});
+  return y;
+}
+
+/// A tree of products has exact gradients at zeros, which dividing the result by x has not.
+Tensor tree_product(const Axes& axes, const Tensor& x) {
+  Tensor y = axes.fold(x), odd;
+  if (axes.count == 0) return reshape(sum(y, 1) + 1, axes.result);
+  while (y.size(1) > 1) {
+    const std::int64_t half = y.size(1) / 2;
+    const std::vector<Tensor> parts = split_with_sizes(y, {half, half, y.size(1) % 2}, 1);
+    if (parts[2].size(1) == 1) odd = odd.defined() ? odd * parts[2] : parts[2];
+    y = parts[0] * parts[1];
+  }
+  return reshape(odd.defined() ? y * odd : clone(y), axes.result);
 }
 
 Tensor count_true(const Axes& axes, const Tensor& x) {
@@ -178,9 +224,9 @@ Tensor scan(const Tensor& input, int axis, bool reverse) {
   const Tensor y = detail::allocate("cumsum", x.shape(), x.dtype(), x.device());
   launch("cumsum",
          detail::Scan{detail::fold(y, axis, axis + 1), detail::fold(x, axis, axis + 1), reverse});
-  return with_gradient("cumsum", y, {input}, [axis, reverse](const Tensor& dy, InputGradients& dx) {
-    dx[0] = scan(dy, axis, !reverse);
-  });
+  return with_differentiable_gradient(
+      "cumsum", y, {input},
+      [axis, reverse](const Tensor& dy, InputGradients& dx) { dx[0] = scan(dy, axis, !reverse); });
 }
 
 }  // namespace
@@ -195,6 +241,16 @@ Tensor detail::sum_to(const Tensor& x, const Shape& shape) {
   Tensor total = sum(x, dims);
   if (total.shape() != shape) total = reshape(total, shape);
   return total;
+}
+
+Tensor detail::sum_of_squares(const char* op, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Axes axes(op, x, dims, keepdim);
+  const Tensor y = accumulated(axes, x, false);
+  if (!y.defined()) return sum_over(axes, square(x), 1);
+  return with_differentiable_gradient(op, y, {x},
+                                      [x, kept = axes.kept](const Tensor& dy, InputGradients& dx) {
+                                        dx[0] = x * reshape(2 * dy, kept);
+                                      });
 }
 
 Tensor sum(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
@@ -214,19 +270,29 @@ Tensor all(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
   return count_true(axes, x) == axes.count;
 }
 
+Tensor prod(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
+  const Axes axes("prod", x, dims, options.keepdim);
+  const Tensor y = detail::needs_gradient(std::span(&x, 1)) ? Tensor() : accumulated(axes, x, true);
+  return y.defined() ? y : tree_product(axes, x);
+}
+
+Tensor logsumexp(const Tensor& x, const Dims& dims, const ReduceOptions& options) {
+  const Axes axes("logsumexp", x, dims, true);
+  const Tensor floats = x.to(DType::float32);
+  Tensor peak = axes.count > 0 ? amax(floats.detach(), dims, {.keepdim = true})
+                               : sum_over(axes, floats.detach(), 1);
+  peak = where(isfinite(peak), peak, 0);
+  const Tensor y = log(sum_over(axes, exp(floats - peak), 1)) + peak;
+  return reshape(y, Axes(axes.op, x, dims, options.keepdim).result);
+}
+
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   return variance("var", x, dims, options);
 }
 
 Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
-  const Tensor v = variance("stddev", x, dims, options);
-  const Tensor y = sqrt(v.detach());
-  // Where all values are equal the gradient is 0, as in PyTorch, not 0 times infinity.
-  return with_gradient("stddev", y, {v}, [y](const Tensor& dy, InputGradients& dx) {
-    const Tensor is_flat = y == 0;
-    // Even a 0 / 0 that is not chosen would stop a NanCheck.
-    dx[0] = where(is_flat, 0, dy / where(is_flat, 1, 2 * y));
-  });
+  return detail::differentiable_map<detail::fn::Root>("stddev",
+                                                      variance("stddev", x, dims, options));
 }
 
 Tensor max(const Tensor& x) {

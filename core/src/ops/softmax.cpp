@@ -5,6 +5,7 @@
 #include "reprise/core/creation.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/softmax.h"
 
@@ -16,11 +17,18 @@ using detail::as_rows;
 Tensor along_last_axis(const char* op, const Tensor& x, bool logarithm) {
   const Tensor y = empty_like(x);
   launch(op, detail::Softmax{as_rows(y), as_rows(contiguous(x.detach())), logarithm});
-  return with_gradient(op, y, {x}, [op, y, logarithm](const Tensor& dy, InputGradients& dx) {
-    dx[0] = empty_like(y);
-    launch(op,
-           detail::SoftmaxGradient{as_rows(dx[0]), as_rows(contiguous(dy)), as_rows(y), logarithm});
-  });
+  return with_differentiable_gradient(
+      op, y, {x}, [op, y, logarithm](const Tensor& dy, InputGradients& dx) {
+        if (is_grad_enabled()) {
+          const Tensor result = detail::attached_result(dx, y);
+          const auto total = [](const Tensor& terms) { return sum(terms, -1, {.keepdim = true}); };
+          dx[0] = logarithm ? dy - exp(result) * total(dy) : result * (dy - total(dy * result));
+          return;
+        }
+        dx[0] = empty_like(y);
+        launch(op, detail::SoftmaxGradient{as_rows(dx[0]), as_rows(contiguous(dy)), as_rows(y),
+                                           logarithm});
+      });
 }
 
 Tensor along(const char* op, const Tensor& x, int dim, bool logarithm) {

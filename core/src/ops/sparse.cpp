@@ -9,6 +9,8 @@
 #include "reprise/core/detail/parameter_form.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/core/ops/indexing.h"
+#include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/core/sparse_matrix.h"
 
@@ -88,11 +90,22 @@ Tensor product(const char* op, const SparseMatrix& a, const Tensor& input,
                                                                            InputGradients& dx) {
     const Multiplier matrix{op, *kept, values, algorithm};
     const Tensor dz = contiguous(fused.backward(matrix.op, dy));
+    dx[2] = dz;
+    if (is_grad_enabled()) {
+      const Tensor by_entry = index_select(dz, 0, kept->rows);
+      if (dx.wanted(0)) {
+        dx[0] =
+            sum(by_entry * index_select(detail::attached_input(dx, 1, saved), 0, kept->columns), 1);
+      }
+      const Tensor terms = by_entry * unsqueeze(detail::attached_input(dx, 0, values), 1);
+      if (dx.wanted(1)) dx[1] = scatter(terms, 0, kept->columns, kept->shape[1]);
+      return;
+    }
     if (dx.wanted(0)) dx[0] = matrix.sample(dz, saved);
     if (dx.wanted(1)) dx[1] = matrix.transposed_times(dz);
-    dx[2] = dz;
   };
-  return with_gradient(op, std::move(y), {a.values(), input, options.bias}, std::move(gradient));
+  return with_differentiable_gradient(op, std::move(y), {a.values(), input, options.bias},
+                                      std::move(gradient));
 }
 
 }  // namespace

@@ -20,8 +20,9 @@ bool is_float(const char* op, const Tensor& x) {
 /// constant, which a loss may use.
 template <class F>
 Tensor staircase(const char* op, const Tensor& x) {
-  Tensor y = with_gradient(op, detail::map(op, fn::id<F>, x.dtype(), {x}), {x},
-                           [](const Tensor& dy, InputGradients& dx) { dx[0] = zeros_like(dy); });
+  Tensor y = with_differentiable_gradient(
+      op, detail::map(op, fn::id<F>, x.dtype(), {x}), {x},
+      [](const Tensor& dy, InputGradients& dx) { dx[0] = zeros_like(dy); });
   detail::TensorAccess::set_from_gradient(y, false);
   return y;
 }
@@ -40,8 +41,9 @@ bool clamps_as_float(const Tensor& x, Scalar bound) {
 Tensor operator-(const Tensor& x) {
   if (x.dtype() == DType::boolean) detail::fail("negate: the tensor is bool. Use ! to invert it.");
   if (!is_float("negate", x)) return 0 - x;
-  return with_gradient("negate", detail::map("negate", fn::id<fn::Negate>, x.dtype(), {x}), {x},
-                       [](const Tensor& dy, InputGradients& dx) { dx[0] = -dy; });
+  return with_differentiable_gradient(
+      "negate", detail::map("negate", fn::id<fn::Negate>, x.dtype(), {x}), {x},
+      [](const Tensor& dy, InputGradients& dx) { dx[0] = -dy; });
 }
 
 Tensor clamp(const Tensor& x, Scalar low, Scalar high) {

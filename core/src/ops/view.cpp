@@ -79,10 +79,10 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const std::optional<Strides> strides = strides_for_view(x, target);
   Tensor y = strides ? restride(x, target, *strides)
                      : restride(clone(x.detach()), target, detail::contiguous_strides(target));
-  return with_gradient("reshape", std::move(y), std::span(&x, 1),
-                       [original = x.shape()](const Tensor& dy, InputGradients& dx) {
-                         dx[0] = reshape(dy, original);
-                       });
+  return with_differentiable_gradient("reshape", std::move(y), std::span(&x, 1),
+                                      [original = x.shape()](const Tensor& dy, InputGradients& dx) {
+                                        dx[0] = reshape(dy, original);
+                                      });
 }
 
 Tensor flatten(const Tensor& x, int start_dim, int end_dim) {
@@ -115,7 +115,7 @@ Tensor permute(const Tensor& x, const Dims& order) {
   if (order.size() != x.rank() || std::count(inverse.begin(), inverse.end(), -1) > 0) {
     fail("permute: the order {} must name each axis of {} once.", order, x.shape());
   }
-  return with_gradient(
+  return with_differentiable_gradient(
       "permute", restride(x, shape, strides), std::span(&x, 1),
       [inverse](const Tensor& dy, InputGradients& dx) { dx[0] = permute(dy, inverse); });
 }
@@ -159,15 +159,15 @@ Tensor expand(const Tensor& x, const Shape& shape) {
   if (!detail::is_valid_shape(target)) {
     fail("expand: cannot expand {} to {}: that has 2^60 elements or more.", x.shape(), shape);
   }
-  return with_gradient("expand", restride(x, target, detail::broadcast_strides(x, target)), {x},
-                       [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
+  return with_differentiable_gradient(
+      "expand", restride(x, target, detail::broadcast_strides(x, target)), {x},
+      [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
 }
 
 Tensor slice(const Tensor& x, int dim, std::int64_t start, std::int64_t end, std::int64_t step) {
   require_defined("slice", x);
   const int axis = to_axis("slice", dim, x.shape());
-  if (step < 1)
-    fail("slice: the step is {}, but must be positive. Reverse with index_select.", step);
+  if (step < 1) fail("slice: the step is {}, but must be positive. Reverse with flip.", step);
   const std::int64_t size = x.shape()[axis];
   const auto bounded = [&](std::int64_t i) {
     return std::clamp<std::int64_t>(i < 0 ? i + size : i, 0, size);
@@ -175,11 +175,14 @@ Tensor slice(const Tensor& x, int dim, std::int64_t start, std::int64_t end, std
   start = bounded(start);
   end = bounded(end);
   const std::int64_t length = end > start ? (end - start - 1) / step + 1 : 0;
-  return with_gradient("slice", narrow(x, axis, start, length, step), {x},
-                       [=, shape = x.shape()](const Tensor& dy, InputGradients& dx) {
-                         dx[0] = zeros(shape, {.device = dy.device()});
-                         detail::copy_into("slice", narrow(dx[0], axis, start, length, step), dy);
-                       });
+  return with_differentiable_gradient(
+      "slice", narrow(x, axis, start, length, step), {x},
+      [=, shape = x.shape()](const Tensor& dy, InputGradients& dx) {
+        const Tensor whole = zeros(shape, {.device = dy.device()});
+        detail::copy_into("slice", narrow(whole, axis, start, length, step), dy);
+        dx[0] = detail::with_adjoint(
+            "slice", whole, dy, [=](const Tensor& g) { return slice(g, axis, start, end, step); });
+      });
 }
 
 Tensor select(const Tensor& x, int dim, std::int64_t position) {
@@ -225,8 +228,13 @@ std::vector<Tensor> split_with_sizes(const Tensor& x, const std::vector<std::int
       detail::copy_into("split", narrow(dx[0], axis, position, sizes[i]),
                         dy[i].defined() ? detail::Argument(dy[i]) : detail::Argument(0));
     }
+    dx[0] =
+        with_differentiable_gradient("split", dx[0], dy, [=](const Tensor& g, InputGradients& d) {
+          const std::vector<Tensor> parts = split_with_sizes(g, sizes, axis);
+          for (std::size_t i = 0; i < parts.size(); ++i) d[i] = parts[i];
+        });
   };
-  return with_gradient("split", std::move(pieces), {x}, join);
+  return with_differentiable_gradient("split", std::move(pieces), {x}, join);
 }
 
 }  // namespace reprise

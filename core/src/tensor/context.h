@@ -8,6 +8,7 @@ namespace reprise::detail {
 class Collector;
 class Recorder;
 struct Node;
+struct Recomputation;
 
 /// Everything that changes what an op does on this thread.
 struct Context {
@@ -15,7 +16,9 @@ struct Context {
   Mode mode = Mode::unstated;
   const Node* backward_node = nullptr;  ///< The op whose gradient is being computed.
   bool retains_graph = false;           ///< Whether `backward` may pass through the op again.
+  bool creates_graph = false;           ///< Whether `backward` is itself being recorded.
   bool wants_dense_gradients = false;
+  Recomputation* recomputation = nullptr;  ///< The innermost `checkpoint` that is running.
   bool checks_nan = false;
   Recorder* recorder = nullptr;
   Recorder* hidden_recorder = nullptr;  ///< The recorder that an Unrecorded has set aside.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "autograd/recomputation.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/dropout_mask.h"
 #include "reprise/core/detail/op_support.h"
@@ -20,6 +21,7 @@
 #include "reprise/core/ops/sort.h"
 #include "reprise/kernels/detail/philox.h"
 #include "reprise/kernels/detail/random.h"
+#include "tensor/context.h"
 
 namespace reprise {
 namespace {
@@ -40,7 +42,7 @@ Generator::State& state_of(const Generator& generator) {
 }
 
 /// The next draw, as a live value, so that one plan serves all draws.
-Tensor next_draw(const Generator* generator, Device device) {
+Tensor fresh_draw(const Generator* generator, Device device) {
   Generator::State* own = generator != nullptr ? &state_of(*generator) : nullptr;
   const auto state = [own]() -> Generator::State& {
     return own != nullptr ? *own : state_of(default_generator());
@@ -54,6 +56,19 @@ Tensor next_draw(const Generator* generator, Device device) {
   return detail::live(
       2, DType::int64, device,
       {generator != nullptr ? TensorAccess::state(*generator) : nullptr, fill, undo});
+}
+
+Tensor next_draw(const Generator* generator, Device device) {
+  detail::Recomputation* block = detail::context.recomputation;
+  return block != nullptr ? block->draw([&] { return fresh_draw(generator, device); })
+                          : fresh_draw(generator, device);
+}
+
+/// Dropout is its own adjoint.
+Tensor with_mask_gradient(const detail::DropoutMask& mask, const Tensor& y, const Tensor& x) {
+  return detail::with_adjoint("dropout", y, x, [mask](const Tensor& dy) {
+    return with_mask_gradient(mask, mask.apply(dy), dy);
+  });
 }
 
 Tensor sample(const char* op, const Shape& shape, Distribution distribution, Scalar a, Scalar b,
@@ -171,13 +186,12 @@ Tensor dropout(const Tensor& x, double p, const DropoutOptions& options) {
   const Tensor y = mask.apply(x, options.activation);
   // No mask is stored. After ReLU the result shows it, and otherwise it is drawn again.
   if (options.activation == Activation::relu) {
-    return with_gradient(
+    return with_differentiable_gradient(
         "dropout", y, {x}, [y, scale = mask.rule().scale](const Tensor& dy, InputGradients& dx) {
           dx[0] = detail::map_gradient<detail::fn::ReluDropoutGradient>("dropout", dy, y, scale);
         });
   }
-  return with_gradient("dropout", y, {x},
-                       [mask](const Tensor& dy, InputGradients& dx) { dx[0] = mask.apply(dy); });
+  return with_mask_gradient(mask, y, x);
 }
 
 }  // namespace reprise

@@ -63,8 +63,8 @@ Tensor Tensor::to(DType dtype) const {
   Tensor y = detail::allocate("cast", shape_, detail::dense_strides(*this), dtype, device_);
   detail::copy_into("cast", y, *this);
   if (!is_floating(dtype) || !is_floating(dtype_)) return y;
-  return with_gradient("cast", std::move(y), {*this},
-                       [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
+  return with_differentiable_gradient("cast", std::move(y), {*this},
+                                      [](const Tensor& dy, InputGradients& dx) { dx[0] = dy; });
 }
 
 Tensor Tensor::to(Device device) const {
@@ -77,7 +77,7 @@ Tensor Tensor::to(Device device) const {
         device_, device, device);
   }
   require_host_access("to", *this);
-  return with_gradient(
+  return with_differentiable_gradient(
       "to", copy_to_device(*this, device), {*this},
       [home = device_](const Tensor& dy, InputGradients& dx) { dx[0] = dy.to(home); });
 }

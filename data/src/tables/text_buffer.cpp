@@ -16,9 +16,11 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t kBlockBytes = std::size_t{64} << 10;
 
+constexpr std::string_view kGzipMark = "\x1F\x8B";
+
 /// What people pass by mistake, known by its first bytes.
 constexpr std::pair<std::string_view, std::string_view> kOtherFormats[] = {
-    {"\x1F\x8B", "compressed with gzip. Unpack it first"},
+    {kGzipMark, "compressed with gzip. Unpack it first"},
     {"PK\x03\x04", "a zip archive or a workbook. Unpack it, or save the sheet as CSV"},
     {"\xD0\xCF\x11\xE0", "an Excel workbook. Save the sheet as CSV"},
 };
@@ -35,6 +37,11 @@ constexpr std::pair<std::string_view, std::string_view> kMarks[] = {
 TextBuffer::TextBuffer(const std::filesystem::path& path, std::string encoding)
     : file_(path), encoding_(std::move(encoding)) {
   read_into(text_, kBlockBytes);
+  if (text_.starts_with(kGzipMark) && std::filesystem::is_regular_file(path)) {
+    packed_.emplace(path);
+    text_.clear();
+    read_into(text_, kBlockBytes);
+  }
   for (const auto& [signature, remedy] : kOtherFormats) {
     if (text_.starts_with(signature)) fail("{}: the file is {}.", name(), remedy);
   }
@@ -87,7 +94,8 @@ void TextBuffer::skip_line() {
 void TextBuffer::read_into(std::string& target, std::size_t bytes) {
   const std::size_t held = target.size();
   target.resize(held + bytes);
-  const std::size_t count = file_.read_some(std::span(target).subspan(held));
+  const std::size_t count = packed_ ? packed_->read_some(target.data() + held, bytes)
+                                    : file_.read_some(std::span(target).subspan(held));
   target.resize(held + count);
   holds_end_ = count < bytes;
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "reprise/core/detail/input_file.h"
+#include "tables/packed_file.h"
 
 namespace reprise::detail {
 
@@ -48,6 +49,7 @@ class TextBuffer {
   void decode();
 
   InputFile file_;
+  std::optional<PackedFile> packed_;  // Read in its place, if the file is gzipped.
   std::string encoding_;
   std::shared_ptr<void> converter_;  // iconv's, or null for UTF-8.
   std::string text_;

@@ -109,8 +109,10 @@ Features normalize_rows(const Features& features) {
 
 bool has_split(const data::NodeDataset& dataset) { return dataset.train.defined(); }
 
-Task make_task(const data::NodeDataset& dataset) {
-  Task task{.graph = {dataset.edge_index, dataset.labels.size(0), dataset.edge_weight},
+Task make_task(const data::NodeDataset& dataset, bool is_sampled) {
+  Task task{.graph = is_sampled ? graph::Graph()
+                                : graph::Graph(dataset.edge_index, dataset.labels.size(0),
+                                               dataset.edge_weight),
             .features = dataset.features,
             .labels = dataset.labels,
             .train = dataset.train,

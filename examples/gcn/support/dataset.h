@@ -39,7 +39,8 @@ Features normalize_rows(const Features& features);
 bool has_split(const reprise::data::NodeDataset& dataset);
 
 /// A data set without a split gets a random one that is the same in every run: of each class's
-/// labelled nodes, a tenth train, a fifth validate and the rest test.
-Task make_task(const reprise::data::NodeDataset& dataset);
+/// labelled nodes, a tenth train, a fifth validate and the rest test. A task that is sampled
+/// from has no `graph`.
+Task make_task(const reprise::data::NodeDataset& dataset, bool is_sampled = false);
 
 }  // namespace examples::gcn

@@ -1,7 +1,26 @@
 // Each flag's name, range and help.
 #include "options.h"
 
+#include <algorithm>
+#include <iterator>
+#include <sstream>
+
 namespace examples::gcn {
+namespace {
+
+/// Those of "15,10", or none if the text is anything else.
+std::vector<std::int64_t> numbers_in(std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::istringstream words(text);
+  const std::vector<std::int64_t> numbers(std::istream_iterator<std::int64_t>(words), {});
+  const bool are_counts =
+      std::ranges::all_of(numbers, [](std::int64_t n) { return n > 0 || n == -1; });
+  return words.eof() && are_counts ? numbers : std::vector<std::int64_t>();
+}
+
+}  // namespace
+
+std::vector<std::int64_t> Options::fanouts() const { return numbers_in(neighbors); }
 
 void Options::add_to(CommandLine& flags) {
   run.add_to(flags);
@@ -19,6 +38,14 @@ void Options::add_to(CommandLine& flags) {
                    "For gcn: row by row, or over the edge list");
   flags.add_switch("--whole-graph", whole_graph,
                    "Also compute the rows that the loss does not read");
+  flags.set_role(Role::settled);
+  flags.add_checked(
+      "--neighbors", neighbors, "N,N,...",
+      [](const std::string& text) { return text.empty() || !numbers_in(text).empty(); },
+      "Train on sampled batches, with so many neighbours for each layer, or -1 for all");
+  loader.add_to(flags);
+  flags.forbid_together("--neighbors", "--whole-graph",
+                        "a step takes either a sample or the whole graph");
   add_generated_size(flags, "--nodes", nodes, 21, 100'000'000, "The size of the generated graph");
   files.add_to(flags);
 }

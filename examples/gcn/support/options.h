@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "common/command_line.h"
 #include "common/run_options.h"
@@ -21,10 +22,14 @@ struct Options {
   std::string aggregate = "csr";
   std::string normalize = "auto";
   bool whole_graph = false;
+  std::string neighbors;
+  LoaderFlags loader{.batch_size = 1024};
   std::int64_t nodes = 2708;
   FileFlags files;
 
   void add_to(CommandLine& flags);
+  /// The numbers of --neighbors. There are none without that flag.
+  std::vector<std::int64_t> fanouts() const;
 };
 
 }  // namespace examples::gcn

@@ -19,10 +19,10 @@ Task prepare(data::NodeDataset& dataset, Options& options) {
       options.normalize == "auto" ? is_bag_of_words(dataset.features) : options.normalize == "rows";
   options.normalize = normalizes ? "rows" : "none";  // A saved model must not decide again.
   if (normalizes) dataset.features = normalize_rows(dataset.features);
-  Task task = make_task(dataset);
+  Task task = make_task(dataset, !options.neighbors.empty());
   fmt::print("data: {}{}; {} nodes, {} edges, {} {} features{}, {} classes\n", dataset.name,
-             options.run.data.empty() ? " (pass --data for real files)" : "",
-             task.graph.num_nodes(), task.graph.num_edges(), feature_count(task.features),
+             options.run.data.empty() ? " (pass --data for real files)" : "", task.labels.numel(),
+             dataset.edge_index.size(1), feature_count(task.features),
              std::holds_alternative<Tensor>(task.features) ? "dense" : "sparse",
              normalizes ? " (rows normalised)" : "", dataset.class_names.size());
   fmt::print("split: {}; {} train, {} validation, {} test\n",
@@ -61,14 +61,32 @@ Metadata describe(const data::NodeDataset& dataset, const Options& options) {
                         {{"columns", dataset.feature_names}, {"classes", dataset.class_names}});
 }
 
-void run_with(Options& options, const CommandLine& flags) {
-  if (options.run.group.size() > 1) {
-    throw Error(
-        "a step takes the whole graph, so ranks have no batches to share. Run one process.");
+/// The neighbours decide the depth, unless a flag or a saved model has.
+void settle_sampling(Options& options, const CommandLine& flags) {
+  const auto depth = std::ssize(options.fanouts());
+  if (depth == 0) {
+    if (options.run.group.size() > 1) {
+      throw Error(
+          "a step takes the whole graph, so ranks have no batches to share. Run one process, or "
+          "sample batches with --neighbors 15,10.");
+    }
+    if (flags.has("--batch-size"))
+      throw Error("--batch-size needs --neighbors, such as --neighbors 15,10.");
+    return;
   }
+  if (!flags.has("--layers") && options.run.load.empty()) options.layers = depth;
+  if (options.layers != depth) {
+    throw Error(fmt::format("the model has {} layers, so --neighbors needs as many numbers.",
+                            options.layers));
+  }
+}
+
+void run_with(Options& options, const CommandLine& flags) {
   if (options.run.epochs == 0) options.run.refuse_resume();
   Report report{.device = options.run.start()};
   const SavedModel saved(options.run.load, flags);
+  settle_sampling(options, flags);
+  const bool is_sampled = !options.neighbors.empty();
   data::NodeDataset dataset = options.run.data.empty()
                                   ? generate_citation_graph(options.nodes)
                                   : read_as_trained(options.run.data, options.files, saved);
@@ -76,11 +94,13 @@ void run_with(Options& options, const CommandLine& flags) {
   Gcn model = make_model(options, feature_count(task.features), std::ssize(dataset.class_names));
   saved.load_into(model);
   report.config = flags.settings();
-  nn::move_to(task, report.device);
+  if (!is_sampled) nn::move_to(task, report.device);
   nn::move_to(model, report.device);
+  options.run.group.broadcast_model(model);
 
   const Metadata description = describe(dataset, options);
-  const auto [accuracy, best_epoch] = train(model, task, dataset, options, description, report);
+  const auto [accuracy, best_epoch] =
+      (is_sampled ? train_sampled : train)(model, task, dataset, options, description, report);
   if (best_epoch > 0) {
     fmt::print("loss: {:.4f} to {:.4f}; best epoch {}\n", report.first_loss, report.last_loss,
                best_epoch);

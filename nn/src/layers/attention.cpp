@@ -11,14 +11,7 @@
 #include "reprise/core/ops/view.h"
 #include "reprise/nn/init.h"
 
-namespace reprise {
-
-Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, std::int64_t heads,
-                 const AttentionOptions& options) {
-  return detail::attention_op({query, key, value}, heads, options);
-}
-
-namespace nn {
+namespace reprise::nn {
 namespace {
 
 using detail::fail;
@@ -39,6 +32,10 @@ std::vector<Tensor> divide(const Tensor& stacked, std::size_t parts) {
   if (!stacked.defined() || parts == 1) return {stacked, stacked, stacked};
   const std::int64_t width = stacked.size(0) / 3;
   return parts == 2 ? split_with_sizes(stacked, {width, 2 * width}) : split(stacked, width);
+}
+
+Tensor swap_batch(const MultiheadAttention& layer, const Tensor& x) {
+  return x.rank() == 3 && !layer.options.batch_first ? transpose(x, 0, 1) : x;
 }
 
 }  // namespace
@@ -71,6 +68,21 @@ Tensor MultiheadAttention::operator()(const Tensor& x, const AttentionMask& mask
   detail::rethrow_in_layer(*this);
 }
 
+Tensor MultiheadAttention::operator()(const Tensor& x, KeyValueCache& cache) const try {
+  if (x.rank() != 3 || !in_proj_weight.defined()) {
+    fail("{}: a cache serves self-attention on a padded batch, but the input is {}.", kLayer,
+         x.shape());
+  }
+  const Tensor projected = linear(swap_batch(*this, x), in_proj_weight, in_proj_bias);
+  const std::vector<Tensor> parts = split(projected, x.size(2), 2);
+  return swap_batch(
+      *this,
+      out_proj(cache.attend(parts[0], parts[1], parts[2], num_heads,
+                            {.dropout = options.dropout, .quiet_softmax = options.quiet_softmax})));
+} catch (const Error&) {
+  detail::rethrow_in_layer(*this);
+}
+
 Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                       const AttentionMask& mask) const try {
   const bool is_stacked = in_proj_weight.defined();
@@ -81,18 +93,16 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
                  : std::vector<Tensor>{q_proj_weight, k_proj_weight, v_proj_weight};
   const std::vector<Tensor> biases = divide(in_proj_bias, parts.size());
 
-  const auto swap_batch = [&](const Tensor& x) {
-    return x.rank() == 3 && !options.batch_first ? transpose(x, 0, 1) : x;
-  };
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = linear(swap_batch(parts[i]), weights[i], biases[i]);
+    parts[i] = linear(swap_batch(*this, parts[i]), weights[i], biases[i]);
   }
-  return swap_batch(out_proj(detail::attention_op(
-      parts, num_heads,
-      {.mask = mask, .dropout = options.dropout, .quiet_softmax = options.quiet_softmax})));
+  return swap_batch(
+      *this,
+      out_proj(detail::attention_op(
+          parts, num_heads,
+          {.mask = mask, .dropout = options.dropout, .quiet_softmax = options.quiet_softmax})));
 } catch (const Error&) {
   detail::rethrow_in_layer(*this);
 }
 
-}  // namespace nn
-}  // namespace reprise
+}  // namespace reprise::nn

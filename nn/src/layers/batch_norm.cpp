@@ -2,10 +2,12 @@
 #include "reprise/nn/batch_norm.h"
 
 #include "ops/channel_layout.h"
+#include "ops/standardize.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/layer_error.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/modes.h"
+#include "reprise/core/recompute.h"
 #include "reprise/kernels/detail/batch_norm.h"
 
 namespace reprise {
@@ -46,6 +48,7 @@ class Layout {
   Tensor fold(const Tensor& x) const {
     return x.defined() ? detail::restride(x, folded_, detail::contiguous_strides(folded_)) : x;
   }
+  Tensor unfold(const Tensor& x) const { return detail::restride(x, shape_, strides_); }
 
  private:
   Shape shape_;
@@ -59,13 +62,47 @@ struct Saved {
   Tensor x, weight, bias, valid_rows;
   Activation activation;
   bool given_statistics;
+  double eps;
   Tensor mean = layout.allocate_channels(), scale = layout.allocate_channels();
   Tensor y = {};
 
   detail::BatchNormLayer layer() const { return {x, weight, bias, valid_rows, activation}; }
 };
 
+/// The op in plain ops, as far as gradients can tell.
+Tensor composed(const Saved& saved, const InputGradients& dx) {
+  using detail::along_axis;
+  const Tensor x = detail::attached_input(dx, of_x, saved.layout.unfold(saved.x));
+  Dims others{0};
+  for (int axis = 2; axis < x.rank(); ++axis) others.push_back(axis);
+  Tensor is_valid;
+  if (saved.valid_rows.defined()) {
+    is_valid =
+        along_axis(arange(x.size(0), {.device = x.device()}) < flatten(saved.valid_rows), 0, x);
+  }
+  Tensor y;
+  if (saved.given_statistics) {
+    y = (x - along_axis(saved.mean, 1, x)) * along_axis(saved.scale, 1, x);
+  } else if (is_valid.defined()) {
+    const Tensor share = clamp_min(mean(is_valid), std::numeric_limits<float>::min());
+    const auto average = [&](const Tensor& terms) {
+      return mean(where(is_valid, terms, 0), others, {.keepdim = true}) / share;
+    };
+    const Tensor centred = where(is_valid, x - average(x), 0);
+    y = centred * rsqrt(average(square(centred)) + saved.eps);
+  } else {
+    y = detail::standardized(x, others, saved.eps);
+  }
+  y = detail::scaled_and_shifted(y, 1, detail::attached_input(dx, of_weight, saved.weight),
+                                 detail::attached_input(dx, of_bias, saved.bias));
+  if (dx.wanted(of_residual)) y = y + detail::attached_addend(dx, of_residual, x.device());
+  y = saved.y.defined() ? where(saved.layout.unfold(saved.y) > 0, y, 0)
+                        : detail::activate(y, saved.activation);
+  return is_valid.defined() ? where(is_valid, y, 0) : y;
+}
+
 void differentiate(const Saved& saved, const Tensor& incoming, InputGradients& dx) {
+  if (is_grad_enabled()) return detail::delegate(dx, {composed(saved, dx)});
   const Layout& layout = saved.layout;
   const bool was_expendable = detail::is_expendable(incoming);
   const Tensor dy = layout.adopt(incoming);
@@ -126,7 +163,7 @@ Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
   const Tensor variance =
       detail::per_channel(kBatchNorm, operands.running_var, x, "the running variance");
   const bool given = mean.defined() && !detail::trains(kBatchNorm);
-  const bool updates = mean.defined() && !given;
+  const bool updates = mean.defined() && !given && !detail::is_recomputing();
   if (!given && x.numel() == x.shape()[1]) {
     fail(
         "{}: the input {} has one value for each channel, which has no variance to train on. Use a "
@@ -145,7 +182,8 @@ Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
               .bias = detail::per_channel(kBatchNorm, operands.bias, x, "the bias"),
               .valid_rows = operands.valid_rows,
               .activation = operands.activation,
-              .given_statistics = given};
+              .given_statistics = given,
+              .eps = operands.eps};
   const Tensor residual = layout.fold(layout.adopt(operands.residual));
   const Tensor y = layout.allocate();
   const Tensor none;
@@ -162,10 +200,11 @@ Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
                                        .momentum = static_cast<float>(operands.momentum),
                                        .eps = static_cast<float>(operands.eps)});
   if (residual.defined() && operands.activation != Activation::none) saved.y = layout.fold(y);
-  return with_gradient(kBatchNorm, y, {x, operands.weight, operands.bias, operands.residual},
-                       [saved = std::move(saved)](const Tensor& dy, InputGradients& dx) {
-                         differentiate(saved, dy, dx);
-                       });
+  return with_differentiable_gradient(
+      kBatchNorm, y, {x, operands.weight, operands.bias, operands.residual},
+      [saved = std::move(saved)](const Tensor& dy, InputGradients& dx) {
+        differentiate(saved, dy, dx);
+      });
 }
 
 namespace detail {

@@ -6,6 +6,7 @@
 #include "reprise/core/detail/row_gradient.h"
 #include "reprise/core/launch.h"
 #include "reprise/core/ops/copy.h"
+#include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/sort.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/core/random.h"
@@ -49,9 +50,14 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions
   launch(kEmbedding, detail::Gather{rows, detail::fold(contiguous(weight.detach()), 0, 1),
                                     detail::restride(list, rows.shape(), {0, 1, 0})});
 
-  return with_gradient(
+  return with_differentiable_gradient(
       kEmbedding, detail::without_bf16(y), {weight},
       [list, table, padding](const Tensor& dy, InputGradients& dx) {
+        if (is_grad_enabled()) {
+          const Tensor terms = reshape(dy, {list.numel(), table[1]});
+          dx[0] = scatter(where(unsqueeze(list == padding, 1), 0, terms), 0, list, table[0]);
+          return;
+        }
         // Sorting brings the terms of each row together, so no atomics are needed.
         const auto [sorted, places] = sort(list.to(DType::int64));
         const bool as_rows = dy.device().is_cpu() && detail::takes_rows(dx, 0) &&

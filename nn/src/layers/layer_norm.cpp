@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "layers/pre_norm.h"
+#include "ops/standardize.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/layer_error.h"
 #include "reprise/core/detail/op_support.h"
@@ -49,6 +50,14 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
                                static_cast<float>(eps), centres});
 
   const auto gradient = [=](std::span<const Tensor> dy, InputGradients& dx) {
+    if (is_grad_enabled()) {
+      const Tensor in = detail::attached_input(dx, 0, x);
+      const Tensor shift = dx.wanted(2) ? detail::attached_addend(dx, 2, x.device()) : Tensor();
+      const Tensor again =
+          detail::scaled_and_shifted(detail::standardized(in, -1, eps, centres), in.rank() - 1,
+                                     detail::attached_input(dx, 1, scale), shift);
+      return detail::delegate(dx, {again, in});
+    }
     const Tensor dnormalized = dy[0].defined() ? contiguous(dy[0]) : zeros_like(dy[1]);
     dx[0] = empty_like(dnormalized);
     detail::LayerNormGradient kernel{.dx = dx[0],
@@ -74,7 +83,8 @@ detail::PreNorm normalize(const char* op, const Tensor& input, const Tensor& wei
     }
     launch(op, kernel);
   };
-  const std::vector<Tensor> paths = with_gradient(op, {y, input}, {input, weight, bias}, gradient);
+  const std::vector<Tensor> paths =
+      with_differentiable_gradient(op, std::vector{y, input}, {input, weight, bias}, gradient);
   return {paths[0], paths[1]};
 }
 

@@ -1,7 +1,10 @@
-// The layers Linear and Sequential.
+// The layers Linear, Dropout2d and Sequential.
 #include <cmath>
 
+#include "reprise/core/creation.h"
+#include "reprise/core/detail/dropout_mask.h"
 #include "reprise/core/detail/layer_error.h"
+#include "reprise/core/detail/op_support.h"
 #include "reprise/core/ops/matmul.h"
 #include "reprise/core/random.h"
 #include "reprise/kernels/detail/fail.h"
@@ -21,6 +24,18 @@ Linear::Linear(std::int64_t in_features, std::int64_t out_features, const Linear
 }
 
 Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias, activation); }
+
+Tensor Dropout2d::operator()(const Tensor& x) const {
+  detail::require_floating("Dropout2d", x, "the input");
+  if (x.rank() < 3)
+    detail::fail("Dropout2d: the input is {}, but must be [N, C, H, W].", x.shape());
+  detail::require_probability("Dropout2d", p);
+  if (p == 0 || !detail::trains("Dropout2d")) return x;
+  // With the batch innermost, the factors lie as a convolution's result does.
+  Tensor kept = transpose(dropout(ones({x.size(1), x.size(0)}, {x.dtype(), x.device()}), p));
+  while (kept.rank() < x.rank()) kept = unsqueeze(kept, -1);
+  return x * kept;
+}
 
 Tensor Sequential::operator()(const Tensor& x) const {
   Tensor y = x;

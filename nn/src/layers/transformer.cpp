@@ -1,7 +1,7 @@
 // Transformer encoder layers, pre-norm or post-norm, and their shortcut for the first token alone.
 #include "reprise/nn/transformer.h"
 
-#include "layers/pre_norm.h"
+#include "layers/transformer_blocks.h"
 #include "ops/attention_op.h"
 #include "reprise/core/creation.h"
 #include "reprise/core/detail/layer_error.h"
@@ -9,38 +9,12 @@
 #include "reprise/core/ops/elementwise.h"
 #include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/view.h"
-#include "reprise/nn/fused_dropout.h"
 
 namespace reprise::nn {
 namespace {
 
 using detail::fail;
 using EncoderLayer = TransformerEncoderLayer;
-
-/// What goes into a block, and what goes around it.
-detail::PreNorm enter(const EncoderLayer& layer, const LayerNorm& norm, const Tensor& x) {
-  return layer.options.norm_first ? detail::pre_norm(norm, x) : detail::PreNorm{x, x};
-}
-
-Tensor leave(const EncoderLayer& layer, const LayerNorm& norm, const Tensor& y,
-             const Tensor& residual) {
-  const Tensor sum = dropout_add(y, residual, layer.options.dropout);
-  return layer.options.norm_first ? sum : norm(sum);
-}
-
-Tensor activate(const Tensor& x, const TransformerOptions& options) {
-  if (options.activation == TransformerActivation::relu) {
-    return dropout(x, options.dropout, {.activation = Activation::relu});
-  }
-  return gelu_dropout(x, options.dropout,
-                      {.tanh = options.activation == TransformerActivation::gelu_tanh});
-}
-
-Tensor feed_forward(const EncoderLayer& layer, const Tensor& x) {
-  const auto [input, residual] = enter(layer, layer.norm2, x);
-  const Tensor hidden = activate(layer.linear1(input), layer.options);
-  return leave(layer, layer.norm2, layer.linear2(hidden), residual);
-}
 
 /// The first token of each sequence, as a batch of sequences of length 1.
 class FirstTokens {
@@ -81,36 +55,36 @@ class FirstTokens {
 
 TransformerEncoderLayer::TransformerEncoderLayer(std::int64_t d_model, std::int64_t nhead,
                                                  const TransformerOptions& settings)
-    : self_attn(d_model, nhead,
-                {.dropout = settings.dropout,
-                 .bias = settings.bias,
-                 .batch_first = settings.batch_first,
-                 .quiet_softmax = settings.quiet_softmax}),
+    : self_attn(d_model, nhead, detail::attention_options(settings)),
       linear1(d_model, settings.dim_feedforward, {.bias = settings.bias}),
       linear2(settings.dim_feedforward, d_model, {.bias = settings.bias}),
-      norm1(d_model, {.eps = settings.layer_norm_eps, .bias = settings.bias}),
-      norm2(d_model, {.eps = settings.layer_norm_eps, .bias = settings.bias}),
+      norm1(d_model, detail::norm_options(settings)),
+      norm2(d_model, detail::norm_options(settings)),
       options(settings) {}
 
 Tensor TransformerEncoderLayer::operator()(const Tensor& x, const AttentionMask& mask) const try {
-  const auto [input, residual] = enter(*this, norm1, x);
-  return feed_forward(*this, leave(*this, norm1, self_attn(input, mask), residual));
+  return detail::feed_forward(*this, norm2, detail::in_block(options, norm1, self_attn, x, mask));
 } catch (const Error&) {
   detail::rethrow_in_layer(*this);
 }
 
+Tensor TransformerEncoderLayer::operator()(const Tensor& x, KeyValueCache& cache) const {
+  return detail::feed_forward(*this, norm2, detail::in_block(options, norm1, self_attn, x, cache));
+}
+
 Tensor TransformerEncoderLayer::first_tokens(const Tensor& x, const AttentionMask& mask) const {
   const FirstTokens first(*this, x, mask);
-  const auto [input, residual] = enter(*this, norm1, x);
+  const auto [input, residual] = detail::enter_block(options, norm1, x);
   const Tensor attended = self_attn(first.of(input), input, input, first.mask());
-  return flatten(feed_forward(*this, leave(*this, norm1, attended, first.of(residual))), 0, -2);
+  return flatten(
+      detail::feed_forward(*this, norm2,
+                           detail::leave_block(options, norm1, attended, first.of(residual))),
+      0, -2);
 }
 
 TransformerEncoder::TransformerEncoder(std::int64_t d_model, std::int64_t nhead, int num_layers,
                                        const TransformerOptions& options) {
-  if (num_layers < 1) {
-    fail("TransformerEncoder: the number of layers is {}, but must be at least 1.", num_layers);
-  }
+  detail::require_layers("TransformerEncoder", num_layers);
   for (int i = 0; i < num_layers; ++i) layers.emplace_back(d_model, nhead, options);
 }
 
@@ -120,6 +94,13 @@ Tensor TransformerEncoder::operator()(const Tensor& x, const AttentionMask& mask
   return y;
 } catch (const Error&) {
   detail::rethrow_in_layer(*this);
+}
+
+Tensor TransformerEncoder::operator()(const Tensor& x, std::vector<KeyValueCache>& caches) const {
+  detail::require_caches("TransformerEncoder", layers.size(), caches.size());
+  Tensor y = x;
+  for (std::size_t i = 0; i < layers.size(); ++i) y = layers[i](y, caches[i]);
+  return y;
 }
 
 Tensor TransformerEncoder::first_tokens(const Tensor& x, const AttentionMask& mask) const {

@@ -11,26 +11,28 @@
 namespace reprise::detail {
 namespace {
 
-constexpr const char* kLstm = "lstm";
-
 /// The places of the differentiable operands.
 enum Input : std::uint8_t { x, constant, weight_ih, weight_hh, bias, h0, c0 };
 
 /// What forward and backward share: the operands as the kernels take them, and the chosen kernel.
 struct LstmPass {
   explicit LstmPass(const LstmOperands& given)
-      : operands{plain(given.x),         plain(given.constant), plain(given.weight_ih),
-                 plain(given.weight_hh), plain(given.bias),     plain(given.h0),
-                 plain(given.c0),        plain(given.lengths),  given.reverse} {}
+      : operands{plain(given.x),         plain(given.constant),
+                 plain(given.weight_ih), plain(given.weight_hh),
+                 plain(given.bias),      plain(given.h0),
+                 plain(given.c0),        plain(given.lengths),
+                 given.reverse,          given.is_gru} {}
 
   LstmLayer layer() const {
     const LstmOperands& o = operands;
-    return {o.x,  o.constant, o.weight_ih, o.weight_hh,    o.bias, o.h0,
-            o.c0, o.lengths,  o.reverse,   precision_used, method};
+    return {o.x,  o.constant, o.weight_ih, o.weight_hh, o.bias,         o.h0,
+            o.c0, o.lengths,  o.reverse,   o.is_gru,    precision_used, method};
   }
 
+  const char* op() const { return operands.is_gru ? "gru" : "lstm"; }
+
   Tensor allocate(const Shape& shape) const {
-    return detail::allocate(kLstm, shape, DType::float32, operands.x.device());
+    return detail::allocate(op(), shape, DType::float32, operands.x.device());
   }
 
   LstmOperands operands;
@@ -38,11 +40,11 @@ struct LstmPass {
   int method = 0;
 };
 
-LstmPlan plan_for(const LstmLayer& layer, bool trains) {
+LstmPlan plan_for(const char* op, const LstmLayer& layer, bool trains) {
   if constexpr (kWithCuda) {
     if (layer.x.device.is_cuda()) {
       CudaStream stream = cuda::compute_stream(layer.x.device.index());
-      stream.op = kLstm;
+      stream.op = op;
       return plan_lstm(layer, trains, stream);
     }
   }
@@ -59,19 +61,20 @@ void differentiate(const LstmPass& pass, const Tensor& y, const Tensor& reserve,
     if (wanted && operand.defined()) dx[input] = pass.allocate(operand.shape());
     return dx[input];
   };
-  launch(kLstm, LstmGradient{.dx = result(x, operands.x, dx.wanted(x)),
-                             .dconstant = result(constant, operands.constant, dx.wanted(constant)),
-                             .dweight_ih = result(weight_ih, operands.weight_ih, wants_weights),
-                             .dweight_hh = result(weight_hh, operands.weight_hh, wants_weights),
-                             .dbias = result(bias, operands.bias, wants_weights),
-                             .dh0 = result(h0, operands.h0, wants_state),
-                             .dc0 = result(c0, operands.c0, wants_state),
-                             .dy = plain(dy[0]),
-                             .dh = plain(dy[1]),
-                             .dc = plain(dy[2]),
-                             .y = y,
-                             .reserve = to_use_up(reserve),
-                             .layer = pass.layer()});
+  launch(pass.op(),
+         LstmGradient{.dx = result(x, operands.x, dx.wanted(x)),
+                      .dconstant = result(constant, operands.constant, dx.wanted(constant)),
+                      .dweight_ih = result(weight_ih, operands.weight_ih, wants_weights),
+                      .dweight_hh = result(weight_hh, operands.weight_hh, wants_weights),
+                      .dbias = result(bias, operands.bias, wants_weights),
+                      .dh0 = result(h0, operands.h0, wants_state),
+                      .dc0 = result(c0, operands.c0, wants_state),
+                      .dy = plain(dy[0]),
+                      .dh = plain(dy[1]),
+                      .dc = plain(dy[2]),
+                      .y = y,
+                      .reserve = to_use_up(reserve),
+                      .layer = pass.layer()});
 }
 
 }  // namespace
@@ -82,7 +85,7 @@ LstmOutputs lstm_op(const LstmOperands& operands) {
       operands.bias, operands.h0,       operands.c0};
   const bool trains = needs_gradient(inputs);
   LstmPass pass(operands);
-  const LstmPlan plan = plan_for(pass.layer(), trains);
+  const LstmPlan plan = plan_for(pass.op(), pass.layer(), trains);
   pass.method = plan.method;
 
   const LstmLayer layer = pass.layer();
@@ -90,10 +93,10 @@ LstmOutputs lstm_op(const LstmOperands& operands) {
   const Tensor h = pass.allocate({layer.batch(), layer.hidden()});
   const Tensor c = pass.allocate(h.shape());
   const Tensor reserve = trains ? pass.allocate(plan.reserve_floats) : Tensor();
-  launch(kLstm, Lstm{y, h, c, reserve, layer});
+  launch(pass.op(), Lstm{y, h, c, reserve, layer});
 
   const std::vector<Tensor> results = with_gradient(
-      kLstm, {y, h, c}, inputs,
+      pass.op(), {y, h, c}, inputs,
       [pass, y, reserve](auto dy, InputGradients& dx) { differentiate(pass, y, reserve, dy, dx); });
   return {results[0], results[1], results[2]};
 }

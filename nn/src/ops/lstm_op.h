@@ -9,6 +9,7 @@ namespace reprise::detail {
 struct LstmOperands {
   Tensor x, constant, weight_ih, weight_hh, bias, h0, c0, lengths;
   bool reverse = false;
+  bool is_gru = false;
 };
 
 struct LstmOutputs {

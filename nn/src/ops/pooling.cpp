@@ -5,6 +5,7 @@
 
 #include "ops/channel_layout.h"
 #include "reprise/core/launch.h"
+#include "reprise/core/ops/indexing.h"
 #include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/pooling.h"
@@ -84,10 +85,7 @@ class Call {
     const Tensor chosen =
         remembers ? output.fold(output.allocate(DType::int32, y.device())) : Tensor();
     launch(op_, detail::Pool{output.fold(y), chosen, input.fold(x_), pooling});
-    return with_gradient(op_, y, {x_}, [=](const Tensor& dy, InputGradients& dx) {
-      dx[0] = input.allocate(DType::float32, dy.device());
-      launch(input.op, detail::PoolGradient{input.fold(dx[0]), output.fold(dy), chosen, pooling});
-    });
+    return Pooled{input, output, pooling, chosen}.with_gradient(y, x_);
   }
 
  private:
@@ -104,6 +102,35 @@ class Call {
     Tensor fold(const Tensor& x) const {
       return detail::restride(detail::with_strides(op, x, strides()), folded,
                               detail::contiguous_strides(folded));
+    }
+  };
+
+  /// Once its maxima are chosen, pooling is linear.
+  struct Pooled {
+    Layout input, output;
+    detail::Pooling pooling;
+    Tensor chosen;
+
+    Tensor with_gradient(const Tensor& y, const Tensor& x) const {
+      return detail::with_adjoint(input.op, y, x, [*this](const Tensor& dy) { return spread(dy); });
+    }
+
+    Tensor spread(const Tensor& dy) const {
+      const Tensor dx = input.allocate(DType::float32, dy.device());
+      launch(input.op, detail::PoolGradient{input.fold(dx), output.fold(dy), chosen, pooling});
+      return detail::with_adjoint(input.op, dx, dy, [*this](const Tensor& x) { return again(x); });
+    }
+
+    Tensor again(const Tensor& x) const {
+      const Tensor y = output.allocate(DType::float32, x.device());
+      if (chosen.defined()) {
+        const Tensor places = flatten(chosen, 1, 2);
+        const Tensor picked = gather(flatten(input.fold(x), 1, 2), 1, clamp_min(places, 0));
+        detail::copy_into(input.op, flatten(output.fold(y), 1, 2), where(places < 0, 0, picked));
+      } else {
+        launch(input.op, detail::Pool{output.fold(y), {}, input.fold(x), pooling});
+      }
+      return with_gradient(y, x);
     }
   };
 

@@ -83,6 +83,10 @@ class Examples(unittest.TestCase):
     def test_text_matches_one_rank_on_the_combined_batch(self):
         self.expect_ranks_to_match_one(f"{TEXT} --dropout 0", "last_loss", "test_accuracy")
 
+    def test_sampled_gcn_matches_one_rank_on_the_combined_batch(self):
+        command = "gcn --nodes 300 --epochs 2 --neighbors=-1,-1 --dropout 0"
+        self.expect_ranks_to_match_one(command, "last_loss", "test_accuracy", counts=[2])
+
     def test_runoff_matches_one_rank_on_the_combined_batch(self):
         self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0", "last_loss", "median_nse")
         self.expect_ranks_to_match_one(f"{RUNOFF} --dropout 0 --loss rmse", "last_loss", counts=[2])

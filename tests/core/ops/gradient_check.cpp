@@ -83,6 +83,66 @@ testing::AssertionResult GradientCheck::accepts(const Tensor& gradient) const {
   return testing::AssertionSuccess();
 }
 
+CurvatureCheck::CurvatureCheck(const OpCase& op_case, Sample& sample,
+                               const std::vector<std::size_t>& inputs, Random& random)
+    : tolerance_(kToleranceFactor * op_case.tolerance) {
+  constexpr double kLongStep = 1e-5;
+  for (const std::size_t i : inputs) {
+    first_.push_back(draw(reals(sample.inputs[i].shape, -1, 1), random));
+    second_.push_back(draw(reals(sample.inputs[i].shape, -1, 1), random));
+  }
+  second_.push_back(draw(reals(sample.dy.shape, -1, 1), random));
+  const auto moved_by = [&](double a, double b) {
+    Arrays moved = sample.inputs;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      Lane& values = moved[inputs[i]].values;
+      for (std::size_t j = 0; j < values.size(); ++j)
+        values[j] += kLongStep * (a * first_[i].values[j] + b * second_[i].values[j]);
+    }
+    return op_case.reference(moved).values;
+  };
+  const Lane corners[] = {moved_by(1, 1), moved_by(-1, 1), moved_by(1, -1), moved_by(-1, -1)};
+  double total = 0;
+  for (std::size_t j = 0; j < corners[0].size(); ++j) {
+    const double ahead = (corners[0][j] - corners[1][j]) / (2 * kLongStep);
+    const double behind = (corners[2][j] - corners[3][j]) / (2 * kLongStep);
+    const double bend = (ahead - behind) / (2 * kLongStep);
+    const bool is_flat_on_a_side =
+        std::ranges::count(corners, 0., [j](const Lane& y) { return y[j]; }) % 4 != 0;
+    if (is_flat_on_a_side) sample.dy.values[j] = second_.back().values[j] = 0;
+    curvature_ += sample.dy.values[j] * bend + second_.back().values[j] * (ahead + behind) / 2;
+    total += sample.dy.values[j] * corners[0][j];
+  }
+  // The reference rounds once for each input of an output.
+  const double terms =
+      static_cast<double>(first_[0].values.size()) / std::max<double>(corners[0].size(), 1);
+  noise_ = 4e-16 * std::max(std::sqrt(terms) / 8, 1.) *
+           (std::abs(total) + 4 * scale_of(corners[0]) * std::sqrt(corners[0].size())) /
+           (kLongStep * kLongStep);
+}
+
+testing::AssertionResult CurvatureCheck::agrees(const Tensor& actual,
+                                                const Tensor& expected) const {
+  return is_close(actual, expected,
+                  {tolerance_, tolerance_ * scale_of(expected.to_vector<double>())});
+}
+
+testing::AssertionResult CurvatureCheck::accepts(const Tensors& gradients) const {
+  double actual = 0, squares = 0;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const Lane values = gradients[i].to_vector<double>();
+    for (std::size_t j = 0; j < values.size(); ++j) {
+      actual += values[j] * second_[i].values[j];
+      squares += values[j] * values[j];
+    }
+  }
+  const double allowed = tolerance_ * std::sqrt(squares) + noise_;
+  if (std::abs(actual - curvature_) <= allowed && std::isfinite(actual))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "the curvature along two random directions is " << actual
+                                     << ", expected " << curvature_ << " +- " << allowed;
+}
+
 double scale_of(const Lane& values) {
   double squares = 0;
   for (const double value : values) squares += std::isfinite(value) ? value * value : 0;

@@ -23,6 +23,29 @@ class GradientCheck {
   Lane slopes_;
 };
 
+/// The slope of dot(dy, reference(inputs)) along one random direction is a function of the inputs
+/// and of dy. This checks its gradient along another, by central differences of central
+/// differences.
+class CurvatureCheck {
+ public:
+  /// It sets `sample.dy` to 0 where a step crosses a ReLU's kink.
+  CurvatureCheck(const OpCase& op_case, Sample& sample, const std::vector<std::size_t>& inputs,
+                 Random& random);
+
+  /// The first direction's part for one of the inputs.
+  const Array& direction(std::size_t position) const { return first_[position]; }
+  /// Whether two ways to a first gradient agree.
+  testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected) const;
+  /// The slope's gradient for each input, and then for dy.
+  testing::AssertionResult accepts(const Tensors& gradients) const;
+
+ private:
+  double tolerance_;
+  Arrays first_, second_;
+  double curvature_ = 0;
+  double noise_ = 0;  // What float64's rounding adds to it.
+};
+
 /// The size of a typical value, and at least 1. Rounding errors of sums grow with it.
 double scale_of(const Lane& values);
 

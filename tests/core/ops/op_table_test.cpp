@@ -9,6 +9,8 @@
 #include "core/ops/sample.h"
 #include "reprise/core/autograd.h"
 #include "reprise/core/compile.h"
+#include "reprise/core/ops/elementwise.h"
+#include "reprise/core/ops/reduce.h"
 #include "support/assertions.h"
 #include "support/device.h"
 
@@ -129,6 +131,30 @@ class EveryOp : public testing::TestWithParam<const OpCase*> {
 };
 
 TEST_P(EveryOp, MatchesTheReference) { expect_the_reference(kBatch); }
+
+TEST_P(EveryOp, HasTheSecondDerivativesOfTheReference) {
+  if (differentiated.empty()) return;
+  Sample sample = draw(row, kBatch, random);
+  const CurvatureCheck check(row, sample, differentiated, random);
+  auto [x, dy] = arguments_of(sample);
+  Tensors leaves;
+  for (const std::size_t i : differentiated) leaves.push_back(x[i] = track(x[i]));
+  leaves.push_back(dy = track(dy));
+  const Gradients first = backward(op(x), {.gradient = dy, .create_graph = true});
+  const Tensors plain = evaluate(arguments_of(sample));
+  Tensor slope = 0 * sum(dy);
+  for (std::size_t i = 0; i < differentiated.size(); ++i) {
+    EXPECT_TRUE(check.agrees(first[leaves[i]], plain[i + 1])) << "gradient " << differentiated[i];
+    slope = slope + sum(first[leaves[i]] * lay_out(check.direction(i), DType::float32));
+  }
+  if (row.name.starts_with("attention")) {
+    EXPECT_TRUE(throws([&] { return backward(slope); }, {"attention has no second derivative"}));
+    return;
+  }
+  const Gradients second = backward(slope);
+  for (Tensor& leaf : leaves) leaf = second[leaf];
+  EXPECT_TRUE(check.accepts(leaves));
+}
 
 TEST_P(EveryOp, IgnoresHowItsInputsLieInMemory) {
   Sample sample = draw(row, kBatch, random);

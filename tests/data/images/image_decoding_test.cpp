@@ -3,6 +3,7 @@
 
 #include "data/images/image_writer.h"
 #include "reprise/data/images.h"
+#include "reprise/data/transforms.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -30,6 +31,14 @@ class ImageDecoding : public testing::Test {
 
   TemporaryFolder folder;
 };
+
+TEST_F(ImageDecoding, ReadImageGivesTheBytesByChannel) {
+  const auto file = folder.write("two.png", png_of({2, 1, 3, "\1\2\3\4\5\6"}));
+  const Tensor image = data::read_image(file);
+  EXPECT_EQ(image.shape(), Shape({3, 1, 2}));
+  EXPECT_EQ(image.to_vector<std::uint8_t>(), std::vector<std::uint8_t>({1, 4, 2, 5, 3, 6}));
+  EXPECT_TRUE(throws([&] { data::read_image(file.string() + "x"); }, {"two.pngx"}));
+}
 
 TEST_F(ImageDecoding, AWebcamsFrameNeedsNoHuffmanTables) {
   const std::string whole = jpeg_of(noise());

@@ -70,7 +70,7 @@ TEST_F(CsvLayout, RefusesWhatIsNotText) {
   EXPECT_TRUE(refuses("name,x\ncaf\xE9,1\n", {"table.csv:2:", "\"caf\\xe9\"", "as UTF-8"}));
   EXPECT_TRUE(refuses("name,x\na\0,1\n"sv, {"table.csv:2:", "\"a\\x00\""}));
   EXPECT_TRUE(refuses("\xFF\xFE\x31\0\x32"sv, {"ends inside a UTF-16LE character"}));
-  EXPECT_TRUE(refuses("\x1F\x8B\x08", {"gzip", "Unpack"}));
+  EXPECT_TRUE(refuses("\x1F\x8B\x08", {"cut short"}));
   EXPECT_TRUE(refuses("PK\x03\x04", {"workbook", "as CSV"}));
 }
 

@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -23,8 +24,8 @@ Tensor track(const Tensor& x);
 
 /// What `backward` returns: a gradient for each parameter and tracked tensor that it reached.
 ///
-/// Gradients cannot be differentiated: `backward` throws on a loss that was computed from one,
-/// unless `detach()` made it a constant.
+/// Only those made with `create_graph` can be differentiated. `backward` throws on a loss that was
+/// computed from any other, unless `detach()` made it a constant.
 class Gradients {
  public:
   std::size_t size() const { return entries_.size(); }
@@ -72,9 +73,11 @@ struct BackwardOptions {
   bool retain_graph = false;
   /// Sparse layers compute the gradients of their pruned weights too, at a dense layer's cost.
   bool dense_gradients = false;
+  /// Records the backward pass too, so that a loss may use the gradients. It retains the graph.
+  bool create_graph = false;
 };
 
-/// The first-order gradients of `loss`.
+/// The gradients of `loss`.
 [[nodiscard]] Gradients backward(const Tensor& loss, const BackwardOptions& options = {});
 
 // Writing an op. It validates, allocates, launches, and then attaches its gradient:
@@ -97,11 +100,12 @@ class InputGradients {
 
  private:
   friend struct detail::TensorAccess;
-  explicit InputGradients(const detail::Node& node);
+  explicit InputGradients(const std::shared_ptr<detail::Node>& node);
 
-  const detail::Node* node_;
+  const std::shared_ptr<detail::Node>& node_;
   std::vector<Tensor> gradients_;
   std::vector<std::shared_ptr<const detail::TableRows>> rows_;  // By input, or empty.
+  std::vector<Tensor> delegates_;                               // By result, or empty.
 };
 
 namespace detail {
@@ -114,6 +118,8 @@ bool needs_gradient(std::span<const Tensor> inputs);
 void derive(std::span<Tensor> results, std::span<const Tensor> inputs);
 void attach(const char* op, std::span<Tensor> results, std::span<const Tensor> inputs,
             GradientFunction gradient);
+/// Says that the gradient function of these results can be recorded.
+void allow_second_order(std::span<const Tensor> results);
 
 }  // namespace detail
 
@@ -144,6 +150,21 @@ std::vector<Tensor> with_gradient(const char* op, std::vector<Tensor> results,
   detail::derive(results, inputs);
   if (detail::needs_gradient(inputs)) detail::attach(op, results, inputs, std::move(gradient));
   return results;
+}
+
+/// `with_gradient`, for a gradient function that is written with ops which have gradients, on the
+/// inputs themselves. Under `create_graph` it runs with `is_grad_enabled()`. The gradients of any
+/// other op throw when they are differentiated.
+template <class Result, class Gradient, class Inputs = std::initializer_list<Tensor>>
+Result with_differentiable_gradient(const char* op, Result result, const Inputs& inputs,
+                                    Gradient gradient) {
+  result = with_gradient(op, std::move(result), inputs, std::move(gradient));
+  if constexpr (std::is_same_v<Result, Tensor>) {
+    detail::allow_second_order({&result, 1});
+  } else {
+    detail::allow_second_order(result);
+  }
+  return result;
 }
 
 /// For an op that has no gradient: `backward` throws if it gets there.

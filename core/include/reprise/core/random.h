@@ -61,6 +61,17 @@ Tensor randint(const Shape& shape, std::int64_t low, std::int64_t high,
 /// 0 to count - 1 in random order, as int64.
 Tensor randperm(std::int64_t count, const RandomOptions& options = {});
 
+struct MultinomialOptions {
+  bool replacement = false;
+  Generator* generator = nullptr;
+};
+
+/// int64 [..., count]: positions along the last axis, drawn in proportion to `weights`. A row that
+/// has a negative or infinite weight, a NaN, or too few weights above 0 throws. In a compiled step
+/// it gives -1, which throws where it is used as an index.
+Tensor multinomial(const Tensor& weights, std::int64_t count,
+                   const MultinomialOptions& options = {});
+
 struct DropoutOptions {
   Activation activation = Activation::none;  ///< Applied first, in the same pass.
   Generator* generator = nullptr;

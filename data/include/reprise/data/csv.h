@@ -35,7 +35,7 @@ struct CsvOptions {
   std::string encoding = {};
 };
 
-/// Reads a table of text row by row, in memory that does not grow with the file.
+/// Reads a table of text row by row, in memory that does not grow with the file. It may be gzipped.
 ///
 ///     CsvReader csv("scene.csv");
 ///     const std::size_t x = csv.column("x");

@@ -1,4 +1,4 @@
-// Node classification datasets (Planetoid, LINQS, CSV): one graph, with a class for each node.
+// Node classification datasets (Planetoid, LINQS, OGB, CSV): one graph, with a class for each node.
 #pragma once
 
 #include <cstdint>
@@ -66,6 +66,11 @@ NodeDataset read_planetoid(const std::filesystem::path& folder, const std::strin
 /// self-loops.
 NodeDataset read_linqs(const std::filesystem::path& content, const std::filesystem::path& cites,
                        const NodeDatasetOptions& options = {});
+
+/// Reads a folder of the Open Graph Benchmark with one class a node, such as ogbn_arxiv: the CSV
+/// files in its `raw`, and the split in `split`. As in OGB's own reader, edges are kept as given,
+/// and those of ogbn_products get both directions.
+NodeDataset read_ogb(const std::filesystem::path& folder, const NodeDatasetOptions& options = {});
 
 /// Reads a table of nodes (id, features, label, optional split) and one of edges (source, target,
 /// optional weight). Edges are kept as given.

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <vector>
 
+#include "datasets/graphs/ogb.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/kernels/detail/fail.h"
 #include "tables/listing.h"
@@ -147,6 +148,8 @@ NodeDataset read_node_dataset(const fs::path& path, const NodeDatasetOptions& op
   const fs::file_status status = fs::status(path, error);
   if (error) fail("{}: cannot open the file or folder: {}.", path.string(), error.message());
   if (fs::is_directory(status)) {
+    if (detail::holds_ogb_files(path / "raw")) return read_ogb(path, options);
+    if (detail::holds_ogb_files(path)) return read_ogb(path / "..", options);
     // PyTorch Geometric keeps what it downloads in "raw".
     const bool in_raw = fs::is_directory(path / "raw", error) && find_graphs(path).empty();
     return read_folder(in_raw ? path / "raw" : path, options);

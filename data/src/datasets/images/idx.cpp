@@ -1,8 +1,6 @@
 // MNIST's IDX format: two zero bytes, the type, the rank, a big-endian int32 for each axis, and
 // then the values.
 #include <fmt/ranges.h>
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -12,6 +10,7 @@
 #include "datasets/images/formats.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/fail.h"
+#include "tables/packed_file.h"
 
 namespace reprise::detail {
 namespace {
@@ -19,39 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kMostBytes = 0x1p34;
-
-/// A file that may be gzipped.
-class PackedFile {
- public:
-  explicit PackedFile(const fs::path& path)
-      : name_(path.string()), file_(gzopen(name_.c_str(), "rb"), gzclose) {
-    if (file_ == nullptr) {
-      fail("{}: cannot open the file: {}.", name_, std::generic_category().message(errno));
-    }
-  }
-
-  /// The most bytes that the file can unpack to.
-  double most_bytes() const {
-    constexpr double kBestCompression = 1032;
-    std::error_code unknown;
-    const auto stored = static_cast<double>(fs::file_size(name_, unknown));
-    return gzdirect(file_.get()) != 0 ? stored : stored * kBestCompression;
-  }
-
-  /// Whether there were enough bytes to fill `buffer`.
-  bool read(std::span<std::uint8_t> buffer) {
-    const std::size_t count = gzfread(buffer.data(), 1, buffer.size(), file_.get());
-    int status = Z_OK;
-    const char* message = gzerror(file_.get(), &status);  // It starts with the file's name.
-    if (status == Z_BUF_ERROR) fail("{}: the file is cut short. Copy it again.", name_);
-    if (status != Z_OK) fail("{}. The file is damaged: copy it again.", message);
-    return count == buffer.size();
-  }
-
- private:
-  std::string name_;
-  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
-};
 
 Tensor read_bytes(const fs::path& path, int rank) {
   constexpr std::uint8_t kUnsignedByte = 8;

@@ -25,7 +25,7 @@ class Graph {
 
   std::int64_t num_nodes() const { return adjacency_.shape()[1]; }
   /// How many of the nodes, from the first, a layer gives results for. That is all of them, except
-  /// in a `ReceptiveField`.
+  /// in a `ReceptiveField` or a `SampledBatch`.
   std::int64_t num_targets() const { return adjacency_.shape()[0]; }
   std::int64_t num_edges() const { return adjacency_.nnz(); }
   Device device() const { return adjacency_.device(); }
@@ -60,6 +60,7 @@ class Graph {
 
   Graph(const Tensor& edge_index, std::int64_t num_nodes, const Tensor& edge_weight,
         const std::optional<Valid>& valid);
+  void mark_padding(const Valid& valid);
 
   Tensor edge_index_;
   SparseMatrix adjacency_, gcn_adjacency_;

@@ -32,6 +32,14 @@ void copy_row(T* to, const T* from, std::int64_t count) {
   }
 }
 
+/// The start of a row, from which the processor fetches ahead by itself.
+void prefetch_row(const void* row, std::int64_t bytes) {
+  constexpr std::int64_t kLine = 64, kMostBytes = 8 * kLine;
+  for (std::int64_t at = 0; at < std::min(bytes, kMostBytes); at += kLine) {
+    __builtin_prefetch(static_cast<const char*>(row) + at);
+  }
+}
+
 template <class T, class Index>
 void gather_along_last_axis(const Gather& kernel, const CpuStream& stream) {
   const std::int64_t length = kernel.x.shape[1];
@@ -60,11 +68,17 @@ void gather(const Gather& kernel, const CpuStream& stream) {
   const std::int64_t inner = kernel.y.shape[2];
   const Strides& strides = kernel.index.strides;
   const std::int64_t run = indexes_rows(kernel.index) ? inner : 1;
+  constexpr std::int64_t kRowsAhead = 8, kCachedBytes = 8 << 20;
+  const bool prefetches = run > 1 && kernel.x.bytes() > kCachedBytes;
   const auto gather_rows = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t row = begin, outer = begin / count, m = begin % count; row < end; ++row) {
       const Index* index = kernel.index.data<Index>() + outer * strides[0] + m * strides[1];
       const T* x = kernel.x.data<T>() + outer * length * inner;
       T* y = kernel.y.data<T>() + row * inner;
+      if (prefetches && m + kRowsAhead < count) {
+        const auto ahead = std::clamp<std::int64_t>(index[kRowsAhead * strides[1]], 0, length - 1);
+        prefetch_row(x + ahead * inner, inner * std::int64_t{sizeof(T)});
+      }
       for (std::int64_t i = 0; i < inner; i += run) {
         const std::int64_t n = index[i * strides[2]];
         cpu::check_index(n, length, stream);
@@ -144,6 +158,26 @@ void scatter(const Scatter& kernel, const CpuStream& stream) {
 void run(const Gather& kernel, CpuStream& stream) {
   with_index_type(kernel.index.dtype, [&]<class Index>(Index) {
     with_element_type(kernel.x.dtype, [&]<class T>(T) { gather<T, Index>(kernel, stream); });
+  });
+}
+
+void run(const Put& kernel, CpuStream& stream) {
+  const std::int64_t length = kernel.y.shape[1];
+  const std::int64_t count = kernel.x.shape[1];
+  const auto bytes = static_cast<std::int64_t>(kernel.x.shape[2] * size_of(kernel.x.dtype));
+  const bool* kept = kernel.kept.data<bool>();
+  with_index_type(kernel.index.dtype, [&]<class Index>(Index) {
+    const auto put_rows = [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t row = begin; row < end; ++row) {
+        const std::int64_t n = kernel.index.data<Index>()[row % count];
+        cpu::check_index(n, length, stream);
+        if (kept != nullptr && !kept[row % count]) continue;
+        copy_row(kernel.y.data<std::uint8_t>() + (row / count * length + n) * bytes,
+                 kernel.x.data<std::uint8_t>() + row * bytes, bytes);
+      }
+    };
+    kernels::parallel_for(kernel.x.shape[0] * count, cpu::items_per_task(kernel.x.shape[2]),
+                          put_rows);
   });
 }
 

@@ -60,15 +60,17 @@ struct TransposedWeights {
   }
 };
 
-/// The forward pass's tanh(c), for each of `rows`. Saving it would enlarge the reserve.
-HWY_INLINE void recompute_tanh_c(const Saved* saved, std::int64_t rows, float* to) {
+/// The forward pass's tanh(c), or a GRU's n, for each of `rows`. Saving it would enlarge the
+/// reserve.
+HWY_INLINE void recompute_tanh_c(const Saved* saved, std::int64_t rows, bool is_gru, float* to) {
   for (std::int64_t row = 0; row < rows; ++row, ++saved) {
     for (std::int64_t j = 0; j < kUnits; j += kLanes) {
       const auto load = [j](const float* gate)
                             REPRISE_INLINED { return hn::LoadU(kFloats, gate + j); };
       const Vector admitted = hn::Mul(load(saved->input), load(saved->cell));
-      hn::Store(hn::MulAdd(load(saved->forget), load(saved->previous_c), admitted), kFloats,
-                to + row * kUnits + j);
+      hn::Store(is_gru ? load(saved->cell)
+                       : hn::MulAdd(load(saved->forget), load(saved->previous_c), admitted),
+                kFloats, to + row * kUnits + j);
     }
   }
   tanh_of(to, rows * kUnits, to);
@@ -76,7 +78,7 @@ HWY_INLINE void recompute_tanh_c(const Saved* saved, std::int64_t rows, float* t
 
 /// Uses dh up, and moves dc back by one step.
 HWY_INLINE void differentiate_gates(const Saved& saved, const float* tanh_c, float* dh, float* dc,
-                                    float* dgates, float* total) {
+                                    float* dgates) {
   REPRISE_VECTORIZE
   for (std::int64_t j = 0; j < kUnits; ++j) {
     const float input = saved.input[j];
@@ -92,8 +94,22 @@ HWY_INLINE void differentiate_gates(const Saved& saved, const float* tanh_c, flo
     dc[j] = dc_all * forget;
     dh[j] = 0;
   }
+}
+
+/// Leaves in dh what goes back other than through the product.
+HWY_INLINE void differentiate_gru_gates(const Saved& saved, const float* candidate, float* dh,
+                                        float* dgates) {
   REPRISE_VECTORIZE
-  for (std::int64_t j = 0; j < kStripWidth; ++j) total[j] += dgates[j];
+  for (std::int64_t j = 0; j < kUnits; ++j) {
+    const float reset = saved.input[j];
+    const float update = saved.forget[j];
+    const float dargument = dh[j] * (1 - update) * fmaf(-candidate[j], candidate[j], 1);
+    dgates[j] = dargument * saved.output[j] * reset * (1 - reset);
+    dgates[kUnits + j] = dh[j] * (saved.previous_c[j] - candidate[j]) * update * (1 - update);
+    dgates[2 * kUnits + j] = dargument;
+    dgates[3 * kUnits + j] = dargument * reset;
+    dh[j] *= update;
+  }
 }
 
 class BackwardPass {
@@ -210,14 +226,19 @@ class BackwardPass {
     const float* previous_h = kernel_.y.data() + row_at(previous) * layout_.hidden;
     for (std::int64_t strip = 0; strip < layout_.strips; ++strip) {
       const Saved* saved = saved_of(step, strip);
-      recompute_tanh_c(saved, group_.rows, work_.tanh_c);
+      recompute_tanh_c(saved, group_.rows, kernel_.layer.is_gru, work_.tanh_c);
       for (std::int64_t row = 0; row < group_.rows; ++row, ++saved) {
         __builtin_prefetch(previous_h + row * layout_.hidden + strip * kUnits, 0, 2);
         float* to = dgates + row * work_.gates_stride + strip * kStripWidth;
         const std::int64_t unit = row * work_.units + strip * kUnits;
         if (step < lengths_[row]) {
-          differentiate_gates(*saved, work_.tanh_c + row * kUnits, work_.dh + unit, work_.dc + unit,
-                              to, work_.dgates_total + row * layout_.columns + strip * kStripWidth);
+          const float* squashed = work_.tanh_c + row * kUnits;
+          kernel_.layer.is_gru
+              ? differentiate_gru_gates(*saved, squashed, work_.dh + unit, to)
+              : differentiate_gates(*saved, squashed, work_.dh + unit, work_.dc + unit, to);
+          float* total = work_.dgates_total + row * layout_.columns + strip * kStripWidth;
+          REPRISE_VECTORIZE
+          for (std::int64_t j = 0; j < kStripWidth; ++j) total[j] += to[j];
         } else {
           std::fill_n(to, kStripWidth, 0.f);
         }

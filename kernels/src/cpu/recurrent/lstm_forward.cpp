@@ -62,6 +62,26 @@ HWY_INLINE void apply_gates(const float* sums, float* c, float* h, Saved& saved)
   }
 }
 
+/// Leaves the argument of the candidate in c, and the update gate in h.
+HWY_INLINE void apply_gru_gates(const float* sums, const float* previous_h, float* c, float* h,
+                                Saved& saved) {
+  for (std::int64_t j = 0; j < kUnits; j += kLanes) {
+    Vector gates[4];
+    REPRISE_UNROLL
+    for (int i = 0; i < 4; ++i) gates[i] = hn::Load(kFloats, sums + i % 2 * kUnits + j);
+    squash<Squash::sigmoid, Squash::sigmoid, Squash::sigmoid, Squash::sigmoid>(gates);
+    const Vector of_h = hn::Load(kFloats, sums + 3 * kUnits + j);
+    const Vector argument = hn::MulAdd(gates[0], of_h, hn::Load(kFloats, sums + 2 * kUnits + j));
+    hn::StoreU(gates[0], kFloats, saved.input + j);
+    hn::StoreU(gates[1], kFloats, saved.forget + j);
+    hn::StoreU(argument, kFloats, saved.cell + j);
+    hn::StoreU(of_h, kFloats, saved.output + j);
+    hn::StoreU(hn::Load(kFloats, previous_h + j), kFloats, saved.previous_c + j);
+    hn::Store(argument, kFloats, c + j);
+    hn::Store(gates[1], kFloats, h + j);
+  }
+}
+
 class ForwardPass {
  public:
   ForwardPass(const Lstm& kernel, const Layout& layout, const Group& group, const Lengths& lengths,
@@ -98,6 +118,9 @@ class ForwardPass {
   }
 
   void start(const Strips& constant_weights) {
+    for (float* terms : {work_.terms, work_.next_terms}) {  // A GRU reads whole strips of h.
+      std::fill_n(terms, group_.rows * work_.terms_stride, 0.f);
+    }
     std::fill_n(work_.c, group_.rows * work_.units, 0.f);
     for (std::int64_t row = 0; row < group_.rows; ++row) {
       copy_row(kernel_.layer.h0, group_.first_row + row, layout_.hidden, h_in(work_.terms, row));
@@ -210,9 +233,14 @@ class ForwardPass {
         const std::int64_t place = strip * group_.rows + row;
         Saved own;
         const bool is_direct = saved != nullptr && !layout_.in_pairs;
-        apply_gates(sums, work_.c + row * work_.units + strip * kUnits,
-                    h_in(work_.next_terms, row) + strip * kUnits,
-                    is_direct ? reinterpret_cast<Saved*>(saved)[place] : own);
+        Saved& kept = is_direct ? reinterpret_cast<Saved*>(saved)[place] : own;
+        float* c = work_.c + row * work_.units + strip * kUnits;
+        float* h = h_in(work_.next_terms, row) + strip * kUnits;
+        if (kernel_.layer.is_gru) {
+          apply_gru_gates(sums, h_in(work_.terms, row) + strip * kUnits, c, h, kept);
+        } else {
+          apply_gates(sums, c, h, kept);
+        }
         if (saved != nullptr && !is_direct)
           narrow(own, reinterpret_cast<NarrowSaved*>(saved)[place]);
       };
@@ -229,6 +257,14 @@ class ForwardPass {
       if (step < lengths_[row]) {
         float* h = h_in(work_.next_terms, row);
         const float* tanh_c = work_.tanh_c + row * work_.units;
+        if (kernel_.layer.is_gru) {
+          const float* previous = h_in(work_.terms, row);
+          REPRISE_VECTORIZE
+          for (std::int64_t j = 0; j < layout_.hidden; ++j) {
+            y[j] = h[j] = fmaf(h[j], previous[j] - tanh_c[j], tanh_c[j]);
+          }
+          continue;
+        }
         REPRISE_VECTORIZE
         for (std::int64_t j = 0; j < layout_.hidden; ++j) y[j] = h[j] *= tanh_c[j];
       } else {

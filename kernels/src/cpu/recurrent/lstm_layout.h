@@ -27,7 +27,8 @@ namespace reprise::detail::cpu::lstm {
 inline constexpr std::int64_t kUnits = 16;
 inline constexpr std::int64_t kStripWidth = 4 * kUnits;
 
-/// What the backward pass needs of one row's strip at one step.
+/// What the backward pass needs of one row's strip at one step. A GRU keeps r, z, the argument of
+/// n, b and the previous h in these places.
 struct Saved {
   float input[kUnits], forget[kUnits], cell[kUnits], output[kUnits];  ///< Activated.
   float previous_c[kUnits];

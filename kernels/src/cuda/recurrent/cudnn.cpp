@@ -249,7 +249,7 @@ std::optional<std::int64_t> reserve(const LstmLayer& layer, const CudaStream& st
   const std::int64_t widest = std::max(width, kGates * layer.hidden());
   // cuDNN counts elements in 32 bits.
   const std::int64_t largest = std::max(layer.steps() * layer.batch(), 2 * widest) * widest;
-  if (layer.lengths.defined() || width == 0 || layer.steps() > kMostSteps ||
+  if (layer.is_gru || layer.lengths.defined() || width == 0 || layer.steps() > kMostSteps ||
       largest > std::numeric_limits<std::int32_t>::max()) {
     return std::nullopt;
   }

@@ -35,7 +35,7 @@ class Pass {
     multiply(base, constants(), transposed(of_constants), reshaped(bias, {width_}));
     multiply(gates, reshaped(layer_.x, {rows_, layer_.inputs()}), transposed(of_inputs));
     sweep(ForwardSweep{{steps_, batch_, hidden_, floats_of(recurrent), floats_of(gates),
-                        trains ? floats_of(cells_in(kernel.reserve)) : nullptr},
+                        trains ? floats_of(cells_in(kernel.reserve)) : nullptr, layer_.is_gru},
                        floats_of(base),
                        floats_of(layer_.h0),
                        floats_of(layer_.c0),
@@ -54,7 +54,7 @@ class Pass {
     const View dgates = gates_in(kernel.reserve);
     const View dbase = composite_.temporary({batch_, width_});
     sweep(BackwardSweep{{steps_, batch_, hidden_, floats_of(recurrent), floats_of(dgates),
-                         floats_of(cells_in(kernel.reserve))},
+                         floats_of(cells_in(kernel.reserve)), layer_.is_gru},
                         floats_of(kernel.dy),
                         floats_of(kernel.dh),
                         floats_of(kernel.dc),

@@ -104,11 +104,12 @@ __global__ void __launch_bounds__(kResidentRows* kHidden)
   for (unsigned turn = 0; turn < turns.count; ++turn) {
     await_copy_groups<kStepsAhead<kHidden> - 1>();
     product.give({state.h});
-    const Gates gates = activated(memory.of_inputs.at(turn) + base + product.take());
+    const Gates gates = activated(memory.of_inputs.at(turn) + base + product.take(), sweep.is_gru);
     const float c_before = state.c;
-    state = course.takes(turn) ? advance(gates, c_before) : state;
+    state = course.takes(turn) ? advance(gates, c_before, sweep.is_gru) : state;
     if (course.exists) sweep.y[course.at(turn)] = course.takes(turn) ? state.h : 0;
-    if (course.takes(turn) && sweep.cells != nullptr) {
+    // Beyond a row's length too, since a retained graph copies the whole reserve.
+    if (course.exists && sweep.cells != nullptr) {
       store_pack(sweep.gates + kGates * course.at(turn), gates);
       sweep.cells[course.at(turn)] = c_before;
     }
@@ -154,8 +155,9 @@ __global__ void __launch_bounds__(kResidentRows* kHidden)
 #pragma unroll 1
   for (unsigned turn = 0; turn < turns.count; ++turn) {
     await_copy_groups<kStepsAhead<kHidden> - 1>();
-    const Gates dgates = retreat(memory.gates.at(turn), memory.cells.at(turn).at[0],
-                                 memory.dy.at(turn).at[0], course.takes(turn), dstate);
+    const Gates dgates =
+        retreat(memory.gates.at(turn), memory.cells.at(turn).at[0], memory.dy.at(turn).at[0],
+                course.takes(turn), sweep.is_gru, dstate);
     product.give(dgates);
     if (course.exists) store_pack(sweep.gates + kGates * course.at(turn), dgates);
     dbase = dbase + dgates;

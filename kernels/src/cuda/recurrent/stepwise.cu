@@ -148,9 +148,9 @@ struct ForwardStep {
   }
 
   __device__ void finish(const Cell& loaded, const Gates& product, std::int64_t cell) const {
-    const Gates gates = activated(loaded.of_inputs + loaded.base + product);
-    const State state =
-        loaded.taken ? advance(gates, loaded.c) : State{load_or_zero(sweep.h0, cell), loaded.c};
+    const Gates gates = activated(loaded.of_inputs + loaded.base + product, sweep.is_gru);
+    const State state = loaded.taken ? advance(gates, loaded.c, sweep.is_gru)
+                                     : State{load_or_zero(sweep.h0, cell), loaded.c};
     sweep.y[cell] = loaded.taken ? state.h : 0;
     sweep.h[cell] = state.h;
     sweep.c[cell] = state.c;
@@ -191,7 +191,8 @@ struct BackwardStep {
   __device__ void finish(const Cell& loaded, Pack<float, 1> product, std::int64_t cell) const {
     State dstate{loaded.dstate.h + product.at[0], loaded.dstate.c};
     if (sweep.gates != nullptr) {
-      const Gates dgates = retreat(loaded.gates, loaded.c_before, loaded.dy, loaded.taken, dstate);
+      const Gates dgates =
+          retreat(loaded.gates, loaded.c_before, loaded.dy, loaded.taken, sweep.is_gru, dstate);
       store_pack(sweep.gates + kGates * cell, dgates);
       store_pack(sweep.dbase + kGates * cell, loaded.dbase + dgates);
     }

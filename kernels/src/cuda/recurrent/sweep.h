@@ -22,6 +22,7 @@ struct Sweep {
   /// trains, and backward turns those into the gradients of the gates' arguments.
   float* gates;
   float* cells;  ///< [steps, batch, hidden]: c before each step. Only if the layer trains.
+  bool is_gru;
 };
 
 struct ForwardSweep : Sweep {

@@ -43,12 +43,55 @@ struct AttentionOptions {
   /// Weights are exp(s) / (1 + sum(exp(s))), so that a head can attend to nothing.
   bool quiet_softmax = false;
   Generator* generator = nullptr;
+  /// Grouped-query attention: the keys and values have this many heads, each shared by a run of the
+  /// queries' heads. Left out, they have as many as the queries.
+  std::optional<std::int64_t> kv_heads = std::nullopt;
 };
 
 /// softmax(scale q k^T) v for each head. The heads lie side by side in the last axis, as a linear
 /// layer gives them, and each has at most 512 elements. The result has the shape of `query`.
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, std::int64_t heads,
                  const AttentionOptions& options = {});
+
+/// The keys and values of the tokens so far, for generating. It is written in place, and its shapes
+/// never change, so one plan serves every position. A compiled step captures it by reference.
+class KeyValueCache {
+ public:
+  /// `width` is that of the keys.
+  KeyValueCache(std::int64_t batch, std::int64_t capacity, std::int64_t width,
+                Device device = Device::cpu());
+  KeyValueCache(KeyValueCache&&) noexcept = default;
+  KeyValueCache& operator=(KeyValueCache&&) noexcept = default;
+
+  /// The tokens that it holds of each sequence.
+  std::int64_t length() const { return length_; }
+  std::int64_t capacity() const { return keys_.size(1); }
+  /// int64: the positions of the next `count` tokens.
+  Tensor positions(std::int64_t count) const;
+  /// Forgets all but the first `length` tokens.
+  void truncate(std::int64_t length = 0);
+
+  /// Appends the keys and values of some new tokens, all [batch, tokens, width], and gives their
+  /// `attention`. Each sees the cache up to itself. Of a mask it takes only `key_padding_mask`, as
+  /// [batch, capacity]. It has no gradient: use it under NoGrad.
+  Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, std::int64_t heads,
+                const AttentionOptions& options = {});
+
+ private:
+  Tensor keys_, values_;
+  std::int64_t length_ = 0;
+};
+
+struct RotaryOptions {
+  /// Integers, in the shape of x without its last axis, or [length]. Left out, they count from 0.
+  Tensor positions = {};
+  double base = 10'000;
+  /// Turns neighbours together, as GPT-J does, and not the two halves of a head, as Llama does.
+  bool interleaved = false;
+};
+
+/// Rotary position embedding (Su et al., 2021) of queries or keys [..., length, width].
+Tensor rotary_embedding(const Tensor& x, std::int64_t heads, const RotaryOptions& options = {});
 
 namespace nn {
 
@@ -81,6 +124,8 @@ struct MultiheadAttention {
 
   /// Self-attention.
   Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
+  /// Causal self-attention of new tokens, after those in the cache.
+  Tensor operator()(const Tensor& x, KeyValueCache& cache) const;
   /// Cross-attention. Arguments that are the same tensor share one projection.
   Tensor operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                     const AttentionMask& mask = {}) const;

@@ -1,4 +1,4 @@
-// Convolution layers. Weights and biases start uniform in +-1 / sqrt(the inputs of one output).
+// Convolution layers. Weights and biases start uniform in +-1 / sqrt(the elements of weight[0]).
 #pragma once
 
 #include <cstdint>
@@ -50,6 +50,50 @@ struct Conv1d {
          const Conv1dLayerOptions& layer = {});
 
   Tensor operator()(const Tensor& x) const { return conv1d(x, weight, bias, options); }
+};
+
+struct ConvTranspose2dLayerOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;
+  Size2d output_padding = 0;
+  std::int64_t groups = 1;
+  bool bias = true;
+  Size2d dilation = 1;
+};
+
+struct ConvTranspose2d {
+  Parameter weight;  ///< [in_channels, out_channels / groups, rows, columns]
+  Parameter bias;    ///< [out_channels]
+  ConvTranspose2dOptions options;
+  REPRISE_FIELDS(weight, bias, options)
+
+  ConvTranspose2d() = default;
+  ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, Size2d kernel_size,
+                  const ConvTranspose2dLayerOptions& layer = {});
+
+  Tensor operator()(const Tensor& x) const;
+};
+
+struct ConvTranspose1dLayerOptions {
+  std::int64_t stride = 1;
+  std::int64_t padding = 0;
+  std::int64_t output_padding = 0;
+  std::int64_t groups = 1;
+  bool bias = true;
+  std::int64_t dilation = 1;
+};
+
+struct ConvTranspose1d {
+  Parameter weight;  ///< [in_channels, out_channels / groups, taps]
+  Parameter bias;    ///< [out_channels]
+  ConvTranspose1dOptions options;
+  REPRISE_FIELDS(weight, bias, options)
+
+  ConvTranspose1d() = default;
+  ConvTranspose1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel_size,
+                  const ConvTranspose1dLayerOptions& layer = {});
+
+  Tensor operator()(const Tensor& x) const;
 };
 
 }  // namespace reprise::nn

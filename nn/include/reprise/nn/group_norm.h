@@ -1,4 +1,4 @@
-// Group normalisation, as an op and as a layer.
+// Group and instance normalisation, as ops and as layers.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,10 @@ namespace reprise {
 /// `bias` are [C], or undefined.
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight = {},
                   const Tensor& bias = {}, double eps = 1e-5);
+
+/// `group_norm` with a group for each channel.
+Tensor instance_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& bias = {},
+                     double eps = 1e-5);
 
 namespace nn {
 
@@ -31,6 +35,31 @@ struct GroupNorm {
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels,
             const GroupNormOptions& options = {});
 
+  Tensor operator()(const Tensor& x) const;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  bool affine = false;
+};
+
+/// For signals [N, C, L]. It keeps no running statistics, as is PyTorch's default.
+struct InstanceNorm1d : GroupNorm {
+  InstanceNorm1d() = default;
+  explicit InstanceNorm1d(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : GroupNorm(num_features, num_features, {options.eps, options.affine}) {}
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it adds a check of the rank.
+  Tensor operator()(const Tensor& x) const;
+};
+
+/// For images [N, C, H, W].
+struct InstanceNorm2d : GroupNorm {
+  InstanceNorm2d() = default;
+  explicit InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : GroupNorm(num_features, num_features, {options.eps, options.affine}) {}
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it adds a check of the rank.
   Tensor operator()(const Tensor& x) const;
 };
 

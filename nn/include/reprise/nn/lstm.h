@@ -1,4 +1,5 @@
-// The LSTM layer: stacked, optionally bidirectional, for sequences of varying length.
+// The LSTM layer: stacked, optionally bidirectional, for sequences of varying length. The GRU of
+// gru.h shares its options and its weights' form.
 #pragma once
 
 #include <cstdint>
@@ -45,7 +46,7 @@ struct LstmResult {
 };
 
 /// The parameters of one layer in one direction. Their rows are the input, forget, cell and output
-/// gates.
+/// gates. A GRU has three blocks of rows: reset, update and new.
 struct LstmWeights {
   Parameter weight_ih;         ///< [4 hidden_size, the layer's inputs]
   Parameter weight_hh;         ///< [4 hidden_size, hidden_size]
@@ -53,28 +54,72 @@ struct LstmWeights {
   REPRISE_FIELDS(weight_ih, weight_hh, bias_ih, bias_hh)
 };
 
-/// A long short-term memory with PyTorch's results and parameter names ("weight_ih_l0",
-/// "bias_hh_l1_reverse"). Each layer and direction is one op over the whole sequence.
-class Lstm {
+}  // namespace reprise::nn
+
+namespace reprise::detail {
+
+/// What Lstm and Gru share.
+class Recurrent {
  public:
-  Lstm() = default;
-  /// `input_size` includes constant inputs. Parameters start uniform in +-1 / sqrt(hidden_size).
-  Lstm(std::int64_t input_size, std::int64_t hidden_size, const LstmOptions& options = {});
-
-  LstmResult operator()(const Tensor& x, const LstmInputs& inputs = {}) const;
-
   std::int64_t input_size() const { return input_size_; }
   std::int64_t hidden_size() const { return hidden_size_; }
-  const LstmOptions& options() const { return options_; }
-  LstmWeights& weights(int layer = 0, bool reverse = false);
-  const LstmWeights& weights(int layer = 0, bool reverse = false) const;
+  const nn::LstmOptions& options() const { return options_; }
+  nn::LstmWeights& weights(int layer = 0, bool reverse = false);
+  const nn::LstmWeights& weights(int layer = 0, bool reverse = false) const;
 
   void visit_fields(FieldVisitor& visit);
 
+ protected:
+  explicit Recurrent(bool is_gru) : is_gru_(is_gru) {}
+  Recurrent(bool is_gru, std::int64_t input_size, std::int64_t hidden_size,
+            const nn::LstmOptions& options);
+
+  nn::LstmResult run(const Tensor& x, const nn::LstmInputs& inputs) const;
+
  private:
+  const char* name() const { return is_gru_ ? "Gru" : "Lstm"; }
+
+  bool is_gru_;
   std::int64_t input_size_ = 0, hidden_size_ = 0;
-  LstmOptions options_;
-  detail::LayerList<LstmWeights> weights_;  // By layer, then direction.
+  nn::LstmOptions options_;
+  LayerList<nn::LstmWeights> weights_;  // By layer, then direction.
+};
+
+/// One layer's parameters, uniform in +-1 / sqrt(hidden).
+nn::LstmWeights recurrent_weights(const char* layer, int gates, std::int64_t inputs,
+                                  std::int64_t hidden, bool bias);
+
+}  // namespace reprise::detail
+
+namespace reprise::nn {
+
+/// A long short-term memory with PyTorch's results and parameter names ("weight_ih_l0",
+/// "bias_hh_l1_reverse"). Each layer and direction is one op over the whole sequence.
+class Lstm : public detail::Recurrent {
+ public:
+  Lstm() : Recurrent(false) {}
+  /// `input_size` includes constant inputs. Parameters start uniform in +-1 / sqrt(hidden_size).
+  Lstm(std::int64_t input_size, std::int64_t hidden_size, const LstmOptions& options = {})
+      : Recurrent(false, input_size, hidden_size, options) {}
+
+  LstmResult operator()(const Tensor& x, const LstmInputs& inputs = {}) const {
+    return run(x, inputs);
+  }
+};
+
+struct CellOptions {
+  bool bias = true;
+};
+
+/// One step of an LSTM, in plain ops, for a loop of your own. It has second derivatives.
+struct LstmCell : LstmWeights {
+  LstmCell() = default;
+  LstmCell(std::int64_t input_size, std::int64_t hidden_size, const CellOptions& options = {})
+      : LstmWeights(
+            detail::recurrent_weights("LstmCell", 4, input_size, hidden_size, options.bias)) {}
+
+  /// x is [batch, input_size], and h and c are [batch, hidden_size]. Left out, they are zero.
+  LstmState operator()(const Tensor& x, const LstmState& state = {}) const;
 };
 
 }  // namespace reprise::nn

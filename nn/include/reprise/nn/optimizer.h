@@ -1,4 +1,4 @@
-// Optimizers: Sgd, Adam, AdamW, and any other that is written as an UpdateRule.
+// Optimizers: Sgd, Adam, AdamW, RmsProp, Adagrad, and any other that is written as an UpdateRule.
 #pragma once
 
 #include <concepts>
@@ -63,7 +63,7 @@ struct OptimizerOptions {
   std::vector<ParameterGroup> groups = {};
 };
 
-/// Applies an update rule to the parameters of a model. Sgd, Adam and AdamW give PyTorch's results.
+/// Applies an update rule to the parameters of a model. The built-in ones give PyTorch's results.
 class Optimizer {
  public:
   template <std::derived_from<UpdateRule> Rule>
@@ -73,7 +73,7 @@ class Optimizer {
   Optimizer(Optimizer&&) noexcept = default;
   Optimizer& operator=(Optimizer&&) noexcept = default;
 
-  /// Updates all parameters; the built-in rules take one launch for that. A parameter without a
+  /// Updates all parameters; Sgd, Adam and AdamW take one launch for that. A parameter without a
   /// gradient is skipped, weight decay included. A gradient for a parameter that the optimizer was
   /// never given throws.
   void update(const Gradients& gradients, const UpdateOptions& options = {});
@@ -138,6 +138,35 @@ struct AdamWOptions {
 class AdamW : public Optimizer {
  public:
   explicit AdamW(const ParameterList& model, const AdamWOptions& options = {});
+};
+
+struct RmsPropOptions {
+  Schedule lr = 1e-2;
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double momentum = 0;
+  bool centered = false;
+  std::vector<ParameterGroup> groups = {};
+};
+
+class RmsProp : public Optimizer {
+ public:
+  explicit RmsProp(const ParameterList& model, const RmsPropOptions& options = {});
+};
+
+struct AdagradOptions {
+  Schedule lr = 1e-2;
+  double lr_decay = 0;
+  double weight_decay = 0;
+  double initial_accumulator_value = 0;
+  double eps = 1e-10;
+  std::vector<ParameterGroup> groups = {};
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const ParameterList& model, const AdagradOptions& options = {});
 };
 
 /// Scales the gradients by min(1, max_norm / (norm + 1e-6)), where norm is their global L2 norm,

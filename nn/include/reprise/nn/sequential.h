@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "reprise/core/ops/elementwise.h"
+#include "reprise/core/ops/interpolate.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/core/random.h"
 #include "reprise/core/walk.h"
@@ -120,6 +121,23 @@ struct Dropout {
   REPRISE_FIELDS(p)
 
   Tensor operator()(const Tensor& x) const { return dropout(x, p); }
+};
+
+/// Drops whole channels of images [N, C, H, W], or of signals [N, C, L].
+struct Dropout2d {
+  double p = 0.5;
+  REPRISE_FIELDS(p)
+
+  Tensor operator()(const Tensor& x) const;
+};
+/// As `nn::Upsample({.scale_factor = 2})`.
+struct Upsample {
+  InterpolateOptions options;
+
+  explicit Upsample(InterpolateOptions settings = {}) : options(std::move(settings)) {}
+  void visit_fields(FieldVisitor& /*visit*/) {}
+
+  Tensor operator()(const Tensor& x) const { return interpolate(x, options); }
 };
 
 }  // namespace reprise::nn

@@ -1,8 +1,9 @@
-// Transformer encoders, with PyTorch's results and parameter names. They take padded or packed
-// batches, as attention.h describes them.
+// Transformer encoders and decoders, with PyTorch's results and parameter names. They take padded
+// or packed batches, as attention.h describes them.
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "reprise/core/walk.h"
 #include "reprise/nn/attention.h"
@@ -39,6 +40,8 @@ struct TransformerEncoderLayer {
                           const TransformerOptions& settings = {});
 
   Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
+  /// Causally, on new tokens after those in the cache, as a language model generates.
+  Tensor operator()(const Tensor& x, KeyValueCache& cache) const;
 
   /// The result at the first token of each sequence, as [batch, width]: what a classifier reads.
   /// For the other tokens it computes only keys and values, a sixth of the usual work. The row of
@@ -56,9 +59,52 @@ struct TransformerEncoder {
                      const TransformerOptions& options = {});
 
   Tensor operator()(const Tensor& x, const AttentionMask& mask = {}) const;
+  /// With a cache for each layer.
+  Tensor operator()(const Tensor& x, std::vector<KeyValueCache>& caches) const;
   /// The result at the first token of each sequence. Only the last layer can skip the other tokens:
   /// see `TransformerEncoderLayer::first_tokens`.
   Tensor first_tokens(const Tensor& x, const AttentionMask& mask = {}) const;
+};
+
+/// As in PyTorch, nothing is causal unless asked: `{.target = {.is_causal = true}}`.
+struct DecoderMasks {
+  AttentionMask target = {};  ///< For the self-attention.
+  AttentionMask memory = {};  ///< For the attention to the encoder's result.
+  REPRISE_FIELDS(target, memory)
+};
+
+/// Self-attention, attention to the encoder's result, and a feed-forward block.
+struct TransformerDecoderLayer {
+  MultiheadAttention self_attn, multihead_attn;
+  Linear linear1, linear2;
+  LayerNorm norm1, norm2, norm3;
+  TransformerOptions options;
+  REPRISE_FIELDS(self_attn, multihead_attn, linear1, linear2, norm1, norm2, norm3)
+
+  TransformerDecoderLayer() = default;
+  TransformerDecoderLayer(std::int64_t d_model, std::int64_t nhead,
+                          const TransformerOptions& settings = {});
+
+  Tensor operator()(const Tensor& target, const Tensor& memory,
+                    const DecoderMasks& masks = {}) const;
+  /// Causally, on new tokens after those in the cache.
+  Tensor operator()(const Tensor& target, const Tensor& memory, KeyValueCache& cache,
+                    const AttentionMask& memory_mask = {}) const;
+};
+
+struct TransformerDecoder {
+  detail::LayerList<TransformerDecoderLayer> layers;
+  REPRISE_FIELDS(layers)
+
+  TransformerDecoder() = default;
+  TransformerDecoder(std::int64_t d_model, std::int64_t nhead, int num_layers,
+                     const TransformerOptions& options = {});
+
+  Tensor operator()(const Tensor& target, const Tensor& memory,
+                    const DecoderMasks& masks = {}) const;
+  /// With a cache for each layer.
+  Tensor operator()(const Tensor& target, const Tensor& memory, std::vector<KeyValueCache>& caches,
+                    const AttentionMask& memory_mask = {}) const;
 };
 
 }  // namespace reprise::nn

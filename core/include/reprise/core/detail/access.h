@@ -21,7 +21,13 @@ class ParameterUse;
 
 /// One op in the autograd graph, or a leaf.
 struct Node {
-  enum class Kind : std::uint8_t { tracked, parameter, op, op_without_gradient };
+  enum class Kind : std::uint8_t {
+    tracked,
+    parameter,
+    op,
+    op_without_gradient,
+    final_gradient,  ///< What `create_graph` gets from an op without a second derivative.
+  };
 
   struct Edge {
     std::shared_ptr<Node> node;  ///< Null if that input needs no gradient.
@@ -44,6 +50,7 @@ struct Node {
   Precision precision = Precision::fp32;  ///< Of the op, and so of its gradient.
   bool is_view = false;                   ///< Its results share the memory of its first input.
   bool is_overwritten = false;            ///< By `assign`, so that its gradient no longer applies.
+  bool has_second_order = false;          ///< Its gradient function can be recorded.
   std::vector<Edge> inputs;
   GradientFunction gradient;                  ///< Empty once `backward` has been here.
   std::shared_ptr<const ParameterForm> form;  ///< Set if a parameter is not plain and dense.
@@ -98,8 +105,11 @@ struct TensorAccess {
   static std::shared_ptr<Cell>& cell(CellHandle& handle) { return handle.cell_; }
   static auto& entries(Gradients& gradients) { return gradients.entries_; }
   static const auto& entries(const Gradients& gradients) { return gradients.entries_; }
-  static InputGradients input_gradients(const Node& node) { return InputGradients(node); }
-  static const Node& node(const InputGradients& dx) { return *dx.node_; }
+  static InputGradients input_gradients(const std::shared_ptr<Node>& node) {
+    return InputGradients(node);
+  }
+  static const std::shared_ptr<Node>& node(const InputGradients& dx) { return dx.node_; }
+  static auto& delegates(InputGradients& dx) { return dx.delegates_; }
   static auto& rows(InputGradients& dx) { return dx.rows_; }
   static const auto& state(const Generator& generator) { return generator.state_; }
   static SparseMatrix make(SparsePattern pattern, const Tensor& values) {

@@ -22,6 +22,10 @@ void require_small_convolution(const char* op, const ConvGeometry& g, const Shap
 Tensor convolve(const char* op, const Tensor& images, const Tensor& weight, const Tensor& bias,
                 const ConvGeometry& g, Activation activation);
 
+/// The transpose of the convolution `g`: from images of its output's shape to its input's.
+Tensor convolve_transposed(const char* op, const Tensor& images, const Tensor& weight,
+                           const ConvGeometry& g);
+
 /// An uninitialised filter, in the layout of the device's kernels.
 Tensor new_filter(const char* op, const ConvGeometry& g, Device device);
 /// `weight` in the layout of the device's kernels and outside autograd, copied only if need be.

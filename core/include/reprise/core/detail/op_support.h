@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "reprise/core/detail/access.h"
+#include "reprise/core/detail/second_order.h"
+#include "reprise/core/ops/elementwise.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/fail.h"
@@ -74,6 +76,7 @@ bool broadcasts_to(const Shape& from, const Shape& to);
 Strides broadcast_strides(const Tensor& x, const Shape& shape);
 /// Undoes a broadcast, as its gradient must.
 Tensor sum_to(const Tensor& x, const Shape& shape);
+Tensor sum_of_squares(const char* op, const Tensor& x, const Dims& dims, bool keepdim);
 
 // Element-wise launches, without gradients.
 
@@ -112,9 +115,11 @@ Tensor map(const char* op, const Args&... arguments) {
 bool is_expendable(const Tensor& x);
 
 /// F(dy, others...), for a gradient function that has no further use for dy. Usually nothing else
-/// holds dy, and the result overwrites it: one large tensor fewer, where memory peaks.
+/// holds dy, and the result overwrites it: one large tensor fewer, where memory peaks. Under
+/// `create_graph` the slope counts as a constant, which is right for a piecewise linear function.
 template <class F, class... Args>
 Tensor map_gradient(const char* op, const Tensor& dy, const Args&... others) {
+  if (is_grad_enabled()) return dy * map<F>(op, 1, others...);
   if (!is_expendable(dy)) return map<F>(op, dy, others...);
   map_into(op, fn::id<F>, dy, {dy, Argument(others)...});
   return dy;
@@ -126,6 +131,10 @@ Tensor to_use_up(const Tensor& saved);
 /// Copies, broadcasts and converts. The source and the target do not overlap.
 void copy_into(const char* op, const Tensor& target, const Argument& source);
 
+/// The derivative of a function, in ops that have gradients, from what its `Gradient` takes: the
+/// argument or the result, and the constants. It is undefined for a piecewise linear function.
+Tensor derivative(int function, const Tensor& saved, std::initializer_list<Scalar> constants);
+
 /// F(x, constants...) with the gradient that F declares.
 template <class F, class... Constants>
 Tensor differentiable_map(const char* op, const Tensor& input, Constants... constants) {
@@ -133,14 +142,22 @@ Tensor differentiable_map(const char* op, const Tensor& input, Constants... cons
   const Tensor x = is_bf16(input) ? input : input.to(DType::float32);
   const Tensor y = map(op, fn::id<F>, x.dtype(), {Argument(x), Argument(constants)...});
   const bool narrows = std::derived_from<F, fn::NeedsRoughArguments> && saves_in_bf16(x);
-  return with_gradient(op, y, {x},
-                       [op,
-                        saved = F::kNeedsResult ? y
-                                : narrows       ? x.detach().to(DType::bfloat16)
-                                                : x,
-                        constants...](const Tensor& dy, InputGradients& dx) {
-                         dx[0] = map_gradient<typename F::Gradient>(op, dy, saved, constants...);
-                       });
+  return with_differentiable_gradient(
+      op, y, {x},
+      [op,
+       saved = F::kNeedsResult ? y
+               : narrows       ? x.detach().to(DType::bfloat16)
+                               : x,
+       constants...](const Tensor& dy, InputGradients& dx) {
+        const Tensor slope = !is_grad_enabled()
+                                 ? Tensor()
+                                 : derivative(fn::id<F>,
+                                              F::kNeedsResult ? attached_result(dx, saved)
+                                                              : attached_input(dx, 0, saved),
+                                              {Scalar(constants)...});
+        dx[0] = slope.defined() ? dy * slope
+                                : map_gradient<typename F::Gradient>(op, dy, saved, constants...);
+      });
 }
 
 /// An activation that an op could not fuse.

@@ -28,4 +28,12 @@ Tensor stack(const std::vector<Tensor>& parts, int dim = 0);
 /// `amounts` is {before, after} for the last axis, then for the one before it, and so on.
 Tensor pad(const Tensor& x, const Dims& amounts, Scalar value = 0);
 
+enum class PadMode : std::uint8_t {
+  reflect,    ///< Mirrors about the edge, which is not repeated. Amounts are below the length.
+  replicate,  ///< Repeats the edge.
+  circular,   ///< Goes on from the other end.
+};
+
+Tensor pad(const Tensor& x, const Dims& amounts, PadMode mode);
+
 }  // namespace reprise

@@ -22,6 +22,11 @@ Tensor& operator/=(Tensor& a, const Operand& b);
 
 /// Always float32.
 Tensor pow(const Operand& base, const Operand& exponent);
+/// What is left of a after floor division by b, so it has the sign of b. For integer tensors, a
+/// remainder by 0 is 0.
+Tensor remainder(const Operand& a, const Operand& b);
+/// The angle of the point (x, y), from -pi to pi. Always float32.
+Tensor atan2(const Operand& y, const Operand& x);
 /// NaN if either operand is NaN. A tie shares the gradient.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
@@ -31,6 +36,8 @@ Tensor clamp_min(const Tensor& x, Scalar low);
 Tensor clamp_max(const Tensor& x, Scalar high);
 /// a where the bool `condition` holds, and b elsewhere.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
+/// x, with `value` where the bool `mask` holds. The result has the shape and type of x.
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 
 // Comparisons and logic give bool tensors.
 Tensor operator==(const Operand& a, const Operand& b);

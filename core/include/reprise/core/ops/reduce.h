@@ -18,6 +18,11 @@ Tensor mean(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options
 Tensor any(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
 Tensor all(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
 
+/// Integers and bools multiply as int64.
+Tensor prod(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
+/// log(sum(exp(x))), without overflow.
+Tensor logsumexp(const Tensor& x, const Dims& dims = {}, const ReduceOptions& options = {});
+
 struct VarianceOptions {
   int correction = 1;  ///< The divisor is the count less this.
   bool keepdim = false;

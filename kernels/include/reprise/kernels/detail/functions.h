@@ -62,6 +62,19 @@ template <class T>
 struct Minimum {
   REPRISE_APPLY T apply(T a, T b) { return (a < b) | (a != a) ? a : b; }
 };
+/// With the sign of b. For integers, a remainder by 0 is 0.
+template <class T>
+struct Remainder {
+  REPRISE_APPLY T apply(T a, T b) {
+    T rest = 0;
+    if constexpr (std::is_integral_v<T>) {
+      if (b != 0 && b != -1) rest = a % b;  // The lowest integer by -1 would trap.
+    } else {
+      rest = math::residue(a, b);
+    }
+    return (rest != 0) & ((rest < 0) != (b < 0)) ? rest + b : rest;
+  }
+};
 template <class T>
 struct Equal {
   REPRISE_APPLY bool apply(T a, T b) { return a == b; }
@@ -107,6 +120,10 @@ struct Power {
       return base == 0 && exponent >= 0 ? 0 : dy * math::pow(base, exponent) * math::log(base);
     }
   };
+};
+
+struct Atan2 {
+  REPRISE_APPLY float apply(float y, float x) { return math::atan2(y, x); }
 };
 
 struct And {
@@ -159,6 +176,14 @@ struct Sqrt : NeedsResult {
   REPRISE_APPLY float apply(float x) { return sqrtf(x); }
   struct Gradient {
     REPRISE_APPLY float apply(float dy, float y) { return dy / (2 * y); }
+  };
+};
+/// The square root of a sum of squares, which rounding may have taken below 0. As in PyTorch's
+/// norms, the gradient at 0 is 0.
+struct Root : NeedsResult {
+  REPRISE_APPLY float apply(float x) { return sqrtf(math::at_least(x, 0)); }
+  struct Gradient {
+    REPRISE_APPLY float apply(float dy, float y) { return y == 0 ? 0 : dy / (2 * y); }
   };
 };
 struct Rsqrt : NeedsResult {
@@ -269,8 +294,9 @@ struct Gelu : NeedsRoughArguments {
 struct GeluTanh : NeedsRoughArguments {
   static constexpr float kLinear = 1.59576912f;
   static constexpr float kCubic = 0.044715f * kLinear;
-  /// The gate is saturated by 400, and a square beyond that could overflow.
-  REPRISE_APPLY float square_of(float x) { return math::at_most(x * x, 400.f); }
+  /// The gate is saturated by here, and a square beyond it could overflow.
+  static constexpr float kMostSquare = 400;
+  REPRISE_APPLY float square_of(float x) { return math::at_most(x * x, kMostSquare); }
   REPRISE_APPLY float gate_of(float x) {
     return math::sigmoid(x * fmaf(kCubic, square_of(x), kLinear));
   }
@@ -337,22 +363,23 @@ inline constexpr List<Cast<From, bool>, Cast<From, std::uint8_t>, Cast<From, std
     kCastsFrom;
 
 template <class T>
-inline constexpr List<Add<T>, Subtract<T>, Multiply<T>, Maximum<T>, Minimum<T>, Equal<T>,
-                      NotEqual<T>, Less<T>, LessEqual<T>, Where<T>>
+inline constexpr List<Add<T>, Subtract<T>, Multiply<T>, Maximum<T>, Minimum<T>, Remainder<T>,
+                      Equal<T>, NotEqual<T>, Less<T>, LessEqual<T>, Where<T>>
     kArithmetic;
 
 template <class... F>
 inline constexpr List<F..., typename F::Gradient...> kWithGradients;
 
-using Functions = decltype(kCastsFrom<bool> + kCastsFrom<std::uint8_t> + kCastsFrom<std::int32_t> +
-                           kCastsFrom<std::int64_t> + kCastsFrom<float> + kArithmetic<float> +
-                           kArithmetic<std::int32_t> + kArithmetic<std::int64_t> +
-                           List<Divide, DivisorGradient, MaximumGradient, Power,
-                                Power::BaseGradient, Power::ExponentGradient, And, Or, Not, Negate,
-                                Floor, Ceil, Round, Sign, Exp, Log, ReluDropoutGradient>{} +
-                           kWithGradients<Abs, Square, Cube, Sqrt, Rsqrt, Expm1, Log1p, Sin, Cos,
-                                          Tanh, Sigmoid, Erf, Relu, LeakyRelu, Elu, Softplus, Silu,
-                                          Gelu, GeluTanh, Clamp, SmoothL1, BinaryCrossEntropy>);
+using Functions =
+    decltype(kCastsFrom<bool> + kCastsFrom<std::uint8_t> + kCastsFrom<std::int32_t> +
+             kCastsFrom<std::int64_t> + kCastsFrom<float> + kArithmetic<float> +
+             kArithmetic<std::int32_t> + kArithmetic<std::int64_t> +
+             List<Divide, DivisorGradient, MaximumGradient, Power, Power::BaseGradient,
+                  Power::ExponentGradient, Atan2, And, Or, Not, Negate, Floor, Ceil, Round, Sign,
+                  Exp, Log, ReluDropoutGradient>{} +
+             kWithGradients<Abs, Square, Cube, Sqrt, Root, Rsqrt, Expm1, Log1p, Sin, Cos, Tanh,
+                            Sigmoid, Erf, Relu, LeakyRelu, Elu, Softplus, Silu, Gelu, GeluTanh,
+                            Clamp, SmoothL1, BinaryCrossEntropy>);
 
 template <class F, class... All>
 constexpr int place_in(List<All...>) {

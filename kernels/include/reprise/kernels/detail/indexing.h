@@ -37,6 +37,44 @@ struct Scatter {
   Cost cost() const { return {.flops = x.numel(), .bytes = bytes_of(y, x, index)}; }
 };
 
+/// y[o, index[m], i] = x[o, m, i], in place. For any type of element.
+struct Put {
+  static constexpr const char* kName = "put";
+  InOut y;
+  In x;
+  In index;  ///< A contiguous vector.
+  In kept;   ///< Optional bools like `index`: the positions to write. No two of those are equal.
+  REPRISE_FIELDS(y, x, index, kept)
+
+  Cost cost() const { return {.bytes = 2 * x.bytes() + bytes_of(index, kept)}; }
+};
+
+/// y[o, m, i] = the sum over t of weights[t, m] x[o, sources[t, m], i], in float32. A term whose
+/// weight is 0 is left out, and those come last. All sources are in range.
+///
+/// With taps for rows, it does the same along the axis before, which is folded into the outer one.
+struct Resample {
+  static constexpr const char* kName = "resample";
+  Out y;
+  In x;
+  In sources, weights;  ///< int32 and float32 [taps, count].
+  In row_sources = {}, row_weights = {};
+  REPRISE_FIELDS(y, x, sources, weights, row_sources, row_weights)
+
+  /// Taps for rows need an x[o] of so many elements.
+  static constexpr std::int64_t kShortestRow = 16, kLongestRow = 1 << 17;
+
+  std::int64_t rows() const { return row_weights.defined() ? row_weights.shape[1] : 1; }
+  std::int64_t input_rows() const { return x.shape[0] / (y.shape[0] / rows()); }
+
+  Cost cost() const { return {.flops = 2 * y.numel() * weights.shape[0], .bytes = bytes_of(y, x)}; }
+};
+
+void run(const Put& kernel, CpuStream& stream);
+void run(const Put& kernel, CudaStream& stream);
+Prepared prepare(const Resample& kernel, CpuStream& stream);
+void run(const Resample& kernel, CpuStream& stream);
+void run(const Resample& kernel, CudaStream& stream);
 void run(const Gather& kernel, CpuStream& stream);
 void run(const Gather& kernel, CudaStream& stream);
 Prepared prepare(const Scatter& kernel, CudaStream& stream);

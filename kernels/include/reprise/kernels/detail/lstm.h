@@ -4,6 +4,13 @@
 //   c(t) = sigmoid(f) c(t - 1) + sigmoid(i) tanh(g)
 //   h(t) = sigmoid(o) tanh(c(t))
 //
+// A GRU is another cell on the same products. Its candidate takes the shares of x and of h apart,
+// so each weight has a block of zeros, and c0 is h0:
+//
+//   [r z a b] = weight_ih [x(t); constant] + weight_hh h(t - 1) + bias
+//   n = tanh(a + sigmoid(r) b)
+//   h(t) = n + sigmoid(z) (h(t - 1) - n)
+//
 // Operands are contiguous and float32. Steps, batch and hidden are at least 1.
 #pragma once
 
@@ -27,10 +34,11 @@ struct LstmLayer {
   /// zero and its state stands still. A length outside [0, steps] is an IndexFault and counts as 0.
   In lengths;
   bool reverse = false;  ///< Takes the steps from last to first.
+  bool is_gru = false;   ///< Then c and its gradients mean nothing.
   Precision precision = Precision::fp32;
   int method = 0;  ///< From `plan_lstm`.
-  REPRISE_FIELDS(x, constant, weight_ih, weight_hh, bias, h0, c0, lengths, reverse, precision,
-                 method)
+  REPRISE_FIELDS(x, constant, weight_ih, weight_hh, bias, h0, c0, lengths, reverse, is_gru,
+                 precision, method)
 
   std::int64_t steps() const { return x.shape[0]; }
   std::int64_t batch() const { return x.shape[1]; }

@@ -156,11 +156,39 @@ REPRISE_HOST_DEVICE float normal_cdf(float x) {
   return x < 0 ? tail : 1 - tail;
 }
 
+REPRISE_HOST_DEVICE float atan2(float y, float x) {
+  constexpr float kPi = 3.14159265f;
+  const bool is_steep = fabsf(y) > fabsf(x);
+  const float low = fabsf(is_steep ? x : y);
+  const float high = fabsf(is_steep ? y : x);
+  const float equal = high == 0 ? 0.f : 1.f;
+  const float slope = low == high ? equal : low / high;
+  // Beyond tan(pi / 8), the angle is measured from the diagonal, so that the series is short.
+  const bool is_far = slope > 0.41421356f;
+  const float t = is_far ? (slope - 1) / (slope + 1) : slope;
+  const float series = polynomial(t * t, 1.f, -1.f / 3, 1.f / 5, -1.f / 7, 1.f / 9, -1.f / 11,
+                                  1.f / 13, -1.f / 15, 1.f / 17);
+  const float flat = fmaf(t, series, is_far ? kPi / 4 : 0.f);
+  const float angle = is_steep ? kPi / 2 - flat : flat;
+  return copysignf((to_bits(x) >> 31) != 0 ? kPi - angle : angle, y);
+}
+
 #ifdef __CUDA_ARCH__
+REPRISE_HOST_DEVICE float residue(float x, float y) { return fmodf(x, y); }
 REPRISE_HOST_DEVICE float pow(float x, float y) { return powf(x, y); }
 REPRISE_HOST_DEVICE float sin(float x) { return sinf(x); }
 REPRISE_HOST_DEVICE float cos(float x) { return cosf(x); }
 #else
+/// x less a whole multiple of y, exactly, and smaller than y.
+REPRISE_HOST_DEVICE float residue(float x, float y) {
+  // A round takes 51 bits off the quotient, and float32 spans 277.
+  const auto reduced = [divisor = double{y}, inverse = 1 / double{y}](double rest) {
+    return std::fma(-std::rint(rest * inverse), divisor, rest);
+  };
+  const auto rest = static_cast<float>(reduced(reduced(reduced(reduced(reduced(reduced(x)))))));
+  return fabsf(x) < fabsf(y) ? x : rest;
+}
+
 /// 2^(y log2 |x|), with C's rules for signs, zeros and infinities. In float64 its error is so small
 /// that a power which float32 can hold is exact.
 REPRISE_HOST_DEVICE float pow(float x, float y) {
