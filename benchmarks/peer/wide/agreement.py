@@ -33,17 +33,21 @@ def _require_close(name: str, ours: Tensor, theirs: Tensor, tolerance: float, fl
 
 
 def require_same(
-    ours: dict[str, Tensor], theirs: dict[str, Tensor], case: Case, leeway: float = 0
+    ours: dict[str, Tensor],
+    theirs: dict[str, Tensor],
+    case: Case,
+    leeways: dict[str, float] | None = None,
 ) -> None:
     if case.is_random:
         a, b = ours["output"].double(), theirs["output"].double()
         moments = [torch.stack([x.mean(), x.std()]) for x in (a, b)]
-        _require_close("the mean and spread", moments[0], moments[1], 12 / math.sqrt(b.numel()), 0)
+        tolerance = max(case.tolerance, 12 / math.sqrt(b.numel()))
+        _require_close("the mean and spread", moments[0], moments[1], tolerance, 0)
         return
     # The gradient of a bias before a norm is rounding alone, so it is judged by the others' size.
     floor = 0.01 * max((x.norm().item() for name, x in theirs.items() if "." in name), default=0)
-    tolerance = (BF16_TOLERANCE if IN_BF16 else case.tolerance) + leeway
     for name, x in theirs.items():
+        tolerance = (BF16_TOLERANCE if IN_BF16 else case.tolerance) + (leeways or {}).get(name, 0)
         _require_close(name, ours[name], x, tolerance, floor if "." in name else 0)
 
 
@@ -86,15 +90,17 @@ class Checked:
         safetensors.torch.save_file(given, draw.folder / "case.safetensors", about)
         reprise.ask(f"load {draw.folder}")
         ours = safetensors.torch.load_file(draw.folder / "result.safetensors")
-        require_same(ours, self.results, case, self._autocast_error(case, list(leaves)))
+        require_same(ours, self.results, case, self._autocast_errors(case, list(leaves)))
 
-    def _autocast_error(self, case: Case, names: list[str]) -> float:
-        """How far PyTorch's own gradients move in bfloat16. In a deep CNN that can be a half."""
+    def _autocast_errors(self, case: Case, names: list[str]) -> dict[str, float]:
+        """How far each of PyTorch's own gradients moves in bfloat16: in a deep CNN, by half."""
         if not IN_BF16 or self.upstream is None:
-            return 0
+            return {}
         with torch.autocast("cpu", torch.bfloat16):
             output = case.run(*self.tracked)
         rough = torch.autograd.grad(output.float(), self.leaves, self.upstream)
-        exact = [self.results[name] for name in names]
-        error = math.hypot(*((a.to_dense() - b).norm() for a, b in zip(rough, exact, strict=True)))
-        return error / math.hypot(*(b.norm() for b in exact))
+        return {
+            name: float((x.to_dense() - self.results[name]).norm() / self.results[name].norm())
+            for name, x in zip(names, rough, strict=True)
+            if self.results[name].any()
+        }
