@@ -57,6 +57,8 @@ Subjects graph_subjects() {
       {"negative_sampling",
        op([](C c) { return graph::negative_sampling(c[0], c.n(0), c[0].size(1)); })},
       {"knn_graph", op([](C c) { return graph::knn_graph(c[0], c.n(0)); })},
+      {"radius_graph", op([](C c) { return graph::radius_graph(c[0], 0.5); })},
+      {"split_edges", op([](C c) { return graph::split_edges(c[0]).train; })},
       {"pool", pooling},
   };
 }

@@ -169,6 +169,10 @@ Subjects training() {
       {"cosine_embedding_loss", op([](C c) { return cosine_embedding_loss(c[0], c[1], c[2]); })},
       {"accuracy", op([](C c) { return nn::accuracy(c[0], c[1]); })},
       {"confusion_matrix", op([](C c) { return nn::confusion_matrix(c[0], c[1], c[0].size(1)); })},
+      {"f1_score", op([](C c) {
+         const Tensor confusion = nn::confusion_matrix(c[0], c[1], c[0].size(1));
+         return full({}, nn::f1_score(confusion, nn::F1Average::macro));
+       })},
       {"roc_auc", op([](C c) { return full({}, nn::roc_auc(c[0], c[1])); })},
       {"RmsProp", update<nn::RmsProp>},
       {"Adagrad", update<nn::Adagrad>},

@@ -23,7 +23,7 @@ NOT_TIMED = """
     Reduction BatchNormInputs BatchNormOperands LstmInputs LstmResult LstmState LstmWeights
     AttentionMask Layer Identity Tanh UpdateRule ParameterUpdate ParameterGroup Displacements
     GraphBatch normalize_symmetrically Readback PadMode Interpolation Unique GruInputs GruResult
-    DecoderMasks TransformerDecoder Upsample F1Average f1_score EdgeSplit split_edges radius_graph
+    DecoderMasks TransformerDecoder Upsample F1Average EdgeSplit
     Table TableEncoding TableColumn crop
 """
 

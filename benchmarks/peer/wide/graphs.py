@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 import torch_geometric.nn as gnn
 from torch import Tensor, nn
-from torch_geometric import utils
+from torch_geometric import transforms, utils
+from torch_geometric.data import Data
 
 from peer.wide.case import Case, Cases, Draw, Function
 from peer.wide.ops import Maker
@@ -86,6 +87,27 @@ def knn_graph(d: Draw) -> Case:
     return Case(run, [points], [k], differentiated=None, tolerance=3e-2)
 
 
+def radius_graph(d: Draw) -> Case:
+    def run(x: Tensor) -> Tensor:
+        distances, nearest = torch.cdist(x, x).fill_diagonal_(torch.inf).topk(32, largest=False)
+        targets, places = (distances < 0.5).nonzero(as_tuple=True)
+        return torch.stack([nearest[targets, places], targets])
+
+    # Rounding decides at the very radius, so the numbers of edges may differ.
+    points = d.tensor(d.scaled((200, 400), (1000, 3000)), 3)
+    return Case(run, [points], differentiated=None, is_random=True)
+
+
+def split_edges(d: Draw) -> Case:
+    edges, nodes = random_graph(d)
+    split = transforms.RandomLinkSplit(is_undirected=True, neg_sampling_ratio=0)
+
+    def run(edges: Tensor) -> Tensor:
+        return split(Data(edge_index=edges, num_nodes=nodes))[0].edge_label_index
+
+    return Case(run, [utils.to_undirected(edges)], is_random=True)
+
+
 CASES: Cases = {
     "GcnConv": convolution(lambda i, o: gnn.GCNConv(i, o, cached=True), takes_matrix=True),
     "SageConv": convolution(gnn.SAGEConv, takes_matrix=True),
@@ -101,5 +123,7 @@ CASES: Cases = {
     "to_undirected": passing(lambda edges, n: utils.to_undirected(edges, num_nodes=n)),
     "negative_sampling": negative_sampling,
     "knn_graph": knn_graph,
+    "radius_graph": radius_graph,
+    "split_edges": split_edges,
     "pool": pool,
 }

@@ -180,6 +180,11 @@ def confusion_matrix(scores: Tensor, labels: Tensor) -> Tensor:
     return cells.bincount(minlength=classes**2).view(classes, classes)
 
 
+def macro_f1(scores: Tensor, labels: Tensor) -> Tensor:
+    counts = confusion_matrix(scores, labels)
+    return (2 * counts.diag() / (counts.sum(0) + counts.sum(1))).nanmean()
+
+
 def roc_auc(d: Draw) -> Case:
     """By ranks, without the care for ties that Reprise takes."""
 
@@ -307,6 +312,7 @@ CASES: Cases = {
     "cosine_embedding_loss": cosine_embedding_loss,
     "accuracy": against_labels(lambda x, y: (x.argmax(1) == y).float().mean(), class_scores),
     "confusion_matrix": against_labels(confusion_matrix, class_scores),
+    "f1_score": against_labels(macro_f1, class_scores),
     "roc_auc": roc_auc,
     "RmsProp": update(torch.optim.RMSprop, "foreach"),
     "Adagrad": update(torch.optim.Adagrad),
