@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <memory>
 #include <vector>
 
 #include "distributed/mpi/launcher.h"
@@ -88,6 +90,53 @@ MPI_Op operation_of(const Collective& collective) {
   return kind == Collective::Kind::min ? MPI_MIN : MPI_MAX;
 }
 
+/// An all-reduce in which each rank sends its numbers to all the others. For few ranks Open MPI's
+/// own reduces to one and then broadcasts, which uses a link in one direction at a time.
+class DirectAllReduce {
+ public:
+  static constexpr int kMostRanks = 3;
+  static constexpr std::int64_t kMostBytes = 64 << 20;
+
+  DirectAllReduce(const Collective& collective, void* data, Place place, MPI_Comm communicator,
+                  std::vector<MPI_Request>& requests)
+      : collective_(collective),
+        data_(static_cast<std::byte*>(data)),
+        received_(
+            std::make_unique_for_overwrite<std::byte[]>((place.size - 1) * collective.bytes())) {
+    // Below TCP's eager limit, so that the system sends it while this rank computes.
+    constexpr std::int64_t kPiece = 60 << 10;
+    const std::int64_t bytes = collective.bytes();
+    for (int rank = 0, others = 0; rank < place.size; ++rank) {
+      terms_.push_back(rank == place.rank ? data_ : received_.get() + others++ * bytes);
+      for (std::int64_t done = 0; rank != place.rank && done < bytes; done += kPiece) {
+        const auto count = static_cast<int>(std::min(kPiece, bytes - done));
+        check(MPI_Irecv(terms_.back() + done, count, MPI_BYTE, rank, 0, communicator,
+                        &requests.emplace_back()),
+              "MPI_Irecv");
+        check(MPI_Isend(data_ + done, count, MPI_BYTE, rank, 0, communicator,
+                        &requests.emplace_back()),
+              "MPI_Isend");
+      }
+    }
+  }
+
+  /// Once the requests are complete. All ranks combine in one order, and so get the same bits.
+  void finish() const {
+    for (std::size_t i = 1; i < terms_.size(); ++i) {
+      check(MPI_Reduce_local(terms_[i - 1], terms_[i], static_cast<int>(collective_.count),
+                             type_of(collective_.number), operation_of(collective_)),
+            "MPI_Reduce_local");
+    }
+    if (terms_.back() != data_) std::memcpy(data_, terms_.back(), collective_.bytes());
+  }
+
+ private:
+  Collective collective_;
+  std::byte* data_;
+  std::unique_ptr<std::byte[]> received_;
+  std::vector<std::byte*> terms_;  // Each rank's numbers.
+};
+
 class MpiTransport final : public Transport {
  public:
   MpiTransport() : runtime_(Runtime::get()) {
@@ -95,6 +144,7 @@ class MpiTransport final : public Transport {
     // A communicator of our own, so that a program's other use of MPI cannot mix with this.
     check(MPI_Comm_dup(MPI_COMM_WORLD, &communicator_), "MPI_Comm_dup");
     check(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+    check(MPI_Comm_dup(communicator_, &for_numbers_), "MPI_Comm_dup");
     MPI_Comm_rank(communicator_, &place_.rank);
     MPI_Comm_size(communicator_, &place_.size);
     MPI_Comm host = MPI_COMM_NULL;
@@ -108,6 +158,7 @@ class MpiTransport final : public Transport {
 
   ~MpiTransport() override {
     if (is_abandoned_ || answer_of(MPI_Finalized)) return;
+    MPI_Comm_free(&for_numbers_);
     MPI_Comm_free(&communicator_);
     --runtime_.open_groups;
   }
@@ -128,6 +179,13 @@ class MpiTransport final : public Transport {
   }
 
   void start(const Collective& collective, void* data) override {
+    if (collective.kind != Collective::Kind::broadcast && collective.count > 0 &&
+        place_.size <= DirectAllReduce::kMostRanks &&
+        collective.bytes() <= DirectAllReduce::kMostBytes) {
+      direct_ =
+          std::make_unique<DirectAllReduce>(collective, data, place_, for_numbers_, requests_);
+      return;
+    }
     constexpr std::int64_t kLongestMessage = 1 << 27;  // MPI counts in an int.
     MPI_Datatype type = type_of(collective.number);
     for (std::int64_t done = 0; done < collective.count; done += kLongestMessage) {
@@ -145,18 +203,26 @@ class MpiTransport final : public Transport {
   }
 
   bool poll() override {
-    int is_done = 0;
-    check(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &is_done,
-                      MPI_STATUSES_IGNORE),
-          "MPI_Testall");
-    if (is_done != 0) requests_.clear();
-    return is_done != 0;
+    // A call of MPI may take in only one piece, so go on for as long as some arrive.
+    constexpr int kIdleCalls = 3;
+    for (int idle = 0; completed_ < requests_.size();) {
+      int is_done = 0;
+      check(MPI_Test(&requests_[completed_], &is_done, MPI_STATUS_IGNORE), "MPI_Test");
+      completed_ += is_done != 0 ? 1 : 0;
+      idle = is_done != 0 ? 0 : idle + 1;
+      if (idle == kIdleCalls) return false;
+    }
+    requests_.clear();
+    completed_ = 0;
+    if (const auto direct = std::move(direct_)) direct->finish();
+    return true;
   }
 
   void abandon() override {
     is_abandoned_ = true;
     // A collective cannot be cancelled, so MPI keeps its buffer for good.
     [[maybe_unused]] const auto* kept = gathered_.release();
+    [[maybe_unused]] const auto* also_kept = direct_.release();
   }
 
   // A heartbeat is an empty message, whose tag is its kind.
@@ -200,9 +266,12 @@ class MpiTransport final : public Transport {
 
   Runtime& runtime_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
+  MPI_Comm for_numbers_ = MPI_COMM_NULL;  // On the other, any message is a heartbeat.
   Place place_;
   std::vector<MPI_Request> requests_;  // Of the operation under way.
   std::unique_ptr<std::vector<std::byte>> gathered_ = std::make_unique<std::vector<std::byte>>();
+  std::size_t completed_ = 0;
+  std::unique_ptr<DirectAllReduce> direct_;
   bool is_abandoned_ = false;
 };
 
