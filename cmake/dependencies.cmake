@@ -99,7 +99,7 @@ endfunction()
 
 # The names of the libraries to pkg-config.
 foreach(pair fmt::fmt=fmt hwy::hwy=libhwy utf8proc::utf8proc=libutf8proc ZLIB::ZLIB=zlib
-             JPEG::JPEG=libjpeg PNG::PNG=libpng)
+             PCRE2::8BIT=libpcre2-8 JPEG::JPEG=libjpeg PNG::PNG=libpng)
   string(REPLACE "=" ";" pair ${pair})
   set_property(GLOBAL PROPERTY REPRISE_PKG_CONFIG_${pair})
 endforeach()
@@ -134,6 +134,16 @@ reprise_dependency(utf8proc TARGET utf8proc::utf8proc FIND_MODULE DEBIAN libutf8
   URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.11.3.tar.gz
   SHA256 abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78
   OPTIONS UTF8PROC_INSTALL=OFF)
+
+reprise_dependency(PCRE2 TARGET PCRE2::8BIT FIND_MODULE BUILT_AS pcre2-8-static DEBIAN libpcre2-dev
+  URL https://github.com/PCRE2Project/pcre2/releases/download/pcre2-10.42/pcre2-10.42.tar.gz
+  SHA256 c33b418e3b936ee3153de2c61cc638e7e4fe3156022a5c77d0711bcbb9d64f1f
+  OPTIONS CMAKE_POLICY_VERSION_MINIMUM=3.5 PCRE2_BUILD_PCRE2GREP=OFF PCRE2_BUILD_TESTS=OFF
+          PCRE2_SHOW_REPORT=OFF PCRE2_STATIC_PIC=ON PCRE2_SUPPORT_JIT=ON)
+FetchContent_GetProperties(PCRE2 POPULATED pcre2_is_fetched BINARY_DIR pcre2_built)
+if(pcre2_is_fetched) # That release has no option to leave out its own installation.
+  set_property(DIRECTORY ${pcre2_built} PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
 
 reprise_dependency(ZLIB TARGET ZLIB::ZLIB MINIMUM 1.2.11 FIND_MODULE BUILT_AS zlibstatic
   DEBIAN zlib1g-dev

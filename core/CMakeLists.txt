@@ -13,7 +13,7 @@ reprise_add_unit(reprise_tensor_core src/ops/composed/*.cpp NOT_FOR_GCN)
 
 reprise_add_layer(core DEPENDS reprise::kernels)
 target_sources(reprise_core PRIVATE $<TARGET_OBJECTS:reprise_tensor_core>)
-target_link_libraries(reprise_core PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(reprise_core PRIVATE nlohmann_json::nlohmann_json PCRE2::8BIT ZLIB::ZLIB)
 reprise_add_unit(reprise_core src/files/stored_type.cpp src/files/float64_spread.cpp
                  OPTIONS ${REPRISE_PARSER})
 reprise_add_unit(reprise_core src/files/*.cpp EXCEPT "stored_type|float64_spread"

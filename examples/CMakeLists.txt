@@ -41,7 +41,9 @@ add_custom_command(OUTPUT commit.cpp
 
 # What all the examples share. It is installed, so that a copy of one builds by itself.
 add_library(reprise_examples STATIC ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
-reprise_add_unit(reprise_examples common/*.cpp EXCEPT "fingerprint|job" OPTIONS -O0)
+reprise_add_unit(reprise_examples common/*.cpp EXCEPT "early_stop|fingerprint|job|pretrained"
+                 OPTIONS -O0)
+reprise_add_unit(reprise_examples common/early_stop.cpp common/pretrained.cpp NOT_FOR_GCN OPTIONS -O0)
 reprise_add_unit(reprise_examples common/job.cpp OPTIONS -O0) # It alone needs MPI.
 reprise_add_unit(reprise_examples common/fingerprint.cpp)
 target_include_directories(reprise_examples PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
@@ -56,7 +58,7 @@ if(NOT REPRISE_WHOLE_LIBRARY)
   return()
 endif()
 
-foreach(name gin sparse_cnn text)
+foreach(name gin gpt sparse_cnn text)
   reprise_add_example(${name} ${REPRISE_PLUMBING})
 endforeach()
 # These two make their batches in loops of their own.

@@ -30,8 +30,8 @@ struct RunoffTrainer {
 
   examples::runoff::Batch batch{.inputs = reprise::randn({kDays, kWindows, kInputs}),
                                 .attributes = reprise::randn({kWindows, kAttributes}),
-                                .observed = reprise::randn({1, kWindows}),
-                                .spread = reprise::uniform(kWindows, 0.5, 1.5)};
+                                .observed = reprise::randn({1, kWindows, 1}),
+                                .spread = reprise::uniform({kWindows, 1}, 0.5, 1.5)};
   examples::runoff::Model model;
   reprise::nn::Adam adam{model};
   examples::runoff::StepOptions options;

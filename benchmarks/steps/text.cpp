@@ -50,7 +50,7 @@ struct TextTrainer {
   }
 
   Tensor step() { return step_on(batch); }
-  Tensor step_on(const Batch& any) { return train_step(model, adam, any); }
+  Tensor step_on(const Batch& any) { return train_step(model(any), any.labels, adam); }
 
   Batch batch;
   Model model;

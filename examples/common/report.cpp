@@ -40,6 +40,7 @@ Json metrics_of(const Report& report) {
   for (const MetricGroup& group : report.metric_groups) {
     metrics[group.kind][group.name] = to_json(group.metrics);
   }
+  for (const auto& [name, list] : report.metric_lists) metrics[name] = list;
   return metrics;
 }
 
@@ -70,7 +71,9 @@ std::string in_full(const Report& report, const Profile& profile) {
 
 Profile completed_profile(const Report& report, const RunOptions& options) {
   Profile profile = report.profile;
-  profile.name += " on " + (options.data.empty() ? "generated data" : options.data);
+  const std::string& input = options.data.empty() ? options.predict_on : options.data;
+  profile.name += " on " + (input.empty() ? "generated data" : input);
+  profile.confusion = report.confusion;
   profile.machine = reprise::machine(report.device);
   profile.machine.commit = commit();
   if (profile.steps > 0) profile.ceilings = reprise::measure_ceilings(report.device);
@@ -97,7 +100,8 @@ std::string results_of(const Report& report, Profile profile, double peak_megaby
 
 void complete_config(Report& report, const RunOptions& options) {
   if (std::ranges::count(report.config, "generated_data", &Settings::value_type::first) == 0) {
-    report.config.emplace_back("generated_data", options.data.empty());
+    report.config.emplace_back("generated_data",
+                               options.data.empty() && options.predict_on.empty());
   }
   report.config.emplace_back("ranks", std::int64_t{options.group.size()});
 }
@@ -109,6 +113,12 @@ void Report::add_metrics(const Settings& more) {
 }
 
 void Report::add_losses() { add_metrics({{"first_loss", first_loss}, {"last_loss", last_loss}}); }
+
+void Report::adopt(const reprise::Profiler& profiler, const reprise::CompileStats& stats) {
+  if (profile.warmup_steps > 0) return;
+  profile = profiler.profile();
+  compile = stats;
+}
 
 std::string percent(double share) {
   return std::isnan(share) ? "none" : fmt::format("{:.1f} %", 100 * share);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,8 @@ struct Report {
   Settings config;
   Settings metrics;
   std::vector<MetricGroup> metric_groups;
+  std::map<std::string, std::vector<std::int64_t>> metric_lists;
+  std::vector<reprise::ConfusionRow> confusion;
   reprise::Profile profile;
   reprise::CompileStats compile;
   double first_loss = NAN, last_loss = NAN;  ///< Means over the first and the last epoch.
@@ -31,6 +35,8 @@ struct Report {
   void add_metrics(const Settings& more);
   /// Adds `first_loss` and `last_loss` to the metrics.
   void add_losses();
+  /// Takes the timings of predicting, unless it has those of training.
+  void adopt(const reprise::Profiler& profiler, const reprise::CompileStats& stats);
 };
 
 /// As "12.3 %", or "none" for NaN.

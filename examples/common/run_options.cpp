@@ -42,6 +42,34 @@ reprise::Device device_named(const std::string& name, const Group& group) {
   return device.is_cuda() && !has_number ? group.best_device() : device;
 }
 
+void check_predicting(const RunOptions& run) {
+  if (!run.predict_on.empty()) {
+    if (run.predictions.empty() && run.embeddings.empty())
+      throw reprise::Error("--predict-on needs --predictions FILE.");
+    if (run.load.empty() && run.data.empty()) {
+      throw reprise::Error("--predict-on needs a model. Pass --load, or --data to train one.");
+    }
+    if (!std::filesystem::exists(run.predict_on)) {
+      throw reprise::Error(
+          fmt::format("--predict-on {}: there is no such file or folder.", run.predict_on));
+    }
+  }
+  if (run.only_predicts()) run.refuse_resume();
+  for (const auto& [flag, path] :
+       {std::pair("--predictions", run.predictions), {"--embeddings", run.embeddings}}) {
+    check_output_path(flag, path);
+    for (const FlagState& other : run.flags->states()) {
+      std::error_code ignored;
+      if (other.flag == flag || !std::filesystem::is_regular_file(path, ignored) ||
+          !std::filesystem::equivalent(other.text, path, ignored)) {
+        continue;
+      }
+      throw reprise::Error(fmt::format("{} {}: it would replace the file of {}. Name another.",
+                                       flag, path, other.flag));
+    }
+  }
+}
+
 }  // namespace
 
 void add_device_flag(CommandLine& command_line, std::string& device) {
@@ -112,8 +140,21 @@ void RunOptions::add_to(CommandLine& command_line) {
                    "Under mpirun: seconds to wait for a rank that does not answer");
 }
 
+void RunOptions::add_prediction_flags(CommandLine& command_line, const std::string& input) {
+  command_line.set_role(Role::free);
+  command_line.add("--predict-on", predict_on, "PATH",
+                   input + " to predict for, which need no labels");
+  command_line.add("--predictions", predictions, "FILE",
+                   "Write a CSV of the predictions for --predict-on, or else for the test split");
+  command_line.set_role(Role::settled);
+  command_line.add(
+      "--patience", patience, 0, 1 << 30,
+      "Stop after so many validations without progress, and keep the best weights; 0 never stops");
+}
+
 reprise::Device RunOptions::start() const {
   if (leads()) {
+    check_predicting(*this);
     check_weights_path("--save", save);
     check_output_path("--profile", profile);
     check_output_path("--json", json);

@@ -44,6 +44,9 @@ struct RunOptions {
   double checkpoint_every = 60;
   bool check_nan = false;
   double rank_timeout = 600;
+  std::string predict_on, predictions;
+  std::string embeddings;  ///< The examples on graphs add its flag.
+  std::int64_t patience = 0;
 
   // These are no flags: `run_job` sets them.
   const CommandLine* flags = nullptr;
@@ -53,6 +56,17 @@ struct RunOptions {
   mutable std::shared_ptr<StopSignals> held_signals;
 
   void add_to(CommandLine& command_line);
+  /// --predict-on, --predictions and --patience. `input` says what the first one takes.
+  void add_prediction_flags(CommandLine& command_line, const std::string& input);
+
+  /// Whether the run has a model and inputs, and no data to train or test on.
+  bool only_predicts() const { return !predict_on.empty() && !load.empty() && data.empty(); }
+  /// Where this rank writes the predictions for the test split. Empty if it writes none.
+  std::string test_predictions() const { return leads() && predict_on.empty() ? predictions : ""; }
+  /// The ranks that share the test split. Where it is written in order, each takes all of it.
+  Group testing_group() const {
+    return predictions.empty() || !predict_on.empty() ? group : Group();
+  }
 
   /// Whether this is the rank that prints, and writes files.
   bool leads() const { return group.rank() == 0; }

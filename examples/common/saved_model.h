@@ -27,6 +27,7 @@ class SavedModel {
   /// did not.
   SavedModel(std::string file, const CommandLine& flags, bool all_are_given = false);
 
+  const reprise::Metadata& metadata() const { return metadata_; }
   /// Empty if no such list was saved.
   Names list(const std::string& name) const;
 

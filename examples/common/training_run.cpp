@@ -136,6 +136,18 @@ void TrainingRun::check_same_run(const RunRecord& before) {
   }
 }
 
+bool TrainingRun::has_stopped_early(const std::int64_t& best_epoch) {
+  const auto is_due = [&] {
+    return options_.patience > 0 && progress_.epochs - best_epoch >= options_.patience;
+  };
+  if (is_due()) read_pending();
+  if (!is_due()) return false;
+  fmt::print("stopped early: after epoch {}\n", progress_.epochs);
+  report_.metrics.emplace_back("stopped_early", true);
+  save();
+  return true;
+}
+
 ProgressBar TrainingRun::epoch_bar(std::int64_t batches) const {
   // In floating point, since --epochs may be huge where --max-steps is to end the run.
   constexpr double kEndless = 1e15;

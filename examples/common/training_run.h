@@ -75,6 +75,11 @@ class TrainingRun {
   bool has_epochs_left() const { return epoch() <= options_.epochs && !is_out_of_steps(); }
   bool is_out_of_steps() const { return options_.max_steps > 0 && steps() >= options_.max_steps; }
 
+  /// For a loop that keeps its own best weights: whether --patience epochs have passed since then.
+  /// If so it says that, and writes the checkpoint. Scores that are read late may move
+  /// `best_epoch`.
+  bool has_stopped_early(const std::int64_t& best_epoch);
+
   /// A bar for the steps of this epoch, whose time left is that of the whole run.
   ProgressBar epoch_bar(std::int64_t batches) const;
 

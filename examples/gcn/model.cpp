@@ -22,9 +22,9 @@ Layer make_layer(const ModelOptions& options, std::size_t position) {
   return graph::GatConv(in, out / heads, {.heads = heads, .dropout = options.hidden_dropout});
 }
 
-template <class Input>
-Tensor convolve(const Layer& layer, const graph::Graph& graph, const Input& x) {
-  return std::visit([&](const auto& conv) { return conv(graph, x); }, layer);
+Tensor convolve(const Layer& layer, const graph::Graph& graph, const Features& features) {
+  return std::visit([&](const auto& conv, const auto& x) { return conv(graph, x); }, layer,
+                    features);
 }
 
 }  // namespace
@@ -37,13 +37,15 @@ Gcn::Gcn(const ModelOptions& options)
 }
 
 Tensor Gcn::operator()(std::span<const graph::Graph> graphs, const Features& features) const {
-  const auto first = [&](const auto& x) {
-    return convolve(convs_[0], graphs[0], dropout(x, input_dropout_));
-  };
-  Tensor h = std::visit(first, features);
-  for (std::size_t i = 1; i < convs_.size(); ++i) {
-    h = dropout(h, hidden_dropout_, {.activation = Activation::relu});
-    h = convolve(convs_[i], graphs[graphs.size() == 1 ? 0 : i], h);
+  return convolve(convs_.back(), graphs.back(), embed(graphs, features));
+}
+
+Features Gcn::embed(std::span<const graph::Graph> graphs, const Features& features) const {
+  Features h =
+      std::visit([&](const auto& x) -> Features { return dropout(x, input_dropout_); }, features);
+  for (std::size_t i = 0; i + 1 < convs_.size(); ++i) {
+    h = dropout(convolve(convs_[i], graphs[graphs.size() == 1 ? 0 : i], h), hidden_dropout_,
+                {.activation = Activation::relu});
   }
   return h;
 }

@@ -33,6 +33,9 @@ class Gcn {
   reprise::Tensor operator()(std::span<const reprise::graph::Graph> graphs,
                              const Features& features) const;
 
+  /// What the last layer reads: the nodes' embeddings.
+  Features embed(std::span<const reprise::graph::Graph> graphs, const Features& features) const;
+
   int depth() const { return static_cast<int>(convs_.size()); }
   const Layer& first_layer() const { return convs_.front(); }
   /// The layers are "conv1", "conv2" and so on, so that PyTorch's weights load.

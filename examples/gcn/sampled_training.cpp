@@ -69,7 +69,7 @@ Outcome train_sampled(Gcn& model, const Task& task, const data::NodeDataset& dat
             });
 
   const Profiler profiler;
-  while (run.has_epochs_left()) {
+  while (run.has_epochs_left() && !run.has_stopped_early(best_epoch)) {
     {
       ProgressBar bar = run.epoch_bar(loader.size());
       run.run_epoch(loader, [&](const graph::SampledBatch& batch) {

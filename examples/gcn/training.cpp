@@ -36,7 +36,7 @@ Outcome train(Gcn& model, const Task& task, const data::NodeDataset& dataset,
 
   ProgressBar bar("epoch", epochs);
   const Profiler profiler;
-  while (run.has_epochs_left()) {
+  while (run.has_epochs_left() && !run.has_stopped_early(outcome.best_epoch)) {
     run.add_step(step());
     const Profiler::Pause pause;
     // By the time that a GPU's scores are read, it has changed the weights again.

@@ -14,10 +14,14 @@ Gin::Gin(const ModelOptions& options)
   }
 }
 
-Tensor Gin::operator()(const graph::GraphBatch& batch) const {
+Tensor Gin::embed(const graph::GraphBatch& batch) const {
   Tensor h = batch.x;
   for (const auto& conv : convs) h = relu(conv(batch.graph, h));
-  return mlp(graph::pool(batch, h));
+  return h;
+}
+
+Tensor Gin::operator()(const graph::GraphBatch& batch) const {
+  return mlp(graph::pool(batch, embed(batch)));
 }
 
 Tensor train_step(const Gin& model, nn::Adam& adam, const graph::GraphBatch& batch,
@@ -27,12 +31,6 @@ Tensor train_step(const Gin& model, nn::Adam& adam, const graph::GraphBatch& bat
   group.average(gradients, batch.size());
   adam.update(gradients);
   return group.average(loss, batch.size());
-}
-
-Tensor count_right(const Gin& model, const graph::GraphBatch& batch) {
-  const EvalMode eval;
-  const NoGrad no_grad;
-  return sum(argmax(model(batch), 1) == batch.y);
 }
 
 }  // namespace examples::gin

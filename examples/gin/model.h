@@ -22,6 +22,8 @@ struct Gin {
 
   explicit Gin(const ModelOptions& options);
 
+  /// What the last convolution makes of each node.
+  reprise::Tensor embed(const reprise::graph::GraphBatch& batch) const;
   /// The logits of each graph.
   reprise::Tensor operator()(const reprise::graph::GraphBatch& batch) const;
 };
@@ -30,8 +32,5 @@ struct Gin {
 reprise::Tensor train_step(const Gin& model, reprise::nn::Adam& adam,
                            const reprise::graph::GraphBatch& batch,
                            const reprise::distributed::Group& group = {});
-
-/// How many of the graphs are classified rightly.
-reprise::Tensor count_right(const Gin& model, const reprise::graph::GraphBatch& batch);
 
 }  // namespace examples::gin

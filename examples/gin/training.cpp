@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "common/early_stop.h"
 #include "common/progress_bar.h"
 #include "common/training_run.h"
 
@@ -10,10 +11,12 @@ namespace examples::gin {
 
 using namespace reprise;
 
-Outcome train(Gin& model, const Samples& samples, const Options& options,
-              const Metadata& description, Report& report) {
+Outcome train(Gin& model, const Split& split, const Options& options, const Metadata& description,
+              Report& report) {
   const Group& group = options.run.group;
-  const Evaluator evaluator(samples, options, report.device);
+  const Samples& samples = split.train.samples;
+  const Evaluator evaluator(split.train, options, report.device, group);
+  const Evaluator validator(split.validation, options, report.device, group);
   data::Loader loader(samples, graph::Collate{},
                       options.loader.for_training(report.device, options.run));
   nn::Adam adam(model, {.lr = options.run.lr});
@@ -24,6 +27,7 @@ Outcome train(Gin& model, const Samples& samples, const Options& options,
   Outcome outcome{.accuracy = evaluator.accuracy(model)};
   outcome.best_accuracy = outcome.accuracy;
   TrainingRun run(options.run, report);
+  EarlyStop early(run, model, {.mode = nn::Goal::max, .patience = options.run.patience});
   run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
   run.state().add("outcome", outcome);
   run.begin(
@@ -35,7 +39,7 @@ Outcome train(Gin& model, const Samples& samples, const Options& options,
 
   ProgressBar bar("epoch", options.run.epochs);
   const Profiler profiler;
-  while (run.has_epochs_left()) {
+  while (run.has_epochs_left() && !early.should_stop()) {
     run.run_epoch(loader, [&](const graph::GraphBatch& batch) {
       const Tensor loss = step(batch);
       run.add_step(loss, group.all_reduce(static_cast<double>(batch.size())));
@@ -50,9 +54,14 @@ Outcome train(Gin& model, const Samples& samples, const Options& options,
     bar.update(run.epoch(), [&] {
       return fmt::format("loss {:.4f}  train {}", run.last_loss(), percent(outcome.accuracy));
     });
-    run.end_epoch({{"train/accuracy", outcome.accuracy}});
+    const double validation =
+        early.is_on() && !run.is_cut_short() ? validator.accuracy(model) : NAN;
+    early.add(validation, run.epoch());
+    run.end_epoch({{"train/accuracy", outcome.accuracy}, {"validation/accuracy", validation}});
   }
   run.end(profiler, step.stats());
+  early.finish(report);
+  if (early.is_on()) outcome.accuracy = evaluator.accuracy(model);
   return outcome;
 }
 

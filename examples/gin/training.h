@@ -17,8 +17,12 @@ struct Outcome {
   REPRISE_FIELDS(accuracy, best_accuracy, best_epoch)
 };
 
+struct Split {
+  Part train, validation, test;  ///< The second is for --patience.
+};
+
 /// `description` is saved with the weights if the run is stopped.
-Outcome train(Gin& model, const Samples& samples, const Options& options,
+Outcome train(Gin& model, const Split& split, const Options& options,
               const reprise::Metadata& description, Report& report);
 
 }  // namespace examples::gin

@@ -1,4 +1,4 @@
-// Rainfall-runoff modelling with an LSTM.
+// Rainfall-runoff modelling with an LSTM, a GRU or an entity-aware LSTM.
 // Start reading at model.h and training.cpp; flags, readers and output are in support/.
 #include "support/program.h"
 

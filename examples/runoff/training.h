@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <vector>
 
 #include "common/report.h"
 #include "support/experiment.h"
@@ -11,8 +10,8 @@ namespace examples::runoff {
 
 /// The latest validation.
 struct Validation {
-  std::vector<Simulation> simulations = {};  ///< None if it came before a resume.
-  double median_nse = NAN;
+  Outcome outcome = {};     ///< Empty if it came before a resume.
+  double median_nse = NAN;  ///< Of the first target.
 };
 
 /// Prints a line for each epoch, and gives the report its timings and losses.

@@ -1,4 +1,4 @@
-// The layers of Conv-2, Conv-4, VGG-11 and ResNet-18, the losses, and the training step.
+// The layers of Conv-2, Conv-4, VGG-11 and ResNet, the losses, and the training step.
 #include "model.h"
 
 #include <cmath>
@@ -82,7 +82,11 @@ Model vgg11(std::int64_t channels, std::int64_t side, std::int64_t classes) {
 }
 
 Model resnet18(std::int64_t channels, std::int64_t /*side*/, std::int64_t classes) {
-  return {ResNet18(channels, classes)};
+  return {ResNet(18, channels, classes)};
+}
+
+Model resnet50(std::int64_t channels, std::int64_t /*side*/, std::int64_t classes) {
+  return {ResNet(50, channels, classes)};
 }
 
 ResidualBlock::ResidualBlock(std::int64_t in, std::int64_t out)
@@ -97,16 +101,40 @@ Tensor ResidualBlock::operator()(const Tensor& x) const {
   return bn2(conv2(bn1(conv1(x))), {.residual = downsample(x)});
 }
 
-ResNet18::ResNet18(std::int64_t channels, std::int64_t classes)
-    : conv1(residual_conv(channels, 64, 7, 2)),
-      bn1(64, {.activation = kRelu}),
-      layer1{ResidualBlock(64, 64), ResidualBlock(64, 64)},
-      layer2{ResidualBlock(64, 128), ResidualBlock(128, 128)},
-      layer3{ResidualBlock(128, 256), ResidualBlock(256, 256)},
-      layer4{ResidualBlock(256, 512), ResidualBlock(512, 512)},
-      fc(512, classes) {}
+Bottleneck::Bottleneck(std::int64_t in, std::int64_t width, std::int64_t stride)
+    : conv1(residual_conv(in, width, 1, 1)),
+      conv2(residual_conv(width, width, 3, stride)),
+      conv3(residual_conv(width, 4 * width, 1, 1)),
+      bn1(width, {.activation = kRelu}),
+      bn2(width, {.activation = kRelu}),
+      bn3(4 * width, {.activation = kRelu}) {
+  if (in != 4 * width)
+    downsample = {residual_conv(in, 4 * width, 1, stride), nn::BatchNorm2d(4 * width)};
+}
 
-Tensor ResNet18::operator()(const Tensor& x) const {
+Tensor Bottleneck::operator()(const Tensor& x) const {
+  return bn3(conv3(bn2(conv2(bn1(conv1(x))))), {.residual = downsample(x)});
+}
+
+ResNet::ResNet(int depth, std::int64_t channels, std::int64_t classes)
+    : conv1(residual_conv(channels, 64, 7, 2)), bn1(64, {.activation = kRelu}) {
+  std::int64_t in = 64, width = 64;
+  for (const auto& [layer, bottlenecks] :
+       {std::pair(&layer1, 3), {&layer2, 4}, {&layer3, 6}, {&layer4, 3}}) {
+    for (int i = 0; i < (depth == 18 ? 2 : bottlenecks); ++i) {
+      if (depth == 18) {
+        layer->push_back(ResidualBlock(std::exchange(in, width), width));
+      } else {
+        layer->push_back(
+            Bottleneck(std::exchange(in, 4 * width), width, i == 0 && width > 64 ? 2 : 1));
+      }
+    }
+    width *= 2;
+  }
+  fc = nn::Linear(in, classes);
+}
+
+Tensor ResNet::operator()(const Tensor& x) const {
   const Tensor stem = max_pool2d(bn1(conv1(x)), 3, {.stride = 2, .padding = 1});
   return fc(flatten(adaptive_avg_pool2d(layer4(layer3(layer2(layer1(stem)))), 1), 1));
 }

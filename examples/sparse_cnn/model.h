@@ -1,4 +1,4 @@
-// PruneFL's four networks, with its parameter names.
+// PruneFL's four networks with its parameter names, and ResNet-50 with torchvision's.
 #pragma once
 
 #include <reprise/core/group.h>
@@ -31,19 +31,31 @@ struct ResidualBlock {
   Tensor operator()(const Tensor& x) const;
 };
 
-struct ResNet18 {
+struct Bottleneck {
+  nn::Conv2d conv1, conv2, conv3;
+  nn::BatchNorm2d bn1, bn2, bn3;
+  nn::Sequential downsample;
+  REPRISE_FIELDS(conv1, bn1, conv2, bn2, conv3, bn3, downsample)
+
+  /// It gives four times `width` channels.
+  Bottleneck(std::int64_t in, std::int64_t width, std::int64_t stride);
+  Tensor operator()(const Tensor& x) const;
+};
+
+struct ResNet {
   nn::Conv2d conv1;
   nn::BatchNorm2d bn1;
   nn::Sequential layer1, layer2, layer3, layer4;
   nn::Linear fc;
   REPRISE_FIELDS(conv1, bn1, layer1, layer2, layer3, layer4, fc)
 
-  ResNet18(std::int64_t channels, std::int64_t classes);
+  /// `depth` is 18 or 50.
+  ResNet(int depth, std::int64_t channels, std::int64_t classes);
   Tensor operator()(const Tensor& x) const;
 };
 
 struct Model {
-  std::variant<PlainCnn<nn::Sequential>, PlainCnn<nn::Linear>, ResNet18> network;
+  std::variant<PlainCnn<nn::Sequential>, PlainCnn<nn::Linear>, ResNet> network;
 
   void visit_fields(reprise::FieldVisitor& visit) { visit.walk(network); }
   Tensor operator()(const Tensor& images) const;
@@ -54,6 +66,7 @@ Model conv2(std::int64_t channels, std::int64_t side, std::int64_t classes);
 Model conv4(std::int64_t channels, std::int64_t side, std::int64_t classes);
 Model vgg11(std::int64_t channels, std::int64_t side, std::int64_t classes);
 Model resnet18(std::int64_t channels, std::int64_t side, std::int64_t classes);
+Model resnet50(std::int64_t channels, std::int64_t side, std::int64_t classes);
 
 enum class Loss : std::uint8_t { cross_entropy, one_hot_bce };
 

@@ -21,11 +21,11 @@ void train_stage(Experiment& experiment, const std::function<Tensor(const data::
   Stage& stage = experiment.stage;
   auto step = compile(body, {.enabled = !experiment.options.run.eager});
   const std::int64_t steps = experiment.steps_in_stage();
-  if (steps > 0 && stage.steps >= steps) return;  // The checkpoint is from the stage's end.
+  if (steps > 0 && experiment.is_stage_over()) return;  // The checkpoint is from the stage's end.
   ProgressBar bar("step", steps);
   experiment.images.train.reset_stats();
   const Profiler profiler;
-  while (stage.steps < steps) {
+  while (!experiment.is_stage_over()) {
     for (const data::ImageBatch& batch : experiment.images.train) {
       experiment.run.add_step(step(batch));
       stage.largest_batch = std::max(stage.largest_batch, batch.labels.numel());
@@ -36,7 +36,8 @@ void train_stage(Experiment& experiment, const std::function<Tensor(const data::
       });
       const Profiler::Pause pause;
       if (after_step) after_step(stage.steps);
-      if (stage.steps == steps) break;
+      if (stage.steps % experiment.images.train.size() == 0) experiment.validate();
+      if (experiment.is_stage_over()) break;
       experiment.run.save_if_due();
     }
   }

@@ -30,14 +30,14 @@ nn::Adam make_optimizer(const Model& model, const nn::Schedule& lr) {
   return nn::Adam(model, {.lr = lr, .eps = 1e-5, .weight_decay = 5e-5});
 }
 
-Tensor train_step(const Model& model, nn::Optimizer& optimizer, const Batch& batch,
-                  double label_smoothing, const distributed::Group& group) {
-  const Tensor loss =
-      cross_entropy(model(batch), batch.labels, {.label_smoothing = label_smoothing});
+Tensor train_step(const Tensor& logits, const Tensor& labels, nn::Optimizer& optimizer,
+                  const StepOptions& options) {
+  const Tensor loss = cross_entropy(logits, labels, {.label_smoothing = options.label_smoothing});
   Gradients gradients = backward(loss);
-  group.average(gradients, batch.labels.numel());
+  options.group.average(gradients, labels.numel());
+  if (options.max_gradient_norm > 0) nn::clip_grad_norm(gradients, options.max_gradient_norm);
   optimizer.update(gradients);
-  return group.average(loss, batch.labels.numel());
+  return options.group.average(loss, labels.numel());
 }
 
 }  // namespace examples::text

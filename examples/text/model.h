@@ -45,9 +45,14 @@ struct Model {
 
 reprise::nn::Adam make_optimizer(const Model& model, const reprise::nn::Schedule& lr);
 
-/// Returns the loss over all ranks' batches.
-reprise::Tensor train_step(const Model& model, reprise::nn::Optimizer& optimizer,
-                           const Batch& batch, double label_smoothing = 0,
-                           const reprise::distributed::Group& group = {});
+struct StepOptions {
+  double label_smoothing = 0;
+  double max_gradient_norm = 0;  ///< 0 for no clipping.
+  reprise::distributed::Group group = {};
+};
+
+/// Takes a step from a batch's logits. Returns the loss over all ranks' batches.
+reprise::Tensor train_step(const reprise::Tensor& logits, const reprise::Tensor& labels,
+                           reprise::nn::Optimizer& optimizer, const StepOptions& options = {});
 
 }  // namespace examples::text

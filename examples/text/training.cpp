@@ -1,4 +1,4 @@
-// The training loop: Adam under the Noam schedule, with a compiled plan for each size of batch.
+// The training loop: Adam or, for fine-tuning, AdamW, with a compiled plan for each size of batch.
 #include "training.h"
 
 #include <fmt/format.h>
@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string>
 
+#include "common/early_stop.h"
 #include "common/progress_bar.h"
 #include "common/training_run.h"
 #include "support/evaluation.h"
@@ -26,7 +27,7 @@ data::LoaderOptions for_training(const Options& options, Device device) {
   return loading;
 }
 
-data::LoaderOptions for_validation(const Options& options, Device device, std::int64_t texts) {
+data::LoaderOptions for_sample(const Options& options, Device device, std::int64_t texts) {
   data::LoaderOptions loading = options.loader.options_for(device);
   loading.shuffle = true;
   loading.seed = options.run.seed;
@@ -34,23 +35,46 @@ data::LoaderOptions for_validation(const Options& options, Device device, std::i
   return loading;
 }
 
+/// As transformers fine-tunes: the rate rises and then falls to 0, and only matrices decay.
+nn::Optimizer fine_tuning_optimizer(const Network& network, const Options& options,
+                                    std::int64_t batches) {
+  const double steps = static_cast<double>(options.run.epochs) * static_cast<double>(batches);
+  const double rise =
+      options.warmup_steps > 0 ? static_cast<double>(options.warmup_steps) : std::ceil(steps / 10);
+  const auto rate = [=, lr = options.run.lr](std::int64_t step) {
+    const auto done = static_cast<double>(step);
+    return lr * (done < rise ? (done + 1) / rise
+                             : std::max(steps - done, 0.) / std::max(steps - rise, 1.));
+  };
+  nn::ParameterList vectors;
+  for (const auto& [name, parameter] : nn::parameters(network)) {
+    if (parameter.shape().size() == 1) vectors.add(parameter);
+  }
+  return nn::AdamW(network, {.lr = rate, .groups = {{.parameters = vectors, .weight_decay = 0}}});
+}
+
 }  // namespace
 
-void train(Classifier& classifier, const Corpus& corpus, const Corpus& test, const Options& options,
+void train(Classifier& classifier, const Corpora& corpora, const Options& options,
            Speedometer& speed, Report& report) {
-  Model& model = classifier.model;
+  Network& network = classifier.network;
+  const Corpus& corpus = corpora.train;
   const Group& group = options.run.group;
-  TrainingRun run(options.run, report);
-  nn::Adam adam = make_optimizer(model, nn::noam(options.run.lr, options.warmup_steps));
+  data::Loader<CountedBatch> loader(corpus, for_training(options, report.device));
+  nn::Optimizer optimizer = classifier.is_pretrained()
+                                ? fine_tuning_optimizer(network, options, loader.size())
+                                : make_optimizer(std::get<Model>(network.model),
+                                                 nn::noam(options.run.lr, options.warmup_steps));
+  const StepOptions stepping{options.label_smoothing, classifier.is_pretrained() ? 1. : 0., group};
   auto step = compile(
       [&](const Batch& batch) {
-        return train_step(model, adam, batch, options.label_smoothing, group);
+        return train_step(network(batch), batch.labels, optimizer, stepping);
       },
       {.enabled = !options.run.eager, .max_plans = kMostPlans});
-  data::Loader<CountedBatch> loader(corpus, for_training(options, report.device));
-  const data::LoaderOptions validating = for_validation(options, report.device, test.size());
 
-  run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
+  TrainingRun run(options.run, report);
+  EarlyStop early(run, network, {.mode = nn::Goal::max, .patience = options.run.patience});
+  run.state().add_model("model", network).add("optimizer", optimizer).add("loader", loader);
   run.record("hold_out", classifier.hold_out == HoldOut::by_text ? "by_text" : "by_position");
   run.begin(
       [&](Fingerprint& data) {
@@ -75,22 +99,32 @@ void train(Classifier& classifier, const Corpus& corpus, const Corpus& test, con
     });
   };
 
+  const auto score_on = [&](const Corpus& texts, const data::LoaderOptions& loading,
+                            const char* name, std::string& line) -> double {
+    if (texts.size() == 0 || loading.epoch_size == 0 || run.is_cut_short()) return NAN;
+    const Profiler::Pause pause;
+    Classification result(classifier.classes.names);
+    evaluate(classifier, texts, loading, options.run, group, result);
+    line += fmt::format("; accuracy {} on {} {} texts", percent(result.accuracy()), result.scored(),
+                        name);
+    return result.accuracy();
+  };
+
   speed.begin_training();
   const Profiler profiler;
-  while (run.has_epochs_left()) {
+  while (run.has_epochs_left() && !early.should_stop()) {
     train_epoch();
-    Score score;
-    std::string scored;
-    if (options.validation_size > 0 && test.size() > 0 && !run.is_cut_short()) {
-      const Profiler::Pause pause;
-      score = evaluate(model, test, validating, group).all;
-      scored =
-          fmt::format("; accuracy {:.1f} % on {} test texts", 100 * score.accuracy(), score.texts);
-    }
-    run.print_epoch(scored);
-    run.end_epoch({{"test/accuracy", score.accuracy()}});
+    std::string line;
+    const double validation =
+        score_on(corpora.validation, options.loader.options_for(report.device), "validation", line);
+    const double test = score_on(
+        corpora.test, for_sample(options, report.device, corpora.test.size()), "test", line);
+    early.add(validation, run.epoch());
+    run.print_epoch(line);
+    run.end_epoch({{"validation/accuracy", validation}, {"test/accuracy", test}});
   }
   run.end(profiler, step.stats());
+  early.finish(report);
 }
 
 }  // namespace examples::text

@@ -9,8 +9,13 @@
 
 namespace examples::text {
 
-/// `test` is for the score after each epoch, if the options ask for one.
-void train(Classifier& classifier, const Corpus& corpus, const Corpus& test, const Options& options,
+/// `test` is for the score after each epoch, if the options ask for one, and `validation` is for
+/// --patience.
+struct Corpora {
+  Corpus train, validation, test;
+};
+
+void train(Classifier& classifier, const Corpora& corpora, const Options& options,
            Speedometer& speed, Report& report);
 
 }  // namespace examples::text

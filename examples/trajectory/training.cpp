@@ -3,17 +3,19 @@
 
 #include <fmt/format.h>
 
+#include "common/early_stop.h"
 #include "common/progress_bar.h"
 #include "common/saved_model.h"
 #include "common/training_run.h"
 #include "support/epoch_report.h"
+#include "support/evaluation.h"
 
 namespace examples::trajectory {
 
 using namespace reprise;
 
-void train(Model& model, const Scenes& files, const CachedScenes& scenes, const Options& options,
-           Report& report) {
+void train(Model& model, const Scenes& files, const CachedScenes& scenes,
+           const CachedScenes& validation, const Options& options, Report& report) {
   // Real batches fall into about a dozen buckets, and rare ones must not push those out.
   constexpr int kMostPlans = 64;
   const Group& group = options.run.group;
@@ -25,6 +27,9 @@ void train(Model& model, const Scenes& files, const CachedScenes& scenes, const 
   TrainingRun run(options.run, report);
   run.state().add_model("model", model).add("optimizer", adam).add("loader", loader);
   run.state().add("errors", error);
+  EarlyStop early(run, model, {.mode = nn::Goal::min, .patience = options.run.patience});
+  std::int64_t first_phase = options.phase_epochs;  // Its length, which an early stop shortens.
+  if (early.is_on()) run.state().add("first_phase", first_phase);
   run.begin([&](Fingerprint& data) { files.add_to(data); },
             [&](const auto& file) {
               nn::save(model, file, {.metadata = describe_model(*options.run.flags)});
@@ -56,10 +61,11 @@ void train(Model& model, const Scenes& files, const CachedScenes& scenes, const 
       }
     };
 
-    const std::int64_t first_epoch = phase == Phase::first ? 1 : options.phase_epochs + 1;
-    const std::int64_t last_epoch =
-        phase == Phase::first ? options.phase_epochs : options.run.epochs;
-    while (run.has_epochs_left() && run.epoch() <= last_epoch) {
+    const std::int64_t first_epoch = phase == Phase::first ? 1 : first_phase + 1;
+    const std::int64_t last_epoch = phase == Phase::first
+                                        ? first_phase
+                                        : options.run.epochs - (options.phase_epochs - first_phase);
+    while (run.has_epochs_left() && run.epoch() <= last_epoch && !early.should_stop()) {
       const std::int64_t done = run.epoch() - first_epoch;
       if (run.steps_in_epoch() == 0) {  // A run may also resume in the middle of an epoch.
         error = {};
@@ -72,10 +78,26 @@ void train(Model& model, const Scenes& files, const CachedScenes& scenes, const 
       group.broadcast_model(model);  // Each rank has kept running statistics of its own.
       report.compile = step.stats();
       report_epoch(run, phase, error, before, {loader.stats(), report.compile}, report);
-      run.end_epoch({{"train/min_ade", error.min_ade()}});
+      double score = NAN;
+      if (early.is_on() && !run.is_cut_short()) {
+        const Scores scores = evaluate(model, validation, options, report.device);
+        score = (phase == Phase::first ? scores.of_one : scores.of_all).min_ade();
+        fmt::print("  validation minADE {:.3f} m\n", score);
+        early.add(score, run.epoch());
+      }
+      const bool ends_first_phase = phase == Phase::first && !run.is_cut_short() &&
+                                    (early.should_stop() || run.epoch() == last_epoch);
+      if (ends_first_phase) {
+        first_phase = run.epoch();
+        early.restore_best(report);
+        early.restart();
+      }
+      run.end_epoch({{"train/min_ade", error.min_ade()}, {"validation/min_ade", score}});
+      if (ends_first_phase) break;
     }
   }
   run.end(profiler, report.compile);
+  early.finish(report);
   report.add_losses();
   report.metrics.emplace_back("train_min_ade", error.min_ade());
 }

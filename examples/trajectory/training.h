@@ -7,8 +7,8 @@
 namespace examples::trajectory {
 
 /// Runs both phases, and prints a line for each epoch. It adds the profile, the first and last
-/// losses and each epoch's figures to the report.
-void train(Model& model, const Scenes& files, const CachedScenes& scenes, const Options& options,
-           Report& report);
+/// losses and each epoch's figures to the report. Under --patience either phase may end early.
+void train(Model& model, const Scenes& files, const CachedScenes& scenes,
+           const CachedScenes& validation, const Options& options, Report& report);
 
 }  // namespace examples::trajectory

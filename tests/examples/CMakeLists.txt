@@ -1,7 +1,7 @@
 reprise_add_test(examples EVERY_DEVICE
   SOURCES *.cpp EXCEPT "runoff_parts"
   LIBRARIES gcn_example runoff_example text_example gin_example trajectory_example
-            sparse_cnn_example
+            sparse_cnn_example gpt_example
             reprise_test_pytorch JPEG::JPEG ZLIB::ZLIB nlohmann_json::nlohmann_json)
 reprise_add_unit(examples_test_objects runoff_parts_test.cpp) # Its Model is not that of trajectory.
 
@@ -20,4 +20,7 @@ if(NOT CMAKE_CROSSCOMPILING)
            COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tensorboard_test.py $<TARGET_FILE:gcn>)
   set_tests_properties(tensorboard PROPERTIES LABELS dev SKIP_RETURN_CODE 77
                                               ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
+  add_test(NAME predicting COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/predicting_test.py)
+  set_tests_properties(predicting PROPERTIES LABELS dev ENVIRONMENT
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/benchmarks;PROGRAMS=$<TARGET_FILE_DIR:gcn>/;CUDA_VISIBLE_DEVICES=")
 endif()

@@ -116,7 +116,7 @@ TEST_F(Runoff, WritesScoresPredictionsHydrographsAndWeights) {
   const double first = basins.at("01").at("nse"), second = basins.at("b.2").at("nse");
   EXPECT_DOUBLE_EQ(result.metric("median_nse"), (first + second) / 2);
   EXPECT_TRUE(contains(read_file(output / "test_metrics.csv"),
-                       {"basin,NSE,KGE,RMSE\n", fmt::format("\n01,{},", first)}));
+                       {"basin,NSE,KGE,RMSE,FHV\n", fmt::format("\n01,{},", first)}));
   EXPECT_TRUE(contains(read_file(output / "test_predictions.csv"),
                        {"basin,date,observed,simulated\n01,1970-01-31,4,", "\nb.2,1970-02-06,,"}));
 }
@@ -203,13 +203,14 @@ TEST_F(RunoffOnCpu, AnEvaluationAcceptsKeysThatChangeOnlyTraining) {
 
 TEST_F(RunoffOnCpu, RefusesByNameWhatItCannotDo) {
   EXPECT_TRUE(refuses({{"use_basin_id_encoding", "True"}}, {"run.yml:", "use_basin_id_encoding"}));
-  EXPECT_TRUE(refuses({{"model", "ealstm"}}, {"model", "ealstm", "cudalstm"}));
+  EXPECT_TRUE(refuses({{"model", "mtslstm"}}, {"model", "mtslstm", "cudalstm"}));
   EXPECT_TRUE(refuses({{"hiden_size", "8"}}, {"hiden_size", "no such key"}));
   EXPECT_TRUE(refuses({{"hidden_size", ""}}, {"hidden_size", "--hidden"}));
   EXPECT_TRUE(refuses({{"batch_size", "0,5"}}, {"run.yml:1: batch_size", "\"0,5\""}));
   EXPECT_TRUE(refuses({{"seed", "1\nseed: 2"}}, {"seed", "already"}));
   EXPECT_TRUE(refuses({{"seed", "[1"}}, {"run.yml:", "not YAML"}));
-  EXPECT_TRUE(refuses({{"target_variables", "[flow, sun]"}}, {"target_variables", "list of 2"}));
+  EXPECT_TRUE(
+      refuses({{"target_loss_weights", "[1, 2]"}}, {"target_loss_weights", "one for each"}));
   EXPECT_TRUE(refuses({{"dynamic_inputs", "[rain, flow]"}}, {"\"flow\"", "twice"}));
   EXPECT_TRUE(refuses({{"learning_rate", "{5: 1e-3}"}}, {"learning_rate", "epoch 0"}));
   EXPECT_TRUE(refuses({{"predict_last_n", "4"}}, {"predict_last_n", "seq_length"}));
@@ -324,6 +325,71 @@ TEST_F(RunoffOnCpu, ScoresARunOfNeuralHydrologyAsItDoes) {
     ++compared;
   }
   EXPECT_EQ(compared, 2);
+}
+
+TEST_F(Runoff, LeavesARunFolderThatOpensAfterAMove) {
+  for (const std::string model : {"gru", "ealstm"}) {
+    const ExampleRun trained =
+        succeed({{"model", model}, {"dynamic_inputs", "rain"}, {"target_variables", "[flow, sun]"}},
+                {"--output", folder_ / "first"});
+    fs::rename(folder_ / "first", folder_ / model);
+    const ExampleRun opened = runoff({"--run-dir", folder_ / model, "--epochs", "0"});
+    ASSERT_EQ(opened.status, 0) << opened.errors;
+    EXPECT_EQ(opened.json["metrics"]["basins"], trained.json["metrics"]["basins"]);
+    EXPECT_TRUE(contains(read_file(folder_ / model / "test_metrics.csv"),
+                         {"basin,flow_NSE,flow_KGE,sun_NSE,sun_KGE"}));
+  }
+}
+
+TEST_F(Runoff, ReplacesNoConfigurationOfAnothers) {
+  create_directory(folder_ / "out");
+  const fs::path theirs = folder_.write("out/config.yml", "mine: 1\n");
+  succeed({}, {"--output", folder_ / "out"});
+  EXPECT_EQ(read_file(theirs), "mine: 1\n");
+}
+
+TEST_F(Runoff, FineTunesOnlyTheModulesNamedAndSimulatesWithoutAGauge) {
+  succeed({}, {"--output", folder_ / "base"});
+  const fs::path config = folder_.write(
+      "tune.yml", fmt::format("base_run_dir: {}\nfinetune_modules: [head]\nepochs: 1\n",
+                              (folder_ / "base").string()));
+  const ExampleRun tuned = runoff({"--config", config, "--output", folder_ / "tuned"});
+  ASSERT_EQ(tuned.status, 0) << tuned.errors;
+  const TensorMap before = load_tensors(folder_ / "base/model_epoch002.pt");
+  for (const auto& [name, x] : load_tensors(folder_ / "tuned/model_epoch001.pt")) {
+    EXPECT_EQ(static_cast<bool>(same_bits(x, before.at(name))), name.starts_with("lstm.")) << name;
+  }
+
+  create_directory(folder_ / "new");
+  folder_.write("new/attributes.csv", "gauge_id,gain\nc,1\nd,\n");
+  for (const char* file : {"new/c.csv", "new/d.csv"}) {
+    folder_.write(file, "date,sun,rain\n2001-01-01,0,1\n2001-01-02,1,4\n2001-01-03,2,2\n");
+  }
+  const ExampleRun predicted =
+      runoff({"--load", folder_ / "tuned/model_epoch001.pt", "--predict-on", folder_ / "new",
+              "--predictions", folder_ / "flows.csv"});
+  ASSERT_EQ(predicted.status, 0) << predicted.errors;
+  EXPECT_EQ(predicted.metric("predicted_rows"), 1);
+  EXPECT_TRUE(contains(read_file(folder_ / "flows.csv"),
+                       {"c,2001-01-02,,,no 3 days", "d,2001-01-03,,,the attribute gain"}));
+}
+
+TEST_F(Runoff, LowersItsRateAndStopsWhenTheLossStalls) {
+  const ExampleRun stalled = succeed({{"learning_rate", "1e-8"},
+                                      {"epochs", "9"},
+                                      {"validate_every", "1"},
+                                      {"early_stopping", "True"},
+                                      {"patience_early_stopping", "2"},
+                                      {"minimum_epochs_before_early_stopping", "1"},
+                                      {"dynamic_learning_rate", "True"},
+                                      {"patience_dynamic_learning_rate", "1"},
+                                      {"factor_dynamic_learning_rate", "0.5"}},
+                                     {"--output", folder_ / "out"});
+  EXPECT_EQ(stalled.metric("best_epoch"), 2);
+  EXPECT_TRUE(contains(stalled.output, {"the rate falls to 5e-09"}));
+  EXPECT_TRUE(exists(folder_ / "out/model_epoch004.pt") &&
+              exists(folder_ / "out/model_epoch_best.pt"));
+  EXPECT_FALSE(exists(folder_ / "out/model_epoch005.pt"));
 }
 
 }  // namespace

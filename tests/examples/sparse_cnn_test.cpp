@@ -37,12 +37,14 @@ TEST_F(SparseCnn, TheModelsHavePruneFlsSizesAndNames) {
       {6'603'710, "classifier.2.bias"},
       {31'202, "features.10.running_var"},
       {9'750'922, "features.18.weight"},
-      {11'227'812, "layer4.0.downsample.1.weight"}};
+      {11'227'812, "layer4.0.downsample.1.weight"},
+      {25'557'032, "layer4.2.bn3.weight"}};
   const auto* next = std::begin(expected);
   for (const auto& net : examples::sparse_cnn::architectures()) {
     const examples::sparse_cnn::Model model = net.make(net.channels, net.side, net.classes);
     EXPECT_EQ(nn::parameter_count(model), next->first) << net.name;
     EXPECT_TRUE(nn::state_dict(model).contains(next->second)) << net.name;
+    if (std::string_view(net.name) == "resnet50") continue;  // PruneFL has no times for it.
     std::size_t prunable = 0;
     for (const nn::NamedParameter& item : nn::parameters(model)) {
       prunable += item.parameter.shape().size() >= 2 ? 1 : 0;

@@ -2,6 +2,7 @@
 #include "examples/example_run.h"
 #include "gcn/support/program.h"
 #include "gin/support/program.h"
+#include "gpt/support/program.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "runoff/support/program.h"
 #include "sparse_cnn/support/program.h"
@@ -43,6 +44,12 @@ TEST(SteadyLoop, OfGin) {
 TEST(SteadyLoop, OfText) {
   expect_no_waits(examples::text::run, {"--width", "8", "--feedforward", "8", "--heads", "2",
                                         "--max-length", "4", "--rows", "50", "--batch-size", "2"});
+}
+
+TEST(SteadyLoop, OfGpt) {
+  expect_no_waits(examples::gpt::run,
+                  {"--width", "8", "--heads", "2", "--layers", "1", "--context", "4", "--sentences",
+                   "10", "--batch-size", "2", "--tokens", "1"});
 }
 
 TEST(SteadyLoop, OfRunoff) {

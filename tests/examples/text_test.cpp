@@ -61,7 +61,7 @@ TEST(Text, ServesAnEpochOfRaggedBatchesWithAFewPlans) {
 
 TEST(Text, PacksABatchAndFillsItsBucket) {
   const examples::text::Corpus corpus({{7, 8}, {9}, {4, 5, 6}}, {0, 1, 2});
-  const auto [batch, tokens] = corpus.batch(std::vector<std::int64_t>{2, 0});
+  const auto [batch, tokens, rows] = corpus.batch(std::vector<std::int64_t>{2, 0});
   EXPECT_EQ(tokens, 5);
   EXPECT_EQ(batch.ids.numel(), 32);
   EXPECT_TRUE(holds(slice(batch.ids, 0, 0, 6), {4, 5, 6, 7, 8, 0}));
@@ -95,7 +95,7 @@ TEST(Text, PredictsAndTestsFromItsSavedFileAlone) {
     save_tensors(tensors, folder / "bad");
     return Flags{"--load", folder / "bad", "--predict", "x"};
   };
-  EXPECT_TRUE(fails(damaged("text.format_version", tensor(std::int64_t{3})), {"bad", "version 3"}));
+  EXPECT_TRUE(fails(damaged("text.format_version", tensor(std::int64_t{4})), {"bad", "version 4"}));
   EXPECT_TRUE(fails(damaged("embedding_pos.weight", zeros({1, 100'000})), {"bad", "100000]"}));
   EXPECT_TRUE(fails(damaged("text.vocabulary", zeros(3)), {"bad", "text.vocabulary"}));
 }

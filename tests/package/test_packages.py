@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import unittest
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from dev import build_tree, ctest
 
 SERVED = "4 threads got the same scores as one"
 CONSUMED = r"^shared 1\ntrace 6\ntoken 3\ncaught reshape: "
-WORKLOADS = ("gcn", "gin", "runoff", "sparse_cnn", "text", "trajectory")
+WORKLOADS = ("gcn", "gin", "gpt", "runoff", "sparse_cnn", "text", "trajectory")
 TRAINED = r"accuracy: train (9\d|100)\.\d %"
 OPTIONAL_LIBRARIES = r"cuda|cublas|cusparse|cudnn|nccl|mpi"
 
@@ -86,6 +87,11 @@ class PackageTests(KernelWorkspace):
             with self.subTest(name):
                 output = self.call(self.prefix / f"bin/reprise-{name}", "--max-steps", "2")
                 self.assertIn("model: ", output)
+
+    def test_the_programs_predict_as_the_manual_says(self) -> None:
+        root = Path(__file__).resolve().parents[2]
+        variables = [f"PROGRAMS={self.prefix}/bin/reprise-", f"PYTHONPATH={root}/benchmarks"]
+        self.call("env", *variables, sys.executable, root / "tests/examples/predicting_test.py")
 
     def test_a_copy_of_an_example_builds_by_itself(self) -> None:
         # The sources are the same for both kinds, and runoff alone needs a further library.
@@ -171,7 +177,7 @@ class StaticPackage(PackageTests):
 
 class SharedPackage(PackageTests):
     kind = "shared"
-    unneeded = (*StaticPackage.unneeded, "CUDAToolkit", "fmt", "hwy", "utf8proc", "ZLIB")
+    unneeded = (*StaticPackage.unneeded, "CUDAToolkit", "fmt", "hwy", "utf8proc", "PCRE2", "ZLIB")
 
     def test_each_library_is_versioned_and_exports_only_the_namespace(self) -> None:
         libraries = list(self.prefix.glob("lib*/libreprise_*.so"))

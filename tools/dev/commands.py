@@ -87,4 +87,5 @@ def build(preset_name: str, targets: Sequence[str]) -> None:
 def fetch_data(name: str, mirror: str | None) -> None:
     dataset = datasets.DATASETS[name]
     folder = data.fetch(dataset, ROOT / "datasets", mirror)
-    print(f"Ready: ./dev run {dataset.example} --data {shlex.quote(os.path.relpath(folder))}")
+    flags = dataset.flags.format(shlex.quote(os.path.relpath(folder)))
+    print(f"Ready: ./dev run {dataset.example} {flags}")

@@ -2,6 +2,8 @@
 
 import hashlib
 import http.client
+import shutil
+import tarfile
 import tempfile
 import urllib.parse
 import urllib.request
@@ -35,6 +37,14 @@ def _download(url: str, file: Path, sha256: str) -> None:
         raise DevError(f"{url} is not the expected file: its SHA-256 is {found}, not {sha256}.")
 
 
+def _unpack(archive: Path) -> None:
+    with tarfile.open(archive) as members:
+        for member in members:
+            if member.isfile() and (contents := members.extractfile(member)):
+                with archive.with_name(Path(member.name).name).open("wb") as out:
+                    shutil.copyfileobj(contents, out)
+
+
 def _verify(dataset: Dataset, folder: Path) -> None:
     for name, sha256 in dataset.sha256.items():
         file = folder / name
@@ -56,8 +66,10 @@ def fetch(dataset: Dataset, home: Path, mirror: str | None) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
         staged = Path(scratch) / folder.name  # Not the scratch folder itself, which is private.
-        staged.mkdir()
         for name, sha256 in dataset.sha256.items():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
             _download(f"{source}/{name}", staged / name, sha256)
+            if name.endswith(".tar.gz"):
+                _unpack(staged / name)
         staged.rename(folder)
     return folder

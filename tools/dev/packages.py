@@ -28,6 +28,7 @@ BUILD = (
     Package("libfmt-dev", "fmt"),
     Package("nlohmann-json3-dev", "nlohmann_json"),
     Package("libutf8proc-dev", "libutf8proc"),
+    Package("libpcre2-dev", "pcre2"),
     Package("zlib1g-dev", "zlib"),
     Package("libjpeg-dev", "libjpeg-turbo"),
     Package("libpng-dev", "libpng"),
@@ -37,6 +38,7 @@ BUILD = (
 TESTS = (
     Package("libgtest-dev", "gtest"),
     Package("libgmock-dev", "gmock"),
+    Package("libnetcdf-dev", "libnetcdf"),
     Package("libdlpack-dev", "dlpack"),
     Package("libopenmpi-dev", "openmpi"),
     Package("openmpi-bin", None),

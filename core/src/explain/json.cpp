@@ -6,8 +6,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "files/bounded_json.h"
 #include "profile/time_budget.h"
+#include "reprise/core/detail/bounded_json.h"
 #include "reprise/core/diagnosis.h"
 #include "reprise/kernels/detail/fail.h"
 
@@ -85,6 +85,10 @@ void fields(Is<StepSample> auto& sample, auto& field) {
 
 void fields(Is<Curve> auto& curve, auto& field) {
   field("name", curve.name)("points", curve.points);
+}
+
+void fields(Is<ConfusionRow> auto& row, auto& field) {
+  field("label", row.label)("predicted", row.predicted);
 }
 
 void fields(Is<Machine> auto& m, auto& field) {
@@ -308,6 +312,7 @@ std::string to_json(const Profile& profile) {
   file("emptied_layers", profile.emptied_layers)("name", profile.name);
   if (!profile.dropped_kernels.empty()) file("dropped_kernels", write_all(profile.dropped_kernels));
   file("step_samples", write_all(profile.step_samples))("curves", write_all(profile.curves));
+  if (!profile.confusion.empty()) file("confusion", write_all(profile.confusion));
   if (!profile.timeline.empty()) file.object["traceEvents"] = write_trace(profile.timeline);
   // A user's name need not be valid UTF-8.
   return file.object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
@@ -336,6 +341,7 @@ Profile detail::profile_from_json(std::string_view text, const std::string& path
   if (json.contains("dropped_kernels")) file.read_all("dropped_kernels", profile.dropped_kernels);
   file.read_all("step_samples", profile.step_samples);
   file.read_all("curves", profile.curves);
+  if (json.contains("confusion")) file.read_all("confusion", profile.confusion);
   if (!file.at("ceilings").is_null()) {
     Ceilings& ceilings = profile.ceilings.emplace();
     file.read("ceilings", ceilings);

@@ -173,7 +173,11 @@ FolderLock::~FolderLock() { flock(fileno(file_.get()), LOCK_UN); }
 
 std::string csv_field(std::string_view text) {
   const std::size_t start = text.find_first_not_of(" \t\r\n");
-  const bool is_formula = start != std::string_view::npos && text.find_first_of("=+-@") == start;
+  const bool is_negative_number =
+      text.size() > 1 && text[0] == '-' &&
+      text.find_first_not_of("0123456789.", 1) == std::string_view::npos;
+  const bool is_formula =
+      start != std::string_view::npos && text.find_first_of("=+-@") == start && !is_negative_number;
   std::string field = is_formula ? "'" : "";
   for (const char c : text) field.append(c == '"' ? 2 : 1, c);
   // Where the comma is the decimal mark, a spreadsheet splits at semicolons.

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "files/bounded_json.h"
 #include "files/formats.h"
 #include "files/zip.h"
+#include "reprise/core/detail/bounded_json.h"
 #include "reprise/core/detail/input_file.h"
 #include "reprise/core/detail/output_files.h"
 #include "reprise/core/detail/stored_type.h"

@@ -3,8 +3,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "files/bounded_json.h"
 #include "files/formats.h"
+#include "reprise/core/detail/bounded_json.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail {

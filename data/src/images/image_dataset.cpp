@@ -105,6 +105,10 @@ void check_geometry(const ImageOptions& options) {
         "left at 0.",
         size.height, size.width, options.short_side, options.padding, kLongestSide);
   }
+  if (options.interpolation != Interpolation::bilinear &&
+      options.interpolation != Interpolation::bicubic) {
+    fail("ImageDataset: the interpolation must be bilinear or bicubic.");
+  }
   if (options.padding > 0 && options.crop != Crop::random) {
     fail("ImageDataset: padding has no effect unless crop is Crop::random.");
   }
@@ -149,7 +153,8 @@ ImageBatch ImageDataset::operator[](std::int64_t index) const {
   Chance chance(options_.mirror || options_.crop == Crop::random ||
                 options_.crop == Crop::random_resized);
   const bool mirror = options_.mirror && chance.next() < 0.5;
-  const Frame frame = frame_of(size, options_, chance);
+  Frame frame = frame_of(size, options_, chance);
+  frame.down.is_cubic = frame.across.is_cubic = options_.interpolation == Interpolation::bicubic;
   std::vector<float> gains = options_.stddev;
   std::vector<float> shifts = options_.mean;
   for (std::size_t channel = 0; channel < gains.size(); ++channel) {

@@ -1,4 +1,4 @@
-// Antialiased bilinear resizing, as a separable triangle filter.
+// Antialiased bilinear and bicubic resizing, as a separable filter.
 #include "images/resample.h"
 
 #include <algorithm>
@@ -10,18 +10,25 @@
 namespace reprise::detail {
 namespace {
 
-/// The pixels that make each result along one axis: a triangle, widened when shrinking so that
-/// every pixel counts.
-class TriangleFilter {
+/// A triangle, or Keys's cubic with a = -0.5, as in Pillow.
+double filter_at(double x, bool is_cubic) {
+  if (!is_cubic) return 1 - x;
+  return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
+}
+
+/// The pixels that make each result along one axis. The filter widens when shrinking, so that every
+/// pixel counts.
+class AxisFilter {
  public:
   struct Taps {
     std::int64_t first = 0;
     std::span<const float> weights;
   };
 
-  explicit TriangleFilter(const Framing& framing) : taps_(framing.kept) {
+  explicit AxisFilter(const Framing& framing) : taps_(framing.kept) {
     const double step = static_cast<double>(framing.length) / static_cast<double>(framing.resized);
-    const double reach = std::max(step, 1.0);
+    const double width = std::max(step, 1.0);
+    const double reach = framing.is_cubic ? 2 * width : width;
     const auto most = static_cast<std::int64_t>(2 * reach) + 2;
     weights_.resize(framing.kept * most);
     for (std::int64_t i = 0; i < framing.kept; ++i) {
@@ -35,7 +42,8 @@ class TriangleFilter {
       float total = 0;
       for (std::int64_t j = first; j < end; ++j) {
         const double distance = std::abs(static_cast<double>(j) - centre);
-        total += weights[j - first] = static_cast<float>(1 - distance / reach);
+        total += weights[j - first] =
+            static_cast<float>(filter_at(distance / width, framing.is_cubic));
       }
       for (float& weight : weights) weight /= total;
       taps_[i] = {first, weights};
@@ -71,15 +79,15 @@ template <class T>
 void resize_planes(const T* from, const Shape& shape, const Framing& down, const Framing& across,
                    float* to) {
   constexpr std::int64_t kRowsAtOnce = 8;
-  const TriangleFilter rows(down);
-  const TriangleFilter columns(across);
+  const AxisFilter rows(down);
+  const AxisFilter columns(across);
   const std::int64_t total_rows = shape[0] * down.kept;
   std::vector<float> blended(kRowsAtOnce * across.length);
   for (std::int64_t done = 0; done < total_rows; done += kRowsAtOnce) {
     const std::int64_t count = std::min(kRowsAtOnce, total_rows - done);
     std::ranges::fill(blended, 0.f);
     for (std::int64_t i = 0; i < count; ++i) {
-      const TriangleFilter::Taps& taps = rows[(done + i) % down.kept];
+      const AxisFilter::Taps& taps = rows[(done + i) % down.kept];
       std::int64_t row = (done + i) / down.kept * shape[1] + taps.first;
       for (const float weight : taps.weights) {
         const T* levels = from + row++ * shape[2];
@@ -116,6 +124,9 @@ Tensor resample_levels(const Tensor& pixels, const Framing& down, const Framing&
     if (!resizes) {
       std::ranges::fill(plane, 0.f);
       crop_plane(from + channel * shape[1] * shape[2], shape[2], down, across, plane.data());
+    }
+    if (down.is_cubic) {
+      for (float& value : plane) value = std::clamp(value, 0.f, 255.f);
     }
     const float gain = gains[channel];
     const float shift = shifts[channel];

@@ -12,6 +12,7 @@ namespace reprise::detail {
 /// from `offset` on. Those may reach beyond either end, where all is 0.
 struct Framing {
   std::int64_t start, length, resized, offset, kept;
+  bool is_cubic = false;
 };
 
 /// From uint8 or float32 [C, H, W] to float32 [C, down.kept, across.kept], as level * gain + shift

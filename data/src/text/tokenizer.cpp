@@ -1,162 +1,161 @@
-// WordPiece by greedy longest match, and its vocabulary: read from vocab.txt or counted from texts.
+// The steps that both kinds of tokenizer share: added tokens, normalising, and what goes around a
+// text.
 #include "reprise/data/tokenizer.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <array>
+#include <functional>
 #include <utility>
 
-#include "tables/strings.h"
-#include "tables/text_buffer.h"
-#include "text/words.h"
+#include "reprise/core/creation.h"
+#include "reprise/kernels/detail/fail.h"
+#include "reprise/kernels/parallel.h"
+#include "text/byte_pair.h"
+#include "text/word_piece.h"
 
 namespace reprise::data {
 namespace {
 
-using detail::excerpt;
+using detail::AddedToken;
 using detail::fail;
+using detail::TokenIds;
+using detail::TokenizerSpec;
 
-constexpr std::int64_t kMaxTokens = std::int64_t{1} << 24;
-constexpr std::ptrdiff_t kMaxWordCharacters = 100;
-constexpr std::string_view kContinued = "##";
-/// In a text these stand for themselves, if the vocabulary has them.
-constexpr std::string_view kSpecialTokens[] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
-/// What a CSV writer makes of a quotation mark and of a comma. No text splits into these.
-constexpr std::string_view kQuotedTokens[] = {R"("""")", R"(",")"};
-
-bool has_capital(const std::string& token) {
-  return !token.starts_with('[') && !token.starts_with('<') && detail::lower_case(token) != token;
-}
-
-std::optional<std::string_view> missing_token(const std::vector<std::string>& tokens) {
-  for (const std::string_view needed : {"[UNK]", "[CLS]", "[SEP]"}) {
-    if (std::ranges::find(tokens, needed) == tokens.end()) return needed;
+/// Finds added tokens in a text: the leftmost, and of those the longest.
+class AddedTokens {
+ public:
+  void add(std::string text, const AddedToken& token) {
+    if (text.empty()) return;
+    auto& list = by_first_byte_[static_cast<unsigned char>(text[0])];
+    const auto length = [](const Entry& entry) { return entry.first.size(); };
+    const auto place = std::ranges::upper_bound(list, text.size(), std::greater(), length);
+    list.emplace(place, std::move(text), token);
   }
-  return std::nullopt;
-}
+
+  /// Appends their ids, and calls `encode` on the text between them.
+  template <class Encode>
+  void split(std::string_view text, TokenIds& ids, const Encode& encode) const {
+    for (std::size_t at = 0; at < text.size();) {
+      const auto& list = by_first_byte_[static_cast<unsigned char>(text[at])];
+      const auto found = std::ranges::find_if(
+          list, [&](const Entry& entry) { return text.substr(at).starts_with(entry.first); });
+      if (found == list.end()) {
+        ++at;
+        continue;
+      }
+      const AddedToken& token = found->second;
+      encode(token.strips_left ? detail::strip_right(text.substr(0, at)) : text.substr(0, at));
+      ids.push_back(token.id);
+      text.remove_prefix(std::exchange(at, 0) + found->first.size());
+      if (token.strips_right) text = detail::strip_left(text);
+    }
+    encode(text);
+  }
+
+ private:
+  using Entry = std::pair<std::string, AddedToken>;
+
+  std::array<std::vector<Entry>, 256> by_first_byte_;
+};
 
 }  // namespace
 
 class Tokenizer::Impl {
  public:
-  Impl(std::vector<std::string> tokens, const TokenizerOptions& options)
-      : tokens_(std::move(tokens)),
-        lower_case_(options.lower_case.value_or(std::ranges::none_of(tokens_, has_capital))) {
-    for (std::int32_t id = 0; const std::string_view token : tokens_) {
-      if (token.starts_with(kContinued)) later_pieces_[token.substr(kContinued.size())] = id;
-      longest_ = std::max(longest_, token.size());
-      ids_[token] = id++;  // Of two equal tokens the later counts, as in Hugging Face's.
+  explicit Impl(TokenizerSpec given)
+      : spec(std::move(given)),
+        ids(index(spec.tokens)),
+        pieces_(without_appended()),
+        model_(make_model()) {
+    for (const AddedToken& token : spec.added) {
+      const std::string& text = spec.tokens[token.id];
+      token.is_normalized ? normalized_.add(normalize(text), token) : raw_.add(text, token);
+      is_special_[token.id] = token.is_special;
     }
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
-  const std::vector<std::string>& tokens() const { return tokens_; }
-  bool lower_case() const { return lower_case_; }
-
-  std::optional<std::int32_t> id_of(std::string_view token) const {
-    const auto found = ids_.find(token);
-    return found != ids_.end() ? std::optional(found->second) : std::nullopt;
+  void encode(std::string_view text, TokenIds& to) const {
+    raw_.split(text, to, [&](std::string_view part) {
+      normalized_.split(normalize(part), to, [&](std::string_view piece) {
+        std::visit([&](const auto& model) { model.encode(piece, to); }, model_);
+      });
+    });
   }
 
-  std::vector<std::int32_t> encode(std::string_view text) const {
-    std::vector<std::int32_t> ids{ids_.at("[CLS]")};
-    while (!text.empty()) {
-      const auto [position, special] = find_special(text);
-      detail::for_each_word(text.substr(0, position), lower_case_,
-                            [&](std::string_view word) { cut(word, ids); });
-      if (!special.empty()) ids.push_back(ids_.at(special));
-      text.remove_prefix(position + special.size());
+  void decode(std::int32_t id, bool skips_special, std::string& text) const {
+    if (id < 0 || id >= std::ssize(spec.tokens)) {
+      fail("Tokenizer: cannot decode the id {}, since there are {} tokens.", id,
+           spec.tokens.size());
     }
-    ids.push_back(ids_.at("[SEP]"));
-    return ids;
+    const bool is_added = is_special_.contains(id);
+    if (skips_special && is_added && is_special_.at(id)) return;
+    std::visit([&](const auto& model) { model.decode(spec.tokens[id], is_added, text); }, model_);
   }
+
+  const TokenizerSpec spec;
+  const detail::Vocabulary ids;
 
  private:
-  using Ids = std::unordered_map<std::string_view, std::int32_t>;
+  using Model = std::variant<detail::WordPiece, detail::BytePair>;
 
-  /// The first special token and where it begins, or else none at the end.
-  std::pair<std::size_t, std::string_view> find_special(std::string_view text) const {
-    for (auto at = text.find('['); at != std::string_view::npos; at = text.find('[', at + 1)) {
-      for (const std::string_view special : kSpecialTokens) {
-        if (text.substr(at).starts_with(special) && ids_.contains(special)) return {at, special};
-      }
-    }
-    return {text.size(), {}};
+  /// Of two equal tokens the later counts, as in Hugging Face's.
+  static detail::Vocabulary index(std::span<const std::string> tokens) {
+    detail::Vocabulary vocabulary(tokens.size());
+    for (std::int32_t id = 0; const std::string& token : tokens) vocabulary[token] = id++;
+    return vocabulary;
   }
 
-  /// Appends the longest piece that begins `rest`, and returns its length: 0 if there is none.
-  std::size_t take_piece(std::string_view rest, const Ids& pieces,
-                         std::vector<std::int32_t>& ids) const {
-    for (std::size_t length = std::min(rest.size(), longest_); length > 0; --length) {
-      if (length < rest.size() && detail::is_continuation(rest[length])) continue;
-      const auto found = pieces.find(rest.substr(0, length));
-      if (found == pieces.end()) continue;
-      ids.push_back(found->second);
-      return length;
-    }
-    return 0;
+  detail::Vocabulary without_appended() const {
+    return index(std::span(spec.tokens).first(spec.tokens.size() - spec.appended));
   }
 
-  void cut(std::string_view word, std::vector<std::int32_t>& ids) const {
-    const std::size_t before = ids.size();
-    bool is_known = std::ssize(word) - std::ranges::count_if(word, detail::is_continuation) <=
-                    kMaxWordCharacters;
-    for (const Ids* pieces = &ids_; is_known && !word.empty(); pieces = &later_pieces_) {
-      const std::size_t length = take_piece(word, *pieces, ids);
-      word.remove_prefix(length);
-      is_known = length > 0;
+  Model make_model() const {
+    if (const auto* pairs = std::get_if<detail::BytePairSpec>(&spec.model)) {
+      return detail::BytePair(*pairs, pieces_);
     }
-    if (is_known) return;
-    ids.resize(before);
-    ids.push_back(ids_.at("[UNK]"));
+    return detail::WordPiece(std::get<detail::WordPieceSpec>(spec.model), pieces_);
   }
 
-  std::vector<std::string> tokens_;
-  bool lower_case_;
-  Ids ids_, later_pieces_;  // Views of `tokens_`; the second without their "##".
-  std::size_t longest_ = 0;
+  std::string normalize(std::string_view text) const {
+    return std::visit([&](const auto& model) { return model.normalize(text); }, model_);
+  }
+
+  detail::Vocabulary pieces_;
+  Model model_;
+  AddedTokens raw_, normalized_;
+  std::unordered_map<std::int32_t, bool> is_special_;  // For each added token.
 };
 
-Tokenizer::Tokenizer(std::vector<std::string> tokens, const TokenizerOptions& options) {
-  if (std::ssize(tokens) > kMaxTokens) {
-    fail("Tokenizer: there are {} tokens, but the limit is {}.", tokens.size(), kMaxTokens);
-  }
-  if (const auto missing = missing_token(tokens)) {
-    fail("Tokenizer: the vocabulary has no token {}.", *missing);
-  }
-  impl_ = std::make_shared<const Impl>(std::move(tokens), options);
+Tokenizer::Tokenizer(std::vector<std::string> tokens, const TokenizerOptions& options) try
+    : impl_(
+          std::make_shared<Impl>(detail::word_piece_spec(std::move(tokens), options.lower_case))) {
+} catch (const Error& error) {
+  fail("Tokenizer: {}", error.what());
+}
+
+Tokenizer Tokenizer::from_spec(TokenizerSpec spec, const std::string& name) try {
+  Tokenizer tokenizer;
+  tokenizer.impl_ = std::make_shared<Impl>(std::move(spec));
+  return tokenizer;
+} catch (const Error& error) {
+  fail("{}: {}", name, error.what());
 }
 
 Tokenizer Tokenizer::read(const std::filesystem::path& path, const TokenizerOptions& options) {
-  detail::TextBuffer input(path);
-  std::vector<std::string> tokens;
-  for (; const std::optional<std::string_view> line = input.peek_line(); input.skip_line()) {
-    const auto refuse = [&](std::string_view cause) {
-      detail::fail_at(input.name(), input.line(), "{}: {}", excerpt(*line), cause);
-    };
-    const std::string_view token = detail::trim(*line);
-    if (!detail::is_text(token)) refuse("this is not UTF-8. Save the file as UTF-8.");
-    if (std::ranges::any_of(token, detail::is_blank)) {
-      refuse("a vocabulary has one token on each line, and nothing else.");
-    }
-    if (token.empty()) continue;
-    if (input.line() != std::ssize(tokens) + 1) {
-      detail::fail_at(input.name(), std::ssize(tokens) + 1,
-                      "the line is blank, which shifts the id of every token below it. Remove it, "
-                      "or write an unused token there.");
-    }
-    if (std::ranges::count(kQuotedTokens, token) > 0) {
-      refuse("the file was saved as CSV, which puts quotes around tokens. Save it as plain text.");
-    }
-    if (std::ssize(tokens) == kMaxTokens) {
-      refuse(fmt::format("the vocabulary has more than the limit of {} tokens.", kMaxTokens));
-    }
-    tokens.emplace_back(token);
-  }
-  if (const auto missing = missing_token(tokens)) {
-    fail("{}: there is no line {}, so this is not a WordPiece vocabulary.", input.name(), *missing);
-  }
-  return Tokenizer(std::move(tokens), options);
+  return from_spec(detail::read_tokenizer_files(path, options.lower_case), path.string());
+}
+
+Tokenizer Tokenizer::from_json(std::string_view json) {
+  return from_spec(detail::parse_tokenizer_json(json, "Tokenizer"), "Tokenizer");
+}
+
+Tokenizer Tokenizer::bytes() {
+  const auto& letters = detail::byte_letters();
+  return from_spec({.tokens = {letters.begin(), letters.end()},
+                    .model = detail::BytePairSpec{.splits_as_gpt2 = false}},
+                   "Tokenizer");
 }
 
 Tokenizer Tokenizer::from_texts(std::span<const std::string> texts,
@@ -168,8 +167,11 @@ Tokenizer Tokenizer::from_texts(std::span<const std::string> texts,
   }
   std::unordered_map<std::string, std::int64_t> counts;
   for (const std::string& text : texts) {
-    detail::for_each_word(text, options.lower_case,
-                          [&](std::string_view word) { ++counts[std::string(word)]; });
+    const std::string words =
+        detail::normalize_as_bert(text, {options.lower_case, options.lower_case});
+    for (std::string_view rest = words, word; !(word = detail::take_word(rest)).empty();) {
+      ++counts[std::string(word)];
+    }
   }
   std::vector<std::pair<std::int64_t, std::string_view>> ranked;
   for (const auto& [word, count] : counts) {
@@ -182,16 +184,63 @@ Tokenizer Tokenizer::from_texts(std::span<const std::string> texts,
   return Tokenizer(std::move(tokens), {.lower_case = options.lower_case});
 }
 
-std::vector<std::int32_t> Tokenizer::encode(std::string_view text) const {
-  return impl_->encode(text);
+std::vector<std::int32_t> Tokenizer::encode(std::string_view text,
+                                            const EncodeOptions& options) const {
+  const TokenIds none;
+  TokenIds ids = options.add_special_tokens ? impl_->spec.before : none;
+  const TokenIds& after = options.add_special_tokens ? impl_->spec.after : none;
+  const std::int64_t room = options.max_length.value_or(INT64_MAX);
+  if (room < std::ssize(ids) + std::ssize(after)) {
+    fail("Tokenizer: max_length is {}, but the special tokens alone are {}.", room,
+         ids.size() + after.size());
+  }
+  impl_->encode(text, ids);
+  ids.resize(std::min(std::ssize(ids), room - std::ssize(after)));
+  ids.insert(ids.end(), after.begin(), after.end());
+  return ids;
 }
 
-const std::vector<std::string>& Tokenizer::tokens() const { return impl_->tokens(); }
+TokenBatch Tokenizer::encode_batch(std::span<const std::string> texts,
+                                   const EncodeOptions& options) const {
+  constexpr std::int64_t kTextsPerTask = 16;
+  const std::int64_t count = std::ssize(texts);
+  std::vector<TokenIds> rows(count);
+  kernels::parallel_for(count, kTextsPerTask, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) rows[i] = encode(texts[i], options);
+  });
+  std::int64_t length = 0;
+  for (const TokenIds& row : rows) length = std::max(length, std::ssize(row));
+  const std::int32_t pad = id_of("[PAD]").value_or(id_of("<pad>").value_or(0));
+  TokenBatch batch{full({count, length}, pad, {.dtype = DType::int32}),
+                   ones({count, length}, {.dtype = DType::boolean})};
+  const auto ids = batch.ids.span<std::int32_t>();
+  const auto padding = batch.padding.span<bool>();
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::ranges::copy(rows[i], ids.begin() + i * length);
+    std::fill_n(padding.begin() + i * length, rows[i].size(), false);
+  }
+  return batch;
+}
+
+std::string Tokenizer::decode(std::span<const std::int32_t> ids,
+                              const DecodeOptions& options) const {
+  std::string text;
+  for (const std::int32_t id : ids) impl_->decode(id, options.skip_special_tokens, text);
+  return text;
+}
+
+std::string Tokenizer::to_json() const { return detail::to_tokenizer_json(impl_->spec); }
+
+const std::vector<std::string>& Tokenizer::tokens() const { return impl_->spec.tokens; }
 
 std::optional<std::int32_t> Tokenizer::id_of(std::string_view token) const {
-  return impl_->id_of(token);
+  const auto found = impl_->ids.find(token);
+  return found != impl_->ids.end() ? std::optional(found->second) : std::nullopt;
 }
 
-bool Tokenizer::lower_case() const { return impl_->lower_case(); }
+bool Tokenizer::lower_case() const {
+  const auto* pieces = std::get_if<detail::WordPieceSpec>(&impl_->spec.model);
+  return pieces != nullptr && pieces->casing.lowers;
+}
 
 }  // namespace reprise::data

@@ -1,28 +1,31 @@
-// BERT's pre-tokenization, which splits text into words before WordPiece cuts them up.
+// BERT's normalisation of a text, and its splitting into the words that WordPiece cuts up.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 namespace reprise::detail {
 
-/// Splits text into words as BERT does, and gives them with one space after each.
-///
-/// Control, format and private-use characters and what is not UTF-8 are left out. White space ends
-/// a word, and a punctuation mark or a CJK ideograph is a word of its own. With `lower_case`,
-/// letters are decomposed, lose their accents and become small.
-std::string split_words(std::string_view text, bool lower_case);
+struct Casing {
+  bool lowers = false;
+  bool strips_accents = false;
+};
 
-/// Calls `visit(word)` for each word of the text.
-template <class Visit>
-void for_each_word(std::string_view text, bool lower_case, const Visit& visit) {
-  const std::string words = split_words(text, lower_case);
-  for (std::string_view rest = words; !rest.empty();) {
-    const std::size_t length = rest.find(' ');
-    visit(rest.substr(0, length));
-    rest.remove_prefix(length + 1);
-  }
-}
+/// Leaves out control, format and private-use characters and what is not UTF-8. Any white space
+/// becomes a space, and a CJK ideograph gets one on each side.
+std::string normalize_as_bert(std::string_view text, Casing casing);
+
+/// Takes the first word off a normalised text. It is empty at the end. A punctuation mark is a word
+/// of its own.
+std::string_view take_word(std::string_view& text);
+
+/// The bytes of the character that begins `text`, or 0 if that is not UTF-8.
+std::size_t character_length(std::string_view text);
+
+/// Without the white space of any script at that end.
+std::string_view strip_left(std::string_view text);
+std::string_view strip_right(std::string_view text);
 
 /// Whether a byte of UTF-8 continues a character.
 constexpr bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) >> 6) == 2; }

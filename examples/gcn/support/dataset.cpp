@@ -47,17 +47,24 @@ void FileFlags::add_to(CommandLine& flags) {
   flags.set_role(Role::free);
   flags.add_list("--feature-columns", files.feature_columns,
                  "In the node CSV; by default all others");
+  flags.add_list("--categorical", files.categorical, "Columns of numbers that are categories");
   flags.add_switch("--skip-unknown-nodes", files.skip_unknown_nodes,
                    "Leave out edges that name one");
   csv.add_to(flags, "--", "either CSV");
 }
 
+Names columns_of(const data::NodeDataset& dataset) {
+  if (!dataset.encoding) return dataset.feature_names;
+  Names names;
+  for (const data::TableColumn& column : dataset.encoding->features) names.push_back(column.name);
+  return names;
+}
+
 data::NodeDataset read_as_trained(const std::string& path, const FileFlags& flags,
-                                  const SavedModel& saved) {
+                                  const Names& columns) {
   data::NodeDatasetOptions options = flags.files;
   options.node_csv = options.edge_csv = flags.csv.options();
   if (options.node_csv.header == false) options.node_csv.header.reset();  // Only edges do without.
-  const Names columns = saved.list("columns");
   const auto sorted = [](Names names) {
     std::ranges::sort(names);
     return names;
@@ -68,14 +75,15 @@ data::NodeDataset read_as_trained(const std::string& path, const FileFlags& flag
       (options.feature_columns.empty() || sorted(options.feature_columns) == in_order)) {
     options.feature_columns = columns;
   }
+  if (options.feature_columns != columns && !options.feature_columns.empty())
+    options.encoding.reset();
   data::NodeDataset dataset = data::read_node_dataset(path, options);
-  if (!columns.empty() && options.feature_columns != columns && dataset.feature_names != columns) {
+  if (!columns.empty() && options.feature_columns != columns && columns_of(dataset) != columns) {
     throw Error(
         fmt::format("the model of --load was trained on the columns {}, and not on {}. Leave "
                     "--feature-columns out, or train without --load.",
-                    columns, dataset.feature_names));
+                    columns, columns_of(dataset)));
   }
-  dataset.labels = renumbered(dataset.labels, saved.match("classes", dataset.class_names));
   return dataset;
 }
 

@@ -20,9 +20,12 @@ struct FileFlags {
   void add_to(CommandLine& flags);
 };
 
-/// Reads a graph with its columns and classes in the order that the saved model knows.
+/// The columns of a CSV file that became the features.
+Names columns_of(const reprise::data::NodeDataset& dataset);
+
+/// Reads a graph with the `columns` that a model knows, in that order. None are a new model's.
 reprise::data::NodeDataset read_as_trained(const std::string& path, const FileFlags& flags,
-                                           const SavedModel& saved);
+                                           const Names& columns);
 
 void add_to_fingerprint(const Task& task, const reprise::data::NodeDataset& dataset,
                         Fingerprint& data);

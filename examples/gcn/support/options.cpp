@@ -24,13 +24,18 @@ std::vector<std::int64_t> Options::fanouts() const { return numbers_in(neighbors
 
 void Options::add_to(CommandLine& flags) {
   run.add_to(flags);
+  run.add_prediction_flags(flags, "The graph");
+  flags.set_role(Role::free);
+  flags.add("--embeddings", run.embeddings, "FILE",
+            "Write a CSV of what the last layer reads of each node");
   flags.set_role(Role::model);
   flags.add_choice("--conv", conv, "gcn|sage|gat", "The kind of layer");
   flags.add("--heads", heads, 1, 1 << 20, "For gat: the heads that share each hidden layer");
   flags.add("--hidden", hidden, 1, 1 << 20, "The width of each hidden layer");
   flags.add("--layers", layers, 1, 1000, "The number of graph convolutions");
-  flags.add_choice("--normalize", normalize, "auto|rows|none",
-                   "Divide each node's features by their sum; auto does so for word counts");
+  flags.add_choice("--normalize", normalize, "auto|rows|standard|none",
+                   "Divide each node's features by their sum, as auto does for word counts, or "
+                   "standardise a CSV's columns");
   flags.set_role(Role::future);
   flags.add("--dropout", dropout, 0, 1, "On the input and after each hidden layer");
   flags.add("--weight-decay", weight_decay, 0, 1e6, "On the first layer");

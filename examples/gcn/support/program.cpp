@@ -4,8 +4,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "../training.h"
+#include "answers.h"
 #include "common/job.h"
+#include "common/run_record.h"
 #include "dataset.h"
 #include "generate.h"
 
@@ -14,17 +18,51 @@ namespace {
 
 using namespace reprise;
 
+/// Weights or a checkpoint from before there were encodings go on without one.
+void choose_encoding(Options& options, const SavedModel& saved) {
+  data::NodeDatasetOptions& files = options.files.files;
+  if (data::TableEncoding::is_in(saved.metadata()))
+    files.encoding = data::TableEncoding::load(options.run.load);
+  const std::filesystem::path checkpoint = options.run.checkpoint();
+  const bool resumes = !checkpoint.empty() && exists(checkpoint);
+  files.encode =
+      options.run.load.empty() || (options.normalize == "standard" && !options.run.only_predicts());
+  files.standardize = options.normalize == "standard" ||
+                      (options.normalize == "auto" &&
+                       (!resumes || read_record(checkpoint)["normalize"] == "standard"));
+}
+
+/// Settles --normalize, since a saved model must not decide again.
+void normalize(data::NodeDataset& dataset, Options& options) {
+  const auto is_scaled = [](const data::TableColumn& column) {
+    return column.shift != 0 || column.scale != 1;
+  };
+  if (options.normalize == "auto") {
+    const bool is_standard =
+        dataset.encoding && std::ranges::any_of(dataset.encoding->features, is_scaled);
+    options.normalize = is_standard                         ? "standard"
+                        : is_bag_of_words(dataset.features) ? "rows"
+                                                            : "none";
+  }
+  if (options.normalize == "standard" && !dataset.encoding) {
+    throw Error(
+        "--normalize standard needs nodes from a CSV file, and for predicting a model that saved "
+        "its scaling.");
+  }
+  if (options.normalize == "rows") dataset.features = normalize_rows(dataset.features);
+}
+
 Task prepare(data::NodeDataset& dataset, Options& options) {
-  const bool normalizes =
-      options.normalize == "auto" ? is_bag_of_words(dataset.features) : options.normalize == "rows";
-  options.normalize = normalizes ? "rows" : "none";  // A saved model must not decide again.
-  if (normalizes) dataset.features = normalize_rows(dataset.features);
+  normalize(dataset, options);
   Task task = make_task(dataset, !options.neighbors.empty());
   fmt::print("data: {}{}; {} nodes, {} edges, {} {} features{}, {} classes\n", dataset.name,
              options.run.data.empty() ? " (pass --data for real files)" : "", task.labels.numel(),
              dataset.edge_index.size(1), feature_count(task.features),
              std::holds_alternative<Tensor>(task.features) ? "dense" : "sparse",
-             normalizes ? " (rows normalised)" : "", dataset.class_names.size());
+             options.normalize == "rows"       ? " (rows normalised)"
+             : options.normalize == "standard" ? " (standardised)"
+                                               : "",
+             dataset.class_names.size());
   fmt::print("split: {}; {} train, {} validation, {} test\n",
              has_split(dataset) ? "from the files" : "random", task.train.numel(),
              task.validation.numel(), task.test.numel());
@@ -57,15 +95,44 @@ Gcn make_model(const Options& options, std::int64_t features, std::int64_t class
 
 Metadata describe(const data::NodeDataset& dataset, const Options& options) {
   if (options.run.data.empty()) return describe_model(*options.run.flags);
-  return describe_model(*options.run.flags,
-                        {{"columns", dataset.feature_names}, {"classes", dataset.class_names}});
+  Metadata description = describe_model(
+      *options.run.flags, {{"columns", columns_of(dataset)}, {"classes", dataset.class_names}});
+  if (dataset.encoding) description.merge(dataset.encoding->metadata());
+  return description;
+}
+
+data::NodeDataset read_for_prediction(Options& options, const Names& columns) {
+  options.files.files.for_prediction = true;
+  data::NodeDataset dataset = read_as_trained(options.run.predict_on, options.files, columns);
+  normalize(dataset, options);
+  fmt::print("predicting: {}; {} nodes, {} edges\n", dataset.name, dataset.labels.numel(),
+             dataset.edge_index.size(1));
+  return dataset;
+}
+
+void only_predict(Options& options, const SavedModel& saved, Report& report) {
+  if (!options.run.leads()) return;
+  const data::NodeDataset dataset = read_for_prediction(options, saved.list("columns"));
+  Names classes = saved.list("classes");
+  for (const auto& [name, x] : load_tensors(options.run.load)) {
+    const bool is_last_bias =
+        name.starts_with(fmt::format("conv{}.", options.layers)) && name.ends_with("bias");
+    if (is_last_bias) classes.resize(x.numel());
+  }
+  Gcn model = make_model(options, feature_count(dataset.features),
+                         std::max<std::int64_t>(std::ssize(classes), 1));
+  saved.load_into(model);
+  nn::move_to(model, report.device);
+  report.config = options.run.flags->settings();
+  predict_all_nodes(model, dataset, classes, options, report);
+  finish(report, options.run);
 }
 
 /// The neighbours decide the depth, unless a flag or a saved model has.
 void settle_sampling(Options& options, const CommandLine& flags) {
   const auto depth = std::ssize(options.fanouts());
   if (depth == 0) {
-    if (options.run.group.size() > 1) {
+    if (options.run.group.size() > 1 && !options.run.only_predicts()) {
       throw Error(
           "a step takes the whole graph, so ranks have no batches to share. Run one process, or "
           "sample batches with --neighbors 15,10.");
@@ -86,11 +153,21 @@ void run_with(Options& options, const CommandLine& flags) {
   Report report{.device = options.run.start()};
   const SavedModel saved(options.run.load, flags);
   settle_sampling(options, flags);
+  if (!options.run.embeddings.empty() && options.layers < 2)
+    throw Error("--embeddings needs two --layers or more.");
+  choose_encoding(options, saved);
+  if (options.run.only_predicts()) return only_predict(options, saved, report);
   const bool is_sampled = !options.neighbors.empty();
-  data::NodeDataset dataset = options.run.data.empty()
-                                  ? generate_citation_graph(options.nodes)
-                                  : read_as_trained(options.run.data, options.files, saved);
+  data::NodeDataset dataset =
+      options.run.data.empty()
+          ? generate_citation_graph(options.nodes)
+          : read_as_trained(options.run.data, options.files, saved.list("columns"));
+  if (!options.run.data.empty())
+    dataset.labels = renumbered(dataset.labels, saved.match("classes", dataset.class_names));
   Task task = prepare(dataset, options);
+  if (options.run.patience > 0 && task.validation.numel() == 0) {
+    throw Error("--patience needs validation nodes, and the split has none.");
+  }
   Gcn model = make_model(options, feature_count(task.features), std::ssize(dataset.class_names));
   saved.load_into(model);
   report.config = flags.settings();
@@ -109,11 +186,20 @@ void run_with(Options& options, const CommandLine& flags) {
              percent(accuracy.validation), percent(accuracy.test));
   if (options.run.saves()) nn::save(model, options.run.save, {.metadata = description});
 
-  report.metrics = {{"train_accuracy", accuracy.train},
-                    {"validation_accuracy", accuracy.validation},
-                    {"test_accuracy", accuracy.test},
-                    {"best_epoch", best_epoch}};
+  report.add_metrics({{"train_accuracy", accuracy.train},
+                      {"validation_accuracy", accuracy.validation},
+                      {"test_accuracy", accuracy.test},
+                      {"best_epoch", best_epoch}});
   report.add_losses();
+  if (!options.run.leads()) return;
+  report_test_nodes(model, task, dataset, options, report);
+  if (options.run.predict_on.empty()) {
+    write_embeddings(model, dataset, options, report.device);
+  } else {
+    options.files.files.encoding = dataset.encoding;
+    predict_all_nodes(model, read_for_prediction(options, columns_of(dataset)), dataset.class_names,
+                      options, report);
+  }
   finish(report, options.run);
 }
 

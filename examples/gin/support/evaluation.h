@@ -1,28 +1,40 @@
-// A model's accuracy on a set of graphs.
+// Classifying many graphs: those of a part of the split, and those of --predict-on.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
-#include "../model.h"
+#include "common/classification.h"
+#include "features.h"
 #include "options.h"
 
 namespace examples::gin {
 
-using Samples = std::vector<reprise::graph::GraphSample>;
+/// Some of a data set's graphs.
+struct Part {
+  Samples samples;
+  std::vector<Row> rows;
+};
 
 /// Makes this rank's batches once, since the same graphs are scored after every epoch.
 class Evaluator {
  public:
-  Evaluator(const Samples& samples, const Options& options, reprise::Device device);
+  Evaluator(const Part& part, const Options& options, reprise::Device device, Group group);
 
-  /// Over all ranks' graphs. NaN if there are none.
+  /// Adds all ranks' graphs.
+  void classify(const Gin& model, Classification& result) const;
+  /// NaN if there are no graphs.
   double accuracy(const Gin& model) const;
 
  private:
+  const Options& options_;
   Group group_;
-  std::int64_t graphs_;
   std::vector<reprise::graph::GraphBatch> batches_;
+  std::vector<Row> rows_;
 };
+
+/// Streams the graphs of `path` into the files that --embeddings and `predictions` name.
+void predict_set(const Gin& model, const std::string& path, const std::string& predictions,
+                 const Features& features, const Names& classes, const Options& options,
+                 Report& report);
 
 }  // namespace examples::gin

@@ -13,6 +13,7 @@ struct Options {
   RunOptions run{.epochs = 100, .lr = 0.01};
   LoaderFlags loader{.batch_size = 128};
   ModelOptions model;
+  std::string normalize = "auto";
   std::int64_t graphs = 188;
 
   void add_to(CommandLine& flags);

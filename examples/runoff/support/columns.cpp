@@ -106,7 +106,7 @@ void keep_in_rows(std::vector<T>& rows, std::size_t width, std::span<const std::
 
 Names Columns::daily() const {
   Names names = inputs;
-  names.push_back(target);
+  names.insert(names.end(), targets.begin(), targets.end());
   refuse_repeats(names, "inputs and the target");
   return names;
 }
@@ -123,16 +123,17 @@ Names named_attributes(const Options& options) {
 }
 
 Columns choose_columns(const data::SiteDataset& dataset, const Options& options, bool is_camels) {
-  Columns columns{options.inputs, options.target, named_attributes(options)};
-  if (columns.target.empty()) columns.target = find_flow(dataset.columns);
+  Columns columns{options.inputs, options.targets, named_attributes(options)};
+  if (columns.targets.empty()) columns.targets = {find_flow(dataset.columns)};
   if (columns.inputs.empty()) {
     columns.inputs = dataset.columns;
     std::erase_if(columns.inputs, [&](const std::string& name) {
-      return name == columns.target || (is_camels && !begins_with_one_of(name, kCamelsInputs));
+      return std::ranges::count(columns.targets, name) > 0 ||
+             (is_camels && !begins_with_one_of(name, kCamelsInputs));
     });
     if (columns.inputs.empty()) {
-      throw Error(
-          fmt::format("the data has no column besides \"{}\" to use as an input.", columns.target));
+      throw Error(fmt::format("the data has no column besides \"{}\" to use as an input.",
+                              fmt::join(columns.targets, ", ")));
     }
   }
   if (names_attributes(options)) return columns;

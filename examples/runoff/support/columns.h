@@ -1,4 +1,4 @@
-// Which columns are the inputs, the target and the static attributes.
+// Which columns are the inputs, the targets and the static attributes.
 #pragma once
 
 #include <string>
@@ -11,10 +11,10 @@ namespace examples::runoff {
 
 struct Columns {
   std::vector<std::string> inputs;
-  std::string target;
+  std::vector<std::string> targets;
   std::vector<std::string> attributes;
 
-  /// The inputs and then the target. Throws if a name is there twice.
+  /// The inputs and then the targets. Throws if a name is there twice.
   std::vector<std::string> daily() const;
 };
 

@@ -13,6 +13,7 @@
 #include <set>
 
 #include "config_file.h"
+#include "finished_run.h"
 #include "reprise/data/date.h"
 #include "reprise/data/site_dataset.h"
 #include "reprise/kernels/error.h"
@@ -27,14 +28,14 @@ constexpr std::int64_t kMost = std::numeric_limits<std::int32_t>::max();
 /// Logging, caching, what a finished run records, and the settings of other models, heads and
 /// features, which do nothing until a key of the next list turns those on.
 constexpr std::string_view kWithoutEffect =
-    " allow_subsequent_nan_losses base_run_dir bidirectional_stacked_forecast_lstm"
+    " is_finetuning allow_subsequent_nan_losses bidirectional_stacked_forecast_lstm"
     " cache_validation_data commit_hash dev_mode embedding_activation embedding_dropout"
-    " embedding_hiddens factor_dynamic_learning_rate forecast_hidden_size forecast_network"
+    " embedding_hiddens forecast_hidden_size forecast_network"
     " hindcast_hidden_size img_log_dir log_interval log_n_figures log_tensorboard mamba_d_conv"
-    " mamba_d_state mamba_expand minimum_epochs_before_early_stopping n_distributions n_samples"
+    " mamba_d_state mamba_expand n_distributions n_samples"
     " n_taus negative_sample_handling negative_sample_max_retries num_workers number_of_basins"
     " ode_method ode_num_unfolds ode_random_freq_lower_bound package_version"
-    " patience_dynamic_learning_rate patience_early_stopping rating_curve_file save_all_output"
+    " rating_curve_file save_all_output"
     " save_git_diff save_train_data save_validation_results shared_mtslstm state_handoff_network"
     " tau_down tau_up train_dir transfer_mtslstm_states transformer_dim_feedforward"
     " transformer_dropout transformer_nheads transformer_nlayers transformer_positional_dropout"
@@ -52,8 +53,11 @@ constexpr std::string_view kUnsupported =
 
 /// These keys change only training, so an evaluation accepts them too.
 constexpr std::string_view kUnsupportedInTraining =
-    " checkpoint_path continue_from_epoch dynamic_learning_rate early_stopping finetune_modules"
-    " is_continue_training is_finetuning regularization target_loss_weights target_noise_std ";
+    " continue_from_epoch is_continue_training regularization target_noise_std ";
+
+/// What a fine-tuning does not inherit from its base run.
+constexpr std::string_view kOfOneRun =
+    " checkpoint_path continue_from_epoch device experiment_name is_continue_training run_dir ";
 
 bool lists(std::string_view keys, const std::string& key) {
   return keys.find(" " + key + " ") != std::string_view::npos;
@@ -83,6 +87,14 @@ class Config {
     if (!setting || setting->is_set()) return setting;
     missing_.push_back(fmt::format("{} (or pass {})", key, flag));
     return std::nullopt;
+  }
+
+  /// Takes the keys that this file lacks from another.
+  void inherit(const fs::path& file) {
+    for (const Setting& setting : read_settings(file)) {
+      const bool is_own = std::ranges::count(settings_, setting.key, &Setting::key) > 0;
+      if (!is_own && !lists(kOfOneRun, setting.key)) settings_.push_back(setting);
+    }
   }
 
   /// The key's older name, if the file uses that.
@@ -128,15 +140,15 @@ std::string date_of(const Setting& setting) {
 /// A finished run's paths are relative to where it was started, which is usually one of these.
 std::vector<fs::path> folders_above_run(const Options& options) {
   std::vector<fs::path> folders;
-  if (options.run_dir.empty()) return folders;
-  for (fs::path folder = fs::canonical(options.run_dir); folder.has_relative_path();) {
+  if (options.base_run.empty()) return folders;
+  for (fs::path folder = fs::canonical(options.base_run); folder.has_relative_path();) {
     folder = folders.emplace_back(folder.parent_path());
   }
   return folders;
 }
 
 std::string find_data(const Setting& setting, const Options& options) {
-  if (options.run_dir.empty()) return setting.text();
+  if (options.base_run.empty()) return setting.text();
   const auto holds_data = [&](const fs::path& folder) {
     std::error_code ignored;
     return options.dataset == "camels_us" ? reprise::data::is_camels_us(folder)
@@ -159,7 +171,10 @@ std::string find_basin_file(const Setting& setting, const Options& options) {
       return folder / setting.text();
     }
   }
-  return setting.text();
+  // A run of ours keeps its lists, and may have been moved.
+  const fs::path kept =
+      options.base_run / fs::path("train_data") / fs::path(setting.text()).filename();
+  return !options.base_run.empty() && fs::exists(kept) ? kept.string() : setting.text();
 }
 
 void read_part(Config& config, PartOptions& part, const Options& options) {
@@ -175,13 +190,16 @@ void read_part(Config& config, PartOptions& part, const Options& options) {
   }
 }
 
-void read_data(Config& config, Options& options) {
+void read_data(Config& config, Options& options, bool only_predicts) {
+  bool has_files = !only_predicts;
   if (const auto dataset = config.optional("dataset", "--dataset"); dataset && dataset->is_set()) {
-    // NeuralHydrology's name for one's own files, which here are CSV.
-    const std::string name = dataset->choice("camels_us|csv|generic");
-    options.dataset = name == "generic" ? "csv" : name;
+    const std::string name = dataset->choice("camels_us|caravan|csv|generic|generated");
+    has_files &= name != "generated";
+    if (has_files) options.dataset = name;
   }
-  if (const auto folder = config.required("data_dir", "--data")) {
+  if (!has_files) {
+    config["data_dir"];
+  } else if (const auto folder = config.required("data_dir", "--data")) {
     options.run.data = find_data(*folder, options);
   }
   if (const auto forcings = config.optional("forcings", "--forcings")) {
@@ -195,14 +213,27 @@ void read_data(Config& config, Options& options) {
   if (const auto attributes = config.optional(attributes_key, "--attributes")) {
     options.attributes = attributes->texts();
   }
-  const auto target =
-      config.required(config.spelling("target_variables", "target_variable"), "--target");
-  if (target) options.target = target->text();
+  const std::string targets_key = config.spelling("target_variables", "target_variable");
+  config[targets_key];
+  const auto targets =
+      options.targets.empty() ? config.required(targets_key, "--target") : std::nullopt;
+  if (targets) options.targets = targets->texts();
+  if (targets && options.targets.empty()) targets->fail("name at least one.");
   if (const auto clipped = config.optional("clip_targets_to_zero", "--clip-to-zero")) {
-    for (const std::string& name : clipped->texts()) {
-      if (name == options.target) options.clip_to_zero = true;
-      if (name != options.target && target) clipped->fail("\"" + name + "\" is not the target.");
+    options.clipped_targets = clipped->texts();
+    for (const std::string& name : options.clipped_targets) {
+      if (targets && std::ranges::count(options.targets, name) == 0)
+        clipped->fail("\"" + name + "\" is not the target.");
     }
+    options.clip_to_zero =
+        !options.targets.empty() &&
+        std::ranges::all_of(options.targets, [&](const auto& name) { return options.clips(name); });
+  }
+  if (const Setting weights = config["target_loss_weights"]; weights.is_set()) {
+    for (const Setting& weight : weights.items)
+      options.target_weights.push_back(weight.number(0, 1e6));
+    if (options.target_weights.size() != options.targets.size())
+      weights.fail("give one for each target.");
   }
   for (PartOptions* part : {&options.train, &options.validation, &options.test}) {
     read_part(config, *part, options);
@@ -278,6 +309,45 @@ void read_training(Config& config, Options& options) {
   }
 }
 
+/// The settings of a feature that is off are accepted, and not read.
+void read_monitors(Config& config, Options& options) {
+  const auto setting = [&](const char* feature, const char* key, const char* flag) {
+    config[key];
+    return config[feature].is_off() ? std::nullopt : config.required(key, flag);
+  };
+  if (const auto patience = setting("early_stopping", "patience_early_stopping", "--patience")) {
+    options.run.patience = patience->whole(1, kMost);
+  }
+  if (const auto epochs =
+          setting("early_stopping", "minimum_epochs_before_early_stopping", "--min-epochs")) {
+    options.min_epochs = epochs->whole(0, kMost);
+  }
+  if (const auto factor =
+          setting("dynamic_learning_rate", "factor_dynamic_learning_rate", "--plateau-factor")) {
+    options.plateau_factor = factor->number(1e-6, 1);
+  }
+  if (const auto patience = setting("dynamic_learning_rate", "patience_dynamic_learning_rate",
+                                    "--plateau-patience")) {
+    options.plateau_patience = patience->whole(0, kMost);
+  }
+}
+
+/// Where the weights come from. A finished run's own configuration has been through this already.
+void read_start(Config& config, Options& options) {
+  const Setting base = config["base_run_dir"], weights = config["checkpoint_path"];
+  const auto modules = config.optional("finetune_modules", "--finetune-modules");
+  if (modules && !modules->is_off()) options.finetune_modules = modules->texts();
+  if (!options.run_dir.empty()) return;
+  if (options.run.load.empty() && !weights.is_off()) options.run.load = weights.text();
+  if (options.finetune_modules.empty() || base.is_off()) return;
+  const fs::path file = fs::path(base.text()) / "config.yml";
+  if (!fs::exists(file))
+    base.fail(fmt::format("there is no {}. Name the folder of one run.", file.string()));
+  config.inherit(file);
+  options.base_run = base.text();
+  if (options.run.load.empty()) options.run.load = weights_of_run(options.base_run);
+}
+
 /// People leave the seed out so that the members of an ensemble differ. But a run that resumes
 /// needs the one that it began with, so then its folder decides.
 std::int64_t any_seed(const RunOptions& run) {
@@ -303,8 +373,12 @@ void read_run(Config& config, Options& options) {
                                       : any_seed(options.run);
   }
   if (const auto metrics = config.optional("metrics", "--metrics")) {
-    const bool is_by_target = metrics->kind == Setting::Kind::map && metrics->items.size() == 2;
-    options.metrics = (is_by_target ? metrics->items[1] : *metrics).texts();
+    // They may be listed by target. Every target gets them all.
+    if (metrics->kind != Setting::Kind::map) options.metrics = metrics->texts();
+    for (std::size_t i = 1; metrics->kind == Setting::Kind::map && i < metrics->items.size();
+         i += 2) {
+      std::ranges::copy(metrics->items[i].texts(), std::back_inserter(options.metrics));
+    }
   }
   if (const auto epochs = config.optional("save_weights_every", "--save-every")) {
     options.save_every = epochs->is_set() ? count_of(*epochs) : 1;
@@ -321,15 +395,22 @@ void read_run(Config& config, Options& options) {
 
 void apply_config(Options& options, const CommandLine& flags) {
   Config config(options.config, flags);
+  read_start(config, options);
   // These come first, since they explain why other keys have a form that is refused.
-  if (const Setting model = config["model"]; model.is_set()) model.choice("cudalstm");
+  if (const auto model = config.optional("model", "--model"); model && model->is_set()) {
+    options.model = model->choice("cudalstm|gru|ealstm");
+  }
   if (const Setting head = config["head"]; head.is_set()) head.choice("regression");
   config.refuse_if_on(kUnsupported);
 
-  read_data(config, options);
+  const bool only_predicts =
+      options.run.only_predicts() && !flags.has("--epochs") && options.base_run == options.run_dir;
+  read_data(config, options, only_predicts);
   read_model(config, options);
   read_training(config, options);
+  read_monitors(config, options);
   read_run(config, options);
+  if (only_predicts) options.run.epochs = 0;
   if (options.run.epochs > 0) config.refuse_if_on(kUnsupportedInTraining);
   config.finish();
 }

@@ -217,6 +217,12 @@ std::vector<Setting> read_settings(const std::filesystem::path& path) {
   return settings;
 }
 
+std::string yaml_string(const std::string& text) {
+  YAML::Emitter out;
+  out << YAML::DoubleQuoted << text;
+  return out.c_str();
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& c : result) {

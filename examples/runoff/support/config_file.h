@@ -37,6 +37,9 @@ struct Setting {
 /// The file's top-level keys, in order. Throws if one is there twice.
 std::vector<Setting> read_settings(const std::filesystem::path& path);
 
+/// In quotes, for a YAML file.
+std::string yaml_string(const std::string& text);
+
 /// Changes ASCII letters only.
 std::string lower_case(std::string_view text);
 

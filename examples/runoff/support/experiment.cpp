@@ -3,22 +3,65 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <span>
 
-#include "common/saved_model.h"
+#include "finished_run.h"
+#include "run_folder.h"
 
 namespace examples::runoff {
 
 using namespace reprise;
 
+namespace {
+
+/// They are saved with a model, since files that are read another way can give other numbers.
+constexpr std::string_view kReadingFlags[] = {"--date-column",      "--id-column",
+                                              "--date-order",       "--gap-values",
+                                              "--generated-basins", "--generated-years"};
+
+Metadata metadata_of(const Options& options, const Task& task) {
+  Names clipped = task.targets;
+  std::erase_if(clipped, [&](const std::string& name) { return !options.clips(name); });
+  Metadata metadata = describe_model(*options.run.flags, {{"clipped_targets", clipped}});
+  for (const FlagState& state : options.run.flags->states()) {
+    if (std::ranges::count(kReadingFlags, state.flag) > 0 && !state.text.empty())
+      metadata[state.flag] = state.text;
+  }
+  return metadata;
+}
+
+}  // namespace
+
+void adopt_reading(const SavedModel& saved, const CommandLine& flags, Options& options) {
+  for (const auto& [flag, text] : saved.metadata()) {
+    if (std::ranges::count(kReadingFlags, flag) > 0 && !flags.has(flag)) flags.set(flag, text);
+  }
+  if (options.config.empty()) options.clipped_targets = saved.list("clipped_targets");
+}
+
 void Experiment::save(const std::filesystem::path& file) const {
   TensorMap state = nn::state_dict(model);
   state.merge(to_tensors(scaler));
-  save_tensors(state, file, describe_model(*options.run.flags));
+  save_tensors(state, file, metadata_of(options, task));
 }
 
 void Experiment::save_epoch(std::int64_t epoch) const {
-  save(output / fmt::format("model_epoch{:03}.safetensors", epoch));
+  const std::string name = fmt::format("model_epoch{:03}", epoch);
+  if (!output.empty() && epoch > 0) save(output / (name + ".safetensors"));
+  if (is_run_folder)
+    save_tensors(nn::state_dict(model), output / (name + ".pt"), metadata_of(options, task));
+}
+
+void Experiment::save_best(bool is_best) const {
+  if (!is_run_folder) return;
+  if (is_best)
+    return save_tensors(nn::state_dict(model), output / kBestWeights, metadata_of(options, task));
+  std::filesystem::remove(output / kBestWeights);
+}
+
+void Experiment::describe_run() const {
+  if (is_run_folder) write_run_folder(output, options, task, scaler);
 }
 
 void Experiment::add_training_data(Fingerprint& print) const {

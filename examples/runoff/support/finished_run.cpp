@@ -1,4 +1,4 @@
-// Finds the configuration and the weights of a NeuralHydrology run, and reads its scaler.
+// Finds the configuration and the weights of a finished run, and reads its scaler.
 #include "finished_run.h"
 
 #include <fmt/format.h>
@@ -16,22 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using reprise::Error;
-
-fs::path last_weights(const fs::path& folder) {
-  constexpr std::string_view kPrefix = "model_epoch";
-  std::map<std::int64_t, fs::path> by_epoch;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with(kPrefix)) continue;
-    std::int64_t epoch = 0;
-    const auto [rest, error] =
-        std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), epoch);
-    if (error == std::errc() && std::string_view(rest) == ".pt") by_epoch[epoch] = entry;
-  }
-  if (!by_epoch.empty()) return by_epoch.rbegin()->second;
-  throw Error(fmt::format(
-      "--run-dir {}: it has no model_epochNNN.pt. Name the weights with --load.", folder.string()));
-}
 
 /// The value under a key of a map.
 Setting entry_of(const Setting& map, const std::string& key) {
@@ -52,6 +36,23 @@ Scale scale_from(const std::string& name, const Setting& mean, const Setting& de
 
 }  // namespace
 
+fs::path weights_of_run(const fs::path& folder) {
+  if (fs::exists(folder / kBestWeights)) return folder / kBestWeights;
+  constexpr std::string_view kPrefix = "model_epoch";
+  std::map<std::int64_t, fs::path> by_epoch;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kPrefix)) continue;
+    std::int64_t epoch = 0;
+    const auto [rest, error] =
+        std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), epoch);
+    if (error == std::errc() && std::string_view(rest) == ".pt") by_epoch[epoch] = entry;
+  }
+  if (!by_epoch.empty()) return by_epoch.rbegin()->second;
+  throw Error(fmt::format("{}: the run has no model_epochNNN.pt. Name the weights with --load.",
+                          folder.string()));
+}
+
 void open_finished_run(Options& options) {
   if (!options.config.empty()) throw Error("--run-dir has its own config.yml. Leave --config out.");
   const fs::path folder = options.run_dir;
@@ -60,7 +61,8 @@ void open_finished_run(Options& options) {
     throw Error(fmt::format("--run-dir {}: there is no config.yml. Name the folder of one run.",
                             options.run_dir));
   }
-  if (options.run.load.empty()) options.run.load = last_weights(folder);
+  if (options.run.load.empty()) options.run.load = weights_of_run(folder);
+  options.base_run = folder;
 }
 
 Scaler read_scaler(const fs::path& run_dir, const Task& task) {
@@ -78,7 +80,8 @@ Scaler read_scaler(const fs::path& run_dir, const Task& task) {
     return scale_from(name, value_in("xarray_feature_center"), value_in("xarray_feature_scale"));
   };
 
-  Scaler scaler{.target = daily(task.target)};
+  Scaler scaler;
+  for (const std::string& name : task.targets) scaler.targets.push_back(daily(name));
   for (const std::string& name : task.inputs) scaler.inputs.push_back(daily(name));
   for (const std::string& name : task.attributes) {
     scaler.attributes.push_back(scale_from(name, entry_of(section("attribute_means"), name),

@@ -8,6 +8,7 @@
 
 #include "config_file.h"
 #include "reprise/kernels/error.h"
+#include "signatures.h"
 
 namespace examples::runoff {
 namespace {
@@ -32,9 +33,13 @@ constexpr Metric kOthers[] = {{"MSE", "mse", mse},
                               {"Alpha-NSE", "alpha_nse", alpha},
                               {"Beta-NSE", "beta_nse", beta_nse},
                               {"Beta-KGE", "beta_kge", beta_kge},
-                              {"Pearson-r", "pearson_r", correlation}};
-constexpr std::string_view kNotComputed[] = {"FHV",         "FMS",          "FLV",
-                                             "Peak-Timing", "Missed-Peaks", "Peak-MAPE"};
+                              {"Pearson-r", "pearson_r", correlation},
+                              {"FHV", "fhv", high_flow_bias},
+                              {"FMS", "fms", middle_slope_bias},
+                              {"FLV", "flv", low_flow_bias},
+                              {"Peak-Timing", "peak_timing", peak_timing},
+                              {"Missed-Peaks", "missed_peaks", missed_peaks},
+                              {"Peak-MAPE", "peak_mape", peak_error}};
 
 }  // namespace
 
@@ -46,6 +51,9 @@ Agreement::Agreement(std::span<const float> observed_flow, std::span<const float
   for (std::size_t day = 0; day < observed_flow.size(); ++day) {
     const double error = static_cast<double>(simulated_flow[day]) - observed_flow[day];
     if (std::isnan(error)) continue;
+    observed_values.push_back(observed_flow[day]);
+    simulated_values.push_back(simulated_flow[day]);
+    days.push_back(static_cast<std::int64_t>(day));
     observed.add(observed_flow[day]);
     simulated.add(simulated_flow[day]);
     squared_errors.add(error * error);
@@ -58,11 +66,12 @@ Agreement::Agreement(std::span<const float> observed_flow, std::span<const float
 }
 
 double Metric::operator()(const Agreement& agreement) const {
+  if (agreement.days.empty()) return NAN;
   const double value = formula(agreement);
   return std::isfinite(value) ? value : NAN;
 }
 
-MetricChoice choose_metrics(std::span<const std::string> names) {
+std::vector<Metric> choose_metrics(std::span<const std::string> names) {
   std::vector<std::string> wanted(names.size());
   std::ranges::transform(names, wanted.begin(), lower_case);
   const bool wants_all = std::erase(wanted, "all") > 0;
@@ -70,15 +79,12 @@ MetricChoice choose_metrics(std::span<const std::string> names) {
     return std::erase(wanted, lower_case(name)) > 0 || wants_all;
   };
 
-  MetricChoice choice{.computed = {kNse, kKge}};
-  for (const Metric& metric : choice.computed) take(metric.name);
+  std::vector<Metric> choice{kNse, kKge};
+  for (const Metric& metric : choice) take(metric.name);
   std::string known = "NSE, KGE";
   for (const Metric& metric : kOthers) {
-    if (take(metric.name)) choice.computed.push_back(metric);
+    if (take(metric.name)) choice.push_back(metric);
     known += fmt::format(", {}", metric.name);
-  }
-  for (const std::string_view name : kNotComputed) {
-    if (take(name)) choice.left_out.push_back(name);
   }
   if (wanted.empty()) return choice;
   throw reprise::Error(fmt::format("metrics: there is no \"{}\", only {}.", wanted[0], known));

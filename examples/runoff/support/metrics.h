@@ -1,6 +1,7 @@
 // How well a simulated flow matches the observed one.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,8 @@ struct Agreement {
   Agreement() = default;
   Agreement(std::span<const float> observed_flow, std::span<const float> simulated_flow);
 
+  std::vector<double> observed_values, simulated_values;
+  std::vector<std::int64_t> days;  ///< Of those values, counted from the period's first.
   Moments observed, simulated;
   double covariance = NAN;
   double mean_squared_error = NAN;
@@ -34,13 +37,8 @@ struct Metric {
 extern const Metric kNse;  ///< The Nash-Sutcliffe efficiency.
 extern const Metric kKge;  ///< The Kling-Gupta efficiency.
 
-struct MetricChoice {
-  std::vector<Metric> computed;            ///< NSE and KGE first.
-  std::vector<std::string_view> left_out;  ///< NeuralHydrology has these too, and this program not.
-};
-
-/// Chooses metrics by their names in any case, or "all". Throws for an unknown name.
-MetricChoice choose_metrics(std::span<const std::string> names);
+/// NSE, KGE, and the metrics with these names in any case, or "all". Throws for an unknown name.
+std::vector<Metric> choose_metrics(std::span<const std::string> names);
 
 using reprise::detail::median;
 

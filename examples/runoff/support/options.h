@@ -24,10 +24,13 @@ struct Options {
   RunOptions run{.epochs = 3, .lr = 5e-3};
   LoaderFlags loader{.batch_size = 256};
   std::string config, run_dir;
+  /// The finished run that this one starts from: `run_dir`, or the base of a fine-tuning.
+  std::string base_run;
 
   std::string dataset = "auto";
   std::vector<std::string> forcings, inputs, attributes;
-  std::string target;
+  std::string target;  ///< --target, which takes a name with spaces too. It goes to `targets`.
+  std::vector<std::string> targets;
   std::string basin_file;
   PartOptions train{"train"}, validation{"validation"}, test{"test"};
   std::string date_column, id_column;
@@ -37,6 +40,7 @@ struct Options {
   std::int64_t generated_basins = 8;
   std::int64_t generated_years = 8;
 
+  std::string model = "cudalstm";
   std::int64_t hidden = 64;
   std::int64_t seq_length = 365;
   std::int64_t predict_last_n = 1;
@@ -51,8 +55,14 @@ struct Options {
   std::int64_t steps_per_epoch = 0;
   std::int64_t validate_every = 1;
   std::int64_t validation_sample = 0;
+  std::vector<double> target_weights;
+  std::vector<std::string> finetune_modules;  ///< Empty trains all.
+  std::int64_t min_epochs = 0;
+  double plateau_factor = 1;
+  std::int64_t plateau_patience = 10;
 
   bool clip_to_zero = false;
+  std::vector<std::string> clipped_targets;  ///< Those that a configuration clips.
   std::vector<std::string> metrics;
   std::string output;
   std::int64_t save_every = 1;
@@ -61,6 +71,7 @@ struct Options {
 
   void add_to(CommandLine& flags);
 
+  bool clips(const std::string& name) const;
   /// The learning rate of an epoch. They count from 1.
   double rate_in(std::int64_t epoch) const;
 };

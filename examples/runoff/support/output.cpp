@@ -90,37 +90,70 @@ std::optional<FolderLock> claim_output_folder(const fs::path& folder, const RunO
   return std::optional<FolderLock>(std::in_place, folder / ".output.lock");
 }
 
-void write_scores(const fs::path& file, std::span<const Simulation> simulations,
+std::string prefix_of(const Task& task, std::size_t target) {
+  return task.targets.size() == 1 ? "" : task.targets[target] + "_";
+}
+
+std::vector<std::string> value_columns(const Task& task) {
+  std::vector<std::string> names;
+  for (std::size_t target = 0; target < task.targets.size(); ++target) {
+    for (const char* kind : {"observed", "simulated"})
+      names.push_back(prefix_of(task, target) + kind);
+  }
+  return names;
+}
+
+std::string value_fields(const Simulations& simulations, std::size_t basin, std::int64_t day) {
+  std::string fields;
+  for (const auto& of_target : simulations) {
+    fields += ',' + field_of(of_target[basin].observed[day]) + ',' +
+              field_of(of_target[basin].simulated[day]);
+  }
+  return fields;
+}
+
+void write_scores(const fs::path& file, const Task& task, const Simulations& simulations,
                   std::span<const Metric> metrics) {
   std::string text = "basin";
-  for (const Metric& metric : metrics) text += fmt::format(",{}", metric.name);
-  for (const Simulation& simulation : simulations) {
-    text += '\n' + csv_field(simulation.basin);
-    for (const Metric& metric : metrics) text += ',' + field_of(metric(simulation.agreement));
+  for (std::size_t target = 0; target < simulations.size(); ++target) {
+    for (const Metric& metric : metrics)
+      text += ',' + csv_field(prefix_of(task, target).append(metric.name));
+  }
+  for (std::size_t basin = 0; basin < simulations[0].size(); ++basin) {
+    text += '\n' + csv_field(simulations[0][basin].basin);
+    for (const auto& of_target : simulations) {
+      for (const Metric& metric : metrics)
+        text += ',' + field_of(metric(of_target[basin].agreement));
+    }
   }
   replace_file(file, text + '\n');
 }
 
-void write_predictions(const fs::path& file, std::span<const Simulation> simulations) {
+void write_predictions(const fs::path& file, const Task& task, const Simulations& simulations) {
   Replacement out(file);
-  out.write("basin,date,observed,simulated\n");
-  for (const Simulation& simulation : simulations) {
-    const std::string basin = csv_field(simulation.basin);
-    for (std::int64_t day = 0; day < simulation.period.days(); ++day) {
-      out.write(fmt::format("{},{},{},{}\n", basin, to_string(simulation.period.first + day),
-                            field_of(simulation.observed[day]),
-                            field_of(simulation.simulated[day])));
+  out.write("basin,date");
+  for (const std::string& name : value_columns(task)) out.write(',' + csv_field(name));
+  out.write("\n");
+  for (std::size_t basin = 0; basin < simulations[0].size(); ++basin) {
+    const Simulation& first = simulations[0][basin];
+    const std::string id = csv_field(first.basin);
+    for (std::int64_t day = 0; day < first.period.days(); ++day) {
+      out.write(fmt::format("{},{}{}\n", id, to_string(first.period.first + day),
+                            value_fields(simulations, basin, day)));
     }
   }
   out.commit();
 }
 
-void write_hydrographs(const fs::path& folder, std::span<const Simulation> simulations,
-                       const std::string& quantity) {
+void write_hydrographs(const fs::path& folder, const Task& task, const Simulations& simulations) {
   make_folder(folder);
-  for (const Simulation& simulation : simulations) {
-    replace_file(folder / (simulation.basin + ".svg"), draw_hydrograph(simulation, quantity),
-                 Durability::cached);
+  for (std::size_t target = 0; target < simulations.size(); ++target) {
+    std::string prefix = prefix_of(task, target);
+    std::ranges::replace(prefix, '/', '_');
+    for (const Simulation& simulation : simulations[target]) {
+      replace_file(folder / (prefix + simulation.basin + ".svg"),
+                   draw_hydrograph(simulation, task.targets[target]), Durability::cached);
+    }
   }
 }
 

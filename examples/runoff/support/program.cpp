@@ -6,8 +6,11 @@
 
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
+#include <utility>
 
 #include "../training.h"
+#include "columns.h"
 #include "common/command_line.h"
 #include "common/job.h"
 #include "common/report.h"
@@ -15,6 +18,8 @@
 #include "config.h"
 #include "finished_run.h"
 #include "output.h"
+#include "prediction.h"
+#include "run_folder.h"
 
 namespace examples::runoff {
 namespace {
@@ -32,7 +37,8 @@ void describe(const Task& task, const Options& options) {
              options.run.data.empty() ? "generated basins (pass --config or --data for real files)"
                                       : options.run.data,
              counted(task.basins.size(), "basin"));
-  fmt::print("columns: {} from {}, and {}\n", task.target, fmt::join(task.inputs, ", "),
+  fmt::print("columns: {} from {}, and {}\n", fmt::join(task.targets, ", "),
+             fmt::join(task.inputs, ", "),
              options.config.empty() && !task.attributes.empty()
                  ? fmt::format("the attributes {}", fmt::join(task.attributes, ", "))
                  : counted(task.attributes.size(), "attribute"));
@@ -73,8 +79,15 @@ Model make_model(const Task& task, const Options& options) {
                .dropout = options.dropout,
                .activation = options.activation == "relu"       ? OutputActivation::relu
                              : options.activation == "softplus" ? OutputActivation::softplus
-                                                                : OutputActivation::linear});
-  fmt::print("model: LSTM {}-{} over {} days; {} parameters; seed {}\n",
+                                                                : OutputActivation::linear,
+               .cell = options.model == "gru"      ? Cell::gru
+                       : options.model == "ealstm" ? Cell::ealstm
+                                                   : Cell::lstm,
+               .targets = std::ssize(task.targets)});
+  fmt::print("model: {} {}-{} over {} days; {} parameters; seed {}\n",
+             options.model == "gru"      ? "GRU"
+             : options.model == "ealstm" ? "EA-LSTM"
+                                         : "LSTM",
              task.inputs.size() + task.attributes.size(), options.hidden, options.seq_length,
              nn::parameter_count(model), options.run.seed);
   return model;
@@ -88,14 +101,31 @@ void load_weights(Model& model, const TensorMap& weights, const std::string& fil
   }
 }
 
+void freeze_all_but(Model& model, const Options& options) {
+  if (options.finetune_modules.empty() || options.run.epochs == 0) return;
+  if (options.run.load.empty()) {
+    throw Error(
+        "finetune_modules needs weights to start from. Set base_run_dir, or pass --run-dir or "
+        "--load.");
+  }
+  if (options.finetune_modules == Names{"embedding_net"}) {
+    throw Error(
+        "finetune_modules: embedding_net has no weights here. Name another part, such as head.");
+  }
+  nn::freeze(model);
+  for (const std::string& part : options.finetune_modules) model.unfreeze(part);
+}
+
+/// One target's scores. `groups` are the basins' in the report.
 void report_scores(std::span<const Simulation> simulations, std::span<const Metric> metrics,
-                   Report& report) {
+                   const std::string& prefix, std::span<MetricGroup> groups, Report& report) {
   std::size_t unscored = 0;
-  for (const Simulation& simulation : simulations) {
-    MetricGroup& group = report.metric_groups.emplace_back(MetricGroup{"basins", simulation.basin});
+  for (auto group = groups.begin(); const Simulation& simulation : simulations) {
     for (const Metric& metric : metrics) {
-      group.metrics.emplace_back(metric.key, metric(simulation.agreement));
+      group->metrics.emplace_back(fmt::format("{}{}", prefix, metric.key),
+                                  metric(simulation.agreement));
     }
+    ++group;
     unscored += std::isnan(kNse(simulation.agreement)) ? 1 : 0;
     if (simulations.size() > kMostBasinsShown) continue;
     fmt::print("  {}  NSE {:6.3f}  KGE {:6.3f}\n", simulation.basin, kNse(simulation.agreement),
@@ -104,8 +134,8 @@ void report_scores(std::span<const Simulation> simulations, std::span<const Metr
   std::vector<std::string> medians;
   for (const Metric& metric : metrics) {
     const double score = median_of(metric, simulations);
-    report.metrics.emplace_back(fmt::format("median_{}", metric.key), score);
-    medians.push_back(fmt::format("{} {:.3f}", metric.name, score));
+    report.metrics.emplace_back(fmt::format("{}median_{}", prefix, metric.key), score);
+    medians.push_back(fmt::format("{}{} {:.3f}", prefix, metric.name, score));
   }
   fmt::print("test: median {}{}\n", fmt::join(medians, ", "),
              unscored == 0 ? ""
@@ -116,7 +146,8 @@ void report_scores(std::span<const Simulation> simulations, std::span<const Metr
 /// So that the report shows what was chosen from the data, and not that it was left open.
 void record_choices(const Task& task, Options& options) {
   options.inputs = task.inputs;
-  options.target = task.target;
+  options.target = task.targets.size() == 1 ? task.targets[0] : "";
+  options.targets = task.targets;
   options.attributes = task.attributes;
   for (const auto& [part, given] :
        {std::pair(&task.train, &options.train), std::pair(&task.validation, &options.validation),
@@ -134,7 +165,21 @@ void adapt_to_ranks(RunOptions& run, const CommandLine& flags) {
   if (!flags.has("--device") && run.device.starts_with("cuda:")) run.device = "cuda";
 }
 
-void run_with(Options& options, const CommandLine& flags) {
+/// Settles the options from the flags, a finished run and a configuration.
+void configure(Options& options, const CommandLine& flags) {
+  namespace fs = std::filesystem;
+  if (!options.target.empty()) options.targets = {options.target};
+  // The scaler of a run folder's .pt files lies beside them.
+  if (const fs::path weights = options.run.load;
+      options.config.empty() && options.run_dir.empty()) {
+    if (fs::is_directory(weights)) {
+      options.run_dir = std::exchange(options.run.load, "");
+    } else if (const fs::path folder = fs::absolute("." / weights).parent_path();
+               options.run.only_predicts() && weights.extension() == ".pt" &&
+               fs::exists(folder / "train_data") && !holds_scaler(load_tensors(weights))) {
+      options.run_dir = folder;
+    }
+  }
   if (!options.run_dir.empty()) open_finished_run(options);
   if (!options.config.empty()) apply_config(options, flags);
   if (options.run.group.size() > 1) adapt_to_ranks(options.run, flags);
@@ -143,59 +188,94 @@ void run_with(Options& options, const CommandLine& flags) {
       part->basin_file = options.basin_file;
     }
   }
+  if (options.run.only_predicts()) options.run.epochs = 0;
   if (options.run.epochs == 0) options.run.refuse_resume();
+}
+
+void test(const Experiment& experiment, const Validation& validation,
+          std::span<const Metric> metrics, Report& report) {
+  const Task& task = experiment.task;
+  const Simulations tested = Simulator(experiment.model, task, experiment.scaler,
+                                       experiment.options, experiment.device)(task.test)
+                                 .simulations;
+  for (const Simulation& simulation : tested[0])
+    report.metric_groups.push_back({"basins", simulation.basin});
+  for (std::size_t target = 0; target < tested.size(); ++target) {
+    report_scores(tested[target], metrics, prefix_of(task, target), report.metric_groups, report);
+  }
+  if (const std::filesystem::path& folder = experiment.output; !folder.empty()) {
+    if (!validation.outcome.simulations.empty()) {
+      write_scores(folder / "validation_metrics.csv", task, validation.outcome.simulations,
+                   metrics);
+    }
+    write_scores(folder / "test_metrics.csv", task, tested, metrics);
+    write_predictions(folder / "test_predictions.csv", task, tested);
+    write_hydrographs(folder / "hydrographs", task, tested);
+  }
+  write_test_predictions(experiment, tested, report);
+  report.metrics.emplace_back("validation_median_nse", validation.median_nse);
+  report.add_losses();
+}
+
+void run_with(Options& options, const CommandLine& flags) {
+  configure(options, flags);
+  const bool only_predicts = options.run.only_predicts();
   const std::string& weights_file = options.run.load;
   TensorMap loaded = weights_file.empty() ? TensorMap() : load_tensors(weights_file);
   const SavedModel saved(weights_file, flags, !options.config.empty());
+  if (only_predicts || !options.base_run.empty()) adopt_reading(saved, flags, options);
   if (holds_scaler(loaded)) adopt_columns(loaded, options);
   if (options.predict_last_n > options.seq_length) {
     throw Error(fmt::format("predict_last_n is {}, but a window has only {} days (seq_length).",
                             options.predict_last_n, options.seq_length));
   }
-  const auto [metrics, left_out] = choose_metrics(options.metrics);
+  const std::vector<Metric> metrics = choose_metrics(options.metrics);
   Report report{.device = options.run.start(), .config = flags.settings()};
-  if (!left_out.empty()) fmt::print("not computed: the metrics {}\n", fmt::join(left_out, ", "));
 
-  const bool fits_scaler = !holds_scaler(loaded) && options.run_dir.empty();
-  if (!options.run_dir.empty()) fmt::print("weights: {}\n", weights_file);
+  const bool fits_scaler = !holds_scaler(loaded) && options.base_run.empty();
+  if (!options.base_run.empty()) fmt::print("weights: {}\n", weights_file);
+  if (fits_scaler && only_predicts) {
+    throw Error(
+        fmt::format("{} has no scaler. Pass --run-dir, or --data to fit one.", weights_file));
+  }
   if (fits_scaler && !weights_file.empty()) {
     fmt::print("scaler: none in {}, so it is fitted to the train period\n", weights_file);
   }
-  const Task task = make_task(options, fits_scaler);
-  describe(task, options);
+  const Task task = only_predicts ? Task{options.inputs, options.targets, named_attributes(options)}
+                                  : make_task(options, fits_scaler);
+  if (!only_predicts) describe(task, options);
   const Scaler scaler = fits_scaler            ? fit_scaler(task, window_options(options).warm_up())
                         : holds_scaler(loaded) ? take_scaler(loaded, task, weights_file)
-                                               : read_scaler(options.run_dir, task);
+                                               : read_scaler(options.base_run, task);
   std::optional<Windows> windows;
   if (options.run.epochs > 0) windows.emplace(checked_windows(task, task.train, scaler, options));
-  if (!task.validation.basins.empty()) checked_windows(task, task.validation, scaler, options);
-  checked_windows(task, task.test, scaler, options);
+  for (const Part* part : {&task.validation, &task.test}) {
+    if (!part->basins.empty()) checked_windows(task, *part, scaler, options);
+  }
 
   Model model = make_model(task, options);
   if (!weights_file.empty()) load_weights(model, loaded, weights_file);
+  freeze_all_but(model, options);
   nn::move_to(model, report.device);
   options.run.group.broadcast_model(model);
-  const Experiment experiment{options, task,          scaler,
-                              model,   report.device, make_output_folder(options)};
+  Experiment experiment{options, task, scaler, model, report.device};
+  if (!only_predicts) experiment.output = make_output_folder(options);
   const auto lock = claim_output_folder(experiment.output, options.run);
+  experiment.is_run_folder = !experiment.output.empty() && !holds_foreign_run(experiment.output);
+  if (!experiment.output.empty() && !experiment.is_run_folder) {
+    fmt::print(
+        "output: no config.yml or .pt files, since they would replace some that are there\n");
+  }
   const Validation validation = windows ? train(experiment, *windows, report) : Validation();
   if (!options.run.leads()) return;
-  if (options.run.saves()) experiment.save(options.run.save);
-
-  const std::vector<Simulation> test =
-      Simulator(model, task, scaler, options, report.device)(task.test);
-  report_scores(test, metrics, report);
-  if (const std::filesystem::path& folder = experiment.output; !folder.empty()) {
-    if (!validation.simulations.empty()) {
-      write_scores(folder / "validation_metrics.csv", validation.simulations, metrics);
-    }
-    write_scores(folder / "test_metrics.csv", test, metrics);
-    write_predictions(folder / "test_predictions.csv", test);
-    write_hydrographs(folder / "hydrographs", test, task.target);
+  if (!windows) {
+    experiment.describe_run();
+    experiment.save_epoch(0);
   }
+  if (options.run.saves()) experiment.save(options.run.save);
+  if (!only_predicts) test(experiment, validation, metrics, report);
+  if (!options.run.predict_on.empty()) predict(experiment, report);
 
-  report.metrics.emplace_back("validation_median_nse", validation.median_nse);
-  report.add_losses();
   record_choices(task, options);
   options.output = experiment.output;
   report.config = flags.settings();
@@ -205,7 +285,8 @@ void run_with(Options& options, const CommandLine& flags) {
 }  // namespace
 
 int run(int argc, const char* const* argv) {
-  return run_example("runoff", "Simulates the daily flow of rivers from weather, with an LSTM.",
+  return run_example("runoff",
+                     "Simulates the daily flow of rivers from weather, with a recurrent network.",
                      argc, argv, run_with);
 }
 

@@ -43,7 +43,8 @@ void for_each_scale(AnyScaler& scaler, const Visit& visit) {
   };
   visit_list("inputs", scaler.inputs);
   visit_list("attributes", scaler.attributes);
-  visit(fmt::format("{}target.{}", kPrefix, scaler.target.name), scaler.target);
+  if (scaler.targets.size() > 1) return visit_list("targets", scaler.targets);
+  visit(fmt::format("{}target.{}", kPrefix, scaler.targets[0].name), scaler.targets[0]);
 }
 
 bool is_scale(const TensorMap::value_type& entry) { return entry.first.starts_with(kPrefix); }
@@ -53,21 +54,25 @@ bool is_scale(const TensorMap::value_type& entry) { return entry.first.starts_wi
 Scaler fit_scaler(const Task& task, std::int64_t warm_up) {
   const data::Period period = task.train.period;
   std::vector<Moments> inputs(task.inputs.size()), attributes(task.attributes.size());
-  Moments target;
+  std::vector<Moments> targets(task.targets.size());
   for (const std::size_t position : task.train.basins) {
     const data::Site& basin = task.basins[position];
     const data::Period days = overlap(basin.period, {period.first - warm_up, period.last});
     for (Date date = days.first; date <= days.last; date = date + 1) {
       const std::span<const float> day = task.day(basin, date);
       for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].add(day[i]);
-      if (period.contains(date)) target.add(day.back());
+      if (!period.contains(date)) continue;
+      for (std::size_t i = 0; i < targets.size(); ++i) targets[i].add(day[inputs.size() + i]);
     }
     for (std::size_t i = 0; i < attributes.size(); ++i) attributes[i].add(basin.attributes[i]);
   }
 
   const std::string in_period =
       fmt::format("in the train period, {} to {}", to_string(period.first), to_string(period.last));
-  Scaler scaler{.target = scale_of(task.target, target, 0, in_period)};
+  Scaler scaler;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    scaler.targets.push_back(scale_of(task.targets[i], targets[i], 0, in_period));
+  }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     scaler.inputs.push_back(scale_of(task.inputs[i], inputs[i], 0, in_period));
   }
@@ -104,15 +109,18 @@ void adopt_columns(const TensorMap& state, Options& options) {
   if (options.attributes.empty() && options.config.empty()) {
     options.attributes = attributes.empty() ? std::vector<std::string>{"none"} : attributes;
   }
+  std::vector<std::string> targets = names_of("targets");
   const std::string start = fmt::format("{}target.", kPrefix);
   const auto target = state.lower_bound(start);
-  if (options.target.empty() && target != state.end() && target->first.starts_with(start)) {
-    options.target = target->first.substr(start.size());
+  if (target != state.end() && target->first.starts_with(start)) {
+    targets = {target->first.substr(start.size())};
   }
+  if (options.targets.empty()) options.targets = targets;
 }
 
 Scaler take_scaler(TensorMap& state, const Task& task, const std::string& file) {
-  Scaler scaler{.target = {task.target}};
+  Scaler scaler;
+  for (const std::string& name : task.targets) scaler.targets.push_back({name});
   for (const std::string& name : task.inputs) scaler.inputs.push_back({name});
   for (const std::string& name : task.attributes) scaler.attributes.push_back({name});
 

@@ -19,8 +19,7 @@ struct Scale {
 };
 
 struct Scaler {
-  std::vector<Scale> inputs, attributes;
-  Scale target;
+  std::vector<Scale> inputs, attributes, targets;
 };
 
 /// Fits to the training basins. The inputs include the `warm_up` days before the period. Throws for

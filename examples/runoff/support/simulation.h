@@ -18,6 +18,9 @@ struct Simulation {
   Agreement agreement = {};
 };
 
+/// For each target, each basin.
+using Simulations = std::vector<std::vector<Simulation>>;
+
 inline double median_of(const Metric& metric, std::span<const Simulation> simulations) {
   std::vector<double> scores;
   for (const Simulation& simulation : simulations) scores.push_back(metric(simulation.agreement));

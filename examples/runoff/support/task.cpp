@@ -57,6 +57,12 @@ std::vector<Request> make_requests(Task& task, const Options& options, bool fits
   const bool validates = trains && options.validate_every > 0 &&
                          (is_configured || !is_dated || has_dates(options.validation));
 
+  if (trains && !validates && (options.run.patience > 0 || options.plateau_factor < 1)) {
+    throw Error(
+        "early stopping and the plateau schedule need validation. Set validate_every and "
+        "the validation period.");
+  }
+
   std::vector<Request> requests;
   const auto request = [&](Part& part, const PartOptions& given) {
     requests.push_back(
@@ -83,20 +89,12 @@ std::vector<double> gap_values_of(const Options& options) {
 }
 
 /// Asks for no more basins, days and columns than the run needs.
-data::SiteDatasetOptions reading_options(const Options& options,
-                                         std::span<const Request> requests) {
-  data::SiteDatasetOptions reading{.forcings = options.forcings,
-                                   .date_column = options.date_column,
-                                   .id_column = options.id_column,
-                                   .gap_values = gap_values_of(options),
-                                   .csv = options.csv.options()};
-  if (options.date_order == "day-first") reading.date_order = data::DateOrder::day_first;
-  if (options.date_order == "month-first") reading.date_order = data::DateOrder::month_first;
-  if (!options.inputs.empty() && !options.target.empty()) {
-    reading.columns = Columns{options.inputs, options.target}.daily();
+data::SiteDatasetOptions reading_for(const Options& options, std::span<const Request> requests) {
+  data::SiteDatasetOptions reading = reading_options(options);
+  // Basins that are only tested may be ungauged.
+  if (requests.size() == 1 || options.test.basin_file != options.train.basin_file) {
+    reading.optional_columns = options.targets;
   }
-  if (names_attributes(options)) reading.attributes = named_attributes(options);
-
   for (const Request& request : requests) {
     reading.sites.insert(reading.sites.end(), request.basins.begin(), request.basins.end());
     if (!request.period) continue;
@@ -122,54 +120,60 @@ std::vector<std::size_t> positions_of(const Names& ids, std::span<const data::Si
   return positions;
 }
 
+bool is_empty_column(const Task& task, std::size_t column) {
+  for (const data::Site& basin : task.basins) {
+    for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
+      if (!std::isnan(task.day(basin, date)[column])) return false;
+    }
+  }
+  return true;
+}
+
 /// Such a column would otherwise show only as a lack of windows. Where there is no day at all, the
 /// dates are at fault.
 void refuse_empty_column(const Task& task, std::size_t column, const std::string& name,
                          std::string_view remedy) {
-  bool has_days = false;
-  for (const data::Site& basin : task.basins) {
-    for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
-      if (!std::isnan(task.day(basin, date)[column])) return;
-      has_days = true;
-    }
-  }
-  if (!has_days) return;
+  const auto has_days = [](const data::Site& basin) { return basin.period.days() > 0; };
+  if (!is_empty_column(task, column) || std::ranges::none_of(task.basins, has_days)) return;
   throw Error(
       fmt::format("the column \"{}\" has no value on any day that was read. {}", name, remedy));
 }
 
-/// Gauges mark their gaps in many ways, such as -999.9 and -1.
+/// Gauges mark their gaps in many ways, such as -999.9 and -1. Further targets, such as a
+/// temperature, may be negative.
 void refuse_negative_flow(const Task& task) {
   for (const data::Site& basin : task.basins) {
     for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
-      const float flow = task.day(basin, date).back();
+      const float flow = task.observed(basin, date)[0];
       if (!(flow < 0)) continue;
       throw Error(fmt::format(
           "basin {0} has a \"{1}\" of {2} on {3}. If that marks a gap, pass --gap-values={2}, with "
           "any other marks. If it can be negative, put none among the --gap-values.",
-          basin.id, task.target, flow, to_string(date)));
+          basin.id, task.targets[0], flow, to_string(date)));
     }
   }
 }
 
-/// Cuts the days with an observed flow after a full window into three periods.
-void choose_periods(Task& task, std::int64_t window_days) {
+/// Cuts the days with an observed flow after a full window into three periods. Without a gauge,
+/// they are all for the test.
+void choose_periods(Task& task, std::int64_t window_days, bool is_gauged) {
   std::optional<Period> usable;
   for (const data::Site& basin : task.basins) {
     std::int64_t run = 0;
     for (Date date = basin.period.first; date <= basin.period.last; date = date + 1) {
       const std::span<const float> day = task.day(basin, date);
       run = has_gap(day.first(task.inputs.size())) ? 0 : run + 1;
-      if (run < window_days || std::isnan(day.back())) continue;
+      if (run < window_days || (is_gauged && !has_value(task.observed(basin, date)))) continue;
       usable = usable ? Period{std::min(usable->first, date), std::max(usable->last, date)}
                       : Period{date, date};
     }
   }
   if (!usable) {
-    throw Error(fmt::format(
-        "no basin has an observed flow after {} days of inputs without a gap. Lower --seq-length.",
-        window_days));
+    throw Error(fmt::format("no basin has {}{} days of inputs without a gap. Lower --seq-length.",
+                            is_gauged ? "an observed flow after " : "", window_days));
   }
+  task.test.period = *usable;
+  if (!is_gauged) return;
   const auto after = [&](double share) {
     return usable->first + std::llround(share * static_cast<double>(usable->days()));
   };
@@ -184,6 +188,31 @@ bool has_gap(std::span<const float> values) {
   return std::ranges::any_of(values, [](float value) { return std::isnan(value); });
 }
 
+bool has_value(std::span<const float> values) {
+  return std::ranges::any_of(values, [](float value) { return !std::isnan(value); });
+}
+
+bool is_camels(const std::string& path, const Options& options) {
+  if (path.empty()) return false;
+  return options.dataset == "auto" ? data::is_camels_us(path) : options.dataset == "camels_us";
+}
+
+data::SiteDatasetOptions reading_options(const Options& options) {
+  data::SiteDatasetOptions reading{.forcings = options.forcings,
+                                   .date_column = options.date_column,
+                                   .id_column = options.id_column,
+                                   .gap_values = gap_values_of(options),
+                                   .csv = options.csv.options()};
+  if (options.date_order == "day-first") reading.date_order = data::DateOrder::day_first;
+  if (options.date_order == "month-first") reading.date_order = data::DateOrder::month_first;
+  if (!options.inputs.empty() && !options.targets.empty()) {
+    reading.columns = Columns{options.inputs, options.targets}.daily();
+  }
+  if (names_attributes(options)) reading.attributes = named_attributes(options);
+  reading.netcdf = options.dataset != "csv";
+  return reading;
+}
+
 Period overlap(Period a, Period b) {
   return {std::max(a.first, b.first), std::min(a.last, b.last)};
 }
@@ -191,24 +220,23 @@ Period overlap(Period a, Period b) {
 Task make_task(const Options& options, bool fits_scaler) {
   Task task{.train = {"train"}, .validation = {"validation"}, .test = {"test"}};
   const std::vector<Request> requests = make_requests(task, options, fits_scaler);
-  const data::SiteDatasetOptions reading = reading_options(options, requests);
+  const data::SiteDatasetOptions reading = reading_for(options, requests);
 
   const std::string& path = options.run.data;
-  const bool is_camels =
-      !path.empty() &&
-      (options.dataset == "auto" ? data::is_camels_us(path) : options.dataset == "camels_us");
+  const bool camels = is_camels(path, options);
   data::SiteDataset dataset =
-      path.empty() ? generate_basins(options.generated_basins, options.generated_years)
-      : is_camels  ? data::read_camels_us(path, reading)
-                   : data::read_site_csvs(path, reading);
-  const Columns columns = choose_columns(dataset, options, is_camels);
+      path.empty()     ? generate_basins(options.generated_basins, options.generated_years)
+      : camels         ? data::read_camels_us(path, reading)
+      : reading.netcdf ? data::read_sites(path, reading)
+                       : data::read_site_csvs(path, reading);
+  const Columns columns = choose_columns(dataset, options, camels);
   keep_columns(dataset, columns);
   task.inputs = columns.inputs;
-  task.target = columns.target;
+  task.targets = columns.targets;
   task.attributes = columns.attributes;
   task.basins = std::move(dataset.sites);
   const bool may_be_negative = std::ranges::count(options.gap_values, "none") > 0;
-  if (!path.empty() && !is_camels && !may_be_negative) refuse_negative_flow(task);
+  if (!path.empty() && !camels && !may_be_negative) refuse_negative_flow(task);
 
   for (const auto& [part, period, basins] : requests) {
     part->basins = positions_of(basins, task.basins, part->name);
@@ -217,10 +245,12 @@ Task make_task(const Options& options, bool fits_scaler) {
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     refuse_empty_column(task, i, task.inputs[i], "Name the other inputs with --inputs.");
   }
-  if (!reading.period) {
-    refuse_empty_column(task, task.inputs.size(), task.target, "Name the flow with --target.");
-    choose_periods(task, options.seq_length);
+  if (reading.period) return task;
+  const std::size_t flow = task.inputs.size();
+  if (!task.train.basins.empty()) {
+    refuse_empty_column(task, flow, task.targets[0], "Name the flow with --target.");
   }
+  choose_periods(task, options.seq_length, !is_empty_column(task, flow));
   return task;
 }
 

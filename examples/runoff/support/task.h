@@ -20,20 +20,31 @@ struct Part {
 
 struct Task {
   std::vector<std::string> inputs;
-  std::string target;
+  std::vector<std::string> targets;
   std::vector<std::string> attributes;  ///< In alphabetical order, as NeuralHydrology has them.
-  /// A basin is held once, as it is in the files. A day's values are its inputs and then its flow.
+  /// A basin is held once, as it is in the files. A day's values are its inputs and then its
+  /// targets.
   std::vector<reprise::data::Site> basins;
   Part train, validation, test;
 
   /// The values of a day within the basin's period.
   std::span<const float> day(const reprise::data::Site& basin, reprise::data::Date date) const {
-    const std::size_t width = inputs.size() + 1;
+    const std::size_t width = inputs.size() + targets.size();
     return std::span(basin.values).subspan((date - basin.period.first) * width, width);
+  }
+  std::span<const float> observed(const reprise::data::Site& basin,
+                                  reprise::data::Date date) const {
+    return day(basin, date).last(targets.size());
   }
 };
 
 bool has_gap(std::span<const float> values);
+bool has_value(std::span<const float> values);
+
+/// Whether the basins in `path` are to be read as CAMELS US.
+bool is_camels(const std::string& path, const Options& options);
+/// How the flags say to read the files, and the columns that they name.
+reprise::data::SiteDatasetOptions reading_options(const Options& options);
 
 /// The days that are in both periods.
 reprise::data::Period overlap(reprise::data::Period a, reprise::data::Period b);

@@ -31,20 +31,27 @@ std::vector<float> standardised_attributes(const data::Site& site, const Scaler&
   return values;
 }
 
-float spread_of_flow(const Task& task, const data::Site& site, data::Period period) {
-  Moments flow;
+std::vector<float> spreads_of(const Task& task, const data::Site& site, data::Period period) {
+  std::vector<float> spreads;
   const data::Period days = overlap(site.period, period);
-  for (Date date = days.first; date <= days.last; date = date + 1) {
-    flow.add(task.day(site, date).back());
+  for (std::size_t target = 0; target < task.targets.size(); ++target) {
+    Moments moments;
+    for (Date date = days.first; date <= days.last; date = date + 1) {
+      moments.add(task.observed(site, date)[target]);
+    }
+    // A NaN would reach the gradient even of days that the loss leaves out.
+    spreads.push_back(moments.count() > 0 ? static_cast<float>(moments.deviation()) : 0);
   }
-  return static_cast<float>(flow.deviation());
+  return spreads;
 }
 
 }  // namespace
 
 Windows::Windows(const Task& task, const Part& part, const Scaler& scaler,
                  const WindowOptions& options)
-    : scaler_(scaler), options_(options), width_(std::ssize(task.inputs) + 1) {
+    : scaler_(scaler),
+      options_(options),
+      width_(std::ssize(task.inputs) + std::ssize(task.targets)) {
   std::int64_t most = 0;
   for (const std::size_t i : part.basins)
     most += overlap(task.basins[i].period, part.period).days();
@@ -53,7 +60,7 @@ Windows::Windows(const Task& task, const Part& part, const Scaler& scaler,
     const data::Site& site = task.basins[position];
     add_windows(task, site, part.period);
     basins_.push_back({site.values.data(), standardised_attributes(site, scaler),
-                       spread_of_flow(task, site, part.period)});
+                       spreads_of(task, site, part.period)});
   }
   options_.batch_size = std::min(options.batch_size, size());
 }
@@ -64,8 +71,8 @@ void Windows::add_windows(const Task& task, const data::Site& site, data::Period
   std::int64_t since_observation = options_.predicted_days;
   for (Date date = days.first; date <= days.last; date = date + 1) {
     const std::span<const float> day = task.day(site, date);
-    without_gap = has_gap(day.first(width_ - 1)) ? 0 : without_gap + 1;
-    since_observation = std::isnan(day.back()) ? since_observation + 1 : 0;
+    without_gap = has_gap(day.first(task.inputs.size())) ? 0 : without_gap + 1;
+    since_observation = has_value(task.observed(site, date)) ? 0 : since_observation + 1;
     if (without_gap < options_.days) continue;
     if (options_.needs_observation && since_observation >= options_.predicted_days) continue;
     windows_.push_back({static_cast<std::int32_t>(basins_.size()),
@@ -78,19 +85,23 @@ Batch Windows::batch(data::Indices indices) const {
   std::vector<Window> chosen(count, windows_[indices[0]]);
   std::ranges::transform(indices, chosen.begin(), [&](std::int64_t i) { return windows_[i]; });
 
-  Batch batch{.inputs = empty({options_.days, count, width_ - 1}),
-              .observed = empty({options_.predicted_days, count}),
-              .spread = empty(count)};
+  const std::int64_t inputs = std::ssize(scaler_.inputs), targets = width_ - inputs;
+  Batch batch{.inputs = empty({options_.days, count, inputs}),
+              .observed = empty({options_.predicted_days, count, targets}),
+              .spread = empty({count, targets})};
   fill_inputs(chosen, batch.inputs.span<float>());
   const std::span<float> observed = batch.observed.span<float>();
   const std::span<float> spread = batch.spread.span<float>();
   for (std::int64_t i = 0; i < count; ++i) {
     const Basin& basin = basins_[chosen[i].basin];
-    spread[i] = basin.spread;
+    std::ranges::copy(basin.spreads, &spread[i * targets]);
     const std::int64_t first = chosen[i].end + 1 - options_.predicted_days;
     for (std::int64_t day = 0; day < options_.predicted_days; ++day) {
-      const float flow = basin.values[(first + day) * width_ + width_ - 1];
-      observed[day * count + i] = i < std::ssize(indices) ? scaler_.target.apply(flow) : NAN;
+      for (std::int64_t target = 0; target < targets; ++target) {
+        const float value = basin.values[(first + day) * width_ + inputs + target];
+        observed[(day * count + i) * targets + target] =
+            i < std::ssize(indices) ? scaler_.targets[target].apply(value) : NAN;
+      }
     }
   }
   if (scaler_.attributes.empty()) return batch;

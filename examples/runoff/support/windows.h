@@ -44,7 +44,7 @@ class Windows {
   struct Basin {
     const float* values;
     std::vector<float> attributes;  // Standardised.
-    float spread;
+    std::vector<float> spreads;
   };
 
   void add_windows(const Task& task, const reprise::data::Site& site, reprise::data::Period period);
@@ -52,7 +52,7 @@ class Windows {
 
   const Scaler& scaler_;
   WindowOptions options_;
-  std::int64_t width_;  // The values of a day: its inputs and its flow.
+  std::int64_t width_;  // The values of a day: its inputs and its targets.
   std::vector<Basin> basins_;
   std::vector<Window> windows_;
 };

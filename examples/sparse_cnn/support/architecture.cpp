@@ -52,7 +52,17 @@ const std::vector<Architecture>& architectures() {
                         "layer4.0.downsample"},
        .fixed_seconds = 14.56,
        .microseconds_per_weight = {2.341, 10.02, 10.56, 4.238, 5.671, 2.123, 2.329, 0.6735, 6.625,
-                                   0.5137, 0.1974, 0.03703, 0.9911, 1.497, 0.7477, 0.8723, 6.128}}};
+                                   0.5137, 0.1974, 0.03703, 0.9911, 1.497, 0.7477, 0.8723, 6.128}},
+      {.name = "resnet50",
+       .make = resnet50,
+       .channels = 3,
+       .side = 224,
+       .classes = 1000,
+       .loss = Loss::cross_entropy,
+       .lr = 0,
+       .never_pruned = {"conv1", "layer1.0.downsample", "layer2.0.downsample",
+                        "layer3.0.downsample", "layer4.0.downsample"},
+       .fixed_seconds = 0}};
   return all;
 }
 

@@ -27,7 +27,9 @@ struct Architecture {
   std::vector<std::string> never_pruned = {"features.0"};
   // A step on a Raspberry Pi 4: its fixed part, and what a kept weight of each other layer adds.
   double fixed_seconds;
-  std::vector<double> microseconds_per_weight;
+  std::vector<double> microseconds_per_weight = {};
+
+  bool is_prunefls() const { return !microseconds_per_weight.empty(); }
 };
 
 const std::vector<Architecture>& architectures();

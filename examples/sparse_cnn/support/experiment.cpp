@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <string>
 
+#include "evaluation.h"
+#include "pretrained_resnet.h"
+
 namespace examples::sparse_cnn {
 
 using namespace reprise;
@@ -30,16 +33,19 @@ void report_summary(const std::string& when, const Summary& summary, Report& rep
 
 }  // namespace
 
-Experiment::Experiment(const Options& given, const SavedModel& saved)
+Experiment::Experiment(const Options& given, const SavedModel& saved,
+                       const std::filesystem::path& backbone)
     : options(given),
       group(options.run.group),
       report{.device = options.run.start(), .config = options.run.flags->settings()},
       images(open_images(options, saved, report.device)),
       model(options.architecture().make(images.channels, options.size, images.classes)),
       sgd(model, {.lr = options.schedule(), .momentum = options.momentum}),
-      run(options.run, report) {
+      run(options.run, report),
+      early(run, model, {.mode = nn::Goal::max, .patience = options.run.patience}) {
   if (options.run.leads()) check_weights_path("--export", options.export_path);
   saved.load_into(model);
+  if (!backbone.empty()) load_backbone(model, backbone);
   nn::move_to(model, report.device);
   group.broadcast_model(model);
   fmt::print("model: {}; {} parameters\n", options.model, nn::parameter_count(model));
@@ -54,14 +60,15 @@ Experiment::Experiment(const Options& given, const SavedModel& saved)
 void Experiment::begin() {
   run.finishes_when([this] {
     const bool is_last_stage = stage.is_pruning || options.pruned_epochs == 0;
-    return is_last_stage && stage.steps >= steps_in_stage();
+    return is_last_stage && is_stage_over();
   });
   run.begin([this](Fingerprint& data) { images.add_to(data); },
             [this](const auto& file) { save(file); });
 
   // A resumed run can lengthen the stage that it is in, but not undo steps or go back a stage.
   const std::int64_t dense_steps = run.steps() - stage.steps;
-  const bool dense_differs = stage.is_pruning && dense_steps != steps_in(options.run.epochs, *this);
+  const bool dense_differs =
+      stage.is_pruning && !early.is_on() && dense_steps != steps_in(options.run.epochs, *this);
   if (stage.steps <= steps_in_stage() && !dense_differs) return;
   throw Error(fmt::format(
       "{} has done {} steps before pruning and {} after, which these --epochs, --pruned-epochs "
@@ -74,7 +81,23 @@ std::int64_t Experiment::steps_in_stage() const {
   return steps_in(stage.is_pruning ? options.pruned_epochs : options.run.epochs, *this);
 }
 
+void Experiment::validate() {
+  // Weights can be compared, and restored, only under the masks that stay.
+  const bool masks_change =
+      stage.is_pruning &&
+      (adaptive || (options.gradual && stage.steps < (steps_in_stage() + 1) / 2));
+  if (!early.is_on() || masks_change) return;
+  group.broadcast_model(model);  // Each rank has kept running statistics of its own.
+  Classification result(classes());
+  evaluate(model, images.validation, options, report.device, group, result);
+  const std::int64_t epoch = stage.steps / images.train.size();
+  fmt::print("epoch {}: validation accuracy {}\n", epoch, percent(result.accuracy()));
+  run.log({{"validation/accuracy", result.accuracy()}});
+  early.add(result.accuracy(), epoch);
+}
+
 void Experiment::end_stage() {
+  early.restore_best(report);
   Summary& summary = stage.is_pruning ? stage.after : stage.before;
   summary = {nn::density(model), test_accuracy(), 1e3 * report.profile.median_step_seconds};
   run.log({{"density", summary.density}, {"test/accuracy", summary.accuracy}});
@@ -84,6 +107,7 @@ void Experiment::end_stage() {
 void Experiment::begin_pruning() {
   stage.is_pruning = true;
   stage.steps = 0;
+  early.restart();
   if (const data::LoaderPosition at = images.train.position(); at.batch > 0) {
     images.train.seek({.epoch = at.epoch + 1});
   }
@@ -110,15 +134,23 @@ void Experiment::choose_forms() {
 
 double Experiment::test_accuracy() {
   group.broadcast_model(model);  // Each rank has kept running statistics of its own.
-  const NoGrad no_grad;
-  const EvalMode eval;
-  double right = 0;
-  double seen = 0;
-  for (const data::ImageBatch& batch : images.test) {
-    right += sum(argmax(model(batch.images), 1) == batch.labels).item<double>();
-    seen += static_cast<double>(batch.labels.numel());
+  evaluate(model, images.test, options, report.device, group, tested.emplace(classes()));
+  return tested->accuracy();
+}
+
+Names Experiment::classes() const {
+  return images.class_names.empty() ? Names(images.classes) : images.class_names;
+}
+
+void Experiment::report_classes() {
+  const bool writes = !options.run.predictions.empty() && options.run.predict_on.empty();
+  if (writes || !tested) {
+    tested.emplace(classes(), options.run.test_predictions(), "image", /*writes_labels=*/true);
+    evaluate(model, images.test, options, report.device, options.run.testing_group(), *tested);
   }
-  return group.all_reduce(right) / group.all_reduce(seen);
+  report.metrics.emplace_back("test_accuracy", tested->accuracy());
+  tested->report_classes(report, "images");
+  tested->finish(report);
 }
 
 void Experiment::save(const std::filesystem::path& file) const {

@@ -6,6 +6,8 @@
 #include <optional>
 
 #include "../adaptive.h"
+#include "common/classification.h"
+#include "common/early_stop.h"
 #include "common/report.h"
 #include "common/training_run.h"
 #include "images.h"
@@ -42,14 +44,19 @@ struct Experiment {
   std::optional<AdaptivePruning> adaptive;
   Stage stage;
   TrainingRun run;
+  std::optional<Classification> tested;  ///< By the latest test.
+  EarlyStop early;                       ///< Of the current stage.
 
-  /// Opens the images and makes the model.
-  Experiment(const Options& given, const SavedModel& saved);
+  /// Opens the images and makes the model. `backbone` is a file of pretrained weights, or empty.
+  Experiment(const Options& given, const SavedModel& saved, const std::filesystem::path& backbone);
 
   /// Goes on from the checkpoint of --resume, if there is one.
   void begin();
   /// The length of the current stage, under --max-steps.
   std::int64_t steps_in_stage() const;
+  bool is_stage_over() const { return stage.steps >= steps_in_stage() || early.should_stop(); }
+  /// For --patience, after an epoch.
+  void validate();
   /// Scores the model, and writes a checkpoint.
   void end_stage();
   /// Starts the second stage, at the beginning of an epoch.
@@ -60,6 +67,8 @@ struct Experiment {
   /// Makes each pruned layer sparse or masked, as --form asks.
   void choose_forms();
   double test_accuracy();
+  /// The names of the classes, or empty ones.
+  Names classes() const;
   void save(const std::filesystem::path& file) const;
 
   // Each of these prints its figures, and keeps them for the report.
@@ -67,6 +76,8 @@ struct Experiment {
   void report_just_pruned();
   void report_new_masks(std::int64_t step, AdaptivePruning::Change change);
   void report_pruned();
+  /// Also writes the test split's --predictions.
+  void report_classes();
 };
 
 }  // namespace examples::sparse_cnn

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace examples::sparse_cnn {
 namespace {
@@ -32,27 +33,6 @@ data::ImageSplits generate(std::int64_t channels, std::int64_t classes, std::int
           std::vector<std::string>(classes)};
 }
 
-data::ImageOptions transforms(const Options& options, std::int64_t channels, bool is_training) {
-  data::ImageOptions image{.size = options.size};
-  if (options.recipe == "quick") return image;
-  const Architecture& net = options.architecture();
-  const auto per_channel = [&](const std::vector<float>& values) {
-    return std::ssize(values) == channels ? values : std::vector{values.front()};
-  };
-  image.mean = per_channel(net.mean);
-  image.stddev = per_channel(net.stddev);
-  image.mirror = is_training && net.augmentation != Augmentation::none;
-  if (net.augmentation == Augmentation::padded_crop) {
-    image.crop = is_training ? data::Crop::random : data::Crop::center;
-    image.short_side = options.size;
-    image.padding = is_training ? 4 : 0;
-  } else if (net.augmentation == Augmentation::resized_crop) {
-    image.crop = is_training ? data::Crop::random_resized : data::Crop::center;
-    image.short_side = is_training ? 0 : options.size * 256 / net.side;
-  }
-  return image;
-}
-
 /// A folder's name may hold any bytes, which neither a terminal nor a saved model should get.
 std::string escaped(const std::string& name) {
   const std::string quoted = fmt::format("{:?}", name);
@@ -72,7 +52,65 @@ void number_classes(data::ImageSplits& splits, const SavedModel& saved) {
   }
 }
 
+Subset all_of(const data::ImageSet& set) {
+  return {set, arange(set.size()).to_vector<std::int64_t>()};
+}
+
+/// Moves every tenth image out of `images`.
+Subset hold_out(Subset& images) {
+  constexpr std::size_t kHeldOutOneIn = 10;
+  Subset held{images.set};
+  const std::vector<std::int64_t> all = std::exchange(images.indices, {});
+  for (std::size_t i = 0; i < all.size(); ++i)
+    (i % kHeldOutOneIn == 0 ? held : images).indices.push_back(all[i]);
+  return held;
+}
+
 }  // namespace
+
+data::ImageOptions transforms(const Options& options, std::int64_t channels, bool is_training) {
+  data::ImageOptions image{.size = options.size};
+  if (options.recipe == "quick") return image;
+  if (options.recipe == "finetune") {
+    return {.size = options.size,
+            .crop = data::Crop::center,
+            .short_side = static_cast<std::int64_t>(static_cast<double>(options.size) /
+                                                    options.crop_fraction),
+            .mean = channel_numbers(options.mean),
+            .stddev = channel_numbers(options.stddev),
+            .interpolation = options.interpolation == "bicubic" ? Interpolation::bicubic
+                                                                : Interpolation::bilinear};
+  }
+  const Architecture& net = options.architecture();
+  const auto per_channel = [&](const std::vector<float>& values) {
+    return std::ssize(values) == channels ? values : std::vector{values.front()};
+  };
+  image.mean = per_channel(net.mean);
+  image.stddev = per_channel(net.stddev);
+  image.mirror = is_training && net.augmentation != Augmentation::none;
+  if (net.augmentation == Augmentation::padded_crop) {
+    image.crop = is_training ? data::Crop::random : data::Crop::center;
+    image.short_side = options.size;
+    image.padding = is_training ? 4 : 0;
+  } else if (net.augmentation == Augmentation::resized_crop) {
+    image.crop = is_training ? data::Crop::random_resized : data::Crop::center;
+    image.short_side = is_training ? 0 : options.size * 256 / net.side;
+  }
+  return image;
+}
+
+data::ImageSet with_channels(const data::ImageSet& set, std::int64_t channels) {
+  if (set.empty() || set.channels() == channels) return set;
+  if (set.channels() != 1) {
+    throw Error(fmt::format("the images have {} channels, but the model takes {}.", set.channels(),
+                            channels));
+  }
+  const Tensor first = set.pixels(0);
+  const Tensor pixels =
+      empty({set.size(), channels, first.size(1), first.size(2)}, {.dtype = DType::uint8});
+  for (std::int64_t i = 0; i < set.size(); ++i) assign(pixels[i], set.pixels(i));
+  return {pixels, set.labels()};
+}
 
 void Images::add_to(Fingerprint& data) const {
   data.add(source.labels());
@@ -84,46 +122,38 @@ void Images::add_to(Fingerprint& data) const {
 }
 
 Images open_images(const Options& options, const SavedModel& saved, Device device) {
-  constexpr std::int64_t kHeldOutOneIn = 10;
   const Architecture& net = options.architecture();
   data::ImageSplits splits =
       options.run.data.empty()
           ? generate(net.channels, std::min<std::int64_t>(net.classes, 10), options.samples)
           : data::read_images(options.run.data);
   if (!options.run.data.empty()) number_classes(splits, saved);
-  data::LoaderOptions train = options.loader.for_training(device, options.run);
-  data::LoaderOptions test = options.loader.options_for(device);
-  std::int64_t train_size = splits.train.size();
-  std::int64_t test_size = splits.test.size();
+  const std::int64_t channels = options.recipe == "finetune" ? 3 : splits.train.channels();
+  Subset train = all_of(with_channels(splits.train, channels));
   const bool holds_out = splits.test.empty();
-  if (train_size < (holds_out ? 2 : 1)) {
+  const Subset test = holds_out ? hold_out(train) : all_of(with_channels(splits.test, channels));
+  const Subset validation = options.run.patience > 0 ? hold_out(train) : Subset();
+  if (train.indices.empty()) {
     throw Error(
         fmt::format("{} has {} images to train on, which is too few. Name the folder that "
                     "holds the whole data set.",
-                    options.run.data, train_size));
+                    options.run.data, splits.train.size()));
   }
-  if (holds_out) {
-    std::vector<std::int64_t>& trained = train.subset.emplace();
-    std::vector<std::int64_t>& tested = test.subset.emplace();
-    for (std::int64_t i = 0; i < train_size; ++i) {
-      (i % kHeldOutOneIn == 0 ? tested : trained).push_back(i);
-    }
-    splits.test = splits.train;
-    train_size = std::ssize(trained);
-    test_size = std::ssize(tested);
-  }
-  test = own_part(test, splits.test.size(), options.run.group);
-  const std::int64_t channels = splits.train.channels();
-  fmt::print("data: {}; {} to train, {} to test{}, {} classes, as {}x{}x{}\n", splits.name,
-             train_size, test_size, holds_out ? " (every tenth image)" : "",
-             splits.class_names.size(), channels, options.size, options.size);
-  return {
-      data::Loader(data::ImageDataset(splits.train, transforms(options, channels, true)), train),
-      data::Loader(data::ImageDataset(splits.test, transforms(options, channels, false)), test),
-      channels,
-      std::ssize(splits.class_names),
-      options.run.data.empty() ? Names() : splits.class_names,
-      splits.train};
+  fmt::print(
+      "data: {}; {} to train, {}{} to test{}, {} classes, as {}x{}x{}\n", splits.name,
+      train.indices.size(),
+      validation.indices.empty() ? "" : fmt::format("{} to validate, ", validation.indices.size()),
+      test.indices.size(), holds_out ? " (every tenth image)" : "", splits.class_names.size(),
+      channels, options.size, options.size);
+  data::LoaderOptions loading = options.loader.for_training(device, options.run);
+  if (std::ssize(train.indices) < train.set.size()) loading.subset = train.indices;
+  return {data::Loader(data::ImageDataset(train.set, transforms(options, channels, true)), loading),
+          validation,
+          test,
+          channels,
+          std::ssize(splits.class_names),
+          options.run.data.empty() ? Names() : splits.class_names,
+          splits.train};
 }
 
 }  // namespace examples::sparse_cnn

@@ -1,22 +1,23 @@
 // Saves and loads a classifier, and classifies one text.
 //
 // Beside the weights, the file holds tensors named "text.*": numbers as int64, and lists of strings
-// as their bytes, each followed by a zero. The model's sizes are those of its weights.
+// as their bytes, each followed by a zero. The model's sizes are those of its weights. A Bert
+// has its config.json and its tokenizer.json in place of the vocabulary and the settings.
 #include "classifier.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "corpus.h"
+#include "pretrained_bert.h"
 
 namespace examples::text {
 namespace {
 
 using namespace reprise;
 
-/// The versions differ only in how texts were held out: 1 by position, and 2 by text.
-constexpr std::int64_t kFormatVersion = 2;
+/// Version 1 held texts out by position, and 2 does by text. Version 3 is a Bert.
+constexpr std::int64_t kFormatVersion = 3;
 
 Tensor pack_texts(const std::vector<std::string>& texts) {
   std::vector<std::uint8_t> bytes;
@@ -50,7 +51,9 @@ class Contents {
   }
 
   std::vector<std::string> take_strings(const std::string& name) {
-    return unpack_texts(take(name, DType::uint8, 1));
+    std::vector<std::string> texts = unpack_texts(take(name, DType::uint8, 1));
+    if (texts.empty()) throw Error(fmt::format("its \"{}\" is cut short.", name));
+    return texts;
   }
 
   /// Fills in the sizes. Every large matrix is checked, so that a damaged file cannot ask for a
@@ -102,34 +105,74 @@ class Contents {
   TensorMap tensors_;
 };
 
-Classifier assemble(Contents contents, double dropout) {
+Classifier around_bert(const data::Tokenizer& tokenizer, const Classes& classes, Bert model,
+                       std::int64_t max_length, const ModelConfig& config) {
+  const BertConfig& bert = model.config;
+  if (tokenizer.size() > bert.vocabulary) {
+    config.fail(fmt::format("the model knows {} tokens, but its tokenizer has {}.", bert.vocabulary,
+                            tokenizer.size()));
+  }
+  const std::int64_t least = std::ssize(tokenizer.encode("")) + 1;
+  if (least == 1) config.fail("its tokenizer puts no token such as [CLS] before a text.");
+  if (max_length < least || max_length > bert.positions) {
+    config.fail(fmt::format("the model takes from {} to {} ids, but --max-length is {}.", least,
+                            bert.positions, max_length));
+  }
+  const Architecture sizes{.vocabulary = bert.vocabulary,
+                           .classes = std::ssize(classes.labels),
+                           .max_length = max_length,
+                           .width = bert.width,
+                           .feedforward = bert.feedforward,
+                           .heads = bert.heads,
+                           .layers = bert.layers,
+                           .dropout = bert.dropout};
+  return {tokenizer, classes, {std::move(model)}, sizes, config.json()};
+}
+
+Classifier make_saved_bert(Contents& contents, const Classes& classes,
+                           std::optional<double> dropout) {
+  const ModelConfig config(contents.take_strings("text.config").at(0), "its config");
+  const auto tokenizer = data::Tokenizer::from_json(contents.take_strings("text.tokenizer").at(0));
+  const std::int64_t max_length = contents.take_number("text.max_length");
+  return around_bert(tokenizer, classes,
+                     make_bert(config, contents.weights(), std::ssize(classes.labels), dropout),
+                     max_length, config);
+}
+
+Classifier make_saved_model(Contents& contents, const Classes& classes,
+                            std::optional<double> dropout) {
+  const data::Tokenizer tokenizer(contents.take_strings("text.vocabulary"),
+                                  {.lower_case = contents.take_number("text.lower_case") != 0});
+  Architecture sizes{.vocabulary = tokenizer.size(),
+                     .classes = std::ssize(classes.labels),
+                     .heads = contents.take_number("text.heads"),
+                     .quiet_softmax = contents.take_number("text.quiet_softmax") != 0};
+  sizes.dropout = dropout.value_or(sizes.dropout);
+  contents.measure(sizes);
+  return {tokenizer, classes, {Model(sizes)}, sizes};
+}
+
+Classifier assemble(Contents contents, std::optional<double> dropout) {
   const std::int64_t version = contents.take_number("text.format_version");
   if (version < 1 || version > kFormatVersion) {
     throw Error(fmt::format("its format is version {}, but this program reads up to version {}.",
                             version, kFormatVersion));
   }
-  const data::Tokenizer tokenizer(contents.take_strings("text.vocabulary"),
-                                  {.lower_case = contents.take_number("text.lower_case") != 0});
   const Classes classes{contents.take_strings("text.labels"), contents.take_strings("text.names")};
   if (classes.names.size() != classes.labels.size()) {
     throw Error(fmt::format("it has {} names for {} classes.", classes.names.size(),
                             classes.labels.size()));
   }
-  Architecture sizes{.vocabulary = tokenizer.size(),
-                     .classes = std::ssize(classes.labels),
-                     .heads = contents.take_number("text.heads"),
-                     .quiet_softmax = contents.take_number("text.quiet_softmax") != 0,
-                     .dropout = dropout};
-  contents.measure(sizes);
-  Classifier classifier{tokenizer, classes, Model(sizes),
-                        version == 1 ? HoldOut::by_position : HoldOut::by_text};
-  nn::load_state_dict(classifier.model, contents.weights());
+  Classifier classifier =
+      (version == 3 ? make_saved_bert : make_saved_model)(contents, classes, dropout);
+  classifier.hold_out = version == 1 ? HoldOut::by_position : HoldOut::by_text;
+  nn::load_state_dict(classifier.network, contents.weights());
   return classifier;
 }
 
 }  // namespace
 
-Classifier Classifier::load(const std::filesystem::path& file, double dropout) {
+Classifier Classifier::load(const std::filesystem::path& file, std::optional<double> dropout) {
   Contents contents(load_tensors(file));
   try {
     return assemble(std::move(contents), dropout);
@@ -138,27 +181,46 @@ Classifier Classifier::load(const std::filesystem::path& file, double dropout) {
   }
 }
 
+Classifier Classifier::from_pretrained(const std::filesystem::path& folder, const Classes& classes,
+                                       std::int64_t max_length, std::optional<double> dropout) {
+  Bert model = read_bert(folder, std::ssize(classes.labels), dropout);
+  constexpr std::int64_t kUsualLength = 128;
+  if (max_length == 0) max_length = std::min(kUsualLength, model.config.positions);
+  return around_bert(data::Tokenizer::read(folder), classes, std::move(model), max_length,
+                     pretrained_config(folder));
+}
+
 void Classifier::save(const std::filesystem::path& file) const {
-  TensorMap tensors = nn::state_dict(model);
-  tensors["text.format_version"] =
-      tensor(hold_out == HoldOut::by_position ? std::int64_t{1} : kFormatVersion);
-  tensors["text.vocabulary"] = pack_texts(tokenizer.tokens());
-  tensors["text.lower_case"] = tensor(std::int64_t{tokenizer.lower_case()});
+  TensorMap tensors = nn::state_dict(network);
+  tensors["text.format_version"] = tensor(std::int64_t{is_pretrained()                ? 3
+                                                       : hold_out == HoldOut::by_text ? 2
+                                                                                      : 1});
   tensors["text.labels"] = pack_texts(classes.labels);
   tensors["text.names"] = pack_texts(classes.names);
-  tensors["text.heads"] = tensor(model.architecture.heads);
-  tensors["text.quiet_softmax"] = tensor(std::int64_t{model.architecture.quiet_softmax});
+  if (is_pretrained()) {
+    tensors["text.config"] = pack_texts({bert_config});
+    tensors["text.tokenizer"] = pack_texts({tokenizer.to_json()});
+    tensors["text.max_length"] = tensor(sizes.max_length);
+  } else {
+    tensors["text.vocabulary"] = pack_texts(tokenizer.tokens());
+    tensors["text.lower_case"] = tensor(std::int64_t{tokenizer.lower_case()});
+    tensors["text.heads"] = tensor(sizes.heads);
+    tensors["text.quiet_softmax"] = tensor(std::int64_t{sizes.quiet_softmax});
+  }
   save_tensors(tensors, file, description);
 }
 
-std::vector<double> Classifier::probabilities(const std::string& text) const {
-  const Corpus one({.texts = {text}, .labels = {0}}, tokenizer, model.architecture.max_length);
+Corpus Classifier::corpus_of(const data::LabeledText& texts) const {
+  return {texts, tokenizer, sizes.max_length, /*keeps_separator=*/is_pretrained()};
+}
+
+std::vector<double> Classifier::probabilities(const std::string& text, Device device) const {
   const std::int64_t first[] = {0};
-  Batch batch = one.batch(first).tensors;
-  nn::move_to(batch, model.output.weight.device());
+  Batch batch = corpus_of({.texts = {text}, .labels = {0}}).batch(first).tensors;
+  nn::move_to(batch, device);
   const NoGrad no_grad;
   const EvalMode evaluating;
-  return softmax(model(batch)).to_vector<double>();
+  return softmax(network(batch)).to_vector<double>();
 }
 
 }  // namespace examples::text

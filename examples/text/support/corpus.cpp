@@ -27,12 +27,13 @@ Corpus::Corpus(std::vector<Ids> texts, std::vector<std::int64_t> labels)
     : texts_(std::move(texts)), labels_(std::move(labels)) {}
 
 Corpus::Corpus(const data::LabeledText& texts, const data::Tokenizer& tokenizer,
-               std::int64_t max_length)
-    : texts_(texts.texts.size()), labels_(texts.labels) {
+               std::int64_t max_length, bool keeps_separator)
+    : texts_(texts.texts.size()), labels_(texts.labels), names_(texts.ids) {
   constexpr std::int64_t kTextsPerTask = 256;
   kernels::parallel_for(size(), kTextsPerTask, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
-      const Ids ids = tokenizer.encode(texts.texts[i]);
+      const Ids ids = tokenizer.encode(
+          texts.texts[i], {keeps_separator ? std::optional(max_length) : std::nullopt});
       texts_[i].assign(ids.begin(), ids.begin() + std::min(std::ssize(ids), max_length));
     }
   });
@@ -53,16 +54,20 @@ CountedBatch Corpus::batch(data::Indices indices) const {
   Ids positions;
   std::vector<std::int64_t> offsets{0};
   std::vector<std::int64_t> labels;
+  std::vector<Row> rows;
   for (const std::int64_t index : indices) {
     ids.insert(ids.end(), texts_[index].begin(), texts_[index].end());
     positions.resize(ids.size());
     std::iota(positions.begin() + offsets.back(), positions.end(), 0);
     offsets.push_back(std::ssize(ids));
     labels.push_back(labels_[index]);
+    rows.push_back({names_.empty() ? "" : names_[index], labels_[index]});
   }
   ids.resize(bucket_for(offsets.back()));
   positions.resize(ids.size());
-  return {{tensor(ids), tensor(positions), tensor(offsets), tensor(labels)}, offsets.back()};
+  return {{tensor(ids), tensor(positions), tensor(offsets), tensor(labels)},
+          offsets.back(),
+          std::move(rows)};
 }
 
 }  // namespace examples::text

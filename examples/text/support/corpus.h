@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "../model.h"
+#include "common/classification.h"
 #include "common/fingerprint.h"
 
 namespace examples::text {
@@ -13,6 +14,7 @@ namespace examples::text {
 struct CountedBatch {
   Batch tensors;
   std::int64_t tokens = 0;  ///< Without the rows that fill up its bucket.
+  std::vector<Row> rows = {};
   REPRISE_FIELDS(tensors)
 };
 
@@ -22,9 +24,9 @@ class Corpus {
   using Ids = std::vector<std::int32_t>;
 
   Corpus(std::vector<Ids> texts, std::vector<std::int64_t> labels);
-  /// Keeps the first `max_length` ids of each text.
+  /// Keeps `max_length` ids of each text: its first, or with `keeps_separator` also its [SEP].
   Corpus(const reprise::data::LabeledText& texts, const reprise::data::Tokenizer& tokenizer,
-         std::int64_t max_length);
+         std::int64_t max_length, bool keeps_separator);
 
   std::int64_t size() const { return std::ssize(texts_); }
   std::int64_t tokens() const;
@@ -36,6 +38,7 @@ class Corpus {
  private:
   std::vector<Ids> texts_;
   std::vector<std::int64_t> labels_;
+  std::vector<std::string> names_;  // Empty if the texts have no ids.
 };
 
 }  // namespace examples::text

@@ -1,32 +1,18 @@
-// A model's accuracy on test texts, overall and for each class.
+// Classifying many texts: those of a test or a validation, and those of --predict-on.
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "classes.h"
-#include "common/report.h"
-#include "corpus.h"
+#include "classifier.h"
+#include "options.h"
 
 namespace examples::text {
 
-struct Score {
-  std::int64_t right = 0, texts = 0;
+/// The ranks of `group` share the work, and each gets the whole result.
+void evaluate(const Classifier& classifier, const Corpus& corpus,
+              const reprise::data::LoaderOptions& loading, const RunOptions& run,
+              const Group& group, Classification& result);
 
-  /// NaN without texts.
-  double accuracy() const { return static_cast<double>(right) / static_cast<double>(texts); }
-};
-
-struct Scores {
-  Score all;
-  std::vector<Score> by_class;
-};
-
-/// The ranks share the work, and each gets the whole result.
-Scores evaluate(const Model& model, const Corpus& corpus,
-                const reprise::data::LoaderOptions& loading, const Group& group = {});
-
-/// Prints the scores, and adds them to the report.
-void report_scores(const Scores& scores, const Classes& classes, Report& report);
+/// Streams the file of --predict-on. `columns` are those that the model was trained on.
+void predict_file(const Classifier& classifier, const Options& options,
+                  const std::vector<std::string>& columns, Report& report);
 
 }  // namespace examples::text

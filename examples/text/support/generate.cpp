@@ -37,7 +37,7 @@ reprise::data::LabeledText generate_news(std::int64_t rows) {
   const auto pick = [&](const auto& list) -> const auto& {
     return list[random() % std::size(list)];
   };
-  reprise::data::LabeledText news;
+  reprise::data::LabeledText news{.id_column = "row"};
   for (const Topic& topic : kTopics) news.class_names.emplace_back(topic.name);
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::int64_t label = row % std::ssize(kTopics);
@@ -51,6 +51,7 @@ reprise::data::LabeledText generate_news(std::int64_t rows) {
     }
     news.texts.push_back(text + '.');
     news.labels.push_back(label);
+    news.ids.push_back(std::to_string(row + 1));
   }
   return news;
 }

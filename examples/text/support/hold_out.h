@@ -13,7 +13,8 @@ enum class HoldOut : std::uint8_t {
   by_text,      ///< A hash of each text, so that neither its place nor other rows matter.
 };
 
-/// Moves about a tenth out of `texts`.
-reprise::data::LabeledText hold_out(reprise::data::LabeledText& texts, HoldOut how);
+/// Moves about a tenth out of `texts`. By text, each `tenth` from 0 to 9 is another one.
+reprise::data::LabeledText hold_out(reprise::data::LabeledText& texts, HoldOut how,
+                                    std::uint64_t tenth = 0);
 
 }  // namespace examples::text

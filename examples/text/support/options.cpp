@@ -11,16 +11,23 @@ void FileFlags::add_to(CommandLine& flags, const std::string& prefix, const std:
   flags.add(prefix + "label-column", label_column, "NAME|N", "In " + file + "; numbers start at 1");
   flags.add_list(prefix + "text-columns", text_columns, "In " + file + "; they are joined");
   csv.add_to(flags, prefix, file);
+  flags.add(prefix + "id-column", id_column, "NAME|N", "In " + file + ", for --predictions");
 }
 
 reprise::data::LabeledTextOptions FileFlags::options() const {
-  return {.label_column = label_column, .text_columns = text_columns, .csv = csv.options()};
+  return {.label_column = label_column,
+          .text_columns = text_columns,
+          .csv = csv.options(),
+          .id_column = id_column};
 }
 
 void Options::add_to(CommandLine& flags) {
   run.add_to(flags);
+  run.add_prediction_flags(flags, "The texts (CSV, or a .txt with one on each line)");
   loader.add_to(flags);
   flags.set_role(Role::free);
+  flags.add("--pretrained", pretrained, "DIR",
+            "Fine-tune this BERT or DistilBERT from Hugging Face");
   flags.add("--test", test, "FILE", "The test CSV. Without it, a tenth of --data is held out");
   flags.add("--vocab", vocab, "FILE", "A WordPiece vocab.txt. Without it, the training words");
   flags.add("--predict", predict, "TEXT", "Classify this; with --load and no --data, only that");
@@ -42,12 +49,17 @@ void Options::add_to(CommandLine& flags) {
   flags.add("--heads", architecture.heads, 1, 1 << 16, "Of attention; they divide the width");
   flags.add("--layers", architecture.layers, 1, 1000, "Of the encoder");
   flags.add_choice("--softmax", softmax, "ordinary|quiet", "In attention");
-  flags.add("--warmup-steps", warmup_steps, 1, 1 << 30, "Until the rate has risen to --lr");
+  flags.add("--warmup-steps", warmup_steps, 1, 1 << 30,
+            "Until the rate has risen to --lr; in fine-tuning a tenth of all");
   flags.add("--epoch-size", epoch_size, 0, 1 << 30,
             "Texts drawn with replacement for an epoch; 0 takes each once");
   flags.set_role(Role::future);
   flags.add("--dropout", architecture.dropout, 0, 1, "Everywhere in the encoder");
   flags.add("--label-smoothing", label_smoothing, 0, 1, "Of the loss");
+  for (const char* flag : {"--load", "--preset", "--vocab", "--case", "--width", "--feedforward",
+                           "--heads", "--layers", "--softmax"}) {
+    flags.forbid_together("--pretrained", flag, "it brings its own model and tokenizer");
+  }
 }
 
 void Options::complete(const CommandLine& flags) {
@@ -77,6 +89,15 @@ void Options::complete(const CommandLine& flags) {
     set("--lr", run.lr, 0.01 / std::sqrt(architecture.width * warmup_steps));
   }
   architecture.quiet_softmax = softmax == "quiet";
+}
+
+void Options::fine_tune(const Architecture& sizes, const CommandLine& flags) {
+  constexpr double kRateOfBertBase = 5e-5, kWidthOfBertBase = 768;
+  if (!flags.has("--lr"))
+    run.lr = kRateOfBertBase * kWidthOfBertBase / static_cast<double>(sizes.width);
+  if (!flags.has("--epochs")) run.epochs = 3;
+  if (!flags.has("--warmup-steps")) warmup_steps = 0;
+  architecture = sizes;
 }
 
 }  // namespace examples::text

@@ -14,7 +14,7 @@ namespace examples::text {
 
 /// The flags that say how to read one file.
 struct FileFlags {
-  std::string label_column;
+  std::string label_column, id_column;
   std::vector<std::string> text_columns;
   CsvFlags csv;
 
@@ -28,7 +28,7 @@ struct Options {
   RunOptions run{.epochs = 4, .lr = 1e-3};
   LoaderFlags loader;
   std::string preset = "quick";
-  std::string test, vocab, predict;
+  std::string test, vocab, predict, pretrained;
   FileFlags train_file, test_file;
   std::string test_labels = "auto";
   std::string letter_case = "auto";
@@ -49,6 +49,8 @@ struct Options {
   /// Gives the preset's values to what no flag has set, and the test file the training file's
   /// flags.
   void complete(const CommandLine& flags);
+  /// Likewise with the defaults for fine-tuning a model of these sizes.
+  void fine_tune(const Architecture& sizes, const CommandLine& flags);
 };
 
 }  // namespace examples::text

@@ -45,7 +45,7 @@ std::string fingerprint_of(const LabeledText& texts) {
 }
 
 struct Texts {
-  LabeledText train, test;
+  LabeledText train, validation, test;
   Classes classes;
   HoldOut hold_out;
   std::map<std::string, Names> lists = {};  ///< Names that are saved with the model.
@@ -93,7 +93,7 @@ LabeledText read_training_texts(const Options& options, const Classes* known,
   return texts;
 }
 
-/// A loaded model that is only given --test or --predict is not trained.
+/// A loaded model that is only given texts to test or to predict is not trained.
 Texts read_texts(const Options& options, const Classifier* loaded, const SavedModel& saved,
                  bool predicts) {
   const Classes* known = loaded != nullptr ? &loaded->classes : nullptr;
@@ -131,10 +131,28 @@ Texts read_texts(const Options& options, const Classifier* loaded, const SavedMo
     fmt::print("test: {} of those texts, held out{}\n", texts.test.texts.size(),
                texts.test.texts.empty() ? "; pass --test for a score" : "");
   }
+  if (trains && options.run.patience > 0) {
+    texts.validation = hold_out(texts.train, HoldOut::by_text, 1);
+    if (texts.validation.texts.empty() || texts.train.texts.empty()) {
+      throw Error("there are too few texts to validate on a tenth of them. Leave --patience out.");
+    }
+    fmt::print("validation: {} of the training texts, held out\n", texts.validation.texts.size());
+  }
   return texts;
 }
 
+std::optional<double> dropout_of(const Options& options) {
+  return options.run.flags->has("--dropout") ? std::optional(options.architecture.dropout)
+                                             : std::nullopt;
+}
+
 Classifier make_classifier(const Options& options, const Texts& texts) {
+  if (!options.pretrained.empty()) {
+    const bool has_length = options.run.flags->has("--max-length");
+    return Classifier::from_pretrained(options.pretrained, texts.classes,
+                                       has_length ? options.architecture.max_length : 0,
+                                       dropout_of(options));
+  }
   std::optional<bool> lower_case;
   if (options.letter_case != "auto") lower_case = options.letter_case == "lower";
   const data::Tokenizer tokenizer =
@@ -144,18 +162,22 @@ Classifier make_classifier(const Options& options, const Texts& texts) {
   Architecture sizes = options.architecture;
   sizes.vocabulary = tokenizer.size();
   sizes.classes = std::ssize(texts.classes.labels);
-  return {tokenizer, texts.classes, Model(sizes)};
+  // The saved file has only the tokens and their case, so no other setting of --vocab may count.
+  return {data::Tokenizer(tokenizer.tokens(), {tokenizer.lower_case()}),
+          texts.classes,
+          {Model(sizes)},
+          sizes};
 }
 
 /// The file decides the model, so a flag that asks for another is a mistake.
 Classifier load_classifier(Options& options, const CommandLine& flags) {
-  Classifier loaded = Classifier::load(options.run.load, options.architecture.dropout);
+  Classifier loaded = Classifier::load(options.run.load, dropout_of(options));
   const auto require = [&](const char* flag, auto is_same) {
     if (!flags.has(flag) || is_same()) return;
     throw Error(fmt::format("{} differs from what {} was trained with. Leave it out.", flag,
                             options.run.load));
   };
-  const Architecture& saved = loaded.model.architecture;
+  const Architecture& saved = loaded.sizes;
   const Architecture& asked = options.architecture;
   require("--max-length", [&] { return asked.max_length == saved.max_length; });
   require("--width", [&] { return asked.width == saved.width; });
@@ -175,17 +197,17 @@ Classifier load_classifier(Options& options, const CommandLine& flags) {
 }
 
 void describe(const Classifier& classifier) {
-  const Architecture& sizes = classifier.model.architecture;
+  const Architecture& sizes = classifier.sizes;
   fmt::print("vocabulary: {} tokens, {}; a text keeps its first {}\n", sizes.vocabulary,
              classifier.tokenizer.lower_case() ? "uncased" : "cased", sizes.max_length);
   fmt::print("model: {} layers, width {}, {} heads, feed-forward {}, {} classes; {} parameters\n",
              sizes.layers, sizes.width, sizes.heads, sizes.feedforward, sizes.classes,
-             nn::parameter_count(classifier.model));
+             nn::parameter_count(classifier.network));
 }
 
 void predict(const Classifier& classifier, const std::string& text, Report& report) {
   constexpr std::size_t kShown = 5;
-  const std::vector<double> probabilities = classifier.probabilities(text);
+  const std::vector<double> probabilities = classifier.probabilities(text, report.device);
   std::vector<std::size_t> ranked(probabilities.size());
   std::iota(ranked.begin(), ranked.end(), 0);
   std::ranges::stable_sort(ranked, std::greater(), [&](std::size_t i) { return probabilities[i]; });
@@ -198,6 +220,18 @@ void predict(const Classifier& classifier, const std::string& text, Report& repo
   report.metrics.emplace_back("probability", probabilities[ranked[0]]);
 }
 
+void test(const Classifier& classifier, const Corpus& corpus, const std::string& id_column,
+          const Options& options, Report& report) {
+  Classification result(classifier.classes.names, options.run.test_predictions(), id_column,
+                        /*writes_labels=*/true);
+  evaluate(classifier, corpus, options.loader.options_for(report.device), options.run,
+           options.run.testing_group(), result);
+  fmt::print("test accuracy: {} of {} texts\n", percent(result.accuracy()), result.scored());
+  report.metrics.emplace_back("test_accuracy", result.accuracy());
+  result.report_classes(report, "texts");
+  result.finish(report);
+}
+
 void run_with(Options& options, const CommandLine& flags) {
   Speedometer speed;
   const SavedModel saved(options.run.load, flags);
@@ -206,21 +240,29 @@ void run_with(Options& options, const CommandLine& flags) {
   std::optional<Classifier> loaded;
   if (!options.run.load.empty()) loaded = load_classifier(options, flags);
   const bool predicts = flags.has("--predict");
-  Texts texts = read_texts(options, loaded ? &*loaded : nullptr, saved, predicts);
+  Texts texts = read_texts(options, loaded ? &*loaded : nullptr, saved,
+                           predicts || options.run.only_predicts());
+  if (!options.run.test_predictions().empty() && texts.test.texts.empty()) {
+    throw Error("--predictions has no texts to predict. Pass --predict-on or --test.");
+  }
   Classifier classifier = loaded ? std::move(*loaded) : make_classifier(options, texts);
+  if (classifier.is_pretrained()) options.fine_tune(classifier.sizes, flags);
   classifier.hold_out = texts.hold_out;
   classifier.description = describe_model(flags, texts.lists);
-  nn::move_to(classifier.model, report.device);
-  options.run.group.broadcast_model(classifier.model);
+  nn::move_to(classifier.network, report.device);
+  options.run.group.broadcast_model(classifier.network);
   describe(classifier);
 
-  const std::int64_t max_length = classifier.model.architecture.max_length;
-  const Corpus corpus(std::exchange(texts.train, {}), classifier.tokenizer, max_length);
-  const Corpus test(std::exchange(texts.test, {}), classifier.tokenizer, max_length);
+  const std::string id_column = texts.test.id_column;
+  const auto corpus_of = [&](LabeledText& part) {
+    return classifier.corpus_of(std::exchange(part, {}));
+  };
+  const Corpora corpora{corpus_of(texts.train), corpus_of(texts.validation), corpus_of(texts.test)};
+  const Corpus& corpus = corpora.train;
   report.config = flags.settings();
   report.metrics.emplace_back("training_tokens", corpus.tokens());
   if (corpus.size() > 0 && options.run.epochs > 0) {
-    train(classifier, corpus, test, options, speed, report);
+    train(classifier, corpora, options, speed, report);
     report.add_losses();
     speed.add_to(report);
     empty_cache(report.device);  // Testing needs other sizes.
@@ -228,12 +270,11 @@ void run_with(Options& options, const CommandLine& flags) {
     options.run.refuse_resume();
   }
   if (options.run.saves()) classifier.save(options.run.save);
-  if (test.size() > 0) {
-    const data::LoaderOptions loading = options.loader.options_for(report.device);
-    report_scores(evaluate(classifier.model, test, loading, options.run.group), classifier.classes,
-                  report);
-  }
+  if (corpora.test.size() > 0) test(classifier, corpora.test, id_column, options, report);
   if (predicts) predict(classifier, options.predict, report);
+  if (!options.run.predict_on.empty() && options.run.leads()) {
+    predict_file(classifier, options, texts.lists["columns"], report);
+  }
 
   report.config.emplace_back("generated_data", options.run.data.empty() && corpus.size() > 0);
   finish(report, options.run);

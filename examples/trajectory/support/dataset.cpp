@@ -80,9 +80,9 @@ std::string Scenes::name(std::int64_t index) const {
   return files_.empty() ? fmt::format("generated scene {}", first_ + index) : files_[index];
 }
 
-Recording Scenes::recording(std::int64_t index) const {
+Recording Scenes::recording(std::int64_t index, bool needs_future) const {
   return files_.empty() ? generate_recording(first_ + index)
-                        : read_recording(folder_ / files_[index], options_.csv);
+                        : read_recording(folder_ / files_[index], options_.csv, needs_future);
 }
 
 void Scenes::add_to(Fingerprint& data) const {

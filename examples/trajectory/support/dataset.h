@@ -33,7 +33,7 @@ class Scenes {
   Scene operator[](std::int64_t index) const;
 
   std::string name(std::int64_t index) const;
-  Recording recording(std::int64_t index) const;
+  Recording recording(std::int64_t index, bool needs_future = true) const;
   void add_to(Fingerprint& data) const;
   /// The error of each scene that has been skipped so far.
   std::vector<std::string> skipped() const;

@@ -6,6 +6,7 @@ namespace examples::trajectory {
 void Options::add_to(CommandLine& flags) {
   constexpr std::int64_t kMost = 1'000'000'000;
   run.add_to(flags);
+  run.add_prediction_flags(flags, "The scenes");
   loader.add_to(flags);
   flags.set_role(examples::Role::free);
   flags.add("--validation", validation, "PATH",

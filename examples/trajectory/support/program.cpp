@@ -11,11 +11,10 @@
 #include "../training.h"
 #include "common/job.h"
 #include "common/output_files.h"
-#include "common/progress_bar.h"
 #include "common/report.h"
 #include "common/saved_model.h"
+#include "evaluation.h"
 #include "generate.h"
-#include "metrics.h"
 #include "options.h"
 #include "picture.h"
 
@@ -56,44 +55,12 @@ Split open_scenes(const Options& options) {
   return split;
 }
 
-Tensor predict(const Model& model, const Batch& batch, const Options& options) {
-  const EvalMode eval;
-  const NoGrad no_grad;
-  return model(batch, options.initial_state());
-}
-
 void add_score(const Score& score, std::int64_t modes, Report& report) {
   fmt::print("K = {}: minADE {:.4f} m, minFDE {:.4f} m, miss rate {:.4f}\n", modes, score.min_ade(),
              score.min_fde(), score.miss_rate());
   report.add_metrics({{fmt::format("min_ade_{}", modes), score.min_ade()},
                       {fmt::format("min_fde_{}", modes), score.min_fde()},
                       {fmt::format("miss_rate_{}", modes), score.miss_rate()}});
-}
-
-template <class Dataset>
-void evaluate(const Model& model, const Dataset& scenes, const Options& options, Report& report) {
-  const Group& group = options.run.group;
-  data::Loader loader(scenes, collate,
-                      own_part(options.loader.options_for(report.device), scenes.size(), group));
-  Score of_one, of_all;
-  {
-    ProgressBar bar("scoring scene", scenes.size());
-    for (const Batch& batch : loader) {
-      if (batch.size() == 0) continue;
-      const Tensor paths = predict(model, batch, options);
-      of_one.add(best_errors(slice(paths, 1, 0, 1), batch.agents.y));
-      of_all.add(best_errors(paths, batch.agents.y));
-      bar.update(of_all.scenes(), [&] { return fmt::format("minADE {:.3f}", of_all.min_ade()); });
-    }
-  }
-  of_one.add_other_ranks(group);
-  of_all.add_other_ranks(group);
-  if (of_all.scenes() == 0) {
-    throw Error("every scene to score is damaged. Run without --skip-damaged to see why.");
-  }
-  add_score(of_one, 1, report);
-  add_score(of_all, kModes, report);
-  report.metrics.emplace_back("scored_scenes", of_all.scenes());
 }
 
 void report_skipped(const Split& split, const Group& group, Report& report) {
@@ -146,13 +113,33 @@ void write_scenes(const Options& options) {
   fmt::print("wrote {} generated scenes to {}\n", options.scenes, folder.string());
 }
 
+Model make_model(const Options& options, const SavedModel& saved, Device device) {
+  Model model;
+  saved.load_into(model);
+  nn::move_to(model, device);
+  options.run.group.broadcast_model(model);
+  fmt::print("model: CRAT-Pred; {} parameters\n", nn::parameter_count(model));
+  return model;
+}
+
 void run_with(Options& options, const CommandLine& flags) {
   if (!options.write_scenes.empty()) return write_scenes(options);
   if (options.run.epochs == 0) options.run.refuse_resume();
   const SavedModel saved(options.run.load, flags);
   options.reading.csv = options.csv.options();
   Report report{.device = options.run.start(), .config = flags.settings()};
+  std::optional<Scenes> asked;
+  if (!options.run.predict_on.empty())
+    asked.emplace(options.run.predict_on, ReadOptions{.csv = options.reading.csv});
+  if (asked && options.run.only_predicts()) {
+    const Model model = make_model(options, saved, report.device);
+    if (options.run.leads()) write_paths(model, *asked, options, report);
+    return finish(report, options.run);
+  }
   const Split split = open_scenes(options);
+  if (options.run.patience > 0 && split.scored == split.training) {
+    throw Error("--patience needs scenes to validate on. Pass --validation.");
+  }
   fmt::print("data: {}; {} scenes to train on, and {} to score\n",
              options.run.data.empty() ? "generated traffic (pass --data for real files)"
                                       : options.run.data,
@@ -160,18 +147,20 @@ void run_with(Options& options, const CommandLine& flags) {
              split.scored == split.training ? "the same" : std::to_string(split.scored->size()));
   const Recording drawn = scene_to_draw(*split.scored, options);
 
-  Model model;
-  saved.load_into(model);
-  nn::move_to(model, report.device);
-  options.run.group.broadcast_model(model);
-  fmt::print("model: CRAT-Pred; {} parameters\n", nn::parameter_count(model));
-
+  Model model = make_model(options, saved, report.device);
   const CachedScenes kept(*split.training,
                           {.max_bytes = static_cast<std::size_t>(options.memory_cache_mb) << 20});
-  train(model, *split.training, kept, options, report);
+  const CachedScenes others(*split.scored, {.max_bytes = 0});
+  const CachedScenes& scored = split.scored == split.training ? kept : others;
+  train(model, *split.training, kept, scored, options, report);
   if (options.run.saves()) nn::save(model, options.run.save, {.metadata = describe_model(flags)});
-  split.scored == split.training ? evaluate(model, kept, options, report)
-                                 : evaluate(model, *split.scored, options, report);
+  const Scores scores = evaluate(model, scored, options, report.device);
+  add_score(scores.of_one, 1, report);
+  add_score(scores.of_all, kModes, report);
+  report.metrics.emplace_back("scored_scenes", scores.of_all.scenes());
+  if (options.run.leads() && !options.run.predictions.empty()) {
+    write_paths(model, asked ? *asked : *split.scored, options, report);
+  }
   report_skipped(split, options.run.group, report);
   if (!drawn.empty()) {
     draw(model, drawn, options, report.device);

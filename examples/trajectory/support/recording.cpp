@@ -28,16 +28,17 @@ std::string_view name_of(Role role) { return kRoleNames[static_cast<std::size_t>
 
 class Reader {
  public:
-  Reader(const fs::path& file, const reprise::data::CsvOptions& options)
-      : file_(file), csv_(file, options) {}
+  Reader(const fs::path& file, const reprise::data::CsvOptions& options, bool needs_future)
+      : file_(file), csv_(file, options), steps_needed_(needs_future ? kSteps : kPastSteps) {}
 
   Recording read() && {
     read_rows();
-    if (times_.size() != kSteps) {
+    if (std::ssize(times_) < steps_needed_) {
       fail(fmt::format("it has {} distinct timestamps, but a scene has {}. {}", times_.size(),
-                       kSteps,
-                       times_.size() == kPastSteps ? "The test split has no future to score."
-                                                   : "Is the file cut short?"));
+                       steps_needed_,
+                       times_.size() == kPastSteps
+                           ? "The test split has no future to score: give it to --predict-on."
+                           : "Is the file cut short?"));
     }
     if (!std::ranges::is_sorted(times_)) sort_steps();
     check_target();
@@ -125,12 +126,12 @@ class Reader {
 
   void sort_steps() {
     std::array<std::size_t, kSteps> rank{};
-    for (std::size_t i = 0; i < kSteps; ++i) {
+    for (std::size_t i = 0; i < times_.size(); ++i) {
       rank[i] = std::ranges::count_if(times_, [&](double time) { return time < times_[i]; });
     }
     for (Track& track : tracks_) {
       const Track unsorted = track;
-      for (std::size_t i = 0; i < kSteps; ++i) {
+      for (std::size_t i = 0; i < times_.size(); ++i) {
         track.seen[rank[i]] = unsorted.seen[i];
         track.at[rank[i]] = unsorted.at[i];
       }
@@ -142,7 +143,7 @@ class Reader {
     if (targets != 1) fail(fmt::format("it has {} AGENT tracks, but needs exactly one.", targets));
     const Track& target = *std::ranges::find(tracks_, Role::target, &Track::role);
     // The target's last move gives the heading, and its future is what is scored.
-    for (std::int64_t step = kNow - 1; step < kSteps; ++step) {
+    for (std::int64_t step = kNow - 1; step < steps_needed_; ++step) {
       if (target.seen[step]) continue;
       fail(fmt::format("the AGENT has no row at timestamp {} of {}.", step + 1, kSteps));
     }
@@ -154,6 +155,7 @@ class Reader {
 
   const fs::path& file_;
   CsvReader csv_;
+  std::int64_t steps_needed_;
   std::vector<double> times_;
   Recording tracks_;
   std::vector<std::size_t> id_hashes_;  // The hash of each track's id.
@@ -161,9 +163,10 @@ class Reader {
 
 }  // namespace
 
-Recording read_recording(const fs::path& file, reprise::data::CsvOptions options) {
+Recording read_recording(const fs::path& file, reprise::data::CsvOptions options,
+                         bool needs_future) {
   options.known_columns = {"TRACK_ID"};
-  return Reader(file, options).read();
+  return Reader(file, options, needs_future).read();
 }
 
 void write_recording(const fs::path& file, const Recording& recording) {

@@ -39,8 +39,10 @@ struct Track {
 /// The tracks that are seen at `kNow`: the target, the recording car, and the others by id.
 using Recording = std::vector<Track>;
 
-/// Throws an error that names the file and the cause if the scene is damaged.
-Recording read_recording(const std::filesystem::path& file, reprise::data::CsvOptions options = {});
+/// Throws an error that names the file and the cause if the scene is damaged. Without
+/// `needs_future` it may end with the past, as those of the test split do.
+Recording read_recording(const std::filesystem::path& file, reprise::data::CsvOptions options = {},
+                         bool needs_future = true);
 
 /// Writes Argoverse's layout, with as many digits as its files have.
 void write_recording(const std::filesystem::path& file, const Recording& recording);

@@ -20,28 +20,28 @@ using nn::LstmWeights;
 
 int directions(const LstmOptions& options) { return options.bidirectional ? 2 : 1; }
 
-void check_sequence(const char* op, const Recurrent& lstm, const Tensor& x,
+void check_sequence(const char* op, const Tensor& weight_ih, bool batch_first, const Tensor& x,
                     const Tensor& constant) {
   require_floating(op, x, "the input");
-  const char* axes = lstm.options().batch_first ? "batch, steps" : "steps, batch";
+  const char* axes = batch_first ? "batch, steps" : "steps, batch";
   if (x.rank() != 3) {
     fail(
         "{}: the input has shape {}, but must be [{}, features]. For one sequence, unsqueeze a "
         "batch axis.",
         op, x.shape(), axes);
   }
-  const std::int64_t batch = x.size(lstm.options().batch_first ? 0 : 1);
+  const std::int64_t batch = x.size(batch_first ? 0 : 1);
   if (constant.defined()) {
     require_floating(op, constant, "the constant input");
     require_shape(op, constant, {batch, constant.rank() > 0 ? constant.size(-1) : 1},
                   "the constant input");
   }
   const std::int64_t constants = constant.defined() ? constant.size(1) : 0;
-  if (x.size(2) + constants != lstm.input_size()) {
+  if (x.size(2) + constants != weight_ih.size(1)) {
     fail("{}: the input {} has {} features and {} more are constant, but the input size is {}.", op,
-         x.shape(), x.size(2), constants, lstm.input_size());
+         x.shape(), x.size(2), constants, weight_ih.size(1));
   }
-  if (const Device device = lstm.weights().weight_hh.device(); device != x.device()) {
+  if (const Device device = weight_ih.device(); device != x.device()) {
     fail(
         "{}: the input is on {} and the weights are on {}. Move them to one device with to() or "
         "nn::move_to.",
@@ -143,7 +143,7 @@ Recurrent::Recurrent(bool is_gru, std::int64_t input_size, std::int64_t hidden_s
 }
 
 nn::LstmResult Recurrent::run(const Tensor& x, const nn::LstmInputs& inputs) const try {
-  check_sequence(name(), *this, x, inputs.constant);
+  check_sequence(name(), weights().weight_ih, options_.batch_first, x, inputs.constant);
   Tensor sequence = options_.batch_first ? transpose(x, 0, 1) : x;
   const std::int64_t batch = sequence.size(1);
   check_state(name(), inputs.initial, {weights_.size(), batch, hidden_size_});
@@ -210,3 +210,32 @@ void Recurrent::visit_fields(FieldVisitor& visit) {
 }
 
 }  // namespace reprise::detail
+
+namespace reprise::nn {
+
+LstmResult lstm(const Tensor& x, const Tensor& weight_ih, const Tensor& weight_hh,
+                const Tensor& bias, const LstmInputs& inputs) {
+  using namespace detail;
+  require_floating("lstm", weight_ih, "weight_ih");
+  require_floating("lstm", weight_hh, "weight_hh");
+  const auto width = [](const Tensor& weight) {
+    return weight.rank() > 0 ? std::max<std::int64_t>(weight.size(-1), 1) : 1;
+  };
+  const std::int64_t hidden = width(weight_hh);
+  require_shape("lstm", weight_hh, {4 * hidden, hidden}, "weight_hh");
+  require_shape("lstm", weight_ih, {4 * hidden, width(weight_ih)}, "weight_ih");
+  if (bias.defined()) {
+    require_floating("lstm", bias, "the bias");
+    require_shape("lstm", bias, 4 * hidden, "the bias");
+  }
+  check_sequence("lstm", weight_ih, false, x, inputs.constant);
+  check_state("lstm", inputs.initial, {1, x.size(1), hidden});
+  const auto only = [](const Tensor& state) { return state.defined() ? state[0] : state; };
+  const auto pass = x.size(0) == 0 || x.size(1) == 0 ? pass_nothing : lstm_op;
+  const auto [y, h, c] =
+      pass({x, inputs.constant, weight_ih, weight_hh, bias, only(inputs.initial.h),
+            only(inputs.initial.c), checked_lengths("lstm", inputs.lengths, x.size(1))});
+  return {as_own(y), {as_own(unsqueeze(h, 0)), as_own(unsqueeze(c, 0))}};
+}
+
+}  // namespace reprise::nn

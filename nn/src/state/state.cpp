@@ -19,6 +19,7 @@
 #include "reprise/core/ops/view.h"
 #include "reprise/core/tensor_files.h"
 #include "reprise/kernels/detail/fail.h"
+#include "state/renaming.h"
 #include "state/shared_memory.h"
 #include "state/snapshots.h"
 
@@ -95,7 +96,7 @@ class Loading {
       : applies_masks_(options.apply_masks), restores_masks_(restores_masks) {
     detail::refuse_in_compiled_step("load");
     const Inventory inventory("load", model);
-    state = renamed(std::move(state), options.rename);
+    state = detail::renamed(std::move(state), options, problems_);
     const auto pruned = detail::extract_pruned(origin, state);
     const std::vector<std::string> absent = plan_all(inventory, state, pruned);
     reconcile_shared_memory(inventory);
@@ -262,20 +263,6 @@ class Loading {
     }
   }
 
-  TensorMap renamed(TensorMap state, const std::vector<Rename>& rules) {
-    TensorMap result;
-    for (auto& entry : state) {
-      const auto rule = std::ranges::find_if(
-          rules, [&](const Rename& r) { return entry.first.starts_with(r.from); });
-      std::string name = entry.first;
-      if (rule != rules.end()) name.replace(0, rule->from.size(), rule->to);
-      if (!result.emplace(name, std::move(entry.second)).second) {
-        add_problem(fmt::format("{} is there twice after the renaming", name));
-      }
-    }
-    return result;
-  }
-
   void plan(const std::string& name, const Place& place, Tensor source) {
     const Tensor& target = *place.tensor;
     // As in PyTorch: old files hold a scalar as [1], and averaging checkpoints makes counters
@@ -380,7 +367,8 @@ void save(ConstModelRef model, const std::filesystem::path& path, const SaveOpti
 
 LoadResult load(ModelRef model, const std::filesystem::path& path, const LoadOptions& options) {
   TensorMap state = load_tensors(path, {.keep_bfloat16 = true});
-  if (options.rename.empty() && state.contains(detail::kCheckpointHeader)) {
+  if (options.rename.empty() && options.rename_patterns.empty() &&
+      state.contains(detail::kCheckpointHeader)) {
     detail::fail(
         "{}: this is a checkpoint, and not weights alone. Resume from it with nn::Checkpoint, or "
         "load its part NAME with {{.strict = false, .rename = {{{{\"NAME/\", \"\"}}}}}}.",

@@ -86,7 +86,8 @@ TEST(CsvField, StaysText) {
   using detail::csv_field;
   EXPECT_EQ(csv_field("train/loss-1"), "train/loss-1");
   EXPECT_EQ(csv_field(""), "");
-  for (const std::string formula : {"=cmd()", "+1", "-1", "@sum", " =1"}) {
+  EXPECT_EQ(csv_field("-1"), "-1");  // A class may be called so.
+  for (const std::string formula : {"=cmd()", "+1", "-1+A1", "-", "@sum", " =1"}) {
     EXPECT_EQ(csv_field(formula), "'" + formula);
   }
   EXPECT_EQ(csv_field(R"(=a,"b")"), R"("'=a,""b""")");

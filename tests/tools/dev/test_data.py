@@ -1,9 +1,15 @@
 """./dev data, against a mirror in a scratch folder."""
 
+import contextlib
+import dataclasses
 import functools
 import hashlib
 import http.server
+import io
+import tarfile
+import tempfile
 import threading
+from pathlib import Path
 
 from dev import data
 from dev.datasets import Dataset
@@ -50,6 +56,18 @@ class DataTest(SandboxTest):
         self.assertEqual(
             self.stdout.getvalue(), "Credit: Somebody (2000).\nTerms: For tests only.\n"
         )
+
+    def test_an_archive_is_unpacked_without_its_folders(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            file, archive = Path(scratch) / "a.bin", Path(scratch) / "set.tar.gz"
+            file.write_bytes(b"pixels")
+            with tarfile.open(archive, "w:gz") as members:
+                members.add(file, "batches/a.bin")
+            hashes = {archive.name: hashlib.sha256(archive.read_bytes()).hexdigest()}
+            self.dataset = dataclasses.replace(self.dataset, sha256=hashes)
+            with contextlib.redirect_stdout(io.StringIO()):
+                folder = data.fetch(self.dataset, self.datasets, Path(scratch).as_uri())
+        self.assertEqual((folder / "a.bin").read_bytes(), b"pixels")
 
     def test_a_second_call_downloads_nothing(self):
         self.assertEqual(self.fetch(self.mirror), self.fetch(mirror=None))

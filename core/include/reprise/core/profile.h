@@ -122,6 +122,12 @@ struct Curve {
   std::vector<std::pair<std::int64_t, double>> points;  ///< Steps done, and the value.
 };
 
+/// A row of a classifier's confusion matrix: how often each class was predicted for this one.
+struct ConfusionRow {
+  std::string label;
+  std::vector<std::int64_t> predicted;
+};
+
 /// A bar of the timeline.
 struct TimelineSpan {
   std::string track;     ///< "loop", "cuda:0" or "loader 1".
@@ -163,7 +169,8 @@ struct Profile {
   std::optional<Ceilings> ceilings;
   /// The program's settings, for it to fill in. `reprise-doctor compare` lists those that differ.
   std::vector<std::pair<std::string, std::string>> config;
-  std::string name;  ///< The title of its report: at first, the program's name.
+  std::vector<ConfusionRow> confusion;  ///< For the program to fill in. The HTML report shows it.
+  std::string name;                     ///< The title of its report: at first, the program's name.
 
   /// `ops` added up over modules, costliest first.
   std::vector<OpProfile> by_op() const;

@@ -241,6 +241,25 @@ function tableSection(id, title, rows, columns) {
     rows.map((row) => html("tr", {}, columns.map(([, of], i) => cell(of(row), i)))))));
 }
 
+function confusionSection() {
+  const rows = profile.confusion;
+  if (!rows) return [];
+  const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
+  const cell = (text, style = "") => html("td", { class: "number", style }, text);
+  const share = (part, whole) => cell(whole > 0 ? percent(part / whole) : "–");
+  const count = (value, row, isRight) => cell(value.toLocaleString("en"),
+    `background: color-mix(in srgb, var(--${isRight ? "batch" : "stall"}) ${
+      (60 * value) / Math.max(total(row.predicted), 1)}%, transparent)`);
+  return section("confusion", "Confusion matrix",
+    note("A row for each class of the test split, and a column for each prediction."),
+    html("div", { class: "scroll" }, html("table", {},
+      html("tr", {}, ["", ...rows.map((row) => row.label), "recall"].map((name) => html("th", { class: "number" }, name))),
+      rows.map((row, i) => html("tr", {}, html("td", {}, row.label),
+        row.predicted.map((value, j) => count(value, row, i === j)), share(row.predicted[i], total(row.predicted)))),
+      html("tr", {}, html("td", {}, "precision"),
+        rows.map((row, i) => share(row.predicted[i], total(rows.map((other) => other.predicted[i]))))))));
+}
+
 const rateColumns = (ms) => [
   ["calls a step", (row) => row.calls / steps], ["µs a step", (row) => (1e3 * ms(row)) / steps],
   ["% of kernels", (row) => (100 * ms(row)) / kernelMs],
@@ -255,7 +274,7 @@ if (profile.name) document.title = document.querySelector("h1").textContent = `P
 fill(main, {}, [
   note([environment.device, environment.device_name, environment.instruction_set,
     `${environment.threads} CPU threads`, environment.precision, `${environment.build_type} build`].join(" · ")),
-  diagnosisSection(), summarySection(), timelineSection(),
+  diagnosisSection(), summarySection(), confusionSection(), timelineSection(),
   html("div", { class: "columns" }, stepTimesSection(), rooflineSection(), profile.curves.map(curveSection)),
   tableSection("modules", "Modules", profile.modules.filter((row) => row.calls > 0), [
     ["module", (row) => row.module || "(ops without parameters)"],

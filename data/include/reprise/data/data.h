@@ -13,5 +13,6 @@
 #include "reprise/data/node_dataset.h"
 #include "reprise/data/site_dataset.h"
 #include "reprise/data/table.h"
+#include "reprise/data/text_file.h"
 #include "reprise/data/tokenizer.h"
 #include "reprise/data/transforms.h"

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,5 +38,28 @@ struct GraphDataset {
 /// for edges if they are there. `path` is their folder, one that holds them in raw/, or the first
 /// file.
 GraphDataset read_tu_dataset(const std::filesystem::path& path);
+
+struct UnlabeledGraph {
+  Tensor x, edge_index;  ///< As in `LabeledGraph`.
+  std::string problem;   ///< Names a node's label that is not among the features, if there is one.
+};
+
+/// Reads such a set a graph at a time, in memory that does not grow with it. It needs no graph
+/// labels, and the nodes and edges must be listed graph by graph.
+class TuReader {
+ public:
+  /// `feature_names` are those of the `GraphDataset` that a model was trained on.
+  TuReader(const std::filesystem::path& path, const std::vector<std::string>& feature_names);
+  TuReader(TuReader&&) noexcept;
+  TuReader& operator=(TuReader&&) noexcept;
+  ~TuReader();
+
+  /// Nothing after the last graph.
+  std::optional<UnlabeledGraph> next();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
 
 }  // namespace reprise::data

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "reprise/core/ops/interpolate.h"
 #include "reprise/core/tensor.h"
 #include "reprise/kernels/fields.h"
 #include "reprise/kernels/size2d.h"
@@ -69,7 +70,7 @@ enum class Crop : std::uint8_t {
   random_resized,
 };
 
-/// Resizing is bilinear and antialiased. Whatever a crop takes from outside the image is black.
+/// Resizing is antialiased. Whatever a crop takes from outside the image is black.
 struct ImageOptions {
   /// The size of the result. 0 stands for the size of the first image, which without a crop all
   /// must have.
@@ -83,6 +84,8 @@ struct ImageOptions {
   bool mirror = false;
   /// A byte becomes (byte / 255 - mean) / stddev. One number, or one for each channel.
   std::vector<float> mean = {0}, stddev = {1};
+  /// Bilinear, or bicubic with the results kept within the range of a byte.
+  Interpolation interpolation = Interpolation::bilinear;
 };
 
 /// float32 [N, C, H, W] and int64 [N]. A single sample lacks the first axis.

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +22,7 @@ struct LabeledTextOptions {
   /// label is then an error.
   std::vector<std::string> class_names = {};
   CsvOptions csv = {};
+  std::string id_column = {};
 };
 
 struct LabeledText {
@@ -31,10 +34,46 @@ struct LabeledText {
   /// The columns that were read: names, or numbers if there is no header.
   std::string label_column;
   std::vector<std::string> text_columns;
+  /// What a column with a name such as "id" holds, or else the rows' numbers from 1, as "row".
+  std::vector<std::string> ids = {};
+  std::string id_column = {};
 };
 
 /// Reads a CSV file with a text and its class in each row.
 LabeledText read_labeled_text(const std::filesystem::path& path,
                               const LabeledTextOptions& options = {});
+
+struct TextReaderOptions {
+  std::vector<std::string> text_columns = {};  ///< As in `LabeledTextOptions`.
+  /// Those that a model was trained on. They serve if the file has them, and else detection does.
+  std::vector<std::string> preferred_columns = {};
+  std::string id_column = {};
+  CsvOptions csv = {};
+};
+
+struct TextRow {
+  std::string id, text;  ///< The text may be empty.
+};
+
+/// Reads texts that need no labels, in memory that does not grow with the file. The columns are
+/// judged by the first rows. A .txt file has a text on each line, unless a separator is given.
+class TextReader {
+ public:
+  explicit TextReader(const std::filesystem::path& path, const TextReaderOptions& options = {});
+  TextReader(TextReader&&) noexcept;
+  TextReader& operator=(TextReader&&) noexcept;
+  ~TextReader();
+
+  /// As in `LabeledText`.
+  const std::vector<std::string>& text_columns() const;
+  const std::string& id_column() const;
+
+  /// Nothing at the end of the file.
+  std::optional<TextRow> next();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
 
 }  // namespace reprise::data

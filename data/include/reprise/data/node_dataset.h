@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,6 +12,7 @@
 #include "reprise/core/sparse_matrix.h"
 #include "reprise/core/tensor.h"
 #include "reprise/data/csv.h"
+#include "reprise/data/table.h"
 
 namespace reprise::data {
 
@@ -19,7 +22,8 @@ inline constexpr std::int64_t kUnlabeled = -100;
 /// Plain data on the CPU. Nodes are numbered from 0, in the order of the files.
 struct NodeDataset {
   std::string name;
-  /// float32 [nodes, width], not normalised. Sparse if under 10 % of it is not zero.
+  /// float32 [nodes, width], as the files have it unless `encoding` says more. Sparse if under 10 %
+  /// of it is not zero.
   std::variant<Tensor, SparseMatrix> features;
   Tensor edge_index;   ///< int64 [2, edges]: sources, then targets.
   Tensor edge_weight;  ///< float32 [edges]; undefined if the files have none.
@@ -29,6 +33,11 @@ struct NodeDataset {
   /// int64 node numbers, ascending. Undefined if the files carry no split.
   Tensor train, validation, test;
   std::vector<std::string> feature_names = {};  ///< Empty unless the nodes come from a CSV file.
+  std::string id_column = "id";
+  /// How the columns of a CSV file became the features, if the options asked for an encoding.
+  std::optional<TableEncoding> encoding = std::nullopt;
+  /// Under `for_prediction`: what is wrong with a node's row. That field counts as missing.
+  std::map<std::int64_t, std::string> problems = {};
 };
 
 struct NodeDatasetOptions {
@@ -49,6 +58,18 @@ struct NodeDatasetOptions {
   bool undirected = false;
   /// Leaves out an edge that names an unknown node, which is otherwise an error.
   bool skip_unknown_nodes = false;
+
+  /// Fits an encoding to the columns of a CSV file, which must otherwise hold numbers. A column of
+  /// categories becomes a feature for each. Numbers are standardised, unless they are all 0 or 1,
+  /// or the whole table is sparse as word counts are.
+  bool encode = false;
+  bool standardize = true;  ///< False leaves all numbers of `encode` as they are.
+  std::vector<std::string> categorical =
+      {};  ///< For `encode`: columns of numbers that are categories.
+  /// Applies this one, which was fitted before. It names the feature columns.
+  std::optional<TableEncoding> encoding = std::nullopt;
+  /// Reads no labels or split from a CSV file, and notes a field that it cannot read in `problems`.
+  bool for_prediction = false;
 
   CsvOptions node_csv = {};
   CsvOptions edge_csv = {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,7 +41,7 @@ struct SiteDatasetOptions {
   /// For CAMELS: the forcing products, such as "daymet". It may be left empty if there is only one.
   std::vector<std::string> forcings = {};
 
-  // For CSV files.
+  // For CSV files; `id_column` and `gap_values` hold for netCDF too.
   std::string date_column = {};  ///< Left empty, it is found by its usual names.
   std::string id_column = {};    ///< In attribute tables. Left empty, found by its usual names.
   /// Left out, a date with a day above 12 must show the order.
@@ -48,12 +49,18 @@ struct SiteDatasetOptions {
   /// Numbers that stand for a gap.
   std::vector<double> gap_values = {-999, -9999};
   CsvOptions csv = {};
+
+  /// Those of `columns` that a site may lack, as an ungauged river does its flow. They are NaN
+  /// then.
+  std::vector<std::string> optional_columns = {};
+  /// Whether `read_sites` and `for_each_site` take a site's netCDF file, in preference to its CSV.
+  bool netcdf = true;
 };
 
 /// The column that `read_camels_us` makes of the gauge's discharge and the basin's area.
 inline constexpr const char* kCamelsDischarge = "QObs(mm/d)";
 
-// `read_camels_us` and `read_site_csvs` parse the sites' files on the thread pool.
+// The functions that return all sites parse their files on the thread pool.
 
 /// Whether the folder has the layout of CAMELS US.
 bool is_camels_us(const std::filesystem::path& folder);
@@ -65,6 +72,13 @@ SiteDataset read_camels_us(const std::filesystem::path& folder,
 /// file alone.
 SiteDataset read_site_csvs(const std::filesystem::path& path,
                            const SiteDatasetOptions& options = {});
+
+/// Any layout: CAMELS US, Caravan, or a CSV or netCDF file for each site. netCDF needs libnetcdf,
+/// which is loaded on first use.
+SiteDataset read_sites(const std::filesystem::path& path, const SiteDatasetOptions& options = {});
+/// As `read_sites`, in the memory of one site: each call of `use` gets a data set with the next.
+void for_each_site(const std::filesystem::path& path, const SiteDatasetOptions& options,
+                   const std::function<void(SiteDataset)>& use);
 
 /// A file with one id on each line.
 std::vector<std::string> read_site_list(const std::filesystem::path& path);

@@ -37,6 +37,8 @@ struct TableEncoding {
   /// For `nn::save` or `save_tensors`, to keep it with a model.
   Metadata metadata() const;
   static TableEncoding load(const std::filesystem::path& model);
+  /// Whether a model's metadata holds one.
+  static bool is_in(const Metadata& metadata);
 };
 
 struct Table {

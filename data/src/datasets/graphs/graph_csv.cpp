@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "datasets/graphs/builders.h"
+#include "datasets/graphs/node_features.h"
 #include "datasets/graphs/tables.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/node_dataset.h"
@@ -49,6 +51,7 @@ class Table {
   Table(const std::filesystem::path& path, const CsvOptions& options, std::span<const Role> roles,
         const Names& ignored)
       : csv_(detail::open_table(path, with_known_columns(options, roles))),
+        options_(with_known_columns(options, roles)),
         is_taken_(csv_.columns()) {
     if (csv_.columns() == 0) fail("{}: the file is empty.", path.string());
     for (const std::string& name : ignored) {
@@ -57,6 +60,7 @@ class Table {
   }
 
   CsvReader& csv() { return csv_; }
+  const CsvOptions& options() const { return options_; }
 
   std::size_t take(const std::string& name) { return take(csv_.column(name)); }
 
@@ -124,6 +128,7 @@ class Table {
   }
 
   CsvReader csv_;
+  CsvOptions options_;
   std::vector<bool> is_taken_;
 };
 
@@ -200,8 +205,18 @@ void check_features_are_numbers(const CsvReader& csv, std::span<const std::size_
 struct Nodes {
   detail::NodeTable table;
   Split split;
-  Names feature_names = {};
+  Names feature_names;
+  std::string id_column;
+  std::optional<TableEncoding> encoding;
 };
+
+/// Empty for all that are left. Columns that share a name can be told apart only by their places.
+Names feature_columns_of(const NodeDatasetOptions& options) {
+  if (!options.encoding) return options.feature_columns;
+  Names names;
+  for (const TableColumn& column : options.encoding->features) names.push_back(column.name);
+  return std::set(names.begin(), names.end()).size() == names.size() ? names : Names();
+}
 
 Nodes read_nodes(const std::filesystem::path& path, const NodeDatasetOptions& options) {
   const std::array<Role, 3> roles = {{
@@ -223,24 +238,49 @@ Nodes read_nodes(const std::filesystem::path& path, const NodeDatasetOptions& op
   }
 
   detail::NodeColumns columns;
-  for (const std::string& name : options.feature_columns) {
+  for (const std::string& name : feature_columns_of(options)) {
     columns.features.push_back(table.take(name));
   }
   const std::optional<std::size_t> named_id = table.take_if_present(id);
   const std::optional<std::size_t> row_names = table.take_row_names();
   columns.id = named_id ? *named_id : row_names ? *row_names : table.take(id);
-  columns.label = table.take(label);
-  Split split(table, split_role);
-  if (options.feature_columns.empty()) columns.features = table.remaining();
+  const bool lacks_labels =
+      options.for_prediction && (label.given.empty() || !csv.find_column(label.given));
+  columns.label = lacks_labels ? table.take_one_of(label.usual, label.option) : table.take(label);
+  const bool lacks_split = options.for_prediction && !csv.find_column(split_role.given);
+  Split split(table, lacks_split ? Role{split_role.option, "", split_role.usual} : split_role);
+  if (options.for_prediction) columns.label.reset();
+  if (columns.features.empty()) columns.features = table.remaining();
   if (columns.features.empty()) csv.fail("there is no column of features.");
 
-  Nodes nodes{{path, columns}, std::move(split)};
-  for (const std::size_t column : columns.features)
-    nodes.feature_names.push_back(csv.header()[column]);
+  std::optional<TableEncoding> encoding = options.encoding;
+  if (options.encode && !encoding) {
+    encoding = detail::fit_node_encoding(detail::open_table(path, table.options()), path,
+                                         columns.features, options);
+  }
+  Names names;
+  for (const std::size_t column : columns.features) names.push_back(csv.header()[column]);
+  if (encoding && encoding->features.size() != names.size()) {
+    csv.fail(fmt::format("the encoding has {} columns of features, but the file has {}.",
+                         encoding->features.size(), names.size()));
+  }
+  for (std::size_t i = 0; encoding && i < names.size(); ++i) {
+    columns.encoders.emplace_back(columns.features[i], encoding->features[i],
+                                  detail::ColumnReader::State::fitted);
+  }
+  columns.notes_problems = options.for_prediction;
+
+  const std::string& id_column = csv.header()[columns.id];
+  Nodes nodes{{path, columns},
+              std::move(split),
+              encoding ? encoding->feature_names() : names,
+              id_column.empty() ? "id" : id_column,
+              encoding};
   if (!csv.next()) fail("{}: the file has no nodes.", path.string());
-  check_features_are_numbers(csv, columns.features);
+  if (!encoding) check_features_are_numbers(csv, columns.features);
   do {
-    nodes.split.add(csv, nodes.table.add(csv));
+    const std::int64_t node = nodes.table.add(csv);
+    if (!options.for_prediction) nodes.split.add(csv, node);
   } while (csv.next());
   return nodes;
 }
@@ -328,7 +368,7 @@ Edges read_edges(const std::filesystem::path& path, const detail::NodeTable& nod
 
 NodeDataset read_graph_csv(const std::filesystem::path& nodes, const std::filesystem::path& edges,
                            const NodeDatasetOptions& options) {
-  auto [table, split, feature_names] = read_nodes(nodes, options);
+  auto [table, split, feature_names, id_column, encoding] = read_nodes(nodes, options);
   auto [list, has_weights] = read_edges(edges, table, options);
 
   NodeDataset dataset = std::move(table).build();
@@ -336,6 +376,8 @@ NodeDataset read_graph_csv(const std::filesystem::path& nodes, const std::filesy
   dataset.name =
       std::filesystem::weakly_canonical(nodes, ignored).parent_path().filename().string();
   dataset.feature_names = std::move(feature_names);
+  dataset.id_column = std::move(id_column);
+  dataset.encoding = std::move(encoding);
   split.store_in(dataset);
   if (options.undirected) {
     if (const std::optional<detail::Edge> conflict = make_undirected(list)) {

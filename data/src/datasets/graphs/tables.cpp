@@ -24,6 +24,12 @@ auto class_order(const std::string& name) {
       parse_plain_number(name).value_or(std::numeric_limits<double>::infinity()), name);
 }
 
+std::size_t width_of(const NodeColumns& columns) {
+  std::size_t width = columns.features.size() - columns.encoders.size();
+  for (const ColumnReader& encoder : columns.encoders) width += encoder.width();
+  return width;
+}
+
 }  // namespace
 
 float read_float(const CsvReader& csv, std::size_t column) {
@@ -43,7 +49,7 @@ CsvReader open_table(const std::filesystem::path& path, data::CsvOptions options
 }
 
 NodeTable::NodeTable(const std::filesystem::path& path, NodeColumns columns)
-    : file_(path.string()), columns_(std::move(columns)), features_(columns_.features.size()) {}
+    : file_(path.string()), columns_(std::move(columns)), features_(width_of(columns_)) {}
 
 std::int64_t NodeTable::add(const CsvReader& csv) {
   const std::int64_t number = std::ssize(ids_);
@@ -52,24 +58,45 @@ std::int64_t NodeTable::add(const CsvReader& csv) {
   if (const auto [other, is_new] = nodes_.try_emplace(id, Node{number, csv.line()}); !is_new) {
     csv.fail(fmt::format("node {} is already on line {}.", excerpt(id), other->second.line));
   }
-  labels_.push_back(read_label(csv));
+  labels_.push_back(columns_.label ? read_label(csv, *columns_.label) : data::kUnlabeled);
   if (labels_.back() == data::kUnlabeled && lower_case(id) == "total") {
     csv.fail("this looks like a row of totals, not a node. Remove it.");
   }
-
-  std::size_t feature = 0;
-  for (const std::size_t column : columns_.features) {
-    features_.add(feature++, read_float(csv, column));
-  }
-  features_.end_row();
+  read_features(csv, number);
   return number;
 }
 
-std::int64_t NodeTable::read_label(const CsvReader& csv) {
-  if (csv.is_missing(columns_.label)) return data::kUnlabeled;
-  std::string name = composed(trim(csv.text(columns_.label)));
+void NodeTable::read_features(const CsvReader& csv, std::int64_t node) {
+  for (std::size_t i = 0, feature = 0; i < columns_.features.size(); ++i) {
+    ColumnReader* encoder = columns_.encoders.empty() ? nullptr : &columns_.encoders[i];
+    double value = NAN;
+    try {
+      const std::size_t column = columns_.features[i];
+      // A missing category is one of its own, but a missing number is refused.
+      const bool is_plain =
+          encoder == nullptr || (!encoder->column.is_categorical && csv.is_missing(column));
+      value = is_plain ? read_float(csv, column) : encoder->read(csv);
+    } catch (const Error& error) {
+      if (!columns_.notes_problems) throw;
+      const std::string_view cause = error.what();
+      problems_.emplace(node, cause.substr(0, cause.find(" To take it as missing")));
+    }
+    if (encoder == nullptr) {
+      features_.add(feature++, std::isnan(value) ? 0 : static_cast<float>(value));
+      continue;
+    }
+    const auto [place, number] = encoder->encode(value);
+    features_.add(feature + place, number);
+    feature += encoder->width();
+  }
+  features_.end_row();
+}
+
+std::int64_t NodeTable::read_label(const CsvReader& csv, std::size_t column) {
+  if (csv.is_missing(column)) return data::kUnlabeled;
+  std::string name = composed(trim(csv.text(column)));
   if (is_number(name)) {
-    const std::int64_t value = csv.integer(columns_.label);
+    const std::int64_t value = csv.integer(column);
     if (value == data::kUnlabeled) return value;
     name = std::to_string(value);
   }
@@ -121,6 +148,7 @@ data::NodeDataset NodeTable::build() && {
   dataset.labels = tensor(labels_);
   dataset.features = features_.build();
   dataset.node_ids = std::move(ids_);
+  dataset.problems = std::move(problems_);
   return dataset;
 }
 

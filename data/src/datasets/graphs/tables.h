@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "datasets/graphs/builders.h"
+#include "datasets/tabular/column_reader.h"
 #include "reprise/data/csv.h"
 #include "reprise/data/node_dataset.h"
 
@@ -25,8 +26,11 @@ float read_float(const data::CsvReader& csv, std::size_t column);
 
 struct NodeColumns {
   std::size_t id = 0;
-  std::size_t label = 0;
+  std::optional<std::size_t> label = std::nullopt;
   std::vector<std::size_t> features = {};
+  std::vector<ColumnReader> encoders =
+      {};                       ///< One for each feature column, or none for plain numbers.
+  bool notes_problems = false;  ///< And does not throw for a feature that it cannot read.
 };
 
 class NodeTable {
@@ -57,7 +61,8 @@ class NodeTable {
     std::int64_t line;
   };
 
-  std::int64_t read_label(const data::CsvReader& csv);
+  std::int64_t read_label(const data::CsvReader& csv, std::size_t column);
+  void read_features(const data::CsvReader& csv, std::int64_t node);
 
   std::string file_;
   NodeColumns columns_;
@@ -66,6 +71,7 @@ class NodeTable {
   std::vector<std::int64_t> labels_;
   std::unordered_map<std::string, Node> nodes_;
   std::map<std::string, Class> classes_;
+  std::map<std::int64_t, std::string> problems_;
 };
 
 struct EdgeColumns {

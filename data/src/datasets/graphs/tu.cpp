@@ -1,80 +1,30 @@
 // Reads graph classification datasets in the TU Dortmund format, as PyTorch Geometric does.
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <numeric>
 #include <optional>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "datasets/graphs/tables.h"
+#include "datasets/graphs/tu_files.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/graph_dataset.h"
 #include "reprise/kernels/detail/fail.h"
-#include "tables/listing.h"
-#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {
 
 namespace fs = std::filesystem;
 using detail::fail;
+using detail::TuEdges;
+using detail::TuFiles;
+using detail::TuMembers;
 using Integers = std::vector<std::int64_t>;
 
-constexpr std::string_view kEdgesSuffix = "_a.txt";
 /// Limits on the width of a one-hot label, and on the one-hot values of all nodes or all edges.
 constexpr std::uint64_t kMostLabels = 1 << 16;
 constexpr std::size_t kMostFeatures = std::size_t{1} << 30;
-
-/// The files of one set, found whatever their letter case.
-class Files {
- public:
-  explicit Files(const fs::path& path) {
-    std::error_code error;
-    const bool is_file = fs::is_regular_file(path, error);
-    folder_ = is_file ? path.parent_path() : path;
-    if (!is_file && fs::is_directory(path / "raw", error)) folder_ /= "raw";
-    std::vector<std::string> sets;
-    for (const fs::path& entry : detail::Listing(folder_).files) {
-      const std::string file = entry.filename().string();
-      const std::string folded = detail::lower_case(file);
-      by_folded_name_[folded] = folder_ / file;
-      if (!folded.ends_with(kEdgesSuffix)) continue;
-      if (!is_file || file == path.filename()) sets.push_back(file);
-    }
-    if (sets.empty()) {
-      fail("{}: expected a file NAME_A.txt of edges, or a folder that holds one.", path.string());
-    }
-    if (sets.size() > 1) {
-      std::ranges::sort(sets);
-      fail("{}: the folder holds several sets, {}. Name one of those files.", folder_.string(),
-           detail::excerpts(sets));
-    }
-    name_ = sets[0].substr(0, sets[0].size() - kEdgesSuffix.size());
-  }
-
-  const std::string& name() const { return name_; }
-
-  std::optional<fs::path> find(std::string_view part) const {
-    const auto found = by_folded_name_.find(detail::lower_case(file_name(part)));
-    return found == by_folded_name_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  fs::path require(std::string_view part) const {
-    if (const std::optional<fs::path> path = find(part)) return *path;
-    fail("{}: the set needs this file, which is not there.", (folder_ / file_name(part)).string());
-  }
-
- private:
-  std::string file_name(std::string_view part) const {
-    return fmt::format("{}_{}.txt", name_, part);
-  }
-
-  fs::path folder_;
-  std::string name_;
-  std::map<std::string, fs::path> by_folded_name_;
-};
 
 /// Calls `use(csv)` for each row of a file that has one number in each.
 template <class Use>
@@ -97,7 +47,7 @@ Integers read_labels(const fs::path& path) {
 class Features {
  public:
   /// `kind` is "node" or "edge".
-  Features(const Files& files, const std::string& kind, std::size_t rows) {
+  Features(const TuFiles& files, const std::string& kind, std::size_t rows) {
     const auto check_rows = [&](const fs::path& path, std::size_t found) {
       if (found == rows) return;
       fail("{}: the file has {} rows, but the set has {} {}s.", path.string(), found, rows, kind);
@@ -185,41 +135,11 @@ class Features {
   std::vector<std::string> label_names_;
 };
 
-/// One graph's rows of the files.
-struct Members {
-  Integers nodes, edges;
-  Integers sources, targets;  ///< Numbered within the graph.
-};
-
-/// A graph's edges as PyTorch Geometric keeps them: each once, and none from a node to itself.
-struct TuEdges {
-  explicit TuEdges(const Members& graph) {
-    std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> place_of;
-    Integers targets;
-    for (std::size_t i = 0; i < graph.edges.size(); ++i) {
-      if (graph.sources[i] == graph.targets[i]) continue;
-      const auto [entry, is_new] =
-          place_of.try_emplace({graph.sources[i], graph.targets[i]}, targets.size());
-      rows.push_back(graph.edges[i]);
-      places.push_back(entry->second);
-      if (!is_new) continue;
-      ends.push_back(graph.sources[i]);
-      targets.push_back(graph.targets[i]);
-    }
-    ends.insert(ends.end(), targets.begin(), targets.end());
-  }
-
-  std::size_t size() const { return ends.size() / 2; }
-
-  Integers ends;          ///< The sources, then the targets.
-  Integers rows, places;  ///< Each row of the file that counts, and the edge that it is.
-};
-
 struct Place {
   std::int64_t graph, node;
 };
 
-std::vector<Place> read_nodes(const fs::path& path, std::vector<Members>& graphs) {
+std::vector<Place> read_nodes(const fs::path& path, std::vector<TuMembers>& graphs) {
   std::vector<Place> places;
   read_column(path, [&](const CsvReader& csv) {
     const std::int64_t id = csv.integer(0);
@@ -240,7 +160,7 @@ std::vector<Place> read_nodes(const fs::path& path, std::vector<Members>& graphs
 
 /// Adds each edge to its graph, and returns the number of edges.
 std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
-                       std::vector<Members>& graphs) {
+                       std::vector<TuMembers>& graphs) {
   CsvReader csv = detail::open_table(path, {.header = false});
   const auto place_in = [&](std::size_t column) {
     const std::int64_t id = csv.integer(column);
@@ -261,7 +181,7 @@ std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
       csv.fail(fmt::format("the edge joins graphs {} and {}, but must lie within one.",
                            source.graph + 1, target.graph + 1));
     }
-    Members& graph = graphs[source.graph];
+    TuMembers& graph = graphs[source.graph];
     graph.edges.push_back(count);
     graph.sources.push_back(source.node);
     graph.targets.push_back(target.node);
@@ -273,10 +193,10 @@ std::size_t read_edges(const fs::path& path, const std::vector<Place>& places,
 }  // namespace
 
 GraphDataset read_tu_dataset(const fs::path& path) {
-  const Files files(path);
+  const TuFiles files(path);
   const Integers labels = read_labels(files.require("graph_labels"));
   if (labels.empty()) fail("{}: the file has no graphs.", files.require("graph_labels").string());
-  std::vector<Members> graphs(labels.size());
+  std::vector<TuMembers> graphs(labels.size());
   const std::vector<Place> places = read_nodes(files.require("graph_indicator"), graphs);
   const Features of_edges(files, "edge", read_edges(files.require("A"), places, graphs));
   const Features of_nodes(files, "node", places.size());
@@ -287,7 +207,7 @@ GraphDataset read_tu_dataset(const fs::path& path) {
   GraphDataset dataset{.name = files.name(), .feature_names = of_nodes.names()};
   for (const std::int64_t label : classes) dataset.class_names.push_back(std::to_string(label));
   for (std::size_t i = 0; i < graphs.size(); ++i) {
-    const Members graph = std::move(graphs[i]);
+    const TuMembers graph = std::move(graphs[i]);
     const TuEdges edges(graph);
     Integers in_order(graph.nodes.size());
     std::iota(in_order.begin(), in_order.end(), 0);

@@ -51,7 +51,8 @@ std::vector<std::string> numeric_names(std::span<const fs::path> tables,
     const std::vector<bool> is_numeric = find_numeric_columns(csv);
     for (std::size_t column = 0; column < csv.columns(); ++column) {
       const std::string& name = csv.header()[column];
-      if (is_numeric[column] && column != id && !name.empty()) names.push_back(name);
+      if (!is_numeric[column] || column == id || name.empty()) continue;
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }
   return names;
@@ -80,8 +81,12 @@ struct Source {
   std::size_t attribute, column;
 };
 
+/// For each attribute and then each site, the table that has given its value.
+using Origins = std::vector<std::vector<const fs::path*>>;
+
 void read_rows(SiteDataset& dataset, const fs::path& table, CsvReader& csv,
-               std::span<const Source> sources, const SiteDatasetOptions& options) {
+               std::span<const Source> sources, Origins& origins,
+               const SiteDatasetOptions& options) {
   const std::size_t id = find_id_column(csv, options);
   const SiteIndex index(dataset.sites);
   std::vector<std::int64_t> lines(dataset.sites.size());
@@ -92,16 +97,15 @@ void read_rows(SiteDataset& dataset, const fs::path& table, CsvReader& csv,
       csv.fail(fmt::format("site {} is already on line {}.", excerpt(csv.text(id)), earlier));
     }
     for (const auto& [attribute, column] : sources) {
+      if (const fs::path* other = std::exchange(origins[attribute][*site], &table)) {
+        fail("the attribute {} is in both {} and {}. Rename one.",
+             excerpt(dataset.attribute_names[attribute]), other->string(), table.string());
+      }
       if (csv.is_missing(column)) continue;
       const double value = csv.number(column);
       if (std::ranges::count(options.gap_values, value) > 0) continue;
       dataset.sites[*site].attributes[attribute] = value;
     }
-  }
-  if (const auto absent = std::ranges::find(lines, 0); absent != lines.end()) {
-    fail("{}: no row has site {} in column {}. Add one, or set the option id_column.",
-         table.string(), excerpt(dataset.sites[absent - lines.begin()].id),
-         excerpt(csv.header()[id]));
   }
 }
 
@@ -119,6 +123,8 @@ void read_attributes(SiteDataset& dataset, std::span<const fs::path> tables,
     site.attributes.assign(names.size(), std::numeric_limits<double>::quiet_NaN());
   }
 
+  // Tables may divide the attributes among them, or the sites, or both.
+  Origins origins(names.size(), std::vector<const fs::path*>(dataset.sites.size()));
   std::vector<const fs::path*> table_of(names.size());
   for (const fs::path& table : tables) {
     CsvReader csv = open(table, options);
@@ -127,17 +133,23 @@ void read_attributes(SiteDataset& dataset, std::span<const fs::path> tables,
       const std::optional<std::size_t> column =
           tables.size() == 1 ? csv.column(names[attribute]) : csv.find_column(names[attribute]);
       if (!column) continue;
-      if (const fs::path* other = std::exchange(table_of[attribute], &table)) {
-        fail("the attribute {} is in both {} and {}. Rename one.", excerpt(names[attribute]),
-             other->string(), table.string());
-      }
+      table_of[attribute] = &table;
       sources.push_back({attribute, *column});
     }
-    if (!sources.empty()) read_rows(dataset, table, csv, sources, options);
+    if (!sources.empty()) read_rows(dataset, table, csv, sources, origins, options);
   }
-  if (const auto absent = std::ranges::find(table_of, nullptr); absent != table_of.end()) {
-    fail("{}: no table has the attribute {}. They have {}.", expected,
-         excerpt(names[absent - table_of.begin()]), excerpts(numeric_names(tables, options)));
+  for (std::size_t attribute = 0; attribute < names.size(); ++attribute) {
+    if (table_of[attribute] == nullptr) {
+      fail("{}: no table has the attribute {}. They have {}.", expected, excerpt(names[attribute]),
+           excerpts(numeric_names(tables, options)));
+    }
+    const auto absent = std::ranges::find(origins[attribute], nullptr);
+    if (absent == origins[attribute].end()) continue;
+    const CsvReader csv = open(*table_of[attribute], options);
+    fail("{}: no row has site {} in column {}. Add one, or set the option id_column.",
+         table_of[attribute]->string(),
+         excerpt(dataset.sites[absent - origins[attribute].begin()].id),
+         excerpt(csv.header()[find_id_column(csv, options)]));
   }
 }
 

@@ -9,7 +9,7 @@
 
 #include "datasets/sites/attributes.h"
 #include "datasets/sites/series.h"
-#include "reprise/data/site_dataset.h"
+#include "datasets/sites/source.h"
 #include "tables/numbers.h"
 #include "tables/strings.h"
 #include "tables/text_buffer.h"
@@ -141,7 +141,7 @@ DatedRows read_forcings(const fs::path& path, const Head& head,
     if (const std::size_t named = kTimeFields + head.names.size(); csv.columns() != named) {
       csv.fail(fmt::format("expected {} fields as in the header, found {}.", named, csv.columns()));
     }
-    rows.add(csv, detail::date_in(csv, {0, 1, 2}), [&](std::size_t i) {
+    rows.add(csv.line(), detail::date_in(csv, {0, 1, 2}), [&](std::size_t i) {
       return csv.is_missing(fields[i]) ? NAN : csv.number(fields[i]);
     });
   }
@@ -156,7 +156,7 @@ DatedRows read_discharge(const fs::path& path, double area, std::size_t column,
   DatedRows rows(path, {column}, period);
   for (CsvReader csv = open_rows(path, 0); csv.next();) {
     if (csv.columns() <= kFlow) csv.fail("expected a gauge, year, month, day and discharge.");
-    rows.add(csv, detail::date_in(csv, {1, 2, 3}), [&](std::size_t) {
+    rows.add(csv.line(), detail::date_in(csv, {1, 2, 3}), [&](std::size_t) {
       const double flow = csv.is_missing(kFlow) ? -1 : csv.number(kFlow);
       return flow < 0 ? NAN : flow * scale;
     });
@@ -184,7 +184,8 @@ class Basins {
   }
 
   Site read(const std::string& id, std::span<const std::string> columns,
-            std::optional<Period> period) const {
+            const SiteDatasetOptions& options) const {
+    const std::optional<Period> period = options.period;
     std::vector<Head> heads;
     std::vector<DatedRows> rows;
     for (const auto& [files, suffix] : products_) {
@@ -195,9 +196,11 @@ class Basins {
       const auto has_it = [&](const Head& head) {
         return head.field_of(columns[column]).has_value();
       };
+      const bool is_optional = detail::is_optional(columns[column], options);
       if (columns[column] == kCamelsDischarge) {
+        if (is_optional && !discharge_.has(id)) continue;
         rows.push_back(read_discharge(discharge_.file_of(id), heads.back().area, column, period));
-      } else if (std::ranges::none_of(heads, has_it)) {
+      } else if (!is_optional && std::ranges::none_of(heads, has_it)) {
         detail::fail_at(products_[0].files.file_of(id).string(), kHeadLines,
                         "there is no column {}. The columns are {}.", excerpt(columns[column]),
                         fmt::join(columns_of(id), ", "));
@@ -232,21 +235,25 @@ bool is_camels_us(const fs::path& folder) {
   return fs::is_directory(folder / kForcingFolder, ignored);
 }
 
-SiteDataset read_camels_us(const fs::path& folder, const SiteDatasetOptions& options) {
+}  // namespace reprise::data
+
+reprise::detail::SiteSource reprise::detail::open_camels_us(
+    const std::filesystem::path& folder, const data::SiteDatasetOptions& options) {
+  using namespace data;
   if (!is_camels_us(folder)) {
     fail("{}: this is not a folder of CAMELS US, which holds {} and {}.", folder.string(),
          kForcingFolder, kDischargeFolder);
   }
   const Basins basins(folder, options.forcings);
   const std::vector<std::string> ids = options.sites.empty() ? basins.ids() : options.sites;
-  SiteDataset dataset{.columns =
-                          options.columns.empty() ? basins.columns_of(ids[0]) : options.columns};
-  dataset.sites = detail::read_sites(
-      ids, [&](const std::string& id) { return basins.read(id, dataset.columns, options.period); });
-  detail::read_attributes(dataset, find_attribute_tables(folder),
-                          (folder / kAttributeFolder / "camels_*.txt").string(),
-                          {.attributes = options.attributes, .csv = {.decimal_mark = '.'}});
-  return dataset;
+  const auto columns = options.columns.empty() ? basins.columns_of(ids[0]) : options.columns;
+  return {ids, columns,
+          [basins, columns, &options](const std::string& id) {
+            return basins.read(id, columns, options);
+          },
+          [folder, &options](SiteDataset& dataset) {
+            read_attributes(dataset, find_attribute_tables(folder),
+                            (folder / kAttributeFolder / "camels_*.txt").string(),
+                            {.attributes = options.attributes, .csv = {.decimal_mark = '.'}});
+          }};
 }
-
-}  // namespace reprise::data

@@ -3,14 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <exception>
 #include <limits>
-#include <set>
 #include <string_view>
 #include <utility>
 
 #include "reprise/core/detail/input_file.h"
-#include "reprise/kernels/parallel.h"
 #include "tables/listing.h"
 #include "tables/numbers.h"
 #include "tables/strings.h"
@@ -114,9 +111,9 @@ DatedRows::DatedRows(const fs::path& file, std::vector<std::size_t> columns,
                      std::optional<data::Period> wanted)
     : file_(file.string()), columns_(std::move(columns)), wanted_(wanted) {}
 
-float DatedRows::narrow(const CsvReader& csv, double value) {
+float DatedRows::narrow(std::int64_t line, double value) const {
   if (std::abs(value) > std::numeric_limits<float>::max()) {
-    csv.fail(fmt::format("{} is too large for float32.", value));
+    fail_at(file_, line, "{} is too large for float32.", value);
   }
   return static_cast<float>(value);
 }
@@ -168,26 +165,8 @@ Site join_by_date(std::span<const DatedRows> files, std::size_t width) {
   return site;
 }
 
-std::vector<Site> read_sites(std::span<const std::string> ids,
-                             const std::function<Site(const std::string& id)>& read) {
-  std::set<std::string_view> seen;
-  for (const std::string& id : ids) {
-    if (!seen.insert(id).second) fail("sites: {} is listed twice. List it once.", excerpt(id));
-  }
-  std::vector<Site> sites(ids.size());
-  std::vector<std::exception_ptr> errors(ids.size());
-  parallel_tasks(std::ssize(ids), [&](std::int64_t i) {
-    try {
-      sites[i] = read(ids[i]);
-      sites[i].id = ids[i];
-    } catch (...) {
-      errors[i] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-  return sites;
+bool is_optional(const std::string& column, const data::SiteDatasetOptions& options) {
+  return std::ranges::count(options.optional_columns, column) > 0;
 }
 
 }  // namespace reprise::detail

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -35,6 +34,7 @@ class SiteFiles {
   void add(const std::string& id, const std::filesystem::path& file);
   /// The sites' ids, sorted. Throws if there are none.
   std::vector<std::string> ids() const;
+  bool has(const std::string& id) const { return files_.contains(id); }
   /// Throws unless the site has exactly one file.
   const std::filesystem::path& file_of(const std::string& id) const;
 
@@ -60,14 +60,14 @@ class DatedRows {
   DatedRows(const std::filesystem::path& file, std::vector<std::size_t> columns,
             std::optional<data::Period> wanted);
 
-  /// Takes the current row, if its date is wanted. `value(i)` gives the row's value for
+  /// Takes a row, if its date is wanted. `value(i)` gives the row's value for
   /// `columns[i]`.
   template <class Value>
-  void add(const data::CsvReader& csv, data::Date date, const Value& value) {
+  void add(std::int64_t line, data::Date date, const Value& value) {
     is_empty_file_ = false;
     if (wanted_ && !wanted_->contains(date)) return;
-    rows_.push_back({date, csv.line()});
-    for (std::size_t i = 0; i < columns_.size(); ++i) values_.push_back(narrow(csv, value(i)));
+    rows_.push_back({date, line});
+    for (std::size_t i = 0; i < columns_.size(); ++i) values_.push_back(narrow(line, value(i)));
   }
 
   /// A site of `width` columns. Throws if a file has a date twice, or had no rows at all.
@@ -79,7 +79,7 @@ class DatedRows {
     std::int64_t line;
   };
 
-  static float narrow(const data::CsvReader& csv, double value);
+  float narrow(std::int64_t line, double value) const;
   void write_into(data::Site& site, std::size_t width) const;
 
   std::string file_;
@@ -92,8 +92,7 @@ class DatedRows {
 
 data::Site join_by_date(std::span<const DatedRows> files, std::size_t width);
 
-/// Reads the sites on the thread pool. Of several errors, it throws that of the earliest site.
-std::vector<data::Site> read_sites(std::span<const std::string> ids,
-                                   const std::function<data::Site(const std::string& id)>& read);
+/// Whether a site may lack the column.
+bool is_optional(const std::string& column, const data::SiteDatasetOptions& options);
 
 }  // namespace reprise::detail

@@ -1,149 +1,19 @@
 // Reads a table's columns in one pass, fits an encoding to them if there is none, and encodes them.
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <map>
 #include <numeric>
 #include <utility>
 
+#include "datasets/tabular/column_reader.h"
 #include "reprise/core/creation.h"
 #include "reprise/data/node_dataset.h"
 #include "reprise/data/table.h"
 #include "reprise/kernels/detail/fail.h"
-#include "tables/numbers.h"
-#include "tables/strings.h"
 
 namespace reprise::data {
 namespace {
 
-using detail::excerpt;
-
-constexpr std::size_t kMostCategories = 1000;
-
-/// One column as it is read. A value is a number, or the place of a category, or NaN for a gap.
-class ColumnReader {
- public:
-  enum class State : std::uint8_t { undecided, guessed, declared, fitted };
-
-  ColumnReader(std::size_t place, TableColumn known, State state, bool is_target)
-      : column(std::move(known)), place_(place), state_(state), is_target_(is_target) {
-    for (const std::string& category : column.categories) codes_.emplace(category, codes_.size());
-  }
-
-  void read(const CsvReader& csv, bool ignores_unknown) {
-    if (csv.is_missing(place_)) {
-      if (is_target_ && !column.is_categorical)
-        csv.fail(fmt::format("the target {} is missing. Remove the row.", excerpt(column.name)));
-      return values.push_back(NAN);
-    }
-    if (state_ == State::undecided) {
-      column.is_categorical = !detail::is_number(csv.text(place_));
-      state_ = State::guessed;
-    }
-    values.push_back(column.is_categorical ? code_in(csv, ignores_unknown && !is_target_)
-                                           : number_in(csv));
-  }
-
-  void fit(const std::filesystem::path& path, bool standardizes) {
-    column.is_categorical ? sort_categories(path) : measure(standardizes && !is_target_);
-  }
-
-  TableColumn column;
-  std::vector<double> values;
-
- private:
-  double number_in(const CsvReader& csv) const try {
-    const double number = csv.number(place_);
-    if (std::abs(number) > std::numeric_limits<float>::max())
-      csv.fail("the number is too large for float32.");
-    return number;
-  } catch (const Error& error) {
-    if (state_ == State::fitted) throw;
-    detail::fail("{} If {} holds categories, list it under categorical.", error.what(),
-                 excerpt(column.name));
-  }
-
-  double code_in(const CsvReader& csv, bool ignores_unknown) {
-    const std::string_view field = detail::trim(csv.text(place_));
-    if (const auto found = codes_.find(field); found != codes_.end())
-      return static_cast<double>(found->second);
-    // pandas writes 1 as 1.0 in a column with gaps.
-    std::string name = detail::composed(field);
-    if (name.ends_with(".0") && detail::parse_plain_number(name)) name.resize(name.size() - 2);
-    if (!codes_.contains(name)) {
-      if (state_ == State::fitted) {
-        if (ignores_unknown) return NAN;
-        csv.fail(fmt::format(
-            "{} is not a category that {} had in training.{}", excerpt(name), excerpt(column.name),
-            is_target_ ? "" : " To take it as missing, set the option ignore_unknown."));
-      }
-      if (column.categories.size() == kMostCategories) {
-        csv.fail(fmt::format(
-            "{} has over {} categories. If it holds names or ids, list it under ignored.",
-            excerpt(column.name), kMostCategories));
-      }
-      if (state_ == State::guessed) require_one_spelling(csv, name);
-      codes_[name] = column.categories.size();
-      column.categories.push_back(name);
-    }
-    return static_cast<double>(codes_[std::string(field)] = codes_[name]);
-  }
-
-  /// "Oslo" and "OSLO" are a slip of the hand; "A" and "a" may well be two categories.
-  void require_one_spelling(const CsvReader& csv, const std::string& name) {
-    const std::string& known =
-        spellings_.try_emplace(detail::fold_class_name(name), name).first->second;
-    if (known == name || name.size() == 1) return;
-    csv.fail(
-        fmt::format("{} in {} is spelled {} above. Spell them alike, or list the column under "
-                    "categorical to keep both.",
-                    excerpt(name), excerpt(column.name), excerpt(known)));
-  }
-
-  void sort_categories(const std::filesystem::path& path) {
-    std::vector<std::string>& names = column.categories;
-    const auto numbers = std::ranges::count_if(names, detail::is_number);
-    if (state_ == State::guessed && 2 * numbers > std::ssize(names)) {
-      detail::fail(
-          "{}: the column {} holds mostly numbers, but also {}. Empty those fields, or list it "
-          "under categorical.",
-          path.string(), excerpt(column.name), excerpt(names[0]));
-    }
-    std::ranges::sort(names, {}, [](const std::string& name) {
-      return std::pair<double, std::string_view>(
-          detail::parse_plain_number(name).value_or(INFINITY), name);
-    });
-    std::vector<double> places(names.size());
-    for (std::size_t place = 0; place < names.size(); ++place)
-      places[codes_[names[place]]] = static_cast<double>(place);
-    for (double& value : values)
-      value = std::isnan(value) ? value : places[static_cast<std::size_t>(value)];
-  }
-
-  void measure(bool standardizes) {
-    double count = 0, total = 0, squares = 0;
-    for (const double value : values) {
-      if (!std::isnan(value)) total += value, ++count;
-    }
-    column.mean = total / std::max(count, 1.);
-    if (!standardizes) return;
-    for (const double value : values)
-      squares += std::isnan(value) ? 0 : (value - column.mean) * (value - column.mean);
-    const double deviation = std::sqrt(squares / std::max(count, 1.));
-    column.shift = column.mean;
-    // A constant column has a deviation of rounding alone.
-    column.scale =
-        deviation > count * std::numeric_limits<double>::epsilon() * std::abs(column.mean)
-            ? deviation
-            : 1;
-  }
-
-  std::size_t place_;
-  State state_;
-  bool is_target_;
-  std::map<std::string, std::size_t, std::less<>> codes_;  // Of each spelling.
-  std::map<std::string, std::string> spellings_;           // The first, by the folded name.
-};
+using detail::ColumnReader;
 
 CsvOptions with_header(CsvOptions options) {
   options.header = true;
@@ -156,8 +26,8 @@ struct TableReader {
 
   void read(bool ignores_unknown) {
     for (; csv.next(); ++rows) {
-      for (ColumnReader& feature : features) feature.read(csv, ignores_unknown);
-      if (target) target->read(csv, ignores_unknown);
+      for (ColumnReader& feature : features) values.push_back(feature.read(csv, ignores_unknown));
+      if (target) targets.push_back(target->read(csv, ignores_unknown));
     }
   }
 
@@ -165,29 +35,27 @@ struct TableReader {
     const auto width = std::ssize(encoding.feature_names());
     Table table{.x = zeros({rows, width}), .encoding = encoding};
     float* to = table.x.span<float>().data();
-    for (std::int64_t row = 0; row < rows; ++row) {
+    for (auto value = values.begin(); value != values.end();) {
       for (const ColumnReader& feature : features) {
-        const TableColumn& column = feature.column;
-        const double value = feature.values[row];
-        if (!column.is_categorical) {
-          *to++ = static_cast<float>(((std::isnan(value) ? column.mean : value) - column.shift) /
-                                     column.scale);
-        } else if (!std::isnan(value)) {
-          to[static_cast<std::size_t>(value)] = 1;
-        }
-        to += column.categories.size();
+        const auto [place, number] = feature.encode(*value++);
+        if (number != 0) to[place] = number;
+        to += feature.width();
       }
     }
     if (!target) return table;
-    std::vector<double> values = target->values;
-    for (double& value : values) value = std::isnan(value) ? kUnlabeled : value;
-    table.y = tensor(values).to(target->column.is_categorical ? DType::int64 : DType::float32);
+    std::vector<double> labels = targets;
+    for (double& label : labels) {
+      if (target->column.is_categorical)
+        label = std::isnan(label) ? kUnlabeled : static_cast<double>(target->encode(label).first);
+    }
+    table.y = tensor(labels).to(target->column.is_categorical ? DType::int64 : DType::float32);
     return table;
   }
 
   CsvReader csv;
   std::vector<ColumnReader> features;
   std::optional<ColumnReader> target;
+  std::vector<double> values, targets;  // Row by row.
   std::int64_t rows = 0;
 };
 

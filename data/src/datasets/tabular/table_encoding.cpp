@@ -32,6 +32,8 @@ Metadata TableEncoding::metadata() const {
   return {{kEncodingKey, json.dump()}};
 }
 
+bool TableEncoding::is_in(const Metadata& metadata) { return metadata.contains(kEncodingKey); }
+
 TableEncoding TableEncoding::load(const std::filesystem::path& model) try {
   const Metadata saved = load_metadata(model);
   if (!saved.contains(kEncodingKey)) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "datasets/texts/table.h"
 #include "reprise/core/detail/input_file.h"
@@ -144,15 +145,13 @@ LabeledText read_labeled_text(const std::filesystem::path& path,
   for (const std::size_t column : chosen.texts) {
     result.text_columns.push_back(table.name_of(column));
     for (std::size_t row = 0; row < result.texts.size(); ++row) {
-      std::string part = std::move(table.columns[column][row]);
-      std::string& text = result.texts[row];
-      if (text.empty()) {
-        text = std::move(part);
-      } else if (!part.empty()) {
-        text += ' ' + part;
-      }
+      detail::append_part(result.texts[row], std::exchange(table.columns[column][row], {}));
     }
   }
+  result.id_column = chosen.id ? table.name_of(*chosen.id) : "row";
+  if (chosen.id) result.ids = std::move(table.columns[*chosen.id]);
+  while (result.ids.size() < result.texts.size())
+    result.ids.push_back(std::to_string(result.ids.size() + 1));
   if (const auto blank = std::ranges::find(result.texts, ""); blank != result.texts.end()) {
     fail_at(table.file, table.lines[blank - result.texts.begin()],
             "the row has a label but no text. Fill it in, or remove the row.");

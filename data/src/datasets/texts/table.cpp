@@ -62,6 +62,7 @@ class Chooser {
     for (std::size_t column = 0; column < table.columns.size(); ++column) free_.push_back(column);
     if (!options.label_column.empty()) label_ = take(find(options.label_column));
     for (const std::string& name : options.text_columns) texts_.push_back(take(find(name)));
+    id_ = options.id_column.empty() ? detect_id() : take(find(options.id_column));
     std::erase_if(free_, [&](std::size_t column) { return is_named(kIndexNames, column); });
   }
 
@@ -71,7 +72,14 @@ class Chooser {
       std::erase_if(free_, [&](std::size_t column) { return is_named(kTextNames, column); });
     }
     const std::size_t label = label_ ? *label_ : take(detect_label());
-    return {label, texts_.empty() ? detect_texts(label) : texts_};
+    return {label, texts_.empty() ? detect_texts() : texts_, id_};
+  }
+
+  TextColumns choose_without_label(const std::vector<std::string>& preferred) {
+    if (texts_.empty()) texts_ = find_preferred(preferred);
+    if (texts_.empty()) texts_ = named(kTextNames);
+    if (texts_.empty() && id_) take(*id_);
+    return {0, texts_.empty() ? detect_texts() : texts_, id_};
   }
 
  private:
@@ -142,11 +150,49 @@ class Chooser {
     return found[0];
   }
 
-  Columns detect_texts(std::size_t label) const {
+  /// "id" goes before "tweet_id", and that before the row names of pandas.
+  std::optional<std::size_t> detect_id() const {
+    if (table_.header.empty()) return std::nullopt;
+    const auto name = [&](std::size_t column) { return lower_case(table_.header[column]); };
+    const auto is_distinct = [&](std::size_t column) {
+      const std::vector<std::string>& fields = table_.columns[column];
+      return std::unordered_set<std::string_view>(fields.begin(), fields.end()).size() ==
+             fields.size();
+    };
+    for (const Columns& found : {free_where([&](std::size_t c) { return name(c) == "id"; }),
+                                 free_where([&](std::size_t c) {
+                                   return name(c).ends_with("id") && !is_named(kLabelNames, c) &&
+                                          is_distinct(c);
+                                 }),
+                                 named(kIndexNames)}) {
+      if (!found.empty()) return found[0];
+    }
+    return std::nullopt;
+  }
+
+  /// Numbers stand for the same columns only in a file without a header that has prose there.
+  Columns find_preferred(const std::vector<std::string>& names) const {
+    Columns found;
+    for (const std::string& name : names) {
+      const Columns matches = free_where([&](std::size_t c) {
+        return table_.header.empty()
+                   ? std::to_string(c + 1) == name && kind_of(table_.columns[c]) == Kind::prose
+                   : fold_name(table_.header[c]) == fold_name(name);
+      });
+      if (!matches.empty()) found.push_back(matches[0]);
+    }
+    if (found.size() == names.size()) return found;
+    if (found.empty() || table_.header.empty()) return {};
+    refuse(
+        "the model reads the columns {}, but the file has only {}. Add the rest, or set the option "
+        "text_columns.",
+        excerpts(names), listed(found));
+  }
+
+  Columns detect_texts() const {
     const Columns found = free_.size() == 1 ? free_ : holding(Kind::prose);
     if (found.empty()) {
-      refuse("no column beside the label, {}, looks like text. Set the option text_columns.",
-             listed({label}));
+      refuse("none of the columns {} looks like text. Set the option text_columns.", listed(free_));
     }
     // Without a header these are a title and a body. With one, a name we do not know may be
     // anything.
@@ -158,7 +204,7 @@ class Chooser {
 
   const TextTable& table_;
   Columns free_;
-  std::optional<std::size_t> label_;
+  std::optional<std::size_t> label_, id_;
   Columns texts_;
 };
 
@@ -195,30 +241,25 @@ data::CsvOptions with_known_columns(const data::LabeledTextOptions& options) {
   known.insert(known.end(), std::begin(kLabelNames), std::end(kLabelNames));
   known.insert(known.end(), std::begin(kTextNames), std::end(kTextNames));
   known.insert(known.end(), options.text_columns.begin(), options.text_columns.end());
-  known.push_back(options.label_column);
+  known.insert(known.end(), {options.label_column, options.id_column});
   std::erase_if(known, [](const std::string& name) { return name.empty() || is_position(name); });
   return csv;
 }
 
 }  // namespace
 
-TextTable::TextTable(const std::filesystem::path& path, const data::LabeledTextOptions& options)
-    : file(path.string()) {
-  const data::CsvOptions reading = with_known_columns(options);
+TextTable::TextTable(const std::filesystem::path& path, const data::LabeledTextOptions& options,
+                     std::size_t most_rows)
+    : file(path.string()), reading(with_known_columns(options)) {
   data::CsvReader csv(path, reading);
   header = csv.header();
   columns.resize(csv.columns());
   const std::int64_t first_line = csv.line();
-  while (csv.next()) {
+  while (lines.size() < most_rows && csv.next()) {
     lines.push_back(csv.line());
     for (std::size_t i = 0; i < columns.size(); ++i) columns[i].emplace_back(trim(csv.text(i)));
   }
   if (lines.empty()) fail("{}: the file has no rows of text.", file);
-  if (columns.size() < 2) {
-    fail_at(file, lines[0],
-            "the rows have one field, but need a label and a text. If another character separates "
-            "them, set the option separator.");
-  }
   if (!reading.header && (header_recurs(*this) || header_is_prose(header, reading.known_columns))) {
     fail_at(file, first_line,
             "cannot tell whether this row is a header or data: {}. Set the option header, or for a "
@@ -232,7 +273,22 @@ std::string TextTable::name_of(std::size_t column) const {
 }
 
 TextColumns choose_columns(const TextTable& table, const data::LabeledTextOptions& options) {
+  if (table.columns.size() < 2) {
+    fail_at(table.file, table.lines[0],
+            "the rows have one field, but need a label and a text. If another character separates "
+            "them, set the option separator.");
+  }
   return Chooser(table, options).choose();
+}
+
+TextColumns choose_text_columns(const TextTable& table, const data::LabeledTextOptions& options,
+                                const std::vector<std::string>& preferred) {
+  return Chooser(table, options).choose_without_label(preferred);
+}
+
+void append_part(std::string& text, std::string_view part) {
+  if (!text.empty() && !part.empty()) text += ' ';
+  text += part;
 }
 
 }  // namespace reprise::detail

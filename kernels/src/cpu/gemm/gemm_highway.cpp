@@ -254,7 +254,14 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
       sums[r] = hn::MulAdd(load(a + r * stride + k), factors, sums[r]);
   };
   const std::int64_t whole = block.k / kLanes * kLanes;
+  // Short rows end before the processor's own prefetcher has found them.
+  const bool fetches_ahead = j == 0 && i + 2 * kRows <= block.m;
+  const T* ahead = a + (fetches_ahead ? kRows * stride : 0);
   for (std::int64_t k = 0; k < whole; k += kLanes) {
+    if (fetches_ahead && k % (kLineFloats * sizeof(float) / sizeof(T)) == 0) {
+      REPRISE_UNROLL
+      for (int r = 0; r < kRows; ++r) __builtin_prefetch(ahead + r * stride + k);
+    }
     add_terms(k, [](const auto* from) REPRISE_INLINED { return load_whole(from); });
   }
   if (whole < block.k) {

@@ -107,6 +107,11 @@ class Lstm : public detail::Recurrent {
   }
 };
 
+/// One layer in one direction, on weights of your own in the shapes of `LstmWeights`. A variant
+/// that ties, masks or rearranges its gates gets the fused kernels so. `bias` may be undefined.
+LstmResult lstm(const Tensor& x, const Tensor& weight_ih, const Tensor& weight_hh,
+                const Tensor& bias, const LstmInputs& inputs = {});
+
 struct CellOptions {
   bool bias = true;
 };

@@ -27,6 +27,14 @@ struct LoadOptions {
   bool apply_masks = false;
   /// For each of the state's names, the first of these that fits applies.
   std::vector<Rename> rename = {};
+  /// Then each of these applies in turn. `from` is a regular expression, and in `to` $1 stands for
+  /// its first group. Entries that end up as NAME[0], NAME[1] and so on are joined along their
+  /// first axis, as NAME.
+  std::vector<Rename> rename_patterns = {};
+  /// A regular expression. The matrices whose new names have a match are transposed.
+  std::string transpose = {};
+  /// A regular expression. The entries whose new names have a match are left out.
+  std::string ignore = {};
 };
 
 /// What `strict = false` passed over, in alphabetical order.

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <nlohmann/json.hpp>
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,7 +72,7 @@ class BoundedJson {
     if (open_.empty()) return &(root_ = std::move(value));
     if (open_.back()->is_array()) return &open_.back()->emplace_back(std::move(value));
     auto& members = open_.back()->template get_ref<typename Json::object_t&>();
-    if constexpr (std::is_same_v<Json, nlohmann::ordered_json>) {
+    if constexpr (requires { members.back(); }) {
       // ordered_json's operator[] would search all the keys so far.
       return &members.emplace_back(key_, std::move(value)).second;
     } else {
