@@ -280,6 +280,8 @@ class Rules {
       const double least =
           Roof(op, *profile_.ceilings).seconds + calls * profile_.ceilings->launch_seconds;
       if (usual < kLeastCallSeconds * calls || least >= kFarBelow * usual) continue;
+      // Small operands are held to the cache's ceiling, but a large model's weights push them out.
+      if (op.bytes >= 0.5 * usual * profile_.ceilings->memory_bytes_per_second) continue;
       seconds += usual;
       lost += usual - least;
       if (usual - least <= most_lost) continue;

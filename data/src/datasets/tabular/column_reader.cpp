@@ -87,8 +87,9 @@ double ColumnReader::code_in(const data::CsvReader& csv, bool ignores_unknown) {
           is_target_ ? "" : " To take it as missing, set the option ignore_unknown."));
     }
     if (column.categories.size() == kMostCategories) {
-      csv.fail(fmt::format("{} has over {} categories. If it holds names or ids, list it among the ignored columns.",
-                           excerpt(column.name), kMostCategories));
+      csv.fail(fmt::format(
+          "{} has over {} categories. If it holds names or ids, list it among the ignored columns.",
+          excerpt(column.name), kMostCategories));
     }
     if (state_ == State::guessed) require_one_spelling(csv, name);
     codes_[name] = column.categories.size();

@@ -91,7 +91,9 @@ Arrangement arrange(const Gemm& kernel, const float* strips = nullptr) {
   constexpr std::int64_t kMinPartDepth = 512;
   constexpr std::int64_t kMaxParts = 32;
   const std::int64_t results = p.batch * p.m * p.n;
-  if (results <= kSmallResult && p.k >= 4 * std::max(p.m, p.n)) {
+  // Many dot products make enough tasks, and read memory fastest when their rows are whole.
+  const bool has_many_rows = p.method == GemmMethod::dots && p.m >= 256;
+  if (!has_many_rows && results <= kSmallResult && p.k >= 4 * std::max(p.m, p.n)) {
     p.depth_parts = cpu::power_of_two_below(
         std::min({p.k / kMinPartDepth, results * p.k / kMinTaskWork, kMaxParts}));
   }

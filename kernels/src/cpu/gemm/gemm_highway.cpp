@@ -254,13 +254,15 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
       sums[r] = hn::MulAdd(load(a + r * stride + k), factors, sums[r]);
   };
   const std::int64_t whole = block.k / kLanes * kLanes;
-  // Short rows end before the processor's own prefetcher has found them.
-  const bool fetches_ahead = j == 0 && i + 2 * kRows <= block.m;
+  // Short rows end before the processor's own prefetcher has found them. So the next rows are
+  // fetched, in the order of their addresses.
+  const bool fetches_ahead = j == 0 && stride == block.k && i + 2 * kRows <= block.m;
   const T* ahead = a + (fetches_ahead ? kRows * stride : 0);
+  constexpr std::int64_t kLine = kLineFloats * sizeof(float) / sizeof(T);
   for (std::int64_t k = 0; k < whole; k += kLanes) {
-    if (fetches_ahead && k % (kLineFloats * sizeof(float) / sizeof(T)) == 0) {
+    if (fetches_ahead && k % kLine == 0) {
       REPRISE_UNROLL
-      for (int r = 0; r < kRows; ++r) __builtin_prefetch(ahead + r * stride + k);
+      for (int r = 0; r < kRows; ++r) __builtin_prefetch(ahead + k * kRows + r * kLine);
     }
     add_terms(k, [](const auto* from) REPRISE_INLINED { return load_whole(from); });
   }
@@ -279,7 +281,7 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
 
 template <class T>
 void multiply_by_dots(const GemmBlock& block) {
-  constexpr int kRows = 8;
+  constexpr int kRows = 4;
   for (std::int64_t i = 0; i < block.m;) {
     const bool is_whole = i + kRows <= block.m;
     for (std::int64_t j = 0; j < block.n; ++j) {
