@@ -148,12 +148,12 @@ Tensor loss_of(const Tensor& logits, const Tensor& labels, Loss loss) {
   return binary_cross_entropy_with_logits(logits, one_hot(labels, logits.size(1)));
 }
 
-Tensor train_step(const Model& model, nn::Sgd& sgd, const Tensor& images, const Tensor& labels,
-                  Loss loss, const distributed::Group& group) {
+Tensor train_step(const Model& model, nn::Optimizer& optimizer, const Tensor& images,
+                  const Tensor& labels, Loss loss, const distributed::Group& group) {
   const Tensor value = loss_of(model(images), labels, loss);
   Gradients gradients = backward(value);
   group.average(gradients, labels.numel());
-  sgd.update(gradients);
+  optimizer.update(gradients);
   return group.average(value, labels.numel());
 }
 

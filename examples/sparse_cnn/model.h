@@ -73,7 +73,7 @@ enum class Loss : std::uint8_t { cross_entropy, one_hot_bce };
 Tensor loss_of(const Tensor& logits, const Tensor& labels, Loss loss);
 
 /// Returns the loss over all ranks' batches.
-Tensor train_step(const Model& model, nn::Sgd& sgd, const Tensor& images, const Tensor& labels,
-                  Loss loss, const reprise::distributed::Group& group = {});
+Tensor train_step(const Model& model, nn::Optimizer& optimizer, const Tensor& images,
+                  const Tensor& labels, Loss loss, const reprise::distributed::Group& group = {});
 
 }  // namespace examples::sparse_cnn

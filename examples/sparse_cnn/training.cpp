@@ -65,7 +65,7 @@ void train_adaptively(Experiment& experiment, AdaptivePruning& adaptive) {
     Gradients gradients = backward(loss, {.dense_gradients = samples});
     experiment.group.average(gradients, batch.labels.numel(), {.dense_gradients = samples});
     if (samples) adaptive.observe(gradients);
-    experiment.sgd.update(gradients);
+    experiment.optimizer.update(gradients);
     return experiment.group.average(loss, batch.labels.numel());
   };
   const std::int64_t steps = experiment.steps_in_stage();
@@ -84,8 +84,8 @@ void train(Experiment& experiment) {
   const Options& options = experiment.options;
   Stage& stage = experiment.stage;
   const auto step = [&](const data::ImageBatch& batch) {
-    return train_step(experiment.model, experiment.sgd, batch.images, batch.labels, options.loss(),
-                      experiment.group);
+    return train_step(experiment.model, experiment.optimizer, batch.images, batch.labels,
+                      options.loss(), experiment.group);
   };
   experiment.begin();
   if (!stage.is_pruning) train_stage(experiment, step);

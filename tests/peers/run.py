@@ -17,4 +17,4 @@ if __name__ == "__main__":
     os.environ |= {"PROGRAMS": f"{programs}/", "REPRISE_PRETRAINED_DIR": str(models)}
     run([python, HERE.parent / "fixtures/make_pretrained.py", models])
     run([programs / "tests/examples_test", "--gtest_filter=Pretrained.*"])
-    run([python, HERE / "neuralhydrology_test.py"])
+    run([python, "-W", "ignore", HERE / "neuralhydrology_test.py"])

@@ -31,6 +31,12 @@ void report_summary(const std::string& when, const Summary& summary, Report& rep
   report.metrics.emplace_back("step_ms_" + when, summary.step_ms);
 }
 
+/// No one rate of SGD suits both torchvision's weights and timm's, whose scales differ.
+nn::Optimizer make_optimizer(const Model& model, const Options& options) {
+  if (options.recipe == "finetune") return nn::AdamW(model, {.lr = options.schedule()});
+  return nn::Sgd(model, {.lr = options.schedule(), .momentum = options.momentum});
+}
+
 }  // namespace
 
 Experiment::Experiment(const Options& given, const SavedModel& saved,
@@ -40,7 +46,7 @@ Experiment::Experiment(const Options& given, const SavedModel& saved,
       report{.device = options.run.start(), .config = options.run.flags->settings()},
       images(open_images(options, saved, report.device)),
       model(options.architecture().make(images.channels, options.size, images.classes)),
-      sgd(model, {.lr = options.schedule(), .momentum = options.momentum}),
+      optimizer(make_optimizer(model, options)),
       run(options.run, report),
       early(run, model, {.mode = nn::Goal::max, .patience = options.run.patience}) {
   if (options.run.leads()) check_weights_path("--export", options.export_path);
@@ -49,7 +55,7 @@ Experiment::Experiment(const Options& given, const SavedModel& saved,
   nn::move_to(model, report.device);
   group.broadcast_model(model);
   fmt::print("model: {}; {} parameters\n", options.model, nn::parameter_count(model));
-  run.state().add_model("model", model).add("optimizer", sgd).add("loader", images.train);
+  run.state().add_model("model", model).add("optimizer", optimizer).add("loader", images.train);
   run.state().add("stage", stage);
   if (options.adaptive) {
     run.state().add_model("adaptive",

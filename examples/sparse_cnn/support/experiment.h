@@ -40,7 +40,7 @@ struct Experiment {
   Report report;
   Images images;
   Model model;
-  nn::Sgd sgd;
+  nn::Optimizer optimizer;
   std::optional<AdaptivePruning> adaptive;
   Stage stage;
   TrainingRun run;

@@ -69,8 +69,10 @@ void Options::settle(const CommandLine& flags) {
     if (flags.has(flag) && recipe != "finetune")
       throw reprise::Error(flag + " needs --recipe finetune.");
   }
-  if (!flags.has("--lr") && recipe == "finetune") run.lr = 0.005;
-  if (!flags.has("--momentum") && recipe == "finetune") momentum = 0.9;
+  if (!flags.has("--lr") && recipe == "finetune") run.lr = 3e-4;
+  if (flags.has("--momentum") && recipe == "finetune") {
+    throw reprise::Error("--momentum is of SGD, and fine-tuning uses AdamW. Leave it out.");
+  }
   if (!flags.has("--pruned-epochs")) pruned_epochs = run.epochs;
   if (run.epochs == 0 && pruned_epochs == 0) run.refuse_resume();
   if (!flags.has("--lr") && recipe == "prunefl") run.lr = architecture().lr;
