@@ -43,7 +43,9 @@ class Rows:
     def epoch(self) -> tuple[float, float]:
         model, news = self.models / "all-MiniLM-L6-v2", self.data / "ag_news"
         train, test = news / "train_5000_text_label.csv", news / "test.csv"
-        ours = self.ours("text", "--pretrained", model, "--data", train, "--test", test, "--epochs", 1)["metrics"]
+        ours = self.ours(
+            "text", "--pretrained", model, "--data", train, "--test", test, "--epochs", 1
+        )["metrics"]
         theirs = self.peer("pretrained", "epoch", model, "fp32", train, test)
         print(f"accuracy {ours['test_accuracy']:.3f} and {theirs['accuracy']:.3f}", file=sys.stderr)
         steady = (157 - ours["warmup_steps"]) / ours["steps_per_second"]  # 5,000 rows, by 32.
@@ -51,7 +53,14 @@ class Rows:
 
     def step(self, precision: str) -> tuple[float, float]:
         model = self.models / "distilgpt2"
-        flags = ["--data", self.data / "ag_news/test.csv", "--max-steps", 8, "--precision", precision]
+        flags = [
+            "--data",
+            self.data / "ag_news/test.csv",
+            "--max-steps",
+            8,
+            "--precision",
+            precision,
+        ]
         ours = self.ours("gpt", "--pretrained", model, *flags)
         return ours["timing"]["step_ms"], self.peer("pretrained", "step", model, precision)["ms"]
 

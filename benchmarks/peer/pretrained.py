@@ -84,7 +84,6 @@ def step(folder: str, precision: str) -> dict[str, float]:
     return {"ms": 1e3 * median(times[2:])}
 
 
-@torch.inference_mode()
 def token(folder: str, precision: str) -> dict[str, float]:
     """A plain loop around the cache, which is quicker than `generate`."""
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
@@ -93,7 +92,8 @@ def token(folder: str, precision: str) -> dict[str, float]:
     cache, times = None, []
     for _ in range(TOKENS):
         start = time.perf_counter()
-        result = model(ids, past_key_values=cache, logits_to_keep=1)
+        with torch.inference_mode():
+            result = model(ids, past_key_values=cache, logits_to_keep=1)
         ids, cache = result.logits.argmax(2), result.past_key_values
         times.append(time.perf_counter() - start)
     return {"ms": 1e3 * median(times[3:])}

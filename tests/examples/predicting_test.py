@@ -21,7 +21,9 @@ class Predicting(unittest.TestCase):
 
     def run_example(self, example, *flags):
         command = [os.environ["PROGRAMS"] + example, *flags, "--json", "run.json"]
-        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, check=False
+        )
         self.assertEqual(result.returncode, 0, result.stderr)
         return json.loads((self.folder / "run.json").read_text())["metrics"]
 
@@ -92,7 +94,9 @@ class Predicting(unittest.TestCase):
 
     def test_scenes_without_a_future(self):
         self.train("trajectory")
-        rows = self.predict("trajectory", 3, lambda folder: write_rows(folder / "9999999.csv", [["a"]]))
+        rows = self.predict(
+            "trajectory", 3, lambda folder: write_rows(folder / "9999999.csv", [["a"]])
+        )
         self.assertTrue(rows.pop()["problem"])
         self.assertEqual(len(rows), 3 * 6 * 30)
         self.assertEqual(len({(row["scene"], row["mode"], row["step"]) for row in rows}), len(rows))

@@ -53,7 +53,10 @@ def write_data(home):
         {"recession": [0.5, 0.6, 0.7, 0.8], "area": [40, 900, 75, 310]},
         pd.Index(BASINS, name="gauge_id"),
     )
-    for series, attributes in (("generic/time_series", "generic/attributes"), ("caravan/timeseries/netcdf/made", "caravan/attributes/made")):
+    for series, attributes in (
+        ("generic/time_series", "generic/attributes"),
+        ("caravan/timeseries/netcdf/made", "caravan/attributes/made"),
+    ):
         for folder in (series, attributes):
             (home / folder).mkdir(parents=True)
         table.to_csv(home / attributes / "attributes.csv")
@@ -75,7 +78,9 @@ class BothWays(unittest.TestCase):
         write_data(self.home)
 
     def runoff(self, *flags):
-        subprocess.run([os.environ["PROGRAMS"] + "runoff", *flags], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [os.environ["PROGRAMS"] + "runoff", *flags], check=True, stdout=subprocess.DEVNULL
+        )
 
     def write_config(self, name, settings):
         file = self.home / f"{name}.yml"
@@ -88,7 +93,9 @@ class BothWays(unittest.TestCase):
         theirs = pd.read_csv(file, index_col="basin")
         found = pd.read_csv(ours / "test_metrics.csv", index_col="basin")
         self.assertEqual(sorted(found.columns), sorted(theirs.columns))
-        pd.testing.assert_frame_equal(found[theirs.columns], theirs, rtol=1e-3, atol=1e-3, check_dtype=False)
+        pd.testing.assert_frame_equal(
+            found[theirs.columns], theirs, rtol=1e-3, atol=1e-3, check_dtype=False
+        )
         nse = theirs.filter(like="NSE").columns
         self.assertLess((found[nse] - theirs[nse]).abs().max().max(), 1e-4)
         self.assertGreater(theirs[nse].min().min(), 0.3)
@@ -105,7 +112,10 @@ class BothWays(unittest.TestCase):
         return theirs, ours
 
     def settings(self, dataset, **more):
-        lists = {f"{part}_basin_file": str(self.home / "basins.txt") for part in ("train", "validation", "test")}
+        lists = {
+            f"{part}_basin_file": str(self.home / "basins.txt")
+            for part in ("train", "validation", "test")
+        }
         return SETTINGS | lists | {"dataset": dataset, "data_dir": str(self.home / dataset)} | more
 
     def test_gru_on_caravan(self):
@@ -123,13 +133,18 @@ class BothWays(unittest.TestCase):
             "factor_dynamic_learning_rate": 0.5,
         }
         targets = {"target_variables": ["streamflow", "ice"], "target_loss_weights": [0.7, 0.3]}
-        self.check_both_ways("lstm", self.settings("generic", model="cudalstm", epochs=6, **monitors, **targets))
+        self.check_both_ways(
+            "lstm", self.settings("generic", model="cudalstm", epochs=6, **monitors, **targets)
+        )
 
     def test_ealstm_and_its_fine_tuning(self):
         base, _ = self.check_both_ways("ealstm", self.settings("generic", model="ealstm"))
         tuning = {"base_run_dir": str(base), "finetune_modules": ["input_gate"], "epochs": 1}
         _, tuned = self.check_both_ways("tuned", tuning, nh_run.finetune)
-        before, after = torch.load(base / "model_epoch002.pt"), torch.load(tuned / "model_epoch001.pt")
+        before, after = (
+            torch.load(base / "model_epoch002.pt"),
+            torch.load(tuned / "model_epoch001.pt"),
+        )
         changed = {name for name in before if not torch.equal(before[name], after[name])}
         self.assertEqual(changed, {"input_gate.weight", "input_gate.bias"})
 

@@ -67,7 +67,7 @@ class TuReader::Impl {
       attributes_->fail(fmt::format("expected {} attributes, found {}.", attribute_count_,
                                     attributes_->columns()));
     }
-    for (std::size_t i = 0; i < attribute_count_; ++i)
+    for (std::size_t i = 0; attributes_ && i < attribute_count_; ++i)
       row[static_cast<std::ptrdiff_t>(i)] = detail::read_float(*attributes_, i);
     for (std::size_t i = 0; labels_ && i < detail::filled_fields(*labels_); ++i) {
       const std::string name = fmt::format("label {} = {}", i + 1, labels_->integer(i));

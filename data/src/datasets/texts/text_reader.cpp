@@ -13,7 +13,7 @@ struct TextReader::Impl {
     constexpr std::size_t kJudgedRows = 1000;
     if (detail::lower_case(path.extension().string()) == ".txt" && !options.csv.separator &&
         options.text_columns.empty()) {
-      lines.emplace(path, options.csv.encoding);
+      lines = std::make_unique<detail::TextBuffer>(path, options.csv.encoding);
       return;
     }
     LabeledTextOptions reading{
@@ -25,7 +25,7 @@ struct TextReader::Impl {
     chosen = choose_text_columns(sample, reading, options.preferred_columns);
     for (const std::size_t column : chosen.texts) text_columns.push_back(sample.name_of(column));
     if (chosen.id) id_column = sample.name_of(*chosen.id);
-    csv.emplace(path, sample.reading);
+    csv = std::make_unique<CsvReader>(path, sample.reading);
     next_line = sample.header.empty() ? sample.lines[0] : csv->line() + 1;
   }
 
@@ -56,8 +56,8 @@ struct TextReader::Impl {
 
   std::vector<std::string> text_columns;
   std::string id_column = "row";
-  std::optional<detail::TextBuffer> lines;
-  std::optional<CsvReader> csv;
+  std::unique_ptr<detail::TextBuffer> lines;  // Either this or `csv`.
+  std::unique_ptr<CsvReader> csv;
   detail::TextColumns chosen{};
   std::int64_t rows = 0, next_line = 0;
   bool is_waiting = false;  // The current row of `csv` is still to be given out.

@@ -256,7 +256,7 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   const std::int64_t whole = block.k / kLanes * kLanes;
   // Short rows end before the processor's own prefetcher has found them. So the next rows are
   // fetched, in the order of their addresses.
-  const bool fetches_ahead = j == 0 && stride == block.k && i + 2 * kRows <= block.m;
+  const bool fetches_ahead = j == 0 && stride == block.k && i + kRows <= block.m - kRows;
   const T* ahead = a + (fetches_ahead ? kRows * stride : 0);
   constexpr std::int64_t kLine = kLineFloats * sizeof(float) / sizeof(T);
   for (std::int64_t k = 0; k < whole; k += kLanes) {
