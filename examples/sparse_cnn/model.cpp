@@ -45,8 +45,10 @@ Model conv2(std::int64_t channels, std::int64_t side, std::int64_t classes) {
     net.features.push_back(nn::MaxPool2d{2});
     side = halved(side);
   }
+  // With few classes the head would start so large as to diverge, so it starts as for FEMNIST's 62.
+  const double head_fan = classes < 10 ? 62 : static_cast<double>(classes);
   net.classifier = {dense(channels * side * side, 2048, 2048, kRelu), nn::Identity{},
-                    dense(2048, classes, static_cast<double>(classes), Activation::none)};
+                    dense(2048, classes, head_fan, Activation::none)};
   return {std::move(net)};
 }
 

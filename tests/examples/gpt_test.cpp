@@ -27,6 +27,15 @@ TEST(Gpt, LearnsATextAndWritesItFromTheSavedModelBeyondItsPositions) {
   EXPECT_EQ(written.json["metrics"]["generated_text"], text.substr(3, 45));
 }
 
+TEST(Gpt, PrintsNoRawBytes) {
+  if (is_emulated()) GTEST_SKIP() << "It is about text.";
+  const ExampleRun run = run_example(
+      examples::gpt::run,
+      {"--epochs", "0", "--sentences", "100", "--width", "8", "--tokens", "100", "--top-k", "0"});
+  EXPECT_TRUE(contains(run.output, {"\\x"}));
+  EXPECT_NO_THROW(static_cast<void>(nlohmann::json(run.output).dump()));  // It checks for UTF-8.
+}
+
 TEST(Gpt, DrawsOnlyFromTheTopTokens) {
   const Tensor logits =
       on_device(contiguous(expand(log(tensor({0.15f, 0.5f, 0.1f, 0.25f})), {200, 4})));

@@ -45,6 +45,23 @@ void show(std::string text) {
   std::fflush(stdout);
 }
 
+/// Shows `text` from `shown` on, with escapes for what a terminal should not get. Unless it is
+/// whole, a last character that may lack bytes is left for the next call.
+void show_characters(std::string_view text, std::size_t& shown, bool is_whole) {
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
+  while (shown < text.size()) {
+    const unsigned char first = byte(shown);
+    std::size_t end = shown + 1;
+    while (first >= 0x80 && end < text.size() && (byte(end) & 0xC0) == 0x80) ++end;
+    if (first >= 0x80 && end == text.size() && !is_whole) return;
+    const std::string character(text.substr(shown, end - shown));
+    const std::string quoted = fmt::format("{:?}", character);
+    const bool is_plain = first == '\n' || first == '\t' || (first >= ' ' && first <= '~');
+    show(is_plain ? character : quoted.substr(1, quoted.size() - 2));
+    shown = end;
+  }
+}
+
 void generate(LanguageModel& language, const Options& options, Report& report) {
   const data::Tokenizer& tokenizer = language.tokenizer;
   const std::optional<std::int32_t> end = language.end_of_text();
@@ -64,6 +81,7 @@ void generate(LanguageModel& language, const Options& options, Report& report) {
   show("\n" + options.prompt);
   std::vector<std::int64_t>& generated = report.metric_lists["generated_ids"];
   std::string text;
+  std::size_t shown = 0;
   const Profiler profiler;
   for (std::int32_t last = ids.back(); std::ssize(generated) < options.tokens;) {
     const std::int32_t id = writer.next();
@@ -73,10 +91,11 @@ void generate(LanguageModel& language, const Options& options, Report& report) {
     // With the token before it, since WordPiece decides on a space by both.
     const std::string piece =
         tokenizer.decode(std::vector{last, id}).substr(tokenizer.decode({&last, 1}).size());
-    show(piece);
     text += piece;
+    show_characters(text, shown, false);
     last = id;
   }
+  show_characters(text, shown, true);
   fmt::print("\n");
   report.add_metrics(
       {{"generated_text", text}, {"token_ms", 1e3 * profiler.profile().median_step_seconds}});
