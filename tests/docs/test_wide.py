@@ -15,7 +15,7 @@ NO_OPS = """
     diagnosis timing tensor_files wrap eigen dlpack launch extension schedule init parameters state
     checkpoint metric_log prune sparsity receptive_field loader_options dataset collate cached
     node_dataset graph_dataset site_dataset date loader images labeled_text machine
-    monitors neighbor_sampler
+    monitors neighbor_sampler text_file
 """
 # Other names that compute nothing in a step, or only hand on to a name that has a case.
 NOT_TIMED = """
@@ -24,7 +24,7 @@ NOT_TIMED = """
     AttentionMask Layer Identity Tanh UpdateRule ParameterUpdate ParameterGroup Displacements
     GraphBatch normalize_symmetrically Readback PadMode Interpolation Unique GruInputs GruResult
     DecoderMasks TransformerDecoder Upsample F1Average EdgeSplit
-    Table TableEncoding TableColumn crop
+    Table TableEncoding TableColumn crop TokenBatch lstm
 """
 
 
