@@ -17,9 +17,11 @@ namespace {
 /// Further steps of the same epoch, or for `gcn` further epochs, add no wait. A new plan may.
 void expect_no_waits(Program program, const Flags& flags, bool is_dry = false) {
   if (!is_emulated()) GTEST_SKIP() << "Only the emulator counts calls to the CUDA runtime.";
+#ifdef REPRISE_WITH_CUDA
   // A dry run has no results for the tuner to compare.
   const detail::cuda::ForceCandidates force(
       "gemm_fp32,csr_spmm,edge_sddmm,lstm_stepwise,conv_tiled,conv_masked");
+#endif
   const auto calls_in = [&](int steps) {
     const auto train = [&] {
       const ExampleRun run =
