@@ -256,7 +256,7 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   const std::int64_t whole = block.k / kLanes * kLanes;
   // Short rows end before the processor's own prefetcher has found them. So the next rows are
   // fetched, in the order of their addresses.
-  const bool fetches_ahead = j == 0 && stride == block.k && i + kRows <= block.m - kRows;
+  const bool fetches_ahead = block.n == 1 && stride == block.k && i + kRows <= block.m - kRows;
   const T* ahead = a + (fetches_ahead ? kRows * stride : 0);
   constexpr std::int64_t kLine = kLineFloats * sizeof(float) / sizeof(T);
   for (std::int64_t k = 0; k < whole; k += kLanes) {
@@ -279,9 +279,8 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   }
 }
 
-template <class T>
-void multiply_by_dots(const GemmBlock& block) {
-  constexpr int kRows = 4;
+template <int kRows, class T>
+void multiply_in_groups(const GemmBlock& block) {
   for (std::int64_t i = 0; i < block.m;) {
     const bool is_whole = i + kRows <= block.m;
     for (std::int64_t j = 0; j < block.n; ++j) {
@@ -290,6 +289,12 @@ void multiply_by_dots(const GemmBlock& block) {
     }
     i += is_whole ? kRows : 1;
   }
+}
+
+/// One column waits for memory, which few rows at a time read fastest. More wait for their sums.
+template <class T>
+void multiply_by_dots(const GemmBlock& block) {
+  block.n == 1 ? multiply_in_groups<4, T>(block) : multiply_in_groups<8, T>(block);
 }
 
 constexpr std::int64_t kTinySide = 8;
