@@ -238,6 +238,8 @@ void multiply_in_tiles(const GemmBlock& block) {
   }
 }
 
+constexpr int kRowsOfOneColumn = 4;
+
 /// Rows [i, i + kRows) of column j. T is the type of a's elements.
 template <int kRows, class T>
 HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, std::int64_t j) {
@@ -256,7 +258,8 @@ HWY_INLINE void multiply_rows_by_column(const GemmBlock& block, std::int64_t i, 
   const std::int64_t whole = block.k / kLanes * kLanes;
   // Short rows end before the processor's own prefetcher has found them. So the next rows are
   // fetched, in the order of their addresses.
-  const bool fetches_ahead = block.n == 1 && stride == block.k && i + kRows <= block.m - kRows;
+  const bool fetches_ahead =
+      kRows == kRowsOfOneColumn && stride == block.k && i + kRows <= block.m - kRows;
   const T* ahead = a + (fetches_ahead ? kRows * stride : 0);
   constexpr std::int64_t kLine = kLineFloats * sizeof(float) / sizeof(T);
   for (std::int64_t k = 0; k < whole; k += kLanes) {
@@ -294,7 +297,7 @@ void multiply_in_groups(const GemmBlock& block) {
 /// One column waits for memory, which few rows at a time read fastest. More wait for their sums.
 template <class T>
 void multiply_by_dots(const GemmBlock& block) {
-  block.n == 1 ? multiply_in_groups<4, T>(block) : multiply_in_groups<8, T>(block);
+  block.n == 1 ? multiply_in_groups<kRowsOfOneColumn, T>(block) : multiply_in_groups<8, T>(block);
 }
 
 constexpr std::int64_t kTinySide = 8;
