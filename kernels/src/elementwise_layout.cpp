@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "reprise/kernels/detail/elementwise.h"
+#include "reprise/kernels/detail/functions.h"
 
 namespace reprise::detail {
 
@@ -54,6 +55,15 @@ int transposed_axis(const ElementwiseLayout& layout) {
       return axis;
   }
   return -1;
+}
+
+Narrowables Elementwise::narrowable() const {
+  const bool rounds = function == fn::id<fn::Cast<float, float>> && y.dtype == DType::bfloat16;
+  Narrowables operands{{&y}};
+  for (const In& argument : x) {
+    operands.push_back({&argument, in_registers_if(rounds)});
+  }
+  return operands;
 }
 
 }  // namespace reprise::detail

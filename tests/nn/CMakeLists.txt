@@ -12,6 +12,7 @@ reprise_add_test(functions EVERY_DEVICE LABELS kernels LIBRARIES reprise_test_py
 target_include_directories(functions_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 reprise_add_test(bf16 EVERY_DEVICE LABELS kernels LIBRARIES reprise::reprise
                  SOURCES bfloat16_test.cpp precision_test.cpp)
+reprise_add_test(gpu_plans CUDA_ONLY LIBRARIES reprise::nn SOURCES gpu_plans/*.cpp)
 reprise_add_test(replay_cost EVERY_DEVICE LIBRARIES reprise::nn SOURCES replay_cost_test.cpp)
 reprise_add_test(threads EVERY_DEVICE LABELS threads LIBRARIES reprise::nn SOURCES threads_test.cpp)
 
@@ -24,7 +25,7 @@ set_tests_properties(compile_errors PROPERTIES LABELS dev)
 
 if(REPRISE_WITH_CUDA)
   reprise_rerun_on_gpus(conv own_kernels "*" REPRISE_CUDA_KERNELS=conv_tiled,conv_direct)
-  reprise_rerun_on_gpus(bf16 own_kernels "InBf16.*-*Convolutions*"
+  reprise_rerun_on_gpus(bf16 own_kernels "InBf16.*"
                         REPRISE_CUDA_KERNELS=gemm_bf16,lstm_stepwise)
   foreach(candidate lstm_persistent lstm_stepwise)
     reprise_rerun_on_gpus(functions ${candidate} "*Gru*" REPRISE_CUDA_KERNELS=${candidate})

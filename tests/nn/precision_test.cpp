@@ -56,9 +56,7 @@ class InBf16 : public testing::TestWithParam<Rounding> {
     const Tensors expected =
         evaluate(Precision::fp32, function, {rounded(inputs[0]), rounded(inputs[1])}, true);
     for (std::size_t i = 0; i < actual.size(); ++i) {
-      // cuDNN rounds its results too.
-      const bool may_round = test_device().is_cuda() && actual[i].rank() == 4;
-      EXPECT_LT(error_of(actual[i], expected[i]), may_round ? 3e-3 : 2e-6) << "result " << i;
+      EXPECT_LT(error_of(actual[i], expected[i]), 2e-6) << "result " << i;
     }
   }
 
@@ -76,9 +74,10 @@ class InBf16 : public testing::TestWithParam<Rounding> {
 };
 
 TEST_P(InBf16, ProductsRoundBothOperandsInEveryLayout) {
-  const Shape sizes[] = {{33, 35, 37},
-                         {large(101, 34), large(1031, 65), large(70, 33)},
-                         {large(29, 33), 33, large(601, 40)}};
+  // A GPU leaves smaller products to TF32.
+  const auto sizes = test_device().is_cuda()
+                         ? std::vector<Shape>{{33, 1031, 37}}
+                         : std::vector<Shape>{{33, 35, 37}, {101, 1031, 70}, {29, 33, 601}};
   for (const Shape& size : sizes) {
     const auto [m, k, n] = std::tuple(size[0], size[1], size[2]);
     for (const int transposed : {0, 1, 2, 3}) {
@@ -93,12 +92,12 @@ TEST_P(InBf16, ProductsRoundBothOperandsInEveryLayout) {
 }
 
 TEST_P(InBf16, ConvolutionsRoundBothOperands) {
+  if (test_device().is_cuda()) GTEST_SKIP() << "A GPU rounds the results too: see Narrowing.";
   const Conv2dOptions strided{.stride = 2, .padding = 1};
-  expect_that_of_rounded_operands(
-      [&](const Tensors& x) { return conv2d(x[0], x[1], {}, strided); },
-      {noise({large(3, 1), large(35, 3), 9, large(21, 5)}), noise({17, large(35, 3), 3, 3})});
+  expect_that_of_rounded_operands([&](const Tensors& x) { return conv2d(x[0], x[1], {}, strided); },
+                                  {noise({3, 35, 9, 21}), noise({17, 35, 3, 3})});
   expect_that_of_rounded_operands([](const Tensors& x) { return conv2d(x[0], x[1]); },
-                                  {noise({3, 19, 5, large(17, 3)}), noise({21, 19, 1, 1})});
+                                  {noise({3, 19, 5, 17}), noise({21, 19, 1, 1})});
 }
 
 TEST_P(InBf16, TheBiasAndTheSumsStayFloat32) {

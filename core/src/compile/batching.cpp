@@ -66,6 +66,8 @@ class Batcher {
     Kind kind;
     std::int64_t bytes = launch->kernel->work().bytes;
     bool is_source = false;
+
+    bool is_tiny() const { return bytes <= kMostTinyBytes; }
   };
 
   std::optional<Job> as_job(const Trace::Launch& launch) const {
@@ -95,7 +97,7 @@ class Batcher {
     const auto holds_back = [&](const Trace::Launch* other) {
       return conflict(trace_, *job.launch, *other);
     };
-    return job.bytes <= kMostTinyBytes &&
+    return (job.is_tiny() || job.kind == Kind::spread) &&
            std::ranges::none_of(job.launch->operands, reads_a_temporary) &&
            std::ranges::none_of(earlier, holds_back);
   }
@@ -164,10 +166,12 @@ class Batcher {
     return batches;
   }
 
+  /// A large source does not join tiny launches, since whatever needs those would wait for it.
   void add_sources(Kind kind, Parts& parts) {
+    const bool takes_large = !Job{parts[0], kind}.is_tiny();
     std::erase_if(waiting_, [&](const Job& job) {
-      const bool joins =
-          job.is_source && job.kind == kind && job.launch->site.backward == parts[0]->site.backward;
+      const bool joins = job.is_source && job.kind == kind && (job.is_tiny() || takes_large) &&
+                         job.launch->site.backward == parts[0]->site.backward;
       if (joins) parts.push_back(job.launch);
       return joins;
     });

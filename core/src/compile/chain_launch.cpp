@@ -167,7 +167,7 @@ const Sum* as_sum(const Trace& trace, const Trace::Launch& launch) {
   const Sum* sum = kernel_of<Sum>(launch);
   if (sum == nullptr || !writes_a_temporary(trace, launch)) return nullptr;
   const bool is_interpreted =
-      sum->x.dtype == DType::float32 && sum->x.numel() > 0 && sum->x.numel() <= kMostOnGpu;
+      is_floating(sum->x.dtype) && sum->x.numel() > 0 && sum->x.numel() <= kMostOnGpu;
   return (trace.target().is_cpu() ? can_end_a_chain(*sum) : is_interpreted) ? sum : nullptr;
 }
 

@@ -76,4 +76,11 @@ bool conflict(const Trace& trace, const Trace::Launch& a, const Trace::Launch& b
   return false;
 }
 
+bool overwrites(const Trace& trace, const Trace::Launch& launch, const Operand& operand) {
+  return writes_nothing(launch) || std::ranges::any_of(launch.operands, [&](const Operand& own) {
+           return own.buffer != Trace::kNoBuffer && own.access != Access::read &&
+                  may_overlap(trace, own, operand);
+         });
+}
+
 }  // namespace reprise::detail

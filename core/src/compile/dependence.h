@@ -9,4 +9,7 @@ namespace reprise::detail {
 /// no operand has some other effect, and conflicts with all.
 bool conflict(const Trace& trace, const Trace::Launch& a, const Trace::Launch& b);
 
+/// Whether the launch may change what `operand` holds.
+bool overwrites(const Trace& trace, const Trace::Launch& launch, const Trace::Operand& operand);
+
 }  // namespace reprise::detail

@@ -6,8 +6,9 @@
 //   ReLU's gradient, BatchNormGradient                   BatchNormGradient with its activation
 //
 // Those are the CPU's. On a GPU a product's tuned algorithm, and so its bits, would change with its
-// activation. It has one rule:
+// activation. Its rules are:
 //
+//   dropout, add, LayerNorm                              ResidualLayerNorm
 //   LayerNormGradient, dropout                           LayerNormGradient with both results
 #include "compile/epilogues.h"
 
@@ -16,7 +17,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "compile/chain_launch.h"
+#include "compile/draft.h"
 #include "profile/modules.h"
 #include "reprise/kernels/detail/batch_norm.h"
 #include "reprise/kernels/detail/conv.h"
@@ -27,78 +28,6 @@
 
 namespace reprise::detail {
 namespace {
-
-template <class Visit>
-void for_each_view(AnyKernel& kernel, const Visit& visit) {
-  struct Visitor final : OperandVisitor {
-    explicit Visitor(const Visit& function) : call(function) {}
-    void on_view(FieldName name, View& view, Access access) override { call(name, view, access); }
-    const Visit& call;
-  } visitor(visit);
-  kernel.visit(visitor);
-}
-
-/// A copy of a launch's kernel. In place of an address, each view points to its operand in the
-/// trace, so that it can be handed from one kernel to another. A plan sets the addresses later.
-class Draft {
- public:
-  explicit Draft(const Trace::Launch& launch) : kernel_(launch.kernel->clone()) {
-    auto operand = launch.operands.begin();
-    for_each_view(*kernel_, [&](FieldName, View& view, Access) {
-      if (view.defined()) view.address = const_cast<Trace::Operand*>(&*operand);
-      ++operand;
-    });
-  }
-
-  /// Null for a kernel of another type.
-  template <class Kernel>
-  Kernel* as() const {
-    auto* typed = dynamic_cast<KernelOf<Kernel>*>(kernel_.get());
-    return typed != nullptr ? &typed->get() : nullptr;
-  }
-
-  template <class Function>
-  const Elementwise* as_map() const {
-    const Elementwise* map = as<Elementwise>();
-    return map != nullptr && map->function == fn::id<Function> && !map->has_bf16() ? map : nullptr;
-  }
-
-  template <class Kernel>
-  Kernel& become(Kernel kernel) {
-    kernel_ = std::make_unique<KernelOf<Kernel>>(std::move(kernel));
-    return *as<Kernel>();
-  }
-
-  Trace::Launch finish(const LaunchSite& site, std::size_t position, Device device) && {
-    Trace::Launch launch{.site = site, .kernel = std::move(kernel_), .position = position};
-    for_each_view(*launch.kernel, [&](FieldName name, View& view, Access access) {
-      launch.operands.push_back(
-          {name, &view, access, buffer_of(view), view.defined() ? operand_of(view).offset : 0});
-    });
-    prepare_for(device, launch);
-    return launch;
-  }
-
-  static const Trace::Operand& operand_of(const View& view) {
-    return *static_cast<const Trace::Operand*>(view.address);
-  }
-  static int buffer_of(const View& view) {
-    return view.defined() ? operand_of(view).buffer : Trace::kNoBuffer;
-  }
-
- private:
-  std::unique_ptr<AnyKernel> kernel_;
-};
-
-/// The memory of `place`, with the shape and strides of `model`.
-template <class Result>
-Result relocated(const View& model, const View& place) {
-  Result view;
-  static_cast<View&>(view) = model;
-  view.address = place.address;
-  view.storage = place.storage;
-  return view;
-}
 
 /// Whether the tensors of an element-wise launch are all one flat array, in step with each other.
 bool is_flat_map(const Elementwise& map) {
@@ -130,7 +59,12 @@ class Peephole {
 
   void add(const Trace::Launch* launch) {
     if (trace_.has_varying_number(*launch)) return order.push_back(launch);
-    if (!order.empty() && !trace_.has_varying_number(*order.back()) && join(*launch)) return;
+    while (!order.empty() && !trace_.has_varying_number(*order.back())) {
+      const Trace::Launch* joined = join(*launch);
+      if (joined == nullptr) break;
+      order.pop_back();
+      launch = joined;
+    }
     order.push_back(launch);
   }
 
@@ -238,6 +172,35 @@ class Peephole {
     return true;
   }
 
+  /// Changes `next`, a layer norm, to make its own input.
+  bool take_input(const Draft& last, Draft& next) const {
+    if (const auto* norm = next.as<LayerNorm>()) {
+      const Elementwise* add = last.as_map<fn::Add<float>>();
+      if (add == nullptr || !is_flat_map(*add) || !are_same_memory(add->y, norm->x)) return false;
+      const auto is_term = [&](const In& x) {
+        return x.defined() && Draft::buffer_of(x) != Draft::buffer_of(add->y);
+      };
+      if (!is_temporary(add->y) || !is_term(add->x[0]) || !is_term(add->x[1])) return false;
+      ResidualLayerNorm fused{.norm = *norm,
+                              .sum = relocated<Out>(norm->x, add->y),
+                              .residual = relocated<In>(norm->x, add->x[1])};
+      fused.norm.x = relocated<In>(norm->x, add->x[0]);
+      next.become(fused);
+      return true;
+    }
+    auto* fused = next.as<ResidualLayerNorm>();
+    const Dropout* dropout = last.as<Dropout>();
+    if (fused == nullptr || dropout == nullptr || fused->dropout.drops() ||
+        dropout->activation != Activation::none) {
+      return false;
+    }
+    if (feeds_only(dropout->y, fused->residual)) std::swap(fused->norm.x, fused->residual);
+    if (!feeds_only(dropout->y, fused->norm.x)) return false;
+    fused->norm.x = relocated<In>(fused->norm.x, dropout->x);
+    fused->dropout = dropout->rule;
+    return true;
+  }
+
   /// Changes `last` to do the work of `next` too.
   bool take_next(Draft& last, const Draft& next) const {
     if (auto* gemm = last.as<Gemm>()) return take_relu(next, gemm->c, gemm->activation);
@@ -271,21 +234,20 @@ class Peephole {
     return true;
   }
 
-  bool join(const Trace::Launch& launch) {
+  /// One launch for the last and this one, or null.
+  const Trace::Launch* join(const Trace::Launch& launch) {
     const Trace::Launch& before = *order.back();
-    if (before.site.backward != launch.site.backward) return false;
+    if (before.site.backward != launch.site.backward) return nullptr;
     Draft last(before);
     Draft next(launch);
     const bool is_cpu = trace_.target().is_cpu();
     Draft* joined = (is_cpu ? take_next(last, next) : take_dropout(last, next)) ? &last
-                    : is_cpu && take_last(last, next)                           ? &next
+                    : (is_cpu ? take_last(last, next) : take_input(last, next)) ? &next
                                                                                 : nullptr;
-    if (joined == nullptr) return false;
+    if (joined == nullptr) return nullptr;
     LaunchSite site = joined == &last ? before.site : launch.site;
     site.op = intern(fmt::format("{}+{}", before.site.op, launch.site.op));
-    order.back() =
-        &fused_.emplace_back(std::move(*joined).finish(site, before.position, trace_.target()));
-    return true;
+    return &fused_.emplace_back(std::move(*joined).finish(site, before.position, trace_.target()));
   }
 
   const Trace& trace_;

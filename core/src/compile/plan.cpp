@@ -10,7 +10,9 @@
 #include "compile/batching.h"
 #include "compile/epilogues.h"
 #include "compile/fusion.h"
+#include "compile/narrowing.h"
 #include "compile/overlap.h"
+#include "compile/parameter_gradients.h"
 #include "compile/repeats.h"
 #include "reprise/kernels/detail/core_sharing.h"
 #include "reprise/kernels/detail/cpu_runtime.h"
@@ -47,8 +49,14 @@ Plan::Plan(Trace trace, const Bindings& bindings) : trace_(std::move(trace)) {
   std::vector<const Trace::Launch*> launches = live_launches();
   launches = without_repeats(trace_, launches, rewritten_);
   dropped_count_ = std::ssize(trace_.launches) - std::ssize(launches);
+  first_live_number_ = static_cast<int>(trace_.buffers.size());
   live_numbers_ = make_numbers_live(trace_, launches, rewritten_);
   launches = fuse_epilogues(trace_, launches, rewritten_);
+  if (device().is_cuda()) {
+    launches = update_from_filters(trace_, launches, rewritten_);
+    launches = narrow_tensors(trace_, launches, rewritten_);
+    launches = split_off_row_sums(trace_, launches, rewritten_);
+  }
   launches = start_exchanges_early(trace_, launches);
   launches = fuse_elementwise(trace_, launches, rewritten_);
   if (device().is_cuda()) launches = batch_small_launches(trace_, launches, rewritten_);
@@ -300,8 +308,8 @@ void Plan::run_on_cpu(const Bindings& bindings) {
 }
 
 void Plan::fill_live(const Bindings& bindings, int buffer, std::byte* to) const {
-  const auto first_number = static_cast<int>(trace_.buffers.size() - live_numbers_.size());
-  if (buffer >= first_number) return live_numbers_[buffer - first_number].write(bindings, to);
+  if (buffer >= first_live_number_)
+    return live_numbers_[buffer - first_live_number_].write(bindings, to);
   const Trace::Buffer& live = trace_.buffers[buffer];
   std::copy_n(bindings.host_bytes.data() + live.host_offset, live.bytes, to);
 }

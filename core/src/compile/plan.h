@@ -95,7 +95,8 @@ class Plan {
   std::deque<Trace::Launch> rewritten_;  // Fused chains, and launches with live numbers.
   std::vector<Step> steps_;
   std::int64_t dropped_count_ = 0;
-  std::vector<LiveNumber> live_numbers_;  // Their buffers come last in the trace.
+  std::vector<LiveNumber> live_numbers_;
+  int first_live_number_ = 0;  // Among the buffers.
   std::vector<Scalar> loose_numbers_;
 
   // The buffers by kind. Those from outside are fixed, or else moving.

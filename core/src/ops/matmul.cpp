@@ -10,6 +10,7 @@
 #include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/gemm.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise {
 namespace {
@@ -34,9 +35,34 @@ Tensor as_gemm_operand(const Tensor& x) {
   return as_gemm_operand(clone(x.detach()));
 }
 
+/// A narrower product waits for memory, whatever the arithmetic.
+constexpr std::int64_t kLeastSideForBf16 = 32;
+
+/// Whether a GPU is to keep a product's operands in bfloat16, as tensor cores read them best.
+bool suits_bf16(const detail::Gemm& gemm) {
+  constexpr std::int64_t kInVector = 8;
+  const auto suits = [](const kernels::View& matrices) {
+    const auto [rows, columns] = std::pair(matrices.shape[1], matrices.shape[2]);
+    const bool by_rows = detail::is_row_major(matrices);
+    const std::int64_t line = by_rows ? columns : rows;
+    return std::min(rows, columns) >= kLeastSideForBf16 && line % kInVector == 0 &&
+           matrices.strides[by_rows ? 1 : 2] == line &&
+           (matrices.shape[0] == 1 || matrices.strides[0] == rows * columns);
+  };
+  return detail::narrows_activations(gemm.precision, gemm.c.device) && suits(gemm.a) &&
+         suits(gemm.b) && suits(gemm.c) && gemm.numel() >= detail::kLeastElementsToNarrow;
+}
+
+struct ProductOptions {
+  Tensor bias = {};
+  Activation activation = Activation::none;
+  bool is_weight_gradient = false;  ///< Then the result is never rounded.
+  Tensor row_sums = {};             ///< To be filled, as `Gemm` does.
+};
+
 /// The product of two matrices or two batches, without a gradient.
-Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const Tensor& bias = {},
-                Activation activation = Activation::none) {
+Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const ProductOptions& options) {
+  const auto& [bias, activation, is_weight_gradient, row_sums] = options;
   Shape shape = a.shape();
   shape.back() = b.shape().back();
   Tensor c = detail::allocate(op, shape, DType::float32, a.device());
@@ -45,8 +71,20 @@ Tensor multiply(const char* op, const Tensor& a, const Tensor& b, const Tensor& 
                      {a, b});  // An outer product.
     return c;
   }
-  launch(op, detail::Gemm{as_gemm_operand(c), as_gemm_operand(a), as_gemm_operand(b),
-                          detail::plain(bias), activation, precision()});
+  const Tensor left = as_gemm_operand(a), right = as_gemm_operand(b);
+  const Tensor plain_bias = detail::plain(bias);
+  detail::KernelOf<detail::Gemm> erased({.c = as_gemm_operand(c),
+                                         .a = left,
+                                         .b = right,
+                                         .bias = plain_bias,
+                                         .activation = activation,
+                                         .precision = precision(),
+                                         .row_sums = row_sums});
+  if (detail::Gemm& gemm = erased.get(); suits_bf16(gemm)) {
+    using enum detail::RoundedOperands;
+    gemm.rounded = is_weight_gradient ? factors : all;
+  }
+  detail::submit(op, erased);
   return c;
 }
 
@@ -66,13 +104,15 @@ Tensor flipped(const Tensor& x) {
 
 /// The product a b, laid out as asked. A weight's gradient that lies as the weight does needs no
 /// copy later.
-Tensor multiply_into_layout(const char* op, const Tensor& a, const Tensor& b, bool column_major) {
-  return column_major ? flipped(multiply(op, flipped(b), flipped(a))) : multiply(op, a, b);
+Tensor multiply_into_layout(const char* op, const Tensor& a, const Tensor& b, bool column_major,
+                            const ProductOptions& options = {}) {
+  return column_major ? flipped(multiply(op, flipped(b), flipped(a), options))
+                      : multiply(op, a, b, options);
 }
 
 Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& bias = {},
                Activation activation = Activation::none) {
-  Tensor y = multiply(op, a, b, bias, activation);
+  Tensor y = multiply(op, a, b, {bias, activation});
   // For y[m, n] = a[m, k] b[k, n]: da = dy b^T, db = a^T dy, and the bias sums dy over m.
   auto gradient =
       [op, left = b.requires_grad() ? a : Tensor(), right = a.requires_grad() ? b : Tensor(),
@@ -86,7 +126,14 @@ Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& b
           return;
         }
         if (dx.wanted(0)) dx[0] = multiply_into_layout(op, dz, flipped(right), a_transposed);
-        if (dx.wanted(1)) dx[1] = multiply_into_layout(op, flipped(left), dz, b_transposed);
+        if (!dx.wanted(1)) return;
+        ProductOptions options{.is_weight_gradient = dz.rank() == 2};
+        // A GPU can sum dz as it reads it for the weight's gradient.
+        if (dx.wanted(2) && dz.device().is_cuda() && b_transposed && dz.is_contiguous() &&
+            dz.size(0) > 1 && dz.numel() > 0) {
+          dx[2] = options.row_sums = detail::allocate(op, dz.size(1), DType::float32, dz.device());
+        }
+        dx[1] = multiply_into_layout(op, flipped(left), dz, b_transposed, options);
       };
   return with_differentiable_gradient(op, std::move(y), {a, b, bias}, std::move(gradient));
 }
@@ -113,10 +160,9 @@ Tensor product_of_rows(const char* op, const Tensor& x, const Tensor& matrix,
 /// Whether to keep x for the weight's gradient in bfloat16. Each product of such sizes rounds it
 /// anyway. If another op has saved x too, a copy would only add to the memory.
 bool narrows_input(const Tensor& x, const detail::Weight& weight, const detail::ConvGeometry& g) {
-  constexpr std::int64_t kLeastSide = 32;
   const detail::Storage& storage = *detail::TensorAccess::storage(x);
   return detail::saves_in_bf16(x) && weight.values.requires_grad() &&
-         std::min({g.batch, g.in, g.out}) >= kLeastSide && storage.owner.get() == nullptr &&
+         std::min({g.batch, g.in, g.out}) >= kLeastSideForBf16 && storage.owner.get() == nullptr &&
          storage.references - storage.references_from_traces == 1;
 }
 

@@ -9,6 +9,7 @@
 #include "reprise/core/modes.h"
 #include "reprise/core/recompute.h"
 #include "reprise/kernels/detail/batch_norm.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise {
 namespace {
@@ -62,11 +63,12 @@ struct Saved {
   Tensor x, weight, bias, valid_rows;
   Activation activation;
   bool given_statistics;
+  bool rounds;
   double eps;
   Tensor mean = layout.allocate_channels(), scale = layout.allocate_channels();
   Tensor y = {};
 
-  detail::BatchNormLayer layer() const { return {x, weight, bias, valid_rows, activation}; }
+  detail::BatchNormLayer layer() const { return {x, weight, bias, valid_rows, activation, rounds}; }
 };
 
 /// The op in plain ops, as far as gradients can tell.
@@ -183,6 +185,8 @@ Tensor batch_norm(const Tensor& x, const BatchNormOperands& operands) {
               .valid_rows = operands.valid_rows,
               .activation = operands.activation,
               .given_statistics = given,
+              // Images come from convolutions and go to them, which round as well.
+              .rounds = x.rank() > 2 && detail::narrows_activations(precision(), x.device()),
               .eps = operands.eps};
   const Tensor residual = layout.fold(layout.adopt(operands.residual));
   const Tensor y = layout.allocate();

@@ -60,8 +60,8 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingOptions
         }
         // Sorting brings the terms of each row together, so no atomics are needed.
         const auto [sorted, places] = sort(list.to(DType::int64));
-        const bool as_rows = dy.device().is_cpu() && detail::takes_rows(dx, 0) &&
-                             kTableRowsForEach * list.numel() <= table[0];
+        const bool as_rows =
+            detail::takes_rows(dx, 0) && kTableRowsForEach * list.numel() <= table[0];
         const Tensor dweight = detail::allocate(
             kEmbedding, {as_rows ? list.numel() : table[0], table[1]}, DType::float32, dy.device());
         const Tensor terms = contiguous(dy);

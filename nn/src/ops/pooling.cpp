@@ -9,6 +9,7 @@
 #include "reprise/core/ops/reduce.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/kernels/detail/pooling.h"
+#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise {
 namespace {
@@ -117,7 +118,8 @@ class Call {
 
     Tensor spread(const Tensor& dy) const {
       const Tensor dx = input.allocate(DType::float32, dy.device());
-      launch(input.op, detail::PoolGradient{input.fold(dx), output.fold(dy), chosen, pooling});
+      launch(input.op, detail::PoolGradient{input.fold(dx), output.fold(dy), chosen, pooling,
+                                            detail::narrows_activations(precision(), dy.device())});
       return detail::with_adjoint(input.op, dx, dy, [*this](const Tensor& x) { return again(x); });
     }
 

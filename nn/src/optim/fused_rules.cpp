@@ -45,8 +45,7 @@ class FusedRule final : public BatchRule {
   }
 
   bool takes_rows(const Tensor& weight) const override {
-    return weight.device().is_cpu() && weight.is_contiguous() &&
-           weight.size(1) <= RowUpdate::kWidestRow;
+    return weight.is_contiguous() && weight.size(1) <= RowUpdate::kWidestRow;
   }
 
   void update(std::span<const UpdateItem> items, const Tensor& rates) const override {

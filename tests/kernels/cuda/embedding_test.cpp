@@ -21,6 +21,9 @@ TEST(EmbeddingKernel, SumsEveryIdHoweverItsTermsLieAmongThePieces) {
                  dy = randint({ids.numel(), width}, -9, 9).to(DType::float32);
     EXPECT_TRUE(
         agrees_with_cpu(detail::EmbeddingGradient{dweight, dy, ids, randperm(ids.numel()), 5}));
+    EXPECT_TRUE(agrees_with_cpu(detail::EmbeddingGradient{dweight, dy, ids}));
+    EXPECT_TRUE(agrees_with_cpu(
+        detail::LookedUpGradient{{zeros(dy.shape()), dy, ids, randperm(ids.numel()), 5}}));
   }
 }
 

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 TENSOR_CORE_ARCHITECTURE = 80
+H100 = 90
 MODULE = re.compile(rb"\.version [\d.]+\s+\.target sm_(\d+)[^\0]*")
 FRAME = re.compile(r"Function properties for (\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill")
 # CUDA's sinf and cosf keep a table on the stack, which only huge arguments use.
@@ -71,7 +72,8 @@ class DeviceCode(unittest.TestCase):
                 self.assertTrue(re.search(instruction, body), f"{symbol} has no {instruction}")
 
     def test_no_kernel_spills_or_keeps_a_local_array(self) -> None:
-        for architecture, ptx in modules():
+        builds = {(each, ptx) for own, ptx in modules() for each in (own, max(own, H100))}
+        for architecture, ptx in builds:
             frames = FRAME.findall(assemble(ptx, architecture))
             self.assertEqual(len(frames), ptx.count(".entry "))
             for symbol, stack_bytes, spilled_bytes in frames:
@@ -88,7 +90,9 @@ class DeviceCode(unittest.TestCase):
         self.assert_all_have("gather", r"5uint4", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("spmm", r"ILi4E", VECTOR_LOAD, VECTOR_STORE)
         self.assert_all_have("sddmm", r"ILi4E", VECTOR_LOAD)
-        self.assert_all_have("reduce", r"", VECTOR_LOAD)
+        self.assert_all_have("reduce", r"^(?!.*BFloat16)", VECTOR_LOAD)
+        self.assert_all_have("reduce", r"BFloat16", r"ld\.global(\.nc)?\.(v4\.[bu]16|v2\.[bu]32)")
+        self.assert_all_have("layer_norm", r"ILi4E", VECTOR_LOAD, VECTOR_STORE)
 
     def test_products_have_their_pipeline_and_their_arithmetic(self) -> None:
         if modules()[0][0] < TENSOR_CORE_ARCHITECTURE:

@@ -8,8 +8,11 @@
 
 #include "operands.h"
 #include "reprise/core/creation.h"
+#include "reprise/core/launch.h"
+#include "reprise/core/ops/copy.h"
 #include "reprise/core/ops/view.h"
 #include "reprise/core/random.h"
+#include "reprise/kernels/detail/attention.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
 #include "reprise/kernels/detail/elementwise.h"
 #include "reprise/kernels/detail/functions.h"
@@ -125,6 +128,21 @@ TEST(Traffic, AttentionHasNoBankConflictInEitherArithmetic) {
       EXPECT_EQ(counted.bank_conflicts, 0) << name;
     }
     EXPECT_EQ(kernels, 3);
+  }
+}
+
+TEST(Traffic, AttentionWidensBfloat16WithNoBankConflict) {
+  set_precision(Precision::bf16);
+  for (const std::int64_t width : {32, 64}) {
+    const Tensor x = noise({70, width}).to(DType::bfloat16), y = clone(x);
+    const Tensor peak = noise({1, 70}), share = clone(peak);
+    const detail::AttentionOperands in{
+        .q = x, .k = x, .v = x, .sequences = 1, .precision = Precision::bf16};
+    detail::cuda::synchronize(0);
+    const auto counts = emulator::statistics_of(
+        [&] { launch("attention", detail::Attention{y, peak, share, in}); });
+    ASSERT_EQ(counts.size(), 1);
+    EXPECT_EQ(counts.begin()->second.bank_conflicts, 0) << width;
   }
 }
 

@@ -27,12 +27,14 @@ using OptimizerFor = std::function<nn::Optimizer(const Recommender&)>;
 
 Gradients plainly(const Recommender& model, const Tensor& ids) { return backward(model.loss(ids)); }
 nn::Optimizer plain_sgd(const Recommender& model) { return nn::Sgd(model, {.lr = 0.01}); }
-Tensor some_ids() { return cat({randint(20, 0, 3000), randint(20, 0, 8)}); }
+Tensor some_ids() { return on_device(cat({randint(20, 0, 3000), randint(20, 0, 8)})); }
 
 Tensor trained(const OptimizerFor& make, const Differentiate& differentiate, bool is_dense,
                bool compiles) {
   manual_seed(3);
-  const Recommender model{.is_dense = is_dense};
+  set_deterministic(true);
+  Recommender model{.is_dense = is_dense};
+  nn::move_to(model, test_device());
   nn::Optimizer optimizer = make(model);
   auto step = compile([&](const Tensor& ids) { optimizer.update(differentiate(model, ids)); },
                       {.enabled = compiles});
@@ -47,8 +49,10 @@ void expect_dense_result(const OptimizerFor& make, const Differentiate& differen
 }
 
 TEST(EmbeddingUpdate, EveryOptimizerGivesTheDenseResult) {
-  for (const nn::SgdOptions& options :
-       {nn::SgdOptions{}, {.weight_decay = 0.1}, {.momentum = 0.9}}) {
+  for (const nn::SgdOptions& options : {nn::SgdOptions{},
+                                        {.weight_decay = 0.1},
+                                        {.momentum = 0.9},
+                                        {.momentum = 0.9, .nesterov = true}}) {
     expect_dense_result([&](const Recommender& model) { return nn::Sgd(model, options); });
   }
   expect_dense_result([](const Recommender& model) { return nn::Adam(model); });
@@ -88,13 +92,14 @@ TEST(EmbeddingUpdate, ClippingCountsARepeatedRowOnce) {
 }
 
 TEST(EmbeddingUpdate, TheDenseGradientIsNeverMade) {
-  const Recommender model;
+  Recommender model;
+  nn::move_to(model, test_device());
   nn::Adam adam(model);
   const Tensor ids = some_ids();
-  const std::size_t before = memory_stats().in_use_bytes;
+  const std::size_t before = memory_stats(test_device()).in_use_bytes;
   Gradients gradients = plainly(model, ids);
   nn::clip_grad_norm(gradients, 1);
-  EXPECT_LT(memory_stats().in_use_bytes - before, 3000 * 7);
+  EXPECT_LT(memory_stats(test_device()).in_use_bytes - before, 3000 * 7);
   auto step = compile([&] { adam.update(plainly(model, ids)); });
   for (int call = 0; call < 3; ++call) step();
   EXPECT_LT(step.stats().arena_bytes, 3000 * 7);

@@ -92,7 +92,7 @@ void run(const RowUpdate& kernel, CpuStream&) {
   const std::int64_t count = kernel.gradient.ids.numel();
   const auto* ids = kernel.gradient.ids.data<std::int64_t>();
   const UpdateRates rates = kernel.rates.data<UpdateRates>()[kernel.place];
-  const bool skips = kernel.rule == UpdateFormula::sgd && rates.l2 == 0 && rates.shrink == 1;
+  const bool skips = kernel.rule == UpdateFormula::sgd && !rates.has_decay();
   const auto update = REPRISE_DISPATCH(update_loop)(kernel.rule);
   const auto update_rows = [&](std::int64_t begin, std::int64_t end) {
     float* gradient = cpu::thread_buffer();

@@ -12,15 +12,9 @@ namespace cuda::attention {
 namespace {
 
 constexpr int kLanesForAHead = 8;
-/// The blocks that share a multiprocessor's registers. Before sm_90, three would spill.
-#if __CUDA_ARCH__ >= 900
-constexpr int kNarrowBlocks = 3;
-#else
-constexpr int kNarrowBlocks = 2;
-#endif
 
 /// sum(dy * y) as [heads, rows].
-__global__ void attention_expectations(float* expected, const float* dy, const float* y,
+__global__ void attention_expectations(float* expected, FloatArray dy, FloatArray y,
                                        std::int64_t rows, std::int64_t heads, int size) {
   const std::int64_t item = thread_index() / kLanesForAHead;
   const int lane = static_cast<int>(threadIdx.x) % kLanesForAHead;
@@ -69,7 +63,7 @@ struct Stage {
 template <bool kOwnsKeys, class Arithmetic, int kSlice>
 __device__ void differentiate(const Backward& b, const Problem& p, unsigned block,
                               Stage<Arithmetic, kSlice> (&stages)[2]) {
-  const Task<kOwnsKeys, kSlice> task(p, block);
+  const Task<kOwnsKeys, Arithmetic, kSlice> task(p, block);
   if (task.rows <= 0) return;
 
   const bool writes_dbias = !kOwnsKeys && b.dbias != nullptr && task.strip == 0;
@@ -101,8 +95,8 @@ __device__ void differentiate(const Backward& b, const Problem& p, unsigned bloc
         of_scores.load(task.owned_rows(kOwnsKeys ? p.k : p.q, slice));
         of_products.load(task.owned_rows(kOwnsKeys ? p.v : b.dy, slice));
       }
-      stages[stage].of_scores.round_own_copies();
-      stages[stage].of_products.round_own_copies();
+      stages[stage].of_scores.convert_own_copies((kOwnsKeys ? p.q : p.k).data.is_bf16);
+      stages[stage].of_products.convert_own_copies((kOwnsKeys ? b.dy : p.v).data.is_bf16);
       if (slice == task.strip) tile.draw(stages[stage].kept);
     };
     const auto multiply = [&](int stage, int slice) {
@@ -142,9 +136,10 @@ __device__ void differentiate(const Backward& b, const Problem& p, unsigned bloc
   if constexpr (kOwnsKeys) task.store(b.dv, dv, 1, 1);
 }
 
-/// The blocks that own keys have more to do, and so come first.
+/// The blocks that own keys have more to do, and so come first. A third on a multiprocessor would
+/// spill registers.
 template <class Arithmetic, int kSlice>
-__global__ void __launch_bounds__(kThreads, kSlice == kNarrowSlice ? kNarrowBlocks : 2)
+__global__ void __launch_bounds__(kThreads, 2)
     attention_backward(const __grid_constant__ Backward b, const __grid_constant__ Problem p,
                        unsigned key_blocks) {
   __shared__ Stage<Arithmetic, kSlice> stages[2];
@@ -166,10 +161,11 @@ Prepared prepare(const AttentionGradient& kernel, CudaStream& stream) {
 void run(const AttentionGradient& kernel, CudaStream& stream) {
   using namespace cuda::attention;
   const Problem problem(kernel.in);
+  const bool rounds = *static_cast<const Precision*>(stream.state) == Precision::bf16;
   auto* expected = static_cast<float*>(stream.scratch);
   cuda::enqueue(attention_expectations, cuda::threads(kernel.peak.numel() * kLanesForAHead), stream,
-                expected, kernel.dy.data(), kernel.y.data(), problem.queries.rows, problem.heads,
-                problem.size);
+                expected, {kernel.dy, rounds}, {kernel.y, rounds}, problem.queries.rows,
+                problem.heads, problem.size);
   const Backward backward{kernel.dq,           kernel.dk,          kernel.dv,           kernel.dy,
                           kernel.dbias.data(), kernel.peak.data(), kernel.share.data(), expected};
   const auto instance =

@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kThreads, 3)
     attention_forward(Operand y, float* peaks, float* shares, const __grid_constant__ Problem p) {
   __shared__ OtherRows<Arithmetic, kSlice> k[2], v[2];
   __shared__ Kept kept[2];
-  const Task<false, kSlice> task(p, blockIdx.x);
+  const Task<false, Arithmetic, kSlice> task(p, blockIdx.x);
   if (task.rows <= 0) return;
 
   const float spare = p.quiet && Lane::t() == 0 ? 1 : 0;
@@ -36,8 +36,8 @@ __global__ void __launch_bounds__(kThreads, 3)
     Patch<kOthers<kSlice>> weights;
     const auto complete = [&](int stage, int slice) {
       if (first == 0 || p.strips > 1) q.load(task.owned_rows(p.q, slice));
-      k[stage].round_own_copies();
-      v[stage].round_own_copies();
+      k[stage].convert_own_copies(p.k.data.is_bf16);
+      v[stage].convert_own_copies(p.v.data.is_bf16);
       if (slice == task.strip) tile.draw(kept[stage]);
     };
     const int last =

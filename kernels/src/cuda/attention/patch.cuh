@@ -10,8 +10,8 @@
 
 #include "cuda/gemm/gemm_bf16.cuh"
 #include "cuda/runtime/async_copy.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/group.cuh"
-#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda::attention {
 
@@ -65,7 +65,7 @@ struct Patch {
 
 /// A slice of a tile's rows of one head in global memory.
 struct Rows {
-  const float* first;
+  FloatArray first;
   std::int64_t stride;
   int count, columns;
   const bool* hidden = nullptr;  ///< If not null, the rows that read as 0.
@@ -77,13 +77,20 @@ struct Rows {
 template <class Arithmetic, int kSlice>
 struct OwnedRows {
   __device__ void load(const Rows& from) {
+    from.first.is_bf16 ? load_as<BFloat16>(from) : load_as<float>(from);
+  }
+
+  template <class Stored>
+  __device__ void load_as(const Rows& from) {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       const int columns = from.has(Lane::row(i)) ? from.columns : 0;
-      const float* row = from.first + Lane::row(i) * from.stride + Lane::t();
+      const auto* row = from.first.elements<Stored>(Lane::row(i) * from.stride + Lane::t());
 #pragma unroll
       for (int j = 0; j < kSlice / 4; ++j) {
-        at[i][j] = Lane::t() + 4 * j < columns ? Arithmetic::round(row[std::ptrdiff_t{4} * j]) : 0;
+        at[i][j] = Lane::t() + 4 * j < columns
+                       ? Arithmetic::round(static_cast<float>(row[std::ptrdiff_t{4} * j]))
+                       : 0;
       }
     }
   }
@@ -102,14 +109,24 @@ struct OtherRows {
   }
   __device__ static int column() { return static_cast<int>(threadIdx.x) % kAcross * kQuad; }
 
+  /// Where four bfloat16s land: in one half of their floats, by turns, which avoids bank conflicts.
+  __device__ std::uint32_t* landing(int load) {
+    return reinterpret_cast<std::uint32_t*>(&at[row_of(load)][column() + threadIdx.x / 8 % 2 * 2]);
+  }
+
   /// Starts this thread's copies. Rows and columns that `from` lacks become 0.
   __device__ void start(const Rows& from) {
-    const bool in_quads = is_aligned(from.first) && from.stride % kQuad == 0;
+    const bool in_quads = is_aligned(from.first.address) && from.stride % kQuad == 0;
 #pragma unroll
     for (int load = 0; load < kLoads; ++load) {
       const int row = row_of(load);
       const int present = from.has(row) ? max(min(from.columns - column(), kQuad), 0) : 0;
-      const float* source = from.first + (present > 0 ? row * from.stride + column() : 0);
+      const std::int64_t offset = present > 0 ? row * from.stride + column() : 0;
+      if (from.first.is_bf16) {
+        start_copy(landing(load), from.first.elements<std::uint16_t>(offset), present > 0);
+        continue;
+      }
+      const float* source = from.first.elements<float>(offset);
       float* target = &at[row][column()];
       if (in_quads) {
         start_copy<kQuad>(target, source, present);
@@ -121,8 +138,17 @@ struct OtherRows {
     }
   }
 
-  /// Once they have arrived. So each element is rounded once, and not by each warp that reads it.
-  __device__ void round_own_copies() {
+  /// Once they have arrived. So each element is widened or rounded once, and not by each warp that
+  /// reads it.
+  __device__ void convert_own_copies(bool are_bf16) {
+    if (Arithmetic::kTakesBf16 && are_bf16) {
+#pragma unroll
+      for (int load = 0; load < kLoads; ++load) {
+        const auto [words] = load_pack<2>(landing(load));
+        store_shared(&at[row_of(load)][column()], Quad<>{{half_of(words, 0), half_of(words, 1),
+                                                          half_of(words, 2), half_of(words, 3)}});
+      }
+    }
     if constexpr (Arithmetic::kRoundsOnArrival) {
 #pragma unroll
       for (int load = 0; load < kLoads; ++load) {
@@ -142,7 +168,7 @@ struct OtherRows {
 //   add_weighted: sums[row][column] += weights[row][other] rows[other][column]
 
 struct InFloat32 {
-  static constexpr bool kRoundsOnArrival = false;
+  static constexpr bool kRoundsOnArrival = false, kTakesBf16 = false;
   __device__ static float round(float x) { return x; }
   __device__ static float exp(float x) { return math::exp(x); }
 
@@ -191,7 +217,7 @@ struct InFloat32 {
 };
 
 struct InTf32 {
-  static constexpr bool kRoundsOnArrival = true;
+  static constexpr bool kRoundsOnArrival = true, kTakesBf16 = false;
   __device__ static float round(float x) { return __uint_as_float(to_tf32(x)); }
   /// The exponential by the special function unit, whose error is far below TF32's.
   __device__ static float exp(float x) { return __expf(x); }
@@ -255,7 +281,7 @@ struct InTf32 {
 /// As `InTf32`, with twice the depth: a register holds two of a lane's depths, and is rounded as
 /// they are paired.
 struct InBf16 {
-  static constexpr bool kRoundsOnArrival = false;
+  static constexpr bool kRoundsOnArrival = false, kTakesBf16 = true;
   __device__ static float round(float x) { return x; }
   __device__ static float exp(float x) { return __expf(x); }
 

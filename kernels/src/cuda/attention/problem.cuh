@@ -64,9 +64,9 @@ struct Side {
 
 /// A matrix with dense rows.
 struct Operand {
-  Operand(const View& x) : data(static_cast<float*>(x.address)), stride(x.strides[0]) {}
+  Operand(const View& x) : data(x), stride(x.strides[0]) {}
 
-  float* data;
+  FloatArray data;
   std::int64_t stride;
 };
 
@@ -176,7 +176,7 @@ struct Meeting {
 };
 
 /// A block's work. Queries and keys count from the start of their sequence.
-template <bool kOwnsKeys, int kSlice>
+template <bool kOwnsKeys, class Arithmetic, int kSlice>
 struct Task {
   __device__ Task(const Problem& problem, unsigned block) : p(problem) {
     const Side& side = kOwnsKeys ? p.keys : p.queries;
@@ -224,14 +224,16 @@ struct Task {
     return stage ^ 1;
   }
 
-  __device__ float* address(const Operand& x, std::int64_t row, int slice) const {
-    return x.data + row * x.stride + (head * p.size + std::int64_t{slice} * kSlice);
+  __device__ FloatArray slice_of(const Operand& x, std::int64_t row, int slice) const {
+    FloatArray all = x.data;
+    all.is_bf16 = Arithmetic::kTakesBf16 && all.is_bf16;  // So the others have no code for it.
+    return all + (row * x.stride + (head * p.size + std::int64_t{slice} * kSlice));
   }
 
   template <bool kOfKeys>
   __device__ Rows rows_of(const Operand& x, std::int64_t first, int count, int slice) const {
     const std::int64_t row = (kOfKeys ? keys : queries).first + first;
-    return {address(x, row, slice), x.stride, count, columns_of(slice),
+    return {slice_of(x, row, slice), x.stride, count, columns_of(slice),
             kOfKeys && p.key_padding != nullptr ? p.key_padding + row : nullptr};
   }
   __device__ Rows owned_rows(const Operand& x, int slice) const {
@@ -271,9 +273,9 @@ struct Task {
     sums.for_each(columns, [&](int i, int j) {
       if (j % 2 == 1 || Lane::row(i) >= rows) return;
       const float factor = i == 0 ? upper : lower;
-      store_up_to(address(result, owned().first + start + Lane::row(i), strip) + Lane::column(j),
-                  columns - Lane::column(j),
-                  Pack<float, 2>{{sums.at[i][j] * factor, sums.at[i][j + 1] * factor}});
+      slice_of(result, owned().first + start + Lane::row(i), strip)
+          .store_up_to(Lane::column(j), columns - Lane::column(j),
+                       Pack<float, 2>{{sums.at[i][j] * factor, sums.at[i][j + 1] * factor}});
     });
   }
 

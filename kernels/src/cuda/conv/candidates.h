@@ -11,12 +11,11 @@
 
 namespace reprise::detail::cuda {
 
-// `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0. `dtype`
-// is that of cuDNN's tensors, to and from which the operands are converted.
-MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, DType dtype,
-                                   int rank);
+// `rank` counts the algorithms that cuDNN's heuristic lists and that may be used, from 0. The
+// images and filters are all float32, or for cuDNN and `conv_gemm` all bfloat16.
+MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank);
 MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
-                                           DType dtype, int rank);
+                                           int rank);
 
 MaybeRoutine<Conv> make_conv_gemm(const Conv& kernel, const CudaStream& stream);
 MaybeRoutine<ConvGradient> make_conv_gemm(const ConvGradient& kernel, const CudaStream& stream);
@@ -49,8 +48,7 @@ inline View by_position(const View& images) {
 /// y = activation(y + bias) for channels-last images. Launches only if need be.
 inline void finish_channels(const Out& y, const In& bias, Activation activation,
                             const CudaStream& stream) {
-  if (!bias.defined() && activation == Activation::none) return;
-  finish({by_position(y)}, y.data(), 1, {data_or_null(bias), activation}, stream);
+  finish_in_place({by_position(y)}, bias, activation, stream);
 }
 
 /// The shapes of a pass, whichever gradients it is asked for.

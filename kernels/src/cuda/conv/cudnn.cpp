@@ -8,12 +8,10 @@
 
 #include "cuda/conv/candidates.h"
 #include "cuda/runtime/alignment.h"
-#include "cuda/runtime/conversions.h"
 #include "cuda/tuner/tuner_log.h"
 #include "cuda/vendor/cudnn_library.h"
 #include "cuda/vendor/vendor_library.h"
 #include "reprise/kernels/detail/fail.h"
-#include "reprise/kernels/detail/precision_support.h"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -188,26 +186,6 @@ std::optional<Call> plan(const Layer& layer, const A& a, const B& b, const Resul
   return std::nullopt;
 }
 
-/// A call on bfloat16 tensors, for float32 operands that are shaped as these are.
-Call with_conversions(const Call& call, const View& a, const View& b, const View& result) {
-  const auto narrowed_to = [](Conversions& room, const View& view) {
-    return room.take(view, DType::bfloat16, view.numel());
-  };
-  Conversions survey(nullptr);
-  for (const View& view : {a, b, result}) narrowed_to(survey, view);
-  return {survey.bytes() + call.workspace_bytes,
-          [=](const View& first, const View& second, const View& to, CudaStream lane) {
-            Conversions room(lane.scratch);
-            const std::array narrow{narrowed_to(room, first), narrowed_to(room, second),
-                                    narrowed_to(room, to)};
-            lane.scratch = room.rest();
-            convert(narrow[0], first, lane);
-            convert(narrow[1], second, lane);
-            call.run(narrow[0], narrow[1], narrow[2], lane);
-            convert(to, narrow[2], lane);
-          }};
-}
-
 /// Null if cuDNN cannot serve.
 Handle* handle_for(const Window& window, std::initializer_list<View> operands,
                    const CudaStream& stream) {
@@ -224,19 +202,15 @@ Handle* handle_for(const Window& window, std::initializer_list<View> operands,
 
 }  // namespace
 
-MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, DType dtype,
-                                   int rank) {
-  const bool converts = dtype == DType::bfloat16;
-  if (converts && !rounds_to_bf16(kernel.precision, kernel.y.device)) return std::nullopt;
+MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream, int rank) {
   Handle* handle = handle_for(kernel.window, {kernel.y, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;
-  const Layer layer(*handle, kernel, kernel.x.shape, kernel.y.shape, dtype, stream.op);
-  std::optional<Call> forward = plan<cudnnConvolutionFwdAlgoPerf_t>(
+  const Layer layer(*handle, kernel, kernel.x.shape, kernel.y.shape, kernel.y.dtype, stream.op);
+  const std::optional<Call> forward = plan<cudnnConvolutionFwdAlgoPerf_t>(
       layer, layer.x, layer.filter, layer.y, api().cudnnGetConvolutionForwardAlgorithm_v7,
       api().cudnnGetConvolutionForwardWorkspaceSize, api().cudnnConvolutionForward,
       "cudnnConvolutionForward", rank, stream);
   if (!forward) return std::nullopt;
-  if (converts) forward = with_conversions(*forward, kernel.x, kernel.weight, kernel.y);
   return Routine<Conv>{forward->workspace_bytes,
                        [call = *forward](const Conv& conv, CudaStream& lane) {
                          call.run(conv.x, conv.weight, conv.y, lane);
@@ -245,13 +219,12 @@ MaybeRoutine<Conv> make_cudnn_conv(const Conv& kernel, const CudaStream& stream,
 }
 
 MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const CudaStream& stream,
-                                           DType dtype, int rank) {
-  const bool converts = dtype == DType::bfloat16;
-  if (converts && !rounds_to_bf16(kernel.precision, kernel.dy.device)) return std::nullopt;
+                                           int rank) {
   Handle* handle = handle_for(
       kernel.window, {kernel.dx, kernel.dweight, kernel.dy, kernel.x, kernel.weight}, stream);
   if (handle == nullptr) return std::nullopt;
-  const Layer layer(*handle, kernel, input_shape(kernel), kernel.dy.shape, dtype, stream.op);
+  const Layer layer(*handle, kernel, input_shape(kernel), kernel.dy.shape, kernel.dy.dtype,
+                    stream.op);
   std::optional<Call> of_input = Call{};
   std::optional<Call> of_filter = Call{};
   if (kernel.dx.defined()) {
@@ -267,10 +240,6 @@ MaybeRoutine<ConvGradient> make_cudnn_conv(const ConvGradient& kernel, const Cud
         "cudnnConvolutionBackwardFilter", rank, stream);
   }
   if (!of_input || !of_filter) return std::nullopt;
-  if (converts) {
-    of_input = with_conversions(*of_input, kernel.weight, kernel.dy, kernel.dx);
-    of_filter = with_conversions(*of_filter, kernel.x, kernel.dy, kernel.dweight);
-  }
   const auto differentiate = [input = *of_input, filter = *of_filter](const ConvGradient& pass,
                                                                       CudaStream& lane) {
     if (pass.dx.defined()) input.run(pass.weight, pass.dy, pass.dx, lane);

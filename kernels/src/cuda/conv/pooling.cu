@@ -5,8 +5,8 @@
 #include "reprise/kernels/detail/pooling.h"
 
 #include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/math.h"
 
 namespace reprise::detail {
@@ -41,7 +41,7 @@ struct Places {
 };
 
 template <int kWidth>
-__global__ void pool(float* y, std::int32_t* chosen, const float* x, Places places,
+__global__ void pool(FloatArray y, std::int32_t* chosen, FloatArray x, Places places,
                      Pooling pooling) {
   const std::int64_t index = thread_index() * kWidth;
   if (index >= places.count) return;
@@ -64,7 +64,7 @@ __global__ void pool(float* y, std::int32_t* chosen, const float* x, Places plac
     Pack<float, kWidth> of_row{};
     for (std::int64_t j = 0; j < columns.count; ++j) {
       const std::int64_t position = start + columns.first + j * pooling.across.window.dilation;
-      const auto values = load_pack<kWidth>(x + place.origin + position * places.inner.divisor());
+      const auto values = x.load<kWidth>(place.origin + position * places.inner.divisor());
 #pragma unroll
       for (int k = 0; k < kWidth; ++k) {
         const float value = values.at[k];
@@ -83,13 +83,13 @@ __global__ void pool(float* y, std::int32_t* chosen, const float* x, Places plac
 #pragma unroll
     for (int k = 0; k < kWidth; ++k) best.at[k] = total.at[k] * weight;
   }
-  store_pack(y + index, best);
+  y.store(index, best);
   if (chosen != nullptr) store_pack(chosen + index, where);
 }
 
 template <int kWidth>
-__global__ void pool_gradient(float* dx, const float* dy, const std::int32_t* chosen, Places places,
-                              Pooling pooling) {
+__global__ void pool_gradient(FloatArray dx, FloatArray dy, const std::int32_t* chosen,
+                              Places places, Pooling pooling) {
   const std::int64_t index = thread_index() * kWidth;
   if (index >= places.count) return;
   const Place place = places[index];
@@ -102,7 +102,7 @@ __global__ void pool_gradient(float* dx, const float* dy, const std::int32_t* ch
     for (std::int64_t j = columns.first; j < columns.first + columns.count; ++j) {
       const std::int64_t from =
           place.origin + (i * pooling.across.outputs + j) * places.inner.divisor();
-      const Pack<float, kWidth> terms = load_pack<kWidth>(dy + from);
+      const Pack<float, kWidth> terms = dy.load<kWidth>(from);
       if (pooling.kind == Pooling::Kind::average) {
         const float weight = pooling.down.weight_in(i) * pooling.across.weight_in(j);
 #pragma unroll
@@ -114,13 +114,13 @@ __global__ void pool_gradient(float* dx, const float* dy, const std::int32_t* ch
       }
     }
   }
-  store_pack(dx + index, total);
+  dx.store(index, total);
 }
 
 /// How many elements a thread owns.
 int width_for(const View& result, const View& source, const View& chosen) {
-  const bool in_quads = result.shape[3] % kQuad == 0 && is_aligned(result.address) &&
-                        is_aligned(source.address) && is_aligned(chosen.address);
+  const bool in_quads = result.shape[3] % kQuad == 0 && FloatArray(result).moves_in_quads() &&
+                        FloatArray(source).moves_in_quads() && is_aligned(chosen.address);
   return in_quads ? kQuad : 1;
 }
 
@@ -130,17 +130,17 @@ int width_for(const View& result, const View& source, const View& chosen) {
 void run(const Pool& kernel, CudaStream& stream) {
   const int width = cuda::width_for(kernel.y, kernel.x, kernel.chosen);
   cuda::enqueue(width > 1 ? cuda::pool<cuda::kQuad> : cuda::pool<1>,
-                cuda::threads(kernel.y.numel() / width), stream, kernel.y.data(),
-                kernel.chosen.defined() ? kernel.chosen.data<std::int32_t>() : nullptr,
-                kernel.x.data(), {kernel.y, kernel.x}, kernel.pooling);
+                cuda::threads(kernel.y.numel() / width), stream, kernel.y,
+                kernel.chosen.defined() ? kernel.chosen.data<std::int32_t>() : nullptr, kernel.x,
+                {kernel.y, kernel.x}, kernel.pooling);
 }
 
 void run(const PoolGradient& kernel, CudaStream& stream) {
   const int width = cuda::width_for(kernel.dx, kernel.dy, kernel.chosen);
   cuda::enqueue(width > 1 ? cuda::pool_gradient<cuda::kQuad> : cuda::pool_gradient<1>,
-                cuda::threads(kernel.dx.numel() / width), stream, kernel.dx.data(),
-                kernel.dy.data(), kernel.chosen.data<std::int32_t>(), {kernel.dx, kernel.dy},
-                kernel.pooling);
+                cuda::threads(kernel.dx.numel() / width), stream, {kernel.dx, kernel.rounds},
+                {kernel.dy, kernel.rounds}, kernel.chosen.data<std::int32_t>(),
+                {kernel.dx, kernel.dy}, kernel.pooling);
 }
 
 }  // namespace reprise::detail

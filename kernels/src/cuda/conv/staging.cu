@@ -2,9 +2,9 @@
 #include <span>
 
 #include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/job_table.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/conv.h"
 
 namespace reprise::detail {
@@ -33,7 +33,7 @@ struct Filter {
   Filter() = default;
   template <class Kernel>
   explicit Filter(const Kernel& kernel)
-      : dense(static_cast<float*>(kernel.filter.address)),
+      : dense(kernel.filter),
         values(static_cast<float*>(kernel.values.address)),
         offsets(kernel.pattern.offsets.template data<std::int32_t>()),
         row_of(kernel.pattern.rows.template data<std::int32_t>()),
@@ -41,7 +41,8 @@ struct Filter {
         count(kernel.values.numel()),
         rows(kernel.filter) {}
 
-  float *dense = nullptr, *values = nullptr;
+  FloatArray dense;
+  float* values = nullptr;
   const std::int32_t *offsets = nullptr, *row_of = nullptr, *columns = nullptr;
   std::int64_t count = 0;
   Rows rows;
@@ -54,17 +55,17 @@ __global__ void spread_entries(const __grid_constant__ Filters filters) {
   const auto [index, block] = filters.find();
   const Filter filter = filters.jobs[index];
   const Rows& rows = filter.rows;
-  float* row = filter.dense + block * rows.width;
+  const FloatArray row = filter.dense + block * rows.width;
   const std::int64_t end = filter.offsets[block + 1];
   for (std::int64_t i = std::int64_t{threadIdx.x} * kQuad; i < rows.width;
        i += std::int64_t{kBlockThreads} * kQuad) {
-    store_up_to(row + i, rows.width - i, Quad<>{});
+    row.store_up_to(i, rows.width - i, Quad<>{});
   }
   __syncthreads();
 #pragma unroll 4
   for (std::int64_t entry = filter.offsets[block] + threadIdx.x; entry < end;
        entry += kBlockThreads) {
-    row[rows.place_of(filter.columns[entry])] = filter.values[entry];
+    row.store(rows.place_of(filter.columns[entry]), filter.values[entry]);
   }
 }
 

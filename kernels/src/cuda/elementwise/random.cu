@@ -4,8 +4,8 @@
 
 #include "cuda/elementwise/dropper.cuh"
 #include "cuda/gemm/epilogue.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/philox.h"
 
 namespace reprise::detail {
@@ -62,17 +62,17 @@ __global__ void sample(typename Sampler::Element* y, std::int64_t count, const p
 
 // A block decides eight elements, but a thread takes four and two threads compute the same block:
 // the arithmetic hides behind the memory, and half-used sectors would not.
-__global__ void dropout(float* y, const float* x, std::int64_t count, Dropper dropper,
+__global__ void dropout(FloatArray y, FloatArray x, std::int64_t count, Dropper dropper,
                         Activation activation) {
   const std::int64_t first = thread_index() * kQuad;
   if (first >= count) return;
-  Quad<> values = load_up_to<kQuad>(x + first, count - first);
+  Quad<> values = x.load_up_to<kQuad>(first, count - first);
   const unsigned kept = dropper.kept_of_quad(thread_index());
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     values.at[i] = (kept >> i & 1) != 0 ? activate(values.at[i], activation) * dropper.scale : 0;
   }
-  store_up_to(y + first, count - first, values);
+  y.store_up_to(first, count - first, values);
 }
 
 const philox::Draw* draw_in(const In& draw) { return draw.data<philox::Draw>(); }
@@ -108,8 +108,8 @@ void run(const Random& kernel, CudaStream& stream) {
 
 void run(const Dropout& kernel, CudaStream& stream) {
   const std::int64_t count = kernel.y.numel();
-  cuda::enqueue(cuda::dropout, cuda::threads(ceil_div(count, cuda::kQuad)), stream, kernel.y.data(),
-                kernel.x.data(), count, cuda::Dropper(kernel.rule), kernel.activation);
+  cuda::enqueue(cuda::dropout, cuda::threads(ceil_div(count, cuda::kQuad)), stream, kernel.y,
+                kernel.x, count, cuda::Dropper(kernel.rule), kernel.activation);
 }
 
 }  // namespace reprise::detail

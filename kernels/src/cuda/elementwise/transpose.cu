@@ -7,6 +7,7 @@
 #include "cuda/elementwise/transpose.h"
 
 #include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/launch.cuh"
 #include "reprise/kernels/detail/functions.h"
 
@@ -42,7 +43,7 @@ struct Transposition {
 };
 
 __global__ void __launch_bounds__(kBlockThreads)
-    transpose_tiles(float* __restrict__ y, const float* __restrict__ x, Transposition job) {
+    transpose_tiles(FloatArray y, FloatArray x, Transposition job) {
   __shared__ float tile[kTileFloats * 3 / 2];  // A height of 2 has a pitch of 3.
   std::int64_t batch = blockIdx.x;
   const std::int64_t first_column = job.tiles_across.peel(batch) * job.width.length;
@@ -52,23 +53,31 @@ __global__ void __launch_bounds__(kBlockThreads)
   const auto columns =
       static_cast<unsigned>(min(job.columns - first_column, std::int64_t{job.width.length}));
   const unsigned pitch = job.height.length | 1;
-  x += batch * job.x_batch_stride + first_column * job.x_column_stride + first_row;
-  y += batch * job.y_batch_stride + first_row * job.y_row_stride + first_column;
+  x = x + (batch * job.x_batch_stride + first_column * job.x_column_stride + first_row);
+  y = y + (batch * job.y_batch_stride + first_row * job.y_row_stride + first_column);
 
+  Fetched<1> fetched[kLoads] = {};
+  const auto for_each_load = [&](const auto& visit) {
 #pragma unroll
-  for (int load = 0; load < kLoads; ++load) {
-    unsigned column = load * kBlockThreads + threadIdx.x;
-    const unsigned row = job.height.peel(column);
-    if (row < rows && column < columns)
-      tile[column * pitch + row] = x[column * job.x_column_stride + row];
-  }
+    for (int load = 0; load < kLoads; ++load) {
+      unsigned column = load * kBlockThreads + threadIdx.x;
+      const unsigned row = job.height.peel(column);
+      if (row < rows && column < columns) visit(fetched[load], row, column);
+    }
+  };
+  for_each_load([&](Fetched<1>& element, unsigned row, unsigned column) {
+    element = x.fetch<1>(column * job.x_column_stride + row);
+  });
+  for_each_load([&](const Fetched<1>& element, unsigned row, unsigned column) {
+    tile[column * pitch + row] = x.decode(element);
+  });
   __syncthreads();
 #pragma unroll
   for (int load = 0; load < kLoads; ++load) {
     unsigned row = load * kBlockThreads + threadIdx.x;
     const unsigned column = job.width.peel(row);
     if (row < rows && column < columns)
-      y[row * job.y_row_stride + column] = tile[column * pitch + row];
+      y.store(row * job.y_row_stride + column, tile[column * pitch + row]);
   }
 }
 
@@ -79,9 +88,9 @@ constexpr std::int64_t kLeastElements = kBlockThreads;
 
 bool is_transposition(const Elementwise& kernel, const ElementwiseLayout& layout) {
   const int rows = layout.shape.size() - 2;
-  return kernel.function == fn::id<fn::Cast<float, float>> && !kernel.has_bf16() &&
-         (rows == 0 || rows == 1) && layout.y.back() == 1 && layout.x[0][rows] == 1 &&
-         layout.x[0].back() > 1 && layout.shape[rows] * layout.shape.back() >= kLeastElements;
+  return kernel.function == fn::id<fn::Cast<float, float>> && (rows == 0 || rows == 1) &&
+         layout.y.back() == 1 && layout.x[0][rows] == 1 && layout.x[0].back() > 1 &&
+         layout.shape[rows] * layout.shape.back() >= kLeastElements;
 }
 
 void transpose(const Elementwise& kernel, const ElementwiseLayout& layout,
@@ -106,7 +115,7 @@ void transpose(const Elementwise& kernel, const ElementwiseLayout& layout,
                           .tiles_down = Divider(ceil_div(layout.shape[rows], height))};
   enqueue(transpose_tiles,
           {.blocks = batches * job.tiles_across.divisor() * job.tiles_down.divisor()}, stream,
-          kernel.y.data(), kernel.x[0].data(), job);
+          kernel.y, kernel.x[0], job);
 }
 
 }  // namespace reprise::detail::cuda

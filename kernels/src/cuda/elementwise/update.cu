@@ -4,9 +4,10 @@
 // nothing is updated.
 #include "reprise/kernels/detail/update.h"
 
+#include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/job_table.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/index_fault.h"
 
 namespace reprise::detail {
@@ -17,34 +18,65 @@ namespace {
 constexpr int kSlotsPerLaunch = 64;
 
 struct Slot {
-  float* weight;
-  const float* gradient;
-  float* first;
-  float* second;
+  float *weight, *first, *second;
+  void* gradient;
   const std::int32_t* kept;
   std::int64_t size;
+  /// Of a channels-last gradient. Otherwise there are no taps.
+  std::uint32_t channels;
+  std::uint8_t taps;
+  bool is_gradient_bf16;
 };
+
+Slot slot_of(const UpdateSlot& slot) {
+  const In& gradient = slot.gradient;
+  const bool is_filter =
+      gradient.defined() && slot.weight.is_contiguous() && !gradient.is_contiguous();
+  return {.weight = slot.weight.data(),
+          .first = slot.first.data(),
+          .second = slot.second.data(),
+          .gradient = gradient.address,
+          .kept = slot.kept.data<std::int32_t>(),
+          .size = slot.weight.numel(),
+          .channels = static_cast<std::uint32_t>(is_filter ? gradient.shape[1] : 0),
+          .taps = static_cast<std::uint8_t>(is_filter ? gradient.shape[2] : 0),
+          .is_gradient_bf16 = gradient.dtype == DType::bfloat16};
+}
 
 using Slots = JobTable<Slot, kSlotsPerLaunch>;
 
-template <UpdateFormula rule>
-__global__ void update(const __grid_constant__ Slots slots, const UpdateRates* all_rates,
-                       UpdateConstants constants, const IndexFault* fault) {
-  const auto [index, block] = slots.find();
-  const Slot slot = slots.jobs[index];
-  const std::int64_t start = (block * kBlockThreads + threadIdx.x) * kQuad;
-  const std::int64_t left = slot.size - start;
-  if (left <= 0) return;
+__device__ Quad<> gradient_at(const Slot& slot, std::int64_t start) {
+  FloatArray gradient;
+  gradient.address = slot.gradient;
+  gradient.is_bf16 = slot.is_gradient_bf16;
+  if (slot.taps == 0) return gradient.load_up_to<kQuad>(start, slot.size - start);
+  // A warp's reads lie in one short run for each tap, which the cache brings together.
+  Quad<> values{};
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    const auto element = static_cast<std::uint32_t>(start + i);
+    const std::uint32_t line = element / slot.taps, tap = element % slot.taps;
+    const std::uint32_t channel = line % slot.channels;
+    if (start + i < slot.size)
+      values.at[i] = gradient[(line - channel) * slot.taps + tap * slot.channels + channel];
+  }
+  return values;
+}
 
+/// Updates the `left` elements from `start` on, but four at most. `find_gradient` comes after the
+/// other loads have begun.
+template <UpdateFormula rule, class FindGradient>
+__device__ void update_quad(const Slot& slot, std::int64_t start, std::int64_t left,
+                            const UpdateRates& rates, const UpdateConstants& constants,
+                            const IndexFault* fault, FindGradient find_gradient) {
   constexpr bool kHasFirst = rule != UpdateFormula::sgd;
   constexpr bool kHasSecond = rule == UpdateFormula::adam;
   const bool is_called_off = fault->raised != 0;  // Tested last, so that no load waits for it.
-  const UpdateRates rates = all_rates[index];
-  const Quad<> gradient = load_up_to<kQuad>(slot.gradient + start, left);
   Quad<> weight = load_up_to<kQuad>(slot.weight + start, left);
   Quad<> first = kHasFirst ? load_up_to<kQuad>(slot.first + start, left) : Quad<>{};
   Quad<> second = kHasSecond ? load_up_to<kQuad>(slot.second + start, left) : Quad<>{};
   const std::int32_t kept = slot.kept != nullptr ? slot.kept[start / 32] >> start % 32 : -1;
+  const Quad<> gradient = find_gradient();
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     update_element<rule>(weight.at[i], gradient.at[i], first.at[i], second.at[i], rates, constants);
@@ -56,31 +88,87 @@ __global__ void update(const __grid_constant__ Slots slots, const UpdateRates* a
   if (kHasSecond) store_up_to(slot.second + start, left, second);
 }
 
-auto kernel_for(UpdateFormula rule) {
+template <UpdateFormula rule>
+__global__ void update(const __grid_constant__ Slots slots, const UpdateRates* all_rates,
+                       UpdateConstants constants, const IndexFault* fault) {
+  const auto [index, block] = slots.find();
+  const Slot slot = slots.jobs[index];
+  const std::int64_t start = (block * kBlockThreads + threadIdx.x) * kQuad;
+  if (start >= slot.size) return;
+  const UpdateRates rates = all_rates[index];
+  update_quad<rule>(slot, start, slot.size - start, rates, constants, fault,
+                    [&] { return gradient_at(slot, start); });
+}
+
+/// The gradient of a table, as its rows that were looked up.
+struct LookedUp {
+  const float* terms;
+  const std::int64_t* ids;
+  std::int64_t count, rows, width;
+  Divider quads;  ///< Of a row.
+};
+
+template <UpdateFormula rule>
+__global__ void update_rows(Slot slot, LookedUp table, const UpdateRates* own_rates,
+                            UpdateConstants constants, const IndexFault* fault) {
+  std::int64_t row = thread_index();
+  const std::int64_t column = table.quads.peel(row) * kQuad;
+  if (row >= table.rows) return;
+  const auto find_term = [&] {
+    const std::int64_t place = count_below(table.ids, table.count, row);
+    return place < table.count && table.ids[place] == row ? place : -1;
+  };
+  const UpdateRates rates = *own_rates;
+  if (rule == UpdateFormula::sgd && !rates.has_decay() && find_term() < 0) return;
+  const std::int64_t left = table.width - column;
+  update_quad<rule>(slot, row * table.width + column, left, rates, constants, fault, [&] {
+    const std::int64_t term = find_term();
+    return term < 0 ? Quad<>{} : load_up_to<kQuad>(table.terms + term * table.width + column, left);
+  });
+}
+
+template <UpdateFormula rule>
+using Rule = std::integral_constant<UpdateFormula, rule>;
+
+template <class Choose>
+auto instance_for(UpdateFormula rule, Choose choose) {
   switch (rule) {
-    case UpdateFormula::sgd: return update<UpdateFormula::sgd>;
-    case UpdateFormula::momentum: return update<UpdateFormula::momentum>;
-    case UpdateFormula::nesterov: return update<UpdateFormula::nesterov>;
+    case UpdateFormula::sgd: return choose(Rule<UpdateFormula::sgd>{});
+    case UpdateFormula::momentum: return choose(Rule<UpdateFormula::momentum>{});
+    case UpdateFormula::nesterov: return choose(Rule<UpdateFormula::nesterov>{});
     case UpdateFormula::adam: break;
   }
-  return update<UpdateFormula::adam>;
+  return choose(Rule<UpdateFormula::adam>{});
 }
 
 }  // namespace
 }  // namespace cuda
 
 void run(const Update& kernel, CudaStream& stream) {
-  for (std::size_t done = 0; done < kernel.slots.size(); done += cuda::kSlotsPerLaunch) {
-    cuda::Slots slots;
+  using namespace cuda;
+  const auto instance =
+      instance_for(kernel.rule, [](auto rule) { return update<decltype(rule)::value>; });
+  for (std::size_t done = 0; done < kernel.slots.size(); done += kSlotsPerLaunch) {
+    Slots slots;
     for (std::size_t i = done; i < kernel.slots.size() && !slots.is_full(); ++i) {
-      const UpdateSlot& slot = kernel.slots[i];
-      slots.add({slot.weight.data(), slot.gradient.data(), slot.first.data(), slot.second.data(),
-                 slot.kept.data<std::int32_t>(), slot.weight.numel()},
-                cuda::threads(ceil_div(slot.weight.numel(), cuda::kQuad)).blocks);
+      const Slot slot = slot_of(kernel.slots[i]);
+      slots.add(slot, threads(ceil_div(slot.size, kQuad)).blocks);
     }
-    cuda::enqueue(cuda::kernel_for(kernel.rule), {slots.blocks}, stream, slots,
-                  kernel.rates.data<UpdateRates>() + done, kernel.constants, stream.fault);
+    enqueue(instance, {slots.blocks}, stream, slots, kernel.rates.data<UpdateRates>() + done,
+            kernel.constants, stream.fault);
   }
+}
+
+void run(const RowUpdate& kernel, CudaStream& stream) {
+  using namespace cuda;
+  const std::int64_t rows = kernel.slot.weight.shape[0], width = kernel.slot.weight.shape[1];
+  const std::int64_t quads = ceil_div(width, kQuad);
+  const In& ids = kernel.gradient.ids;
+  enqueue(instance_for(kernel.rule, [](auto rule) { return update_rows<decltype(rule)::value>; }),
+          threads(rows * quads), stream, slot_of(kernel.slot),
+          {kernel.gradient.dy.data(), ids.data<std::int64_t>(), ids.numel(), rows, width,
+           Divider(quads)},
+          kernel.rates.data<UpdateRates>() + kernel.place, kernel.constants, stream.fault);
 }
 
 }  // namespace reprise::detail

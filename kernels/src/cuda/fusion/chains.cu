@@ -164,6 +164,7 @@ void run_all(std::span<const FusedSum> kernels, bool in_turn, const CudaStream& 
     In chunks = x;
     chunks.address = std::exchange(partials, partials + partial_count(map));
     chunks.shape = map.chunk_shape();
+    chunks.dtype = DType::float32;
     (in_turn ? first_passes : second_passes).emplace_back(std::span<const Link>(), &last, chunks);
   }
   enqueue_all(first_passes, in_turn, stream);

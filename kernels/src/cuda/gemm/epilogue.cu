@@ -2,8 +2,8 @@
 #include "cuda/gemm/epilogue.cuh"
 
 #include "cuda/runtime/divider.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 
 namespace reprise::detail::cuda {
 namespace {
@@ -32,7 +32,30 @@ __global__ void add_parts(float* y, std::int64_t size, Divider width, const floa
   store_pack(y + i, sum);
 }
 
+template <int kWidth>
+__global__ void add_bias(FloatArray y, std::int64_t size, Divider width, FloatArray bias,
+                         Activation activation) {
+  const std::int64_t i = thread_index() * kWidth;
+  if (i >= size) return;
+  Pack<float, kWidth> values = y.load<kWidth>(i);
+  std::int64_t row = i;
+  const std::int64_t column = width.peel(row);
+#pragma unroll
+  for (int j = 0; j < kWidth; ++j) {
+    values.at[j] = activate(values.at[j] + (bias.exists() ? bias[column + j] : 0), activation);
+  }
+  y.store(i, values);
+}
+
 }  // namespace
+
+void finish_in_place(const Out& y, const In& bias, Activation activation,
+                     const CudaStream& stream) {
+  if (!bias.defined() && activation == Activation::none) return;
+  const bool in_quads = y.shape.back() % kQuad == 0 && FloatArray(y).moves_in_quads();
+  enqueue(in_quads ? add_bias<kQuad> : add_bias<1>, threads(y.numel() / (in_quads ? kQuad : 1)),
+          stream, y, y.numel(), Divider(y.shape.back()), bias, activation);
+}
 
 void finish(const Out& y, const float* parts, std::int64_t count, Epilogue epilogue,
             const CudaStream& stream) {

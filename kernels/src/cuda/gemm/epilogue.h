@@ -22,8 +22,11 @@ const T* data_or_null(const In& operand) {
 
 /// y = epilogue(the sum of `count` consecutive parts of y's size), added in order.
 ///
-/// With no parts it fills y with the bias. With y as the only part it works in place.
+/// With no parts it fills y with the bias.
 void finish(const Out& y, const float* parts, std::int64_t count, Epilogue epilogue,
             const CudaStream& stream);
+
+/// y = activation(y + bias), along its last axis. Either may be bfloat16. Launches only if need be.
+void finish_in_place(const Out& y, const In& bias, Activation activation, const CudaStream& stream);
 
 }  // namespace reprise::detail::cuda

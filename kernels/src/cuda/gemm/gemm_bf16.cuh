@@ -5,18 +5,9 @@
 #pragma once
 
 #include "cuda/gemm/gemm_tf32.cuh"
+#include "cuda/runtime/float_array.cuh"
 
 namespace reprise::detail::cuda {
-
-/// Both rounded to nearest, in one register.
-__device__ inline std::uint32_t to_bf16_pair([[maybe_unused]] float low,
-                                             [[maybe_unused]] float high) {
-  std::uint32_t bits = 0;
-#if __CUDA_ARCH__ >= 800
-  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
-#endif
-  return bits;
-}
 
 struct Bf16Square {
   static constexpr int kWords = kQuad / 2;

@@ -95,8 +95,9 @@ __device__ void store_patches(const PatchSums (&sums)[kPatches], const Product& 
   }
 }
 
+/// Shared memory decides how many blocks fit, so ptxas is told not to spill for the sake of more.
 template <class Arithmetic, class Tile, bool kRowMajorA, bool kRowMajorB>
-__global__ void __launch_bounds__(Tile::kThreads) gemm(Product product, Tiling tiling) {
+__global__ void __launch_bounds__(Tile::kThreads, 1) gemm(Product product, Tiling tiling) {
   using PanelA = Panel<Tile::kRows, kRowMajorA>;
   using PanelB = Panel<Tile::kColumns, !kRowMajorB>;
   constexpr int kStages = Arithmetic::kStages;

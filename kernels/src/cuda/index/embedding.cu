@@ -4,7 +4,11 @@
 // by bisection and adds their terms in order, so there are no atomics and the result always
 // repeats. A frequent id would keep its warps busy long after all others. So the sorted ids are
 // also cut into pieces, and an id that fills one is left to whole blocks, which come first.
+//
+// With only the rows that were looked up, a row of the result stands for a place among the ids.
 #include "reprise/kernels/detail/embedding.h"
+
+#include <limits>
 
 #include "cuda/runtime/divider.cuh"
 #include "cuda/runtime/group.cuh"
@@ -26,6 +30,11 @@ struct Terms {
   const std::int64_t* __restrict__ places;
   std::int64_t count, padding, width;
 
+  /// A bad id may be the largest number.
+  __device__ std::int64_t end_of(std::int64_t id) const {
+    return id == std::numeric_limits<std::int64_t>::max() ? count : count_below(ids, count, id + 1);
+  }
+
   /// Four columns of every `step`th term of [first, end).
   template <bool kAligned>
   __device__ Quad<> sum(std::int64_t first, std::int64_t end, int step, std::int64_t column) const {
@@ -34,8 +43,8 @@ struct Terms {
       Quad<> loaded[kTermsInFlight];
 #pragma unroll
       for (int i = 0; i < kTermsInFlight; ++i) {
-        const float* from =
-            dy + places[min(done + std::int64_t{i} * step, end - 1)] * width + column;
+        const std::int64_t term = min(done + std::int64_t{i} * step, end - 1);
+        const float* from = dy + (places != nullptr ? places[term] : term) * width + column;
         loaded[i] = kAligned ? load_pack<kQuad>(from) : load_up_to<kQuad>(from, width - column);
       }
 #pragma unroll
@@ -53,6 +62,7 @@ struct Table {
   std::int64_t rows;
   Divider strips, narrow_strips;
   std::int64_t piece_blocks;
+  bool is_looked_up;
 };
 
 /// A block for each piece and narrow strip. It works if the piece is the first that its id fills.
@@ -62,14 +72,14 @@ __device__ void sum_frequent_id(const Table& table, const Terms& terms) {
   const std::int64_t column =
       (table.narrow_strips.peel(piece) * kLanesAcross + threadIdx.x % kLanesAcross) * kQuad;
   const std::int64_t* ids = terms.ids + piece * kPiece;
-  const std::int64_t row = ids[0];
-  if (ids[kPiece - 1] != row || (piece > 0 && ids[-kPiece] == row) || row < 0 ||
-      row >= table.rows || row == terms.padding) {
-    return;
-  }
-  const std::int64_t first = count_below(terms.ids, terms.count, row) + threadIdx.x / kLanesAcross;
-  const std::int64_t end = column < terms.width ? count_below(terms.ids, terms.count, row + 1) : 0;
-  Quad<> total = terms.sum<kAligned>(first, end, kBlockThreads / kLanesAcross, column);
+  const std::int64_t id = ids[0];
+  if (ids[kPiece - 1] != id || (piece > 0 && ids[-kPiece] == id) || id == terms.padding) return;
+  const std::int64_t first = count_below(terms.ids, terms.count, id);
+  const std::int64_t row = table.is_looked_up ? first : id;
+  if (row < 0 || row >= table.rows) return;
+  const std::int64_t end = column < terms.width ? terms.end_of(id) : 0;
+  Quad<> total = terms.sum<kAligned>(first + threadIdx.x / kLanesAcross, end,
+                                     kBlockThreads / kLanesAcross, column);
 #pragma unroll
   for (float& part : total.at) part = combine_in_group(part, kLanesAcross, kBlockThreads, Plus{});
   if (threadIdx.x >= kLanesAcross || column >= terms.width) return;
@@ -83,31 +93,41 @@ __global__ void embedding_gradient(Table table, Terms terms) {
   const std::int64_t column =
       table.strips.peel(row) * kStrip + std::int64_t{threadIdx.x % kWarp} * kQuad;
   if (row >= table.rows || column >= terms.width) return;
-  const std::int64_t first = count_below(terms.ids, terms.count, row);
-  const bool is_used = row != terms.padding && first < terms.count && terms.ids[first] == row;
-  const std::int64_t end = is_used ? count_below(terms.ids, terms.count, row + 1) : first;
+  const std::int64_t id = table.is_looked_up ? terms.ids[row] : row;
+  const std::int64_t first = count_below(terms.ids, terms.count, id);
+  const bool is_used = id != terms.padding && first < terms.count && terms.ids[first] == id &&
+                       (!table.is_looked_up || first == row);
+  const std::int64_t end = is_used ? terms.end_of(id) : first;
   if (end / kPiece > (first + kPiece - 1) / kPiece) return;
   store_up_to(table.dweight + row * terms.width + column, terms.width - column,
               terms.sum<kAligned>(first, end, 1, column));
+}
+
+void sum_by_id(const EmbeddingGradient& kernel, bool is_looked_up, const CudaStream& stream) {
+  const std::int64_t rows = kernel.dweight.shape[0], width = kernel.dweight.shape[1];
+  const std::int64_t strips = ceil_div(width, kStrip);
+  const std::int64_t narrow_strips = ceil_div(width, std::int64_t{kLanesAcross} * kQuad);
+  const Table table{kernel.dweight.data(),
+                    rows,
+                    Divider(strips),
+                    Divider(narrow_strips),
+                    kernel.ids.numel() / kPiece * narrow_strips,
+                    is_looked_up};
+  const bool aligned = width % kQuad == 0 && is_aligned(kernel.dy.address);
+  enqueue(aligned ? embedding_gradient<true> : embedding_gradient<false>,
+          {table.piece_blocks + threads(rows * strips * kWarp).blocks}, stream, table,
+          {kernel.dy.data(), kernel.ids.data<std::int64_t>(), kernel.places.data<std::int64_t>(),
+           kernel.ids.numel(), kernel.padding, width});
 }
 
 }  // namespace
 }  // namespace cuda
 
 void run(const EmbeddingGradient& kernel, CudaStream& stream) {
-  const std::int64_t rows = kernel.dweight.shape[0], width = kernel.dweight.shape[1];
-  const std::int64_t strips = ceil_div(width, cuda::kStrip);
-  const std::int64_t narrow_strips =
-      ceil_div(width, std::int64_t{cuda::kLanesAcross} * cuda::kQuad);
-  const cuda::Table table{kernel.dweight.data(), rows, cuda::Divider(strips),
-                          cuda::Divider(narrow_strips),
-                          kernel.ids.numel() / cuda::kPiece * narrow_strips};
-  const bool aligned = width % cuda::kQuad == 0 && cuda::is_aligned(kernel.dy.address);
-  cuda::enqueue(aligned ? cuda::embedding_gradient<true> : cuda::embedding_gradient<false>,
-                {table.piece_blocks + cuda::threads(rows * strips * cuda::kWarp).blocks}, stream,
-                table,
-                {kernel.dy.data(), kernel.ids.data<std::int64_t>(),
-                 kernel.places.data<std::int64_t>(), kernel.ids.numel(), kernel.padding, width});
+  cuda::sum_by_id(kernel, /*is_looked_up=*/false, stream);
+}
+void run(const LookedUpGradient& kernel, CudaStream& stream) {
+  cuda::sum_by_id(kernel.sums, /*is_looked_up=*/true, stream);
 }
 
 }  // namespace reprise::detail

@@ -10,7 +10,7 @@
 #include "cuda/index/index_reader.cuh"
 #include "cuda/norm/moments.cuh"
 #include "cuda/runtime/divider.cuh"
-#include "cuda/runtime/pack.cuh"
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/views.h"
 
 namespace reprise::detail {
@@ -19,7 +19,7 @@ namespace {
 
 /// The threads side by side along the channels. With quads they read 64 bytes of each row.
 constexpr int kMostLanes = 4;
-/// The loads of one operand that a thread has in flight. With three operands it is one fewer.
+/// The loads of one operand that a thread has in flight. With three operands it is half.
 constexpr int kBatch = 4;
 /// Up to this many loads a thread, one launch is quicker than two.
 constexpr std::int64_t kMostLoadsUnsplit = 16;
@@ -29,7 +29,7 @@ constexpr std::int64_t kMostSplits = 128;
 
 struct Layer {
   Layer(const BatchNormLayer& layer, int width, const CudaStream& stream)
-      : x(floats_of(layer.x)),
+      : x(layer.x),
         weight(floats_of(layer.weight)),
         bias(floats_of(layer.bias)),
         valid(layer.valid_rows, layer.outer() + 1, stream),
@@ -54,7 +54,8 @@ struct Layer {
     return valid.accept(rows) ? rows * inner.divisor() : 0;
   }
 
-  const float *x, *weight, *bias;
+  FloatArray x;
+  const float *weight, *bias;
   IndexReader valid;
   bool is_padded, rectifies;
   std::int64_t outer, channels;
@@ -100,7 +101,7 @@ struct Share {
   template <class Load, class Use, class Pad>
   __device__ void walk(std::int64_t end, Load load, Use use, Pad pad) const {
     using Loaded = decltype(load(0));
-    constexpr int kAhead = sizeof(Loaded) > std::size_t{2} * kVectorBytes ? kBatch - 1 : kBatch;
+    constexpr int kAhead = sizeof(Loaded) > std::size_t{2} * kVectorBytes ? kBatch / 2 : kBatch;
     const std::int64_t step = layer.splits * places();
     for (std::int64_t first = split * places() + place; exists && first < end;
          first += kAhead * step) {
@@ -175,7 +176,7 @@ struct Share {
     for (int turn = 0; turn < kMostLanes; ++turn) {
       const std::int64_t sample = std::int64_t{turn} * in_warp + (place & (in_warp - 1));
       if (!exists || count == 0 || sample >= kMeanSamples) break;
-      const Floats x = load_pack<kWidth>(layer.x + offset(sample * count / kMeanSamples));
+      const Floats x = layer.x.load<kWidth>(offset(sample * count / kMeanSamples));
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) total.at[i] += x.at[i];
     }
@@ -185,8 +186,10 @@ struct Share {
   }
 
   __device__ Sums deviations_from(const Floats& centre) const {
-    return sum_split([&](std::int64_t at) { return load_pack<kWidth>(layer.x + at); },
-                     [&](const Floats& x, int i) { return deviation(x.at[i], centre.at[i]); });
+    return sum_split([&](std::int64_t at) { return layer.x.fetch<kWidth>(at); },
+                     [&](const Fetched<kWidth>& x, int i) {
+                       return deviation(layer.x.decode(x, i), centre.at[i]);
+                     });
   }
 
   const Layer& layer;
@@ -213,8 +216,10 @@ struct Affine {
 };
 
 struct Forward {
-  float *y, *mean, *scale;
-  const float *residual, *given_mean, *given_variance;
+  FloatArray y;
+  float *mean, *scale;
+  FloatArray residual;
+  const float *given_mean, *given_variance;
   float *running_mean, *running_variance;
   std::int64_t* batches;
   float momentum, eps;
@@ -241,7 +246,7 @@ __global__ void __launch_bounds__(kBlockThreads) batch_norm_sums(TwoSums* partia
 }
 
 template <int kWidth>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 2)
     batch_norm(Forward pass, const TwoSums* partial, Layer layer) {
   using Floats = Pack<float, kWidth>;
   const Share<kWidth> share(layer);
@@ -266,41 +271,41 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 
   struct Loaded {
-    Floats x, residual;
+    Fetched<kWidth> x, residual;
   };
   const auto load = [&](std::int64_t at) {
-    return Loaded{load_pack<kWidth>(layer.x + at),
-                  pass.residual != nullptr ? load_pack<kWidth>(pass.residual + at) : Floats{}};
+    return Loaded{layer.x.fetch<kWidth>(at),
+                  pass.residual.exists() ? pass.residual.fetch<kWidth>(at) : Fetched<kWidth>{}};
   };
   const auto normalize = [&](const Loaded& loaded, std::int64_t at) {
     Floats y;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      float value = affine(loaded.x.at[i], i);
-      if (pass.residual != nullptr) value += loaded.residual.at[i];
+      float value = affine(layer.x.decode(loaded.x, i), i);
+      if (pass.residual.exists()) value += pass.residual.decode(loaded.residual, i);
       y.at[i] = layer.rectifies && value < 0 ? 0 : value;
     }
-    store_pack(pass.y + at, y);
+    pass.y.store(at, y);
   };
   share.walk(layer.outer * layer.inner.divisor(), load, normalize,
-             [&](std::int64_t at) { store_pack(pass.y + at, Floats{}); });
+             [&](std::int64_t at) { pass.y.store(at, Floats{}); });
   if (!share.leads()) return;
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) pass.record(share.channel + i, moments.at[i], share.count);
 }
 
 struct Backward {
-  float *dx, *dweight, *dbias, *dresidual;
-  const float *dy, *y, *mean, *scale;
+  FloatArray dx, dresidual, dy, y;
+  float *dweight, *dbias;
+  const float *mean, *scale;
   bool given_statistics;
 };
 
 /// Reads x, and the gradient g before the activation.
 template <int kWidth>
 struct Incoming {
-  using Floats = Pack<float, kWidth>;
   struct Loaded {
-    Floats x, dy, y;
+    Fetched<kWidth> x, dy, y;
   };
 
   __device__ Incoming(const Backward& of_pass, const Share<kWidth>& of_share)
@@ -310,18 +315,22 @@ struct Incoming {
   }
 
   __device__ Loaded operator()(std::int64_t at) const {
-    return {load_pack<kWidth>(share.layer.x + at), load_pack<kWidth>(pass.dy + at),
-            pass.y != nullptr ? load_pack<kWidth>(pass.y + at) : Floats{}};
+    return {share.layer.x.template fetch<kWidth>(at), pass.dy.fetch<kWidth>(at),
+            pass.y.exists() ? pass.y.fetch<kWidth>(at) : Fetched<kWidth>{}};
+  }
+
+  __device__ float x(const Loaded& loaded, int i) const {
+    return share.layer.x.decode(loaded.x, i);
   }
 
   __device__ float g(const Loaded& loaded, int i) const {
-    const float output = pass.y != nullptr ? loaded.y.at[i] : affine(loaded.x.at[i], i);
-    return share.layer.rectifies && output <= 0 ? 0 : loaded.dy.at[i];
+    const float output = pass.y.exists() ? pass.y.decode(loaded.y, i) : affine(x(loaded, i), i);
+    return share.layer.rectifies && output <= 0 ? 0 : pass.dy.decode(loaded.dy, i);
   }
 
   __device__ Pack<TwoSums, kWidth> sum_split() const {
     return share.sum_split(*this, [&](const Loaded& loaded, int i) {
-      return TwoSums{g(loaded, i), g(loaded, i) * (loaded.x.at[i] - affine.mean.at[i])};
+      return TwoSums{g(loaded, i), g(loaded, i) * (x(loaded, i) - affine.mean.at[i])};
     });
   }
 
@@ -355,11 +364,11 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     const float part = share_of(share.count);
     taken.at[i] = {of_bias * part, of_weight * affine.scale.at[i] * part};
   }
-  if (pass.dx == nullptr && pass.dresidual == nullptr) return;
+  if (!pass.dx.exists() && !pass.dresidual.exists()) return;
 
   const auto store = [&](std::int64_t at, const Floats& dx, const Floats& g) {
-    if (pass.dresidual != nullptr) store_pack(pass.dresidual + at, g);
-    if (pass.dx != nullptr) store_pack(pass.dx + at, dx);
+    if (pass.dresidual.exists()) pass.dresidual.store(at, g);
+    if (pass.dx.exists()) pass.dx.store(at, dx);
   };
   const auto differentiate = [&](const auto& loaded, std::int64_t at) {
     Floats dx;
@@ -368,7 +377,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     for (int i = 0; i < kWidth; ++i) {
       float result = g.at[i] = incoming.g(loaded, i);
       if (!pass.given_statistics) {
-        result = fmaf(affine.mean.at[i] - loaded.x.at[i], taken.at[i].second,
+        result = fmaf(affine.mean.at[i] - incoming.x(loaded, i), taken.at[i].second,
                       result - taken.at[i].first);
       }
       dx.at[i] = result * affine.gain(i);
@@ -381,7 +390,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
 
 /// How many channels a thread owns.
 int width_for(const BatchNormLayer& layer, std::initializer_list<View> images) {
-  const auto suits = [](const View& view) { return is_aligned(floats_of(view)); };
+  const auto suits = [](const View& view) { return FloatArray(view).moves_in_quads(); };
   const bool in_quads = layer.inner() == 1 && layer.channels() % kQuad == 0 && suits(layer.x) &&
                         std::ranges::all_of(images, suits);
   return in_quads ? kQuad : 1;
@@ -418,11 +427,12 @@ void run(const BatchNorm& kernel, CudaStream& stream) {
     enqueue(in_quads ? batch_norm_sums<kQuad> : batch_norm_sums<1>, layer.grid(), stream, partial,
             layer);
   }
+  const bool rounds = kernel.layer.rounds;
   const Forward pass{
-      .y = kernel.y.data(),
+      .y = {kernel.y, rounds},
       .mean = kernel.mean.data(),
       .scale = kernel.scale.data(),
-      .residual = floats_of(kernel.residual),
+      .residual = {kernel.residual, rounds},
       .given_mean = floats_of(kernel.given_mean),
       .given_variance = floats_of(kernel.given_variance),
       .running_mean = floats_of(kernel.running_mean),
@@ -439,12 +449,13 @@ void run(const BatchNormGradient& kernel, CudaStream& stream) {
   const bool in_quads = width_for(kernel) == kQuad;
   const Layer layer(kernel.layer, width_for(kernel), stream);
   auto* partial = static_cast<TwoSums*>(stream.scratch);
-  const Backward pass{.dx = floats_of(kernel.dx),
+  const bool rounds = kernel.layer.rounds;
+  const Backward pass{.dx = {kernel.dx, rounds},
+                      .dresidual = {kernel.dresidual, rounds},
+                      .dy = {kernel.dy, rounds},
+                      .y = {kernel.y, rounds},
                       .dweight = floats_of(kernel.dweight),
                       .dbias = floats_of(kernel.dbias),
-                      .dresidual = floats_of(kernel.dresidual),
-                      .dy = kernel.dy.data(),
-                      .y = floats_of(kernel.y),
                       .mean = floats_of(kernel.mean),
                       .scale = floats_of(kernel.scale),
                       .given_statistics = kernel.given_statistics};

@@ -15,15 +15,15 @@ namespace reprise::detail {
 namespace cuda {
 namespace {
 
-template <class T>
+template <class T, class Stored = T>
 struct Summation {
-  using Element = T;
+  using Element = Stored;
   T* y;
   float divisor;
 
   __device__ T identity() const { return 0; }
-  __device__ T lift(T value, std::int64_t /*position*/, std::int64_t /*offset*/) const {
-    return value;
+  __device__ T lift(Stored value, std::int64_t /*position*/, std::int64_t /*offset*/) const {
+    return static_cast<T>(value);
   }
   __device__ T operator()(T a, T b) const { return Plus{}(a, b); }
   __device__ void store(std::int64_t offset, T sum) const {
@@ -115,16 +115,17 @@ void enqueue_pass(const typename Reduction::Element* x, const AxisMap& map, Redu
   enqueue(reduce<Reduction>, map.grid(), stream, x, map, reduction);
 }
 
-template <class T>
+template <class T, class Stored = T>
 void sum(const Sum& kernel, const CudaStream& stream) {
   const AxisMap map = first_pass(kernel.x.shape);
-  const Summation<T> last{kernel.y.data<T>(), kernel.divisor};
+  const auto* x = kernel.x.data<Stored>();
+  T* y = kernel.y.data<T>();
   if (map.is_chunked()) {
     T* partials = static_cast<T*>(stream.scratch);
-    enqueue_pass(kernel.x.data<T>(), map, Summation<T>{partials, 1}, stream);
-    enqueue_pass(partials, second_pass(map), last, stream);
+    enqueue_pass(x, map, Summation<T, Stored>{partials, 1}, stream);
+    enqueue_pass(partials, second_pass(map), Summation<T>{y, kernel.divisor}, stream);
   } else {
-    enqueue_pass(kernel.x.data<T>(), map, last, stream);
+    enqueue_pass(x, map, Summation<T, Stored>{y, kernel.divisor}, stream);
   }
 }
 
@@ -150,10 +151,11 @@ void search(const Extremum& kernel, const CudaStream& stream) {
 
 Prepared prepare(const Sum& kernel, CudaStream& /*stream*/) {
   return {.scratch_bytes =
-              cuda::partial_count(cuda::first_pass(kernel.x.shape)) * size_of(kernel.x.dtype)};
+              cuda::partial_count(cuda::first_pass(kernel.x.shape)) * size_of(kernel.y.dtype)};
 }
 
 void run(const Sum& kernel, CudaStream& stream) {
+  if (kernel.x.dtype == DType::bfloat16) return cuda::sum<float, BFloat16>(kernel, stream);
   with_wide_type(kernel.x.dtype, [&]<class T>(T) { cuda::sum<T>(kernel, stream); });
 }
 

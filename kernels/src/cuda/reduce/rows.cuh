@@ -16,10 +16,11 @@ namespace reprise::detail::cuda {
 inline constexpr int kHeld = 16;
 
 struct RowMap {
-  explicit RowMap(const Shape& shape)
+  /// A column is `width` neighbouring elements.
+  explicit RowMap(const Shape& shape, int width = 1)
       : rows(shape[0]),
-        columns(shape[1]),
-        lanes(columns > std::int64_t{kWarp} * kHeld ? kBlockThreads : lanes_for(columns)) {}
+        columns(shape[1] / width),
+        lanes(shape[1] > std::int64_t{kWarp} * kHeld ? kBlockThreads : lanes_for(columns)) {}
 
   Grid grid() const { return threads(rows * lanes.divisor()); }
 
@@ -28,8 +29,10 @@ struct RowMap {
 };
 
 /// One thread's share of a row of `Element`, which `load(offset)` reads.
-template <class Element, class Load>
+template <class Element, class Load, int kWidth = 1>
 class Row {
+  static constexpr int kColumnsHeld = kHeld / kWidth;
+
  public:
   __device__ Row(const RowMap& map, Load load)
       : load_(load), lanes_(static_cast<int>(map.lanes.divisor())), index_(thread_index()) {
@@ -38,7 +41,7 @@ class Row {
     start_ = index_ * map.columns;
     columns_ = exists_ ? map.columns : 0;
 #pragma unroll
-    for (int i = 0; i < kHeld; ++i) {
+    for (int i = 0; i < kColumnsHeld; ++i) {
       if (held_column(i) >= columns_) break;
       held_[i] = load_(start_ + held_column(i));
     }
@@ -55,11 +58,11 @@ class Row {
   template <class Visit>
   __device__ void for_each(Visit visit) const {
 #pragma unroll
-    for (int i = 0; i < kHeld; ++i) {
+    for (int i = 0; i < kColumnsHeld; ++i) {
       if (held_column(i) >= columns_) return;
       visit(held_[i], held_column(i));
     }
-    for (std::int64_t column = held_column(kHeld); column < columns_; column += lanes_) {
+    for (std::int64_t column = held_column(kColumnsHeld); column < columns_; column += lanes_) {
       visit(load_(start_ + column), column);
     }
   }
@@ -71,6 +74,23 @@ class Row {
     return combine_in_group(result, 1, lanes_, combine);
   }
 
+  /// The sum over the row of `term(element, i)`, for each i below kWidth. As for `fold`.
+  template <class Term>
+  __device__ float sum(Term term) const {
+    return fold(0, Plus{}, [&](const Element& element) {
+      float total = term(element, 0);
+#pragma unroll
+      for (int i = 1; i < kWidth; ++i) total += term(element, i);
+      return total;
+    });
+  }
+
+  /// `term` of the row's first column. Every thread of the block must call.
+  template <class Term>
+  __device__ float first(Term term) const {
+    return combine_in_group(leads() ? term(held_[0]) : 0, 1, lanes_, Plus{});
+  }
+
  private:
   __device__ std::int64_t held_column(int i) const { return lane_ + std::int64_t{i} * lanes_; }
 
@@ -79,7 +99,7 @@ class Row {
   std::int64_t index_;
   std::int64_t lane_ = 0, start_ = 0, columns_ = 0;
   bool exists_ = false;
-  Element held_[kHeld] = {};
+  Element held_[kColumnsHeld] = {};
 };
 
 }  // namespace reprise::detail::cuda

@@ -27,6 +27,20 @@ __device__ void start_copy(float* shared, const float* global, int present) {
 #endif
 }
 
+/// The same for four 16-bit elements, all of them or none.
+__device__ inline void start_copy(std::uint32_t* shared, const std::uint16_t* global,
+                                  bool is_present) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(
+                   static_cast<unsigned>(__cvta_generic_to_shared(shared))),
+               "l"(__cvta_generic_to_global(global)), "r"(is_present ? 8 : 0)
+               : "memory");
+#else
+  *reinterpret_cast<Quad<std::uint16_t>*>(shared) =
+      load_up_to<kQuad>(global, is_present ? kQuad : 0);
+#endif
+}
+
 /// Closes the group of copies that this thread has started since the last call.
 __device__ inline void close_copy_group() {
 #if __CUDA_ARCH__ >= 800

@@ -90,7 +90,8 @@ void CandidateBenchmark::stand_in(std::string_view name, Out& result) {
   if (result.numel() == 0) return;
   describe(name, result);
   replace(result);
-  results_.push_back({result, static_cast<float*>(reserve(result.bytes()))});
+  results_.push_back({result, result});
+  results_.back().expected.address = reserve(result.bytes());
 }
 
 void CandidateBenchmark::run_candidate(const Prepared& candidate, const Run& run,
@@ -103,8 +104,7 @@ void CandidateBenchmark::run_candidate(const Prepared& candidate, const Run& run
 
 bool CandidateBenchmark::agrees(const Result& result) const {
   set_bytes(difference_, 0, sizeof *difference_, stream_);
-  measure_difference(difference_, result.actual.data(), result.expected, result.actual.numel(),
-                     stream_);
+  measure_difference(difference_, result.actual, result.expected, stream_);
   // Not by `download`, which would throw another op's index fault from here.
   Difference found{};
   check(cudaMemcpyAsync(&found, difference_, sizeof found, cudaMemcpyDeviceToHost, stream_.handle),
@@ -168,7 +168,7 @@ const BenchmarkEntry* CandidateBenchmark::winner(std::span<BenchmarkEntry> entri
   const BenchmarkEntry& reference = entries.back();
   run_afresh(reference.prepared, run);
   for (const auto& [actual, expected] : results_) {
-    copy(stream_.device, expected, actual.address, actual.bytes());
+    copy(stream_.device, expected.address, actual.address, actual.bytes());
   }
   const BenchmarkEntry* leader = nullptr;
   for (BenchmarkEntry& each : entries) {

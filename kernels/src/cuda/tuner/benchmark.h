@@ -53,8 +53,7 @@ class CandidateBenchmark {
 
  private:
   struct Result {
-    Out actual;
-    float* expected;
+    Out actual, expected;
   };
 
   void* reserve(std::size_t bytes);

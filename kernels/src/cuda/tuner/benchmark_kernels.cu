@@ -3,9 +3,9 @@
 // Both kernels give a thread four neighbouring elements.
 #include "cuda/tuner/benchmark_kernels.h"
 
+#include "cuda/runtime/float_array.cuh"
 #include "cuda/runtime/group.cuh"
 #include "cuda/runtime/launch.cuh"
-#include "cuda/runtime/pack.cuh"
 #include "reprise/kernels/detail/philox.h"
 
 namespace reprise::detail::cuda {
@@ -35,11 +35,11 @@ __device__ void raise_to(float* largest, unsigned bits) {
   if (threadIdx.x % kWarp == 0 && bits != 0) atomicMax(reinterpret_cast<unsigned*>(largest), bits);
 }
 
-__global__ void compare(Difference* difference, const float* actual, const float* expected,
+__global__ void compare(Difference* difference, FloatArray actual, FloatArray expected,
                         std::int64_t count) {
   const std::int64_t first = min(thread_index() * kQuad, count);
-  const Quad<> left = load_up_to<kQuad>(actual + first, count - first);
-  const Quad<> right = load_up_to<kQuad>(expected + first, count - first);
+  const Quad<> left = actual.load_up_to<kQuad>(first, count - first);
+  const Quad<> right = expected.load_up_to<kQuad>(first, count - first);
   unsigned gap = 0;
   unsigned size = 0;
 #pragma unroll
@@ -58,8 +58,9 @@ void fill_with_small_integers(float* y, std::int64_t count, float scale, std::ui
   enqueue(draw_small_integers, threads(ceil_div(count, kQuad)), stream, y, count, scale, {seed, 0});
 }
 
-void measure_difference(Difference* difference, const float* actual, const float* expected,
-                        std::int64_t count, const CudaStream& stream) {
+void measure_difference(Difference* difference, const View& actual, const View& expected,
+                        const CudaStream& stream) {
+  const std::int64_t count = actual.numel();
   enqueue(compare, threads(ceil_div(count, kQuad)), stream, difference, actual, expected, count);
 }
 

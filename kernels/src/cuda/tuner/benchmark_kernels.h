@@ -17,7 +17,7 @@ struct Difference {
 };
 
 /// Raises `*difference`, which starts at zero, to cover these elements.
-void measure_difference(Difference* difference, const float* actual, const float* expected,
-                        std::int64_t count, const CudaStream& stream);
+void measure_difference(Difference* difference, const View& actual, const View& expected,
+                        const CudaStream& stream);
 
 }  // namespace reprise::detail::cuda

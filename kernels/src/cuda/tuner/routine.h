@@ -16,6 +16,7 @@ struct Routine {
   std::size_t scratch_bytes = 0;
   std::function<void(const Kernel&, CudaStream&)> run;
   const char* vendor = nullptr;  ///< Set by the tuner: the candidate's name, if it is a vendor's.
+  bool sums_rows_apart = false;  ///< See the function of this name.
 };
 
 /// Empty if the candidate withdraws: its library is missing, or the device or shape does not suit.
@@ -23,7 +24,7 @@ template <class Kernel>
 using MaybeRoutine = std::optional<Routine<Kernel>>;
 
 /// `rank` counts the algorithms that the library's heuristic lists, from 0. a and b are of one
-/// type, and for our own kernels float32.
+/// type, and so are c and the bias. Our own kernels take float32 alone, and sum no rows.
 MaybeRoutine<Gemm> make_cublaslt(const Gemm& kernel, const CudaStream& stream, int rank);
 MaybeRoutine<Gemm> make_gemm_bf16(const Gemm& kernel, const CudaStream& stream);
 MaybeRoutine<Gemm> make_gemm_tf32(const Gemm& kernel, const CudaStream& stream);

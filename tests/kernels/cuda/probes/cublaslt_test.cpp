@@ -31,7 +31,8 @@ class Product {
     set(CUBLASLT_MATMUL_DESC_TRANSA, problem.op_a);
     set(CUBLASLT_MATMUL_DESC_TRANSB, problem.op_b);
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, problem.epilogue);
-    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());
+    if (problem.epilogue != CUBLASLT_EPILOGUE_DEFAULT && problem.epilogue != CUBLASLT_EPILOGUE_RELU)
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.data());
     const auto preference = create(REPRISE_VENDOR(cublasLtMatmulPreferenceCreate),
                                    REPRISE_VENDOR(cublasLtMatmulPreferenceDestroy));
     require_success(REPRISE_VENDOR(cublasLtMatmulPreferenceSetAttribute)(
@@ -176,7 +177,7 @@ TEST_F(CublasLtProbe, EpiloguesInRowOrder) {
 }
 
 TEST_F(CublasLtProbe, BiasGradientEpilogues) {
-  REPRISE_SKIP_ON_EMULATOR("the double lacks them");
+  REPRISE_SKIP_ON_EMULATOR("the double has only the form that linear uses");
   for (const bool tf32 : {false, true}) {
     for (const char side : {'A', 'B'}) {
       for (const std::string ops : {"NN", "NT", "TN"}) {

@@ -33,4 +33,13 @@ inline void read_floats(Operation& operation, Address from, std::span<float> to,
   for (std::size_t i = 0; i < to.size(); ++i) to[i] = from_bfloat16(narrow[i]);
 }
 
+/// Writes floats to device memory that holds either type.
+inline void write_floats(Operation& operation, Address to, std::span<const float> from,
+                         bool is_bfloat16) {
+  if (!is_bfloat16) return operation.write(to, std::as_bytes(from));
+  std::vector<std::uint16_t> narrow(from.size());
+  for (std::size_t i = 0; i < from.size(); ++i) narrow[i] = to_bfloat16(from[i]);
+  operation.write(to, std::as_bytes(std::span(narrow)));
+}
+
 }  // namespace reprise::emulator

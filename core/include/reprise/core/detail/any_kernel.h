@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "reprise/kernels/detail/narrowing.h"
 #include "reprise/kernels/kernel.h"
 
 namespace reprise::detail {
@@ -102,6 +103,7 @@ class AnyKernel {
   virtual bool goes_on() const { return false; }
   virtual void keep_going() const {}
   virtual void wind_up() const noexcept {}
+  virtual Narrowables narrowable() const { return {}; }
   // For a kernel that prepares a kernels::Packing.
   virtual std::vector<const kernels::In*> packed_operands() const { return {}; }
   virtual void pack_into(float* /*to*/) const {}
@@ -156,6 +158,13 @@ class KernelOf final : public AnyKernel {
   }
   kernels::Prepared prepare_on(kernels::CpuStream& stream) const override { return ready(stream); }
   kernels::Prepared prepare_on(kernels::CudaStream& stream) const override { return ready(stream); }
+  Narrowables narrowable() const override {
+    if constexpr (requires {
+                    { kernel_.narrowable() } -> std::same_as<Narrowables>;
+                  })
+      return kernel_.narrowable();
+    return {};
+  }
   std::vector<const kernels::In*> packed_operands() const override {
     if constexpr (PacksWeights<Kernel>) return kernel_.weights();
     return {};

@@ -1,4 +1,4 @@
-// The gradient of a table of which few rows were looked up, as those rows alone. A leaf on the CPU
+// The gradient of a table of which few rows were looked up, as those rows alone. A leaf
 // keeps it so until something needs the whole table's, which the built-in optimizers do not.
 #pragma once
 

@@ -8,6 +8,8 @@
 #include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/settings.h"
 
 namespace reprise::detail {
@@ -40,6 +42,17 @@ struct AttentionOperands {
     return sequences == 0 ? 0 : (causal ? 1 : 2) * q.numel() * (k.shape[0] / sequences);
   }
   std::int64_t bytes() const { return bytes_of(q, k, v, key_padding, bias); }
+
+  /// q, k, v and `others`, where products round them and all rows divide into aligned fours.
+  Narrowables narrowable_with(Narrowables others) const {
+    if (!narrows_activations(precision, q.device) || head_size() % 4 != 0) return {};
+    for (const In* factor : {&q, &k, &v}) others.push_back({factor, Rounding::in_registers});
+    std::erase_if(others, [](const Narrowable& each) {
+      const auto address = reinterpret_cast<std::uintptr_t>(each.view->address);
+      return each.view->strides[0] % 4 != 0 || address % (4 * size_of(each.view->dtype)) != 0;
+    });
+    return others;
+  }
 };
 
 /// The offsets as a GPU's attention reads them. A launch of its own, so that a plan keeps only one.
@@ -80,6 +93,7 @@ struct Attention {
   AttentionOperands in;
   REPRISE_FIELDS(y, peak, share, in)
 
+  Narrowables narrowable() const { return in.narrowable_with({{&y}}); }
   Cost cost() const {
     return {.flops = 2 * in.product_flops(), .bytes = in.bytes() + bytes_of(y, peak, share)};
   }
@@ -94,6 +108,10 @@ struct AttentionGradient {
   AttentionOperands in;
   REPRISE_FIELDS(dq, dk, dv, dbias, dy, y, peak, share, in)
 
+  Narrowables narrowable() const {
+    constexpr Rounding kRounded = Rounding::in_registers;
+    return in.narrowable_with({{&dq}, {&dk}, {&dv}, {&dy, kRounded}, {&y, kRounded}});
+  }
   Cost cost() const {
     return {.flops = 5 * in.product_flops(),
             .bytes = in.bytes() + bytes_of(dq, dk, dv, dbias, dy, y, peak, share)};

@@ -4,6 +4,7 @@
 
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 
 namespace reprise::detail {
 
@@ -19,8 +20,12 @@ struct BatchNormLayer {
   /// A count out of range is an IndexFault.
   In valid_rows;
   Activation activation = Activation::none;
-  REPRISE_FIELDS(x, weight, bias, valid_rows, activation)
+  /// For a GPU: whether what is shaped like x is rounded to bfloat16. x itself never is, since its
+  /// mean may be far larger than its spread.
+  bool rounds = false;
+  REPRISE_FIELDS(x, weight, bias, valid_rows, activation, rounds)
 
+  Narrowable like_x(const View& operand) const { return {&operand, in_registers_if(rounds)}; }
   std::int64_t outer() const { return x.shape[0]; }
   std::int64_t channels() const { return x.shape[1]; }
   std::int64_t inner() const { return x.shape[2]; }
@@ -41,6 +46,7 @@ struct BatchNorm {
   REPRISE_FIELDS(y, mean, scale, layer, residual, given_mean, given_variance, running_mean,
                  running_variance, batches, momentum, eps)
 
+  Narrowables narrowable() const { return {{&layer.x}, layer.like_x(y), layer.like_x(residual)}; }
   Cost cost() const { return {.flops = 7 * y.numel(), .bytes = bytes_of(y, layer.x, residual)}; }
 };
 
@@ -55,6 +61,10 @@ struct BatchNormGradient {
   bool given_statistics = false;  ///< The mean and the scale did not depend on x.
   REPRISE_FIELDS(dx, dweight, dbias, dresidual, dy, layer, y, mean, scale, given_statistics)
 
+  Narrowables narrowable() const {
+    return {
+        {&layer.x}, layer.like_x(dx), layer.like_x(dresidual), layer.like_x(dy), layer.like_x(y)};
+  }
   Cost cost() const {
     return {.flops = 9 * dy.numel(), .bytes = bytes_of(dx, dresidual, dy, layer.x, y)};
   }

@@ -11,6 +11,8 @@
 
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/detail/several.h"
 #include "reprise/kernels/detail/window.h"
 #include "reprise/kernels/settings.h"
@@ -40,6 +42,20 @@ inline Strides channels_last_strides(const Shape& shape) {
   return strides_with_innermost(shape, 1);
 }
 
+/// The images and filters of a dense pass, if they are rounded to bfloat16 whichever kernel runs.
+inline Narrowables rounded_in_convolution(Precision precision,
+                                          std::initializer_list<const View*> operands) {
+  const Device device = (*operands.begin())->device;
+  if (!narrows_activations(precision, device)) return {};
+  Narrowables rounded;
+  std::int64_t elements = 0;
+  for (const View* operand : operands) {
+    rounded.push_back({operand, Rounding::by_copy});
+    elements += operand->numel();
+  }
+  return elements >= kLeastElementsToNarrow ? rounded : Narrowables();
+}
+
 /// y = activation(conv(x, weight) + bias)
 struct Conv {
   static constexpr const char* kName = "conv";
@@ -53,7 +69,11 @@ struct Conv {
   Precision precision = Precision::fp32;
   REPRISE_FIELDS(y, x, weight, bias, window, groups, activation, precision)
 
-  Cost cost() const { return {conv_flops(y, weight.numel()), bytes_of(y, x, weight, bias)}; }
+  Narrowables narrowable() const { return rounded_in_convolution(precision, {&y, &x, &weight}); }
+  Cost cost() const {
+    return {conv_flops(y, weight.numel()),
+            bytes_of(y, x, weight, bias) + bytes_of_copies(narrowable())};
+  }
   std::vector<const In*> weights() const { return {&weight}; }
 };
 
@@ -83,8 +103,12 @@ struct ConvGradient {
   Precision precision = Precision::fp32;
   REPRISE_FIELDS(dx, dweight, dy, x, weight, window, groups, precision)
 
+  Narrowables narrowable() const {
+    return rounded_in_convolution(precision, {&dy, &dx, &dweight, &x, &weight});
+  }
   Cost cost() const {
-    return {conv_flops(dy, dweight.numel() + weight.numel()), bytes_of(dx, dweight, dy, x, weight)};
+    return {conv_flops(dy, dweight.numel() + weight.numel()),
+            bytes_of(dx, dweight, dy, x, weight) + bytes_of_copies(narrowable())};
   }
 };
 
@@ -107,6 +131,7 @@ struct SpreadEntries {
   FilterPattern pattern;
   REPRISE_FIELDS(filter, values, pattern)
 
+  Narrowables narrowable() const { return {{&filter}}; }
   Cost cost() const { return {.bytes = bytes_of(filter, values, pattern.columns)}; }
 };
 
@@ -118,6 +143,7 @@ struct PickEntries {
   FilterPattern pattern;
   REPRISE_FIELDS(values, filter, pattern)
 
+  Narrowables narrowable() const { return {{&filter}}; }
   Cost cost() const { return {.bytes = bytes_of(values, values, pattern.rows, pattern.columns)}; }
 };
 

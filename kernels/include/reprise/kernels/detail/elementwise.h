@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 
 namespace reprise::detail {
 
@@ -24,6 +25,7 @@ struct Elementwise {
   std::array<Scalar, kMaxArguments> constant;
   REPRISE_FIELDS(function, y, x, constant)
 
+  Narrowables narrowable() const;
   Cost cost() const { return {.flops = y.numel(), .bytes = bytes_of(y, x[0], x[1], x[2], x[3])}; }
 
   bool has_bf16() const {

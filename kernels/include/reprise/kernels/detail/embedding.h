@@ -16,7 +16,7 @@ struct EmbeddingGradient {
   Out dweight;  ///< [rows, width]
   In dy;        ///< [count, width]
   In ids;       ///< int64 [count], sorted.
-  /// int64 [count]: the row of dy that each of the ids came from. On the CPU it may be left out, if
+  /// int64 [count]: the row of dy that each of the ids came from. It may be left out, if
   /// the rows are in the order of the ids.
   In places;
   std::int64_t padding = -1;  ///< This row of dweight is 0.
@@ -25,7 +25,7 @@ struct EmbeddingGradient {
   Cost cost() const { return {.flops = dy.numel(), .bytes = bytes_of(dweight, dy, ids, places)}; }
 };
 
-/// `EmbeddingGradient` without the rows that were not looked up, on the CPU. Its dweight is [count,
+/// `EmbeddingGradient` without the rows that were not looked up. Its dweight is [count,
 /// width], and has each id's sum where that id first occurs, and zeros where it occurs again.
 struct LookedUpGradient {
   static constexpr const char* kName = EmbeddingGradient::kName;
@@ -57,6 +57,7 @@ void sum_embedding_rows(const EmbeddingGradient& kernel, std::int64_t begin, std
 }  // namespace cpu
 
 void run(const LookedUpGradient& kernel, CpuStream& stream);
+void run(const LookedUpGradient& kernel, CudaStream& stream);
 void run(const EmbeddingGradient& kernel, CpuStream& stream);
 void run(const EmbeddingGradient& kernel, CudaStream& stream);
 

@@ -6,6 +6,7 @@
 
 #include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 #include "reprise/kernels/detail/several.h"
 
 namespace reprise::detail {
@@ -21,7 +22,22 @@ struct LayerNorm {
   bool centres = true;  ///< If not, the mean is taken as 0: RMS norm.
   REPRISE_FIELDS(y, mean, rstd, x, weight, bias, eps, centres)
 
+  Narrowables narrowable() const { return {{&y}, {&x}}; }
   Cost cost() const { return {.flops = 7 * x.numel(), .bytes = bytes_of(y, mean, rstd, x)}; }
+};
+
+/// For a GPU's plan: the layer norm of dropout(norm.x) + residual, as between a transformer's
+/// blocks.
+struct ResidualLayerNorm {
+  static constexpr const char* kName = LayerNorm::kName;
+  LayerNorm norm;
+  Out sum;  ///< What is normalised.
+  In residual;
+  DropoutRule dropout;
+  REPRISE_FIELDS(norm, sum, residual, dropout)
+
+  Narrowables narrowable() const { return {{&norm.y}, {&norm.x}, {&residual}}; }
+  Cost cost() const { return {norm.cost().flops, norm.cost().bytes + bytes_of(sum, residual)}; }
 };
 
 struct LayerNormGradient {
@@ -38,6 +54,7 @@ struct LayerNormGradient {
   DropoutRule dropout;
   REPRISE_FIELDS(dx, dweight, dbias, dy, x, mean, rstd, weight, addend, centres, dropped, dropout)
 
+  Narrowables narrowable() const { return {{&dx}, {&dy}, {&x}, {&addend}, {&dropped}}; }
   Cost cost() const {
     return {.flops = 14 * x.numel(), .bytes = bytes_of(dx, dy, x, mean, rstd, addend, dropped)};
   }
@@ -54,6 +71,7 @@ struct LayerNormParts {
     constexpr std::int64_t kLeastRows = 64, kMostParts = 128;
     return std::min(ceil_div(rows, kLeastRows), kMostParts);
   }
+  Narrowables narrowable() const { return {{&dy}, {&x}}; }
   Cost cost() const {
     return {.flops = 5 * x.numel(), .bytes = bytes_of(dweight, dbias, dy, x, mean, rstd)};
   }
@@ -61,6 +79,7 @@ struct LayerNormParts {
 
 void run(const LayerNorm& kernel, CpuStream& stream);
 void run(const LayerNorm& kernel, CudaStream& stream);
+void run(const ResidualLayerNorm& kernel, CudaStream& stream);
 Prepared prepare(const LayerNormGradient& kernel, CpuStream& stream);
 void run(const LayerNormGradient& kernel, CpuStream& stream);
 void run(const LayerNormGradient& kernel, CudaStream& stream);

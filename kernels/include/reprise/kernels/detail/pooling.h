@@ -4,6 +4,7 @@
 #pragma once
 
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 #include "reprise/kernels/detail/window.h"
 
 namespace reprise::detail {
@@ -72,6 +73,7 @@ struct Pool {
   Pooling pooling;
   REPRISE_FIELDS(y, chosen, x, pooling)
 
+  Narrowables narrowable() const { return {{&y}, {&x}}; }
   Cost cost() const { return {.flops = x.numel(), .bytes = bytes_of(y, chosen, x)}; }
 };
 
@@ -82,8 +84,12 @@ struct PoolGradient {
   In dy;
   In chosen;  ///< Given for maxima.
   Pooling pooling;
-  REPRISE_FIELDS(dx, dy, chosen, pooling)
+  bool rounds = false;  ///< For a GPU: whether both gradients are rounded to bfloat16.
+  REPRISE_FIELDS(dx, dy, chosen, pooling, rounds)
 
+  Narrowables narrowable() const {
+    return {{&dx, in_registers_if(rounds)}, {&dy, in_registers_if(rounds)}};
+  }
   Cost cost() const { return {.flops = dx.numel(), .bytes = bytes_of(dx, dy, chosen)}; }
 };
 

@@ -13,6 +13,11 @@ inline bool rounds_to_bf16(Precision precision, Device device = Device::cpu()) {
   return precision == Precision::bf16 && has_bf16(device);
 }
 
+/// Whether activations are rounded between the products too, so that they can take 16 bits.
+inline bool narrows_activations(Precision precision, Device device) {
+  return device.is_cuda() && rounds_to_bf16(precision, device);
+}
+
 namespace cpu {
 
 /// Whether the processor has AVX512-BF16, and the kernels are to use it.

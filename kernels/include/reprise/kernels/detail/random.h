@@ -6,6 +6,7 @@
 #include "reprise/kernels/activation.h"
 #include "reprise/kernels/detail/dropout_rule.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 
 namespace reprise::detail {
 
@@ -39,6 +40,7 @@ struct Dropout {
   Activation activation = Activation::none;
   REPRISE_FIELDS(y, x, rule, activation)
 
+  Narrowables narrowable() const { return {{&y}, {&x}}; }
   Cost cost() const { return {.flops = y.numel(), .bytes = bytes_of(y, x)}; }
 };
 

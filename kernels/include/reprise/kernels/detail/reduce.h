@@ -6,6 +6,7 @@
 
 #include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 
 namespace reprise::detail {
 
@@ -17,6 +18,7 @@ struct Sum {
   float divisor = 1;  ///< Ignored for int64.
   REPRISE_FIELDS(y, x, divisor)
 
+  Narrowables narrowable() const { return {{&x}}; }
   Cost cost() const { return {.flops = x.numel(), .bytes = bytes_of(y, x)}; }
 };
 

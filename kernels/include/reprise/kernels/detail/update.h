@@ -8,12 +8,17 @@
 #include "reprise/kernels/detail/embedding.h"
 #include "reprise/kernels/detail/host_device.h"
 #include "reprise/kernels/detail/kernel_support.h"
+#include "reprise/kernels/detail/narrowing.h"
 
 namespace reprise::detail {
 
 /// One parameter's tensors. They are float32 and share one dense layout, so that a kernel treats
 /// each as a flat array of `weight.numel()` elements, which may be 0.
+///
+/// On a GPU the gradient of a contiguous weight may instead be a channels-last [out, in, taps].
 struct UpdateSlot {
+  /// With more, a warp's neighbouring weights would find their gradients in too many cache lines.
+  static constexpr std::int64_t kMostTaps = 64;
   InOut weight;
   In gradient;
   InOut first, second;  ///< The optimizer's state, as far as its rule has any.
@@ -27,6 +32,8 @@ struct UpdateRates {
   float correction;  ///< Adam: 1 / sqrt(its second bias correction). SGD: the gradient's share.
   float l2;          ///< Times the weight, added to the gradient.
   float shrink;      ///< AdamW's factor on the weight.
+
+  REPRISE_HOST_DEVICE bool has_decay() const { return l2 != 0 || shrink != 1; }
 };
 
 enum class UpdateFormula : std::uint8_t {
@@ -51,6 +58,11 @@ struct Update {
   UpdateConstants constants;
   REPRISE_FIELDS(slots, rates, rule, constants)
 
+  Narrowables narrowable() const {
+    Narrowables gradients;
+    for (const UpdateSlot& slot : slots) gradients.push_back({&slot.gradient});
+    return gradients;
+  }
   Cost cost() const {
     Cost total;
     for (const UpdateSlot& slot : slots) {
@@ -61,13 +73,14 @@ struct Update {
   }
 };
 
-/// One slot of an `Update` on the CPU, for an embedding whose dense gradient never
+/// One slot of an `Update`, for an embedding whose dense gradient never
 /// exists. Under plain SGD without decay, it touches only the rows that were looked up.
 struct RowUpdate {
   static constexpr const char* kName = "row_update";
   static constexpr std::int64_t kWidestRow = 1 << 16;
-  UpdateSlot slot;             ///< [rows, width], contiguous, and without `gradient` and `kept`.
-  EmbeddingGradient gradient;  ///< Without `dweight`.
+  UpdateSlot slot;  ///< [rows, width], contiguous, and without `gradient` and `kept`.
+  EmbeddingGradient
+      gradient;  ///< Without `dweight`. Its terms are as `LookedUpGradient` leaves them.
   In rates;
   std::int64_t place = 0;  ///< Among the rates.
   UpdateFormula rule = UpdateFormula::sgd;
@@ -100,6 +113,7 @@ REPRISE_HOST_DEVICE void update_element(float& weight, float gradient, float& fi
 }
 
 void run(const RowUpdate& kernel, CpuStream& stream);
+void run(const RowUpdate& kernel, CudaStream& stream);
 void run(const Update& kernel, CpuStream& stream);
 void run(const Update& kernel, CudaStream& stream);
 
