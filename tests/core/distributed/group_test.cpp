@@ -98,6 +98,20 @@ TEST_F(Ranks, AllReduceCombinesEveryRanksTensorAndLeavesItAlone) {
   EXPECT_EQ(group.all_reduce(zeros({0, 3}, {.device = device})).shape(), (Shape{0, 3}));
 }
 
+TEST_F(Ranks, MostlyZerosAreSummedWhereverTheOtherNumbersLie) {
+  for (const std::int64_t size : {16, 17, 1000, 40'007}) {
+    const Tensor places = arange(size, {.device = device});
+    const auto numbers_of = [&](std::int64_t of_rank) {
+      const Tensor is_set = (places >= size - of_rank) + (places < 20 * of_rank) +
+                            (places > 900 + 15'000 * of_rank) * (places < 16'000 * (of_rank + 1));
+      return where(is_set > 0, places + 1, 0).to(DType::float32);
+    };
+    Tensor expected = numbers_of(0);
+    for (int other = 1; other < ranks; ++other) expected = expected + numbers_of(other);
+    EXPECT_TRUE(same_bits(group.all_reduce(numbers_of(rank)), expected)) << size;
+  }
+}
+
 TEST_F(Ranks, NumbersOnTheHostKeepDoublePrecision) {
   EXPECT_EQ(group.all_reduce(0x1p40 + 1), ranks * (0x1p40 + 1));
   EXPECT_EQ(group.all_reduce({1.0 * rank, 2}, Aggregate::mean),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "distributed/mpi/launcher.h"
+#include "distributed/mpi/zero_blocks.h"
 #include "reprise/core/detail/transport.h"
 #include "reprise/distributed/distributed.h"
 #include "reprise/kernels/detail/fail.h"
@@ -91,7 +92,8 @@ MPI_Op operation_of(const Collective& collective) {
 }
 
 /// An all-reduce in which each rank sends its numbers to all the others. For few ranks Open MPI's
-/// own reduces to one and then broadcasts, which uses a link in one direction at a time.
+/// own reduces to one and then broadcasts, which uses a link in one direction at a time. It also
+/// sends zeros, which are most of an embedding's gradient.
 class DirectAllReduce {
  public:
   static constexpr int kMostRanks = 3;
@@ -103,17 +105,24 @@ class DirectAllReduce {
         data_(static_cast<std::byte*>(data)),
         received_(
             std::make_unique_for_overwrite<std::byte[]>((place.size - 1) * collective.bytes())) {
-    // Below TCP's eager limit, so that the system sends it while this rank computes.
-    constexpr std::int64_t kPiece = 60 << 10;
     const std::int64_t bytes = collective.bytes();
     for (int rank = 0, others = 0; rank < place.size; ++rank) {
       terms_.push_back(rank == place.rank ? data_ : received_.get() + others++ * bytes);
-      for (std::int64_t done = 0; rank != place.rank && done < bytes; done += kPiece) {
-        const auto count = static_cast<int>(std::min(kPiece, bytes - done));
-        check(MPI_Irecv(terms_.back() + done, count, MPI_BYTE, rank, 0, communicator,
-                        &requests.emplace_back()),
+    }
+    // Below TCP's eager limit, so that the system sends it while this rank computes.
+    constexpr std::int64_t kPiece = 60 << 10;
+    for (std::int64_t done = 0; done < bytes; done += kPiece) {
+      const auto size = static_cast<std::size_t>(std::min(kPiece, bytes - done));
+      std::span<const std::byte> sent(data_ + done, size);
+      if (const auto& encoded = encoded_.emplace_back(without_zero_blocks(sent)); !encoded.empty())
+        sent = encoded;
+      for (int rank = 0; rank < place.size; ++rank) {
+        if (rank == place.rank) continue;
+        pieces_.push_back({{terms_[rank] + done, size}, requests.size()});
+        check(MPI_Irecv(terms_[rank] + done, static_cast<int>(size), MPI_BYTE, rank, 0,
+                        communicator, &requests.emplace_back()),
               "MPI_Irecv");
-        check(MPI_Isend(data_ + done, count, MPI_BYTE, rank, 0, communicator,
+        check(MPI_Isend(sent.data(), static_cast<int>(sent.size()), MPI_BYTE, rank, 0, communicator,
                         &requests.emplace_back()),
               "MPI_Isend");
       }
@@ -121,7 +130,12 @@ class DirectAllReduce {
   }
 
   /// Once the requests are complete. All ranks combine in one order, and so get the same bits.
-  void finish() const {
+  void finish(std::span<const MPI_Status> statuses) const {
+    for (const auto& [bytes, request] : pieces_) {
+      int arrived = 0;
+      check(MPI_Get_count(&statuses[request], MPI_BYTE, &arrived), "MPI_Get_count");
+      if (arrived < std::ssize(bytes)) restore_zero_blocks(bytes, arrived);
+    }
     for (std::size_t i = 1; i < terms_.size(); ++i) {
       check(MPI_Reduce_local(terms_[i - 1], terms_[i], static_cast<int>(collective_.count),
                              type_of(collective_.number), operation_of(collective_)),
@@ -131,10 +145,18 @@ class DirectAllReduce {
   }
 
  private:
+  /// What comes from another rank. It is encoded if it comes short.
+  struct Piece {
+    std::span<std::byte> bytes;
+    std::size_t request;
+  };
+
   Collective collective_;
   std::byte* data_;
   std::unique_ptr<std::byte[]> received_;
   std::vector<std::byte*> terms_;  // Each rank's numbers.
+  std::vector<std::vector<std::byte>> encoded_;
+  std::vector<Piece> pieces_;
 };
 
 class MpiTransport final : public Transport {
@@ -205,16 +227,17 @@ class MpiTransport final : public Transport {
   bool poll() override {
     // A call of MPI may take in only one piece, so go on for as long as some arrive.
     constexpr int kIdleCalls = 3;
+    statuses_.resize(requests_.size());
     for (int idle = 0; completed_ < requests_.size();) {
       int is_done = 0;
-      check(MPI_Test(&requests_[completed_], &is_done, MPI_STATUS_IGNORE), "MPI_Test");
+      check(MPI_Test(&requests_[completed_], &is_done, &statuses_[completed_]), "MPI_Test");
       completed_ += is_done != 0 ? 1 : 0;
       idle = is_done != 0 ? 0 : idle + 1;
       if (idle == kIdleCalls) return false;
     }
     requests_.clear();
     completed_ = 0;
-    if (const auto direct = std::move(direct_)) direct->finish();
+    if (const auto direct = std::move(direct_)) direct->finish(statuses_);
     return true;
   }
 
@@ -269,6 +292,7 @@ class MpiTransport final : public Transport {
   MPI_Comm for_numbers_ = MPI_COMM_NULL;  // On the other, any message is a heartbeat.
   Place place_;
   std::vector<MPI_Request> requests_;  // Of the operation under way.
+  std::vector<MPI_Status> statuses_;
   std::unique_ptr<std::vector<std::byte>> gathered_ = std::make_unique<std::vector<std::byte>>();
   std::size_t completed_ = 0;
   std::unique_ptr<DirectAllReduce> direct_;
