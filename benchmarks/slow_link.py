@@ -11,7 +11,7 @@ from compare.examples import results_of
 from compare.hosts import limit_ranks_link, two_hosts
 from compare.tables import number, table
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def measure(programs: Path, words: list[str], launcher: list[str]) -> dict[str, str]:

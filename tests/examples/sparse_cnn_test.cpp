@@ -61,7 +61,9 @@ TEST_F(SparseCnn, LearnsAlikeSparseOrMasked) {
   EXPECT_GT(sparse.metric("accuracy_after"), 0.9);
   EXPECT_EQ(sparse.metric("just_pruned_accuracy"), masked.metric("just_pruned_accuracy"));
   EXPECT_NEAR(sparse.metric("accuracy_after"), masked.metric("accuracy_after"), 0.03);
-  EXPECT_TRUE(contains(sparse.output, {"sparse_conv", "times as fast", "replays a plan"}));
+  EXPECT_TRUE(contains(sparse.output, {"times as fast", "replays a plan"}));
+  // A GPU's tuner may prefer the dense kernels.
+  EXPECT_TRUE(test_device().is_cuda() || contains(sparse.output, {"sparse_conv"}));
 }
 
 TEST_F(SparseCnn, GradualPruningReachesItsDensity) {

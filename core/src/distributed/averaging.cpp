@@ -64,7 +64,8 @@ class Shipment {
             op, form->shape());
       }
       layout_.add(sent.shape());
-      items_.push_back({&gradient, sent.shape(), sent});
+      items_.push_back({&gradient, sent.shape(), sent,
+                        (form != nullptr ? form->shape() : sent.shape()).size() > 1});
     }
     if (items_.empty()) {
       fail("{}: no parameter has a gradient. A rank without a batch takes part with zeros.", op);
@@ -101,6 +102,7 @@ class Shipment {
     Tensor* gradient;
     Shape shape;
     Tensor sent;
+    bool is_matrix;
   };
 
   struct Bucket {
@@ -112,6 +114,8 @@ class Shipment {
   /// The gradients are in about the order in which the backward pass finishes them. With several
   /// buckets the first travel meanwhile, but each costs two round trips.
   std::vector<Bucket> make_buckets() {
+    // Norms are often declared far from where they are used, and would hold back all that follows.
+    std::ranges::stable_partition(items_, [](const Item& item) { return item.is_matrix; });
     constexpr std::int64_t kBucketsWanted = 8, kLeastWorthABucket = 32 << 10;
     std::int64_t total = 0;
     for (const Item& item : items_) total += item.shape.product();

@@ -168,6 +168,28 @@ TEST_F(Ranks, AReplayStartsABucketBeforeTheBackwardPassEnds) {
   EXPECT_GE(std::count(order.begin(), last_product, "average"), 1);
 }
 
+TEST_F(Ranks, ANormThatIsDeclaredLastHoldsNoBucketBack) {
+  SKIP_ALONE();
+  if (device.is_cuda()) GTEST_SKIP() << "A GPU's timeline has the same order.";
+  const Mlp model = model_from(0);
+  const nn::LayerNorm norm(5);
+  const Tensor x = randn({2, 5});
+  auto step = compile([&] {
+    Gradients gradients = backward(sum(model(norm(x))));
+    group.average(gradients, 1, {.bucket_bytes = 0});
+  });
+  step();
+  step();
+  const Profiler profiler({.warmup_steps = 0});
+  step();
+  int before_norm = 0;
+  for (const TimelineSpan& span : profiler.profile().timeline) {
+    if (span.name == "layer_norm" && span.category == "backward") break;
+    before_norm += span.name == "average" ? 1 : 0;
+  }
+  EXPECT_EQ(before_norm, 4 + 2) << "Four buckets are filled, and the two weights' have started.";
+}
+
 TEST_F(Ranks, InBf16GradientsTravelInHalfTheBytesAndArriveAsFloat32) {
   SKIP_ALONE();
   const Parameter w = ones({3}, {.device = device});
