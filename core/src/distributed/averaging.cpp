@@ -117,11 +117,15 @@ class Shipment {
     // Norms are often declared far from where they are used, and would hold back all that follows.
     std::ranges::stable_partition(items_, [](const Item& item) { return item.is_matrix; });
     constexpr std::int64_t kBucketsWanted = 8, kLeastWorthABucket = 32 << 10;
-    std::int64_t total = 0;
-    for (const Item& item : items_) total += item.shape.product();
+    // An embedding table may outweigh all the rest, which must still leave in several buckets.
+    std::int64_t total = 0, largest = 0;
+    for (const Item& item : items_) {
+      total += item.shape.product();
+      largest = std::max(largest, item.shape.product());
+    }
     const auto allowed = static_cast<std::int64_t>(bucket_bytes_ / size_of(dtype_));
     const std::int64_t most =
-        std::min(allowed, std::max(total / kBucketsWanted, kLeastWorthABucket));
+        std::min(allowed, std::max((total - largest) / kBucketsWanted, kLeastWorthABucket));
     std::vector<Bucket> buckets;
     for (Item& item : items_) {
       const std::int64_t count = item.shape.product();

@@ -112,13 +112,18 @@ void Connection::wait_and_advance() {
 }
 
 void Connection::advance() try {
+  const auto start_announcing = [this](Posted& next) {
+    const Announcement mine = announcement_of(next.request, false);
+    gathered_ = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
+    next.stage = Stage::announced;
+  };
   auto& [request, data, stage] = posted_.front();
   if (stage == Stage::queued) {
-    const Announcement mine = announcement_of(request, false);
-    gathered_ = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
-    stage = Stage::announced;
+    start_announcing(posted_.front());
   } else if (stage == Stage::announced) {
     require_agreement(request.op, gathered());
+    // Ahead of these numbers, so that the link need not idle between them and the next.
+    if (posted_.size() > 1) start_announcing(posted_[1]);
     bytes_exchanged_ += request.collective.bytes();
     transport_->start(request.collective, data);
     stage = Stage::moving;

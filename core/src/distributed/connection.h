@@ -38,7 +38,7 @@ class Connection {
   const Place& place() const { return place_; }
   std::int64_t bytes_exchanged() const { return bytes_exchanged_; }
 
-  /// How far a collective has come. They pass these stages one at a time, in the order of `post`.
+  /// How far a collective has come. They pass each stage in the order of `post`.
   enum class Stage : std::uint8_t { queued, announced, moving, done };
 
   /// Begins a collective on `data`, which must be left alone until it is done.

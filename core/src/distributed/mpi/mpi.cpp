@@ -2,27 +2,18 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <memory>
 #include <vector>
 
+#include "distributed/mpi/calls.h"
+#include "distributed/mpi/direct_all_reduce.h"
 #include "distributed/mpi/launcher.h"
-#include "distributed/mpi/zero_blocks.h"
 #include "reprise/core/detail/transport.h"
 #include "reprise/distributed/distributed.h"
 #include "reprise/kernels/detail/fail.h"
 
 namespace reprise::detail {
 namespace {
-
-void check(int status, const char* call) {
-  if (status == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(status, text.data(), &length);
-  fail("distributed: {} failed: {}.", call, std::string_view(text.data(), length));
-}
 
 bool answer_of(int (*ask)(int*)) {
   int answer = 0;
@@ -56,107 +47,6 @@ class Runtime {
   }
 
   bool is_ours_;
-};
-
-MPI_Datatype type_of(Collective::Number number) {
-  switch (number) {
-    case Collective::Number::int32: return MPI_INT32_T;
-    case Collective::Number::int64: return MPI_INT64_T;
-    case Collective::Number::float32: return MPI_FLOAT;
-    case Collective::Number::float64: return MPI_DOUBLE;
-    case Collective::Number::bfloat16: return MPI_UINT16_T;
-    case Collective::Number::byte: break;
-  }
-  return MPI_UINT8_T;
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
-void add_bfloat16(void* from, void* to, int* count, MPI_Datatype* /*type*/) {
-  const auto* terms = static_cast<const BFloat16*>(from);
-  auto* sums = static_cast<BFloat16*>(to);
-  std::transform(terms, terms + *count, sums, sums, [](BFloat16 a, BFloat16 b) {
-    return BFloat16(static_cast<float>(a) + static_cast<float>(b));
-  });
-}
-
-MPI_Op operation_of(const Collective& collective) {
-  if (collective.number == Collective::Number::bfloat16) {
-    static MPI_Op sum = MPI_OP_NULL;
-    if (sum == MPI_OP_NULL)
-      check(MPI_Op_create(add_bfloat16, /*commute=*/1, &sum), "MPI_Op_create");
-    return sum;
-  }
-  const Collective::Kind kind = collective.kind;
-  if (kind == Collective::Kind::sum) return MPI_SUM;
-  return kind == Collective::Kind::min ? MPI_MIN : MPI_MAX;
-}
-
-/// An all-reduce in which each rank sends its numbers to all the others. For few ranks Open MPI's
-/// own reduces to one and then broadcasts, which uses a link in one direction at a time. It also
-/// sends zeros, which are most of an embedding's gradient.
-class DirectAllReduce {
- public:
-  static constexpr int kMostRanks = 3;
-  static constexpr std::int64_t kMostBytes = 64 << 20;
-
-  DirectAllReduce(const Collective& collective, void* data, Place place, MPI_Comm communicator,
-                  std::vector<MPI_Request>& requests)
-      : collective_(collective),
-        data_(static_cast<std::byte*>(data)),
-        received_(
-            std::make_unique_for_overwrite<std::byte[]>((place.size - 1) * collective.bytes())) {
-    const std::int64_t bytes = collective.bytes();
-    for (int rank = 0, others = 0; rank < place.size; ++rank) {
-      terms_.push_back(rank == place.rank ? data_ : received_.get() + others++ * bytes);
-    }
-    // Below TCP's eager limit, so that the system sends it while this rank computes.
-    constexpr std::int64_t kPiece = 60 << 10;
-    for (std::int64_t done = 0; done < bytes; done += kPiece) {
-      const auto size = static_cast<std::size_t>(std::min(kPiece, bytes - done));
-      std::span<const std::byte> sent(data_ + done, size);
-      if (const auto& encoded = encoded_.emplace_back(without_zero_blocks(sent)); !encoded.empty())
-        sent = encoded;
-      for (int rank = 0; rank < place.size; ++rank) {
-        if (rank == place.rank) continue;
-        pieces_.push_back({{terms_[rank] + done, size}, requests.size()});
-        check(MPI_Irecv(terms_[rank] + done, static_cast<int>(size), MPI_BYTE, rank, 0,
-                        communicator, &requests.emplace_back()),
-              "MPI_Irecv");
-        check(MPI_Isend(sent.data(), static_cast<int>(sent.size()), MPI_BYTE, rank, 0, communicator,
-                        &requests.emplace_back()),
-              "MPI_Isend");
-      }
-    }
-  }
-
-  /// Once the requests are complete. All ranks combine in one order, and so get the same bits.
-  void finish(std::span<const MPI_Status> statuses) const {
-    for (const auto& [bytes, request] : pieces_) {
-      int arrived = 0;
-      check(MPI_Get_count(&statuses[request], MPI_BYTE, &arrived), "MPI_Get_count");
-      if (arrived < std::ssize(bytes)) restore_zero_blocks(bytes, arrived);
-    }
-    for (std::size_t i = 1; i < terms_.size(); ++i) {
-      check(MPI_Reduce_local(terms_[i - 1], terms_[i], static_cast<int>(collective_.count),
-                             type_of(collective_.number), operation_of(collective_)),
-            "MPI_Reduce_local");
-    }
-    if (terms_.back() != data_) std::memcpy(data_, terms_.back(), collective_.bytes());
-  }
-
- private:
-  /// What comes from another rank. It is encoded if it comes short.
-  struct Piece {
-    std::span<std::byte> bytes;
-    std::size_t request;
-  };
-
-  Collective collective_;
-  std::byte* data_;
-  std::unique_ptr<std::byte[]> received_;
-  std::vector<std::byte*> terms_;  // Each rank's numbers.
-  std::vector<std::vector<std::byte>> encoded_;
-  std::vector<Piece> pieces_;
 };
 
 class MpiTransport final : public Transport {
@@ -201,13 +91,8 @@ class MpiTransport final : public Transport {
   }
 
   void start(const Collective& collective, void* data) override {
-    if (collective.kind != Collective::Kind::broadcast && collective.count > 0 &&
-        place_.size <= DirectAllReduce::kMostRanks &&
-        collective.bytes() <= DirectAllReduce::kMostBytes) {
-      direct_ =
-          std::make_unique<DirectAllReduce>(collective, data, place_, for_numbers_, requests_);
-      return;
-    }
+    if (DirectAllReduce::serves(collective, place_))
+      return direct_->start(collective, data, place_, for_numbers_);
     constexpr std::int64_t kLongestMessage = 1 << 27;  // MPI counts in an int.
     MPI_Datatype type = type_of(collective.number);
     for (std::int64_t done = 0; done < collective.count; done += kLongestMessage) {
@@ -215,29 +100,18 @@ class MpiTransport final : public Transport {
       const auto count = static_cast<int>(std::min(kLongestMessage, collective.count - done));
       MPI_Request* request = &requests_.emplace_back();
       if (collective.kind == Collective::Kind::broadcast) {
-        check(MPI_Ibcast(part, count, type, collective.root, communicator_, request), "MPI_Ibcast");
+        check(MPI_Ibcast(part, count, type, collective.root, for_numbers_, request), "MPI_Ibcast");
       } else {
         check(MPI_Iallreduce(MPI_IN_PLACE, part, count, type, operation_of(collective),
-                             communicator_, request),
+                             for_numbers_, request),
               "MPI_Iallreduce");
       }
     }
   }
 
   bool poll() override {
-    // A call of MPI may take in only one piece, so go on for as long as some arrive.
-    constexpr int kIdleCalls = 3;
-    statuses_.resize(requests_.size());
-    for (int idle = 0; completed_ < requests_.size();) {
-      int is_done = 0;
-      check(MPI_Test(&requests_[completed_], &is_done, &statuses_[completed_]), "MPI_Test");
-      completed_ += is_done != 0 ? 1 : 0;
-      idle = is_done != 0 ? 0 : idle + 1;
-      if (idle == kIdleCalls) return false;
-    }
+    if (!direct_->poll() || !are_complete(requests_)) return false;
     requests_.clear();
-    completed_ = 0;
-    if (const auto direct = std::move(direct_)) direct->finish(statuses_);
     return true;
   }
 
@@ -289,13 +163,11 @@ class MpiTransport final : public Transport {
 
   Runtime& runtime_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
-  MPI_Comm for_numbers_ = MPI_COMM_NULL;  // On the other, any message is a heartbeat.
+  MPI_Comm for_numbers_ = MPI_COMM_NULL;  // The other has the gathers and the heartbeats.
   Place place_;
-  std::vector<MPI_Request> requests_;  // Of the operation under way.
-  std::vector<MPI_Status> statuses_;
+  std::vector<MPI_Request> requests_;  // Of the operations under way.
   std::unique_ptr<std::vector<std::byte>> gathered_ = std::make_unique<std::vector<std::byte>>();
-  std::size_t completed_ = 0;
-  std::unique_ptr<DirectAllReduce> direct_;
+  std::unique_ptr<DirectAllReduce> direct_ = std::make_unique<DirectAllReduce>();
   bool is_abandoned_ = false;
 };
 

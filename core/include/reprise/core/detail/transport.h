@@ -19,7 +19,8 @@ struct Place {
   int local_rank = 0, local_size = 1;
 };
 
-/// No call waits. The caller makes sure that all ranks start matching operations, one at a time.
+/// No call waits. The caller makes sure that all ranks start matching operations. One gather and
+/// one other collective may be under way together, begun in either order.
 class Transport {
  public:
   enum class Heartbeat : std::uint8_t { waiting, working };
@@ -31,7 +32,7 @@ class Transport {
   virtual std::span<const std::byte> start_gather(std::span<const std::byte> mine) = 0;
   /// Starts a collective that works in place on `data`.
   virtual void start(const Collective& collective, void* data) = 0;
-  /// Moves the operation on, and tells whether it is done.
+  /// Moves the operations on, and tells whether all are done.
   virtual bool poll() = 0;
   /// For a group that did not end in order: at exit, do not wait for the other ranks.
   virtual void abandon() = 0;
