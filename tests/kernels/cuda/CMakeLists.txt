@@ -51,3 +51,12 @@ add_test(NAME cuda.device_code COMMAND ${Python3_EXECUTABLE} -B -m unittest test
 set(objects "$<JOIN:$<TARGET_OBJECTS:reprise_cuda_kernels>,:>")
 set_tests_properties(cuda.device_code PROPERTIES LABELS ptx ENVIRONMENT
   "REPRISE_CUDA_OBJECTS=${objects};REPRISE_PTXAS=${CUDAToolkit_BIN_DIR}/ptxas")
+
+# A build that has cuDNN leaves its stand-ins out, and would not notice their signatures go stale.
+set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+add_test(NAME cuda.no_cudnn
+         COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -Werror
+                 -Wmissing-$<IF:$<STREQUAL:${CMAKE_CXX_COMPILER_ID},GNU>,declarations,prototypes>
+                 -I${kernels}/include -I${kernels}/src ${kernels}/src/cuda/conv/no_cudnn.cpp
+                 ${kernels}/src/cuda/recurrent/no_cudnn.cpp)
+set_tests_properties(cuda.no_cudnn PROPERTIES LABELS dev)

@@ -32,6 +32,7 @@ SHORT_LIST = (
     Entry("memcheck", "op_table", 6),
     Entry("memcheck", "conv.own_kernels", 1, 12),
     Entry("memcheck", "lstm.lstm_persistent", 1, 4),
+    Entry("memcheck", "gpu_plans", 1),
     Entry("racecheck", "op_table", 2, 120),
     Entry("racecheck", "op_table.own_tf32", 1, 20),
     Entry("racecheck", "conv.own_kernels", 1, 4),

@@ -33,6 +33,7 @@ CPU = Variant("cpu", "--device cpu")
 ON_GPU = (
     Variant("cuda", "--device cuda", 2e-2),
     Variant("cuda fp32", "--device cuda --precision fp32", 2e-3),
+    Variant("cuda bf16", "--device cuda --precision bf16", 5e-2),
 )
 WITH_FAULTS = tuple(
     Variant(
