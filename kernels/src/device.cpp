@@ -17,9 +17,6 @@
 namespace reprise {
 namespace {
 
-/// Its tensor cores have both TF32 and bfloat16.
-constexpr int kAmpereArchitecture = 80;
-
 std::atomic<bool> emulates_bf16 = false;
 
 std::string precision_in_use(Device device) {
@@ -77,7 +74,7 @@ void synchronize(Device device) {
 }
 
 bool detail::has_tf32(Device device) {
-  return device.is_cuda() && cuda::properties(device.index()).architecture >= kAmpereArchitecture;
+  return device.is_cuda() && cuda::has_tensor_cores(device.index());
 }
 
 bool detail::has_bf16(Device device) {

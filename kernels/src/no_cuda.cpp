@@ -22,6 +22,7 @@ const Availability& availability() {
 }
 
 const Properties& properties(int) { refuse(); }
+bool has_tensor_cores(int /*device*/) { return false; }
 kernels::CudaStream compute_stream(int) { refuse(); }
 void* allocate(int, std::size_t) { refuse(); }
 void release(int, void*) noexcept {}

@@ -19,7 +19,8 @@ inline void add_fault_record(Footprint& footprint, std::string_view kernel,
                              const kernels::View& operand, Access access) {
   static constexpr std::byte kRecord{};
   const bool updates =
-      access == Access::update && (kernel == Update::kName || kernel == BatchNorm::kName);
+      access == Access::update &&
+      (kernel == Update::kName || kernel == RowUpdate::kName || kernel == BatchNorm::kName);
   const bool may_raise =
       access == Access::read && (operand.dtype == DType::int32 || operand.dtype == DType::int64);
   if (updates || may_raise) footprint.ranges.push_back({&kRecord, 1, updates});

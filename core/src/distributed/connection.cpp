@@ -91,23 +91,28 @@ void Connection::finish_on_gpu() {
   }
 }
 
+bool Connection::can_advance() {
+  const Stage stage = posted_.front().stage;
+  return stage == Stage::queued ||
+         (stage == Stage::announced ? transport_->poll_gather() : transport_->poll());
+}
+
 void Connection::keep_going() {
-  const auto is_idle = [this] {
+  const auto is_due = [this] {
     try {
-      return transport_->poll();
+      return can_advance();
     } catch (const Error& error) {
       give_up(posted_.front().request.op, error.what());
     }
   };
-  while (!posted_.empty() && (posted_.front().stage == Stage::queued || is_idle())) advance();
+  while (!posted_.empty() && is_due()) advance();
 }
 
 void Connection::wait_and_advance() {
-  if (const Posted& first = posted_.front(); first.stage != Stage::queued) {
-    wait(
-        first.request.op, [this] { return transport_->poll(); },
-        first.stage == Stage::moving ? kSpinForTransfer : kSpinForRanks, roll_call_.timeout());
-  }
+  const Posted& first = posted_.front();
+  wait(
+      first.request.op, [this] { return can_advance(); },
+      first.stage == Stage::moving ? kSpinForTransfer : kSpinForRanks, roll_call_.timeout());
   advance();
 }
 
@@ -216,7 +221,7 @@ void Connection::require_agreement(const char* op, const std::vector<Announcemen
 std::vector<Connection::Announcement> Connection::announce(const char* op, const Announcement& mine,
                                                            RollCall::Seconds timeout) {
   gathered_ = transport_->start_gather(std::as_bytes(std::span(&mine, 1)));
-  wait(op, [this] { return transport_->poll(); }, kSpinForRanks, timeout);
+  wait(op, [this] { return transport_->poll_gather(); }, kSpinForRanks, timeout);
   return gathered();
 }
 

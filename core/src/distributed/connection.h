@@ -66,7 +66,9 @@ class Connection {
   };
 
   void require_open(const char* op) const;
-  /// Takes the first of `posted_` to its next stage, for which the transport must be idle.
+  /// Whether the first of `posted_` is through its stage.
+  bool can_advance();
+  /// Takes it to its next stage.
   void advance();
   void wait_and_advance();
   void finish_on_gpu();

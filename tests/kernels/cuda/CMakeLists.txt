@@ -44,6 +44,8 @@ reprise_link_test(cuda_test_sm_75
 set_target_properties(cuda_test_sm_75 PROPERTIES REPRISE_EMULATED ON)
 reprise_run_test(cuda.sm_75.emulated cuda_test_sm_75 DEVICE cuda LABELS emulated
                  FILTER ${products} ENVIRONMENT REPRISE_EMULATED_GPU=sm_75)
+reprise_run_test(cuda.sm_75_code.emulated cuda_test_sm_75 DEVICE cuda LABELS emulated
+                 FILTER "TensorCores.*")
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_test(NAME cuda.device_code COMMAND ${Python3_EXECUTABLE} -B -m unittest test_device_code

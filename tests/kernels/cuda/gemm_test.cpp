@@ -7,6 +7,7 @@
 #include "operands.h"
 #include "reprise/core/creation.h"
 #include "reprise/kernels/detail/cuda_runtime.h"
+#include "reprise/kernels/detail/precision_support.h"
 #include "reprise/kernels/detail/tuner.h"
 #include "support/testing.h"
 
@@ -147,6 +148,12 @@ INSTANTIATE_TEST_SUITE_P(, GemmCandidate,
 TEST(Gemm, HandlesMoreBatchesThanAGridsSecondAxisHolds) {
   if (is_emulated()) GTEST_SKIP() << "Too many blocks to emulate in good time.";
   EXPECT_TRUE(gemm_launch({.m = 2, .n = 3, .k = 1, .batch = 65537}).run().matches_cpu());
+}
+
+TEST(TensorCores, CountOnlyIfTheBuildHasCodeForThem) {
+  const ForceCandidates force("gemm_bf16");
+  const bool has_code = gemm_launch({.precision = Precision::bf16}).variant() == "gemm_bf16";
+  EXPECT_EQ(detail::narrows_activations(Precision::bf16, test_device()), has_code);
 }
 
 }  // namespace

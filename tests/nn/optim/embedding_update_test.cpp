@@ -91,6 +91,23 @@ TEST(EmbeddingUpdate, ClippingCountsARepeatedRowOnce) {
       is_close(trained(plain_sgd, clipped, false, true), trained(plain_sgd, clipped, true, false)));
 }
 
+TEST(EmbeddingUpdate, ABadIndexElsewhereInTheStepLeavesTheTableAlone) {
+  Recommender model;
+  nn::move_to(model, test_device());
+  nn::Adam adam(model);
+  const Tensor ids = some_ids(), scores = noise({5});
+  auto step = compile([&](const Tensor& index) {
+    const Gradients gradients = plainly(model, ids);
+    const Tensor metric = index_select(cumsum(scores, 0), 0, index);
+    adam.update(gradients);
+    return metric;
+  });
+  for (int call = 0; call < 3; ++call) step(on_device(tensor({1})));
+  const Tensor before = clone(model.table.weight.value());
+  EXPECT_TRUE(throws([&] { step(on_device(tensor({77}))).item(); }, {"77"}));
+  EXPECT_TRUE(same_bits(model.table.weight.value(), before));
+}
+
 TEST(EmbeddingUpdate, TheDenseGradientIsNeverMade) {
   Recommender model;
   nn::move_to(model, test_device());

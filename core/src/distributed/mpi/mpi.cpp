@@ -83,10 +83,9 @@ class MpiTransport final : public Transport {
     require_usable();
     gathered_->resize(place_.size * mine.size());
     std::ranges::copy(mine, gathered_->begin() + place_.rank * std::ssize(mine));
-    check(
-        MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, gathered_->data(), static_cast<int>(mine.size()),
-                       MPI_BYTE, communicator_, &requests_.emplace_back()),
-        "MPI_Iallgather");
+    check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, gathered_->data(),
+                         static_cast<int>(mine.size()), MPI_BYTE, communicator_, &gather_),
+          "MPI_Iallgather");
     return *gathered_;
   }
 
@@ -108,6 +107,8 @@ class MpiTransport final : public Transport {
       }
     }
   }
+
+  bool poll_gather() override { return are_complete({&gather_, 1}); }
 
   bool poll() override {
     if (!direct_->poll() || !are_complete(requests_)) return false;
@@ -165,7 +166,8 @@ class MpiTransport final : public Transport {
   MPI_Comm communicator_ = MPI_COMM_NULL;
   MPI_Comm for_numbers_ = MPI_COMM_NULL;  // The other has the gathers and the heartbeats.
   Place place_;
-  std::vector<MPI_Request> requests_;  // Of the operations under way.
+  std::vector<MPI_Request> requests_;  // Of the collective under way.
+  MPI_Request gather_ = MPI_REQUEST_NULL;
   std::unique_ptr<std::vector<std::byte>> gathered_ = std::make_unique<std::vector<std::byte>>();
   std::unique_ptr<DirectAllReduce> direct_ = std::make_unique<DirectAllReduce>();
   bool is_abandoned_ = false;

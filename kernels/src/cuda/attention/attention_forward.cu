@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kThreads, 3)
 Prepared choose_arithmetic(const AttentionOperands& in, std::size_t scratch_bytes,
                            const CudaStream& stream) {
   constexpr const char* kNames[] = {"fp32", "tf32", "bf16"};
-  const Precision precision = has_tf32(stream) ? in.precision : Precision::fp32;
+  const Precision precision = has_tensor_cores(stream.device) ? in.precision : Precision::fp32;
   return {scratch_bytes, kNames[static_cast<int>(precision)],
           std::make_shared<Precision>(precision)};
 }

@@ -4,8 +4,7 @@
 namespace reprise::detail::cuda {
 
 MaybeRoutine<Gemm> make_gemm_bf16(const Gemm& kernel, const CudaStream& stream) {
-  // Both kinds of tensor core came with sm_80.
-  if (kernel.precision != Precision::bf16 || !has_tf32(stream)) return std::nullopt;
+  if (kernel.precision != Precision::bf16 || !has_tensor_cores(stream.device)) return std::nullopt;
   return make_gemm_routine<Bf16>(kernel, stream);
 }
 

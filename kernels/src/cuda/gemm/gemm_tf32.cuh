@@ -91,7 +91,4 @@ struct TensorCores {
 
 using Tf32 = TensorCores<Tf32Square>;
 
-/// Whether the device can run TF32 arithmetic, and this build has it.
-bool has_tf32(const CudaStream& stream);
-
 }  // namespace reprise::detail::cuda

@@ -212,9 +212,10 @@ class Stepper {
  public:
   Stepper(const Sweep& sweep, const LstmLayer& layer, const CudaStream& stream)
       : stream_(stream),
-        kernel_(layer.precision == Precision::fp32 || !has_tf32(stream) ? lstm_step<Fp32, Step>
-                : layer.precision == Precision::tf32                    ? lstm_step<Tf32, Step>
-                                                                        : lstm_step<Bf16, Step>),
+        kernel_(layer.precision == Precision::fp32 || !has_tensor_cores(stream.device)
+                    ? lstm_step<Fp32, Step>
+                : layer.precision == Precision::tf32 ? lstm_step<Tf32, Step>
+                                                     : lstm_step<Bf16, Step>),
         depth_(sweep.hidden * kGates / Step::kColumns),
         weights_(lines(sweep.weights, sweep.hidden * Step::kColumns)),
         tiles_across_(ceil_div(weights_.extent, kPatch)) {

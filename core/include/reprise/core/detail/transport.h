@@ -32,7 +32,8 @@ class Transport {
   virtual std::span<const std::byte> start_gather(std::span<const std::byte> mine) = 0;
   /// Starts a collective that works in place on `data`.
   virtual void start(const Collective& collective, void* data) = 0;
-  /// Moves the operations on, and tells whether all are done.
+  // Each moves both operations on, and tells whether its own is done.
+  virtual bool poll_gather() = 0;
   virtual bool poll() = 0;
   /// For a group that did not end in order: at exit, do not wait for the other ranks.
   virtual void abandon() = 0;

@@ -33,6 +33,8 @@ struct Properties {
 };
 
 const Properties& properties(int device);
+/// Whether the device has TF32 and bfloat16 tensor cores, and this build has code for them.
+bool has_tensor_cores(int device);
 
 /// Makes `device` current and returns its compute stream, with its fault record.
 kernels::CudaStream compute_stream(int device);
