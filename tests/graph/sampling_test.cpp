@@ -67,8 +67,11 @@ TEST(NeighborSampler, DrawsDistinctNeighboursEvenly) {
 }
 
 TEST(NeighborSampler, MakesBatchesThatOnePlanServesWithAnyNumberOfWorkers) {
+  // Drawn first, since compilers take arguments in different orders, and the edges decide the
+  // sizes.
+  const Tensor x = randn({500, 2});
   const graph::NeighborSampler sampler(randint({2, 4000}, 0, 500), 500, arange(320), {3, 2},
-                                       {.x = randn({500, 2}), .y = arange(500)});
+                                       {.x = x, .y = arange(500)});
   graph::SageConv conv(2, 2);
   nn::move_to(conv, test_device());
   auto step = compile([&](const graph::SampledBatch& batch) {
