@@ -85,6 +85,20 @@ TEST(Traffic, DropoutAndAdam) {
               "update"));
 }
 
+TEST(Traffic, AnUpdateFromAChannelsLastGradient) {
+  const Tensor weight = noise({8, 64, 9}), gradient = transpose(noise({8, 9, 64}), 1, 2);
+  const Tensor rates = noise({4});
+  const detail::Update kernel{{{weight, gradient}}, rates};
+  detail::cuda::synchronize(0);
+  const auto counts = emulator::statistics_of([&] { launch("sgd", kernel); });
+  ASSERT_EQ(counts.size(), 1);
+  const auto& counted = counts.begin()->second;
+  EXPECT_LT(counted.loads.moved_bytes() + counted.stores.moved_bytes(),
+            kMostOverhead * static_cast<double>(kernel.cost().bytes));
+  // Only a warp that spans two taps has any.
+  EXPECT_LT(counted.bank_conflicts, weight.numel() / 100);
+}
+
 TEST(Traffic, SumsAndScans) {
   for (const Shape& shape : {Shape{1, 40001, 1}, Shape{50, 256, 1}, Shape{1, 2708, 7},
                              Shape{1, 2708, 16}, Shape{2, 300, 40}}) {

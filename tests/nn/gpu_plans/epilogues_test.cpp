@@ -52,7 +52,7 @@ TEST(GpuEpilogue, AnUpdateReadsAFiltersGradientAsItLies) {
   const ForceCandidates force("cudnn_conv");
   for (const Precision arithmetic : {Precision::fp32, Precision::bf16}) {
     const PrecisionScope scope(arithmetic);
-    const auto conv = on_gpu(nn::Conv2d(15, 7, 3, {.bias = false}));
+    const auto conv = on_gpu(nn::Conv2d(15, 17, 3, {.bias = false}));
     const Tensor initial = clone(conv.weight.value()), images = noise({4, 15, 32, 32});
     nn::Sgd sgd(conv, {.lr = 0.1});
     const auto train = [&](bool keeps_gradient) {

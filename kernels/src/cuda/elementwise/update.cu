@@ -45,22 +45,29 @@ Slot slot_of(const UpdateSlot& slot) {
 
 using Slots = JobTable<Slot, kSlotsPerLaunch>;
 
-__device__ Quad<> gradient_at(const Slot& slot, std::int64_t start) {
-  FloatArray gradient;
-  gradient.address = slot.gradient;
-  gradient.is_bf16 = slot.is_gradient_bf16;
-  if (slot.taps == 0) return gradient.load_up_to<kQuad>(start, slot.size - start);
-  // A warp's reads lie in one short run for each tap, which the cache brings together.
-  Quad<> values{};
-#pragma unroll
-  for (int i = 0; i < kQuad; ++i) {
-    const auto element = static_cast<std::uint32_t>(start + i);
-    const std::uint32_t line = element / slot.taps, tap = element % slot.taps;
-    const std::uint32_t channel = line % slot.channels;
-    if (start + i < slot.size)
-      values.at[i] = gradient[(line - channel) * slot.taps + tap * slot.channels + channel];
+constexpr int kBlockElements = kBlockThreads * kQuad;
+
+/// This thread's part of a channels-last gradient. The block reads a run of channels for each tap,
+/// and transposes them in shared memory. All its threads must call.
+__device__ Quad<> transposed_quad(const FloatArray& gradient, const Slot& slot,
+                                  std::int64_t block) {
+  __shared__ Quad<> tile[kBlockThreads];
+  const auto first = static_cast<std::uint32_t>(block * kBlockElements);
+  const auto count =
+      static_cast<std::uint32_t>(min(slot.size - first, std::int64_t{kBlockElements}));
+  // A line is the taps of one channel.
+  const std::uint32_t first_line = first / slot.taps;
+  const std::uint32_t lines = (first + count - 1) / slot.taps - first_line + 1;
+  for (std::uint32_t i = threadIdx.x; i < lines * slot.taps; i += kBlockThreads) {
+    const std::uint32_t tap = i / lines, line = first_line + i % lines;
+    const std::uint32_t channel = line % slot.channels, place = line * slot.taps + tap - first;
+    if (place >= count) continue;  // One before the block has wrapped around.
+    tile[place / kQuad].at[place % kQuad] =
+        gradient[(line - channel) * slot.taps + tap * slot.channels + channel];
   }
-  return values;
+  __syncthreads();
+  return load_up_to<kQuad>(tile[threadIdx.x].at,
+                           std::int64_t{count} - std::int64_t{threadIdx.x} * kQuad);
 }
 
 /// Updates the `left` elements from `start` on, but four at most. `find_gradient` comes after the
@@ -94,10 +101,16 @@ __global__ void update(const __grid_constant__ Slots slots, const UpdateRates* a
   const auto [index, block] = slots.find();
   const Slot slot = slots.jobs[index];
   const std::int64_t start = (block * kBlockThreads + threadIdx.x) * kQuad;
-  if (start >= slot.size) return;
+  FloatArray gradient;
+  gradient.address = slot.gradient;
+  gradient.is_bf16 = slot.is_gradient_bf16;
+  const Quad<> transposed = slot.taps > 0 ? transposed_quad(gradient, slot, block) : Quad<>{};
+  const std::int64_t left = slot.size - start;
+  if (left <= 0) return;
   const UpdateRates rates = all_rates[index];
-  update_quad<rule>(slot, start, slot.size - start, rates, constants, fault,
-                    [&] { return gradient_at(slot, start); });
+  update_quad<rule>(slot, start, left, rates, constants, fault, [&] {
+    return slot.taps > 0 ? transposed : gradient.load_up_to<kQuad>(start, left);
+  });
 }
 
 /// The gradient of a table, as its rows that were looked up.

@@ -17,7 +17,7 @@ namespace reprise::detail {
 ///
 /// On a GPU the gradient of a contiguous weight may instead be a channels-last [out, in, taps].
 struct UpdateSlot {
-  /// With more, a warp's neighbouring weights would find their gradients in too many cache lines.
+  /// With more, a block would read too short a run of each tap's channels.
   static constexpr std::int64_t kMostTaps = 64;
   InOut weight;
   In gradient;
