@@ -62,7 +62,31 @@ Seeds planetoid_seeds() {
 
 void read_vocabulary(const fs::path& file) {
   const data::Tokenizer tokenizer = data::Tokenizer::read(file);
-  tokenizer.encode(test::read_file(file.parent_path() / "text"));
+  tokenizer.decode(tokenizer.encode(test::read_file(file.parent_path() / "text")));
+}
+
+Seeds tokenizer_seeds() {
+  const std::string text = "ab cafes [SEP] 12\u00E9";
+  const std::string merging = R"({"normalizer":{"type":"NFC"},"pre_tokenizer":{"type":"Sequence",
+      "pretokenizers":[{"type":"Digits","individual_digits":true},
+                       {"type":"Split","pattern":{"Regex":"\\w+"},"behavior":"Isolated"},
+                       {"type":"ByteLevel","add_prefix_space":true,"use_regex":true}]},
+      "added_tokens":[{"id":3,"content":"[SEP]","special":true,"lstrip":true}],
+      "model":{"type":"BPE","vocab":{"a":0,"b":1,"ab":2},"merges":["a b"]}})";
+  return {{data::Tokenizer({"[UNK]", "[CLS]", "[SEP]", "cafe", "##s"}).to_json(), text},
+          {data::Tokenizer::bytes().to_json(), text},
+          {merging, text}};
+}
+
+void stream_texts(const fs::path& file) {
+  for (data::TextReader reader(file); reader.next();) {
+  }
+}
+
+/// With the features that reading the whole set finds.
+void stream_graphs(const fs::path& file) {
+  for (data::TuReader reader(file, data::read_tu_dataset(file).feature_names); reader.next();) {
+  }
 }
 
 Seeds idx_seeds() {
@@ -118,7 +142,7 @@ std::vector<Target> data_targets() {
       {"tu",
        {"T_A.txt", "T_graph_indicator.txt", "T_graph_labels.txt", "T_node_labels.txt",
         "T_node_attributes.txt", "T_edge_labels.txt"},
-       data::read_tu_dataset,
+       stream_graphs,
        given({{"1, 2\n3, 3", "1\n1\n2", "-1\n1", "0\n2\n1", "0.5, 1\n2, 3\n4, 5", "1\n2"}})},
       {"camels",
        {"camels_clim.txt", "basin_mean_forcing/nldas/01_lump_forcing_leap.txt",
@@ -138,6 +162,11 @@ std::vector<Target> data_targets() {
        [](const fs::path& file) { data::read_labeled_text(file); },
        given({{"label,title,text\nSport,Rain,stops play\nTrade,Oil,is up\n"},
               {"Oil is up,1\nRain stops play,0\nBank fails,1.0\n"}})},
+      {"text_reader",
+       {"news.csv"},
+       stream_texts,
+       given({{"id,title,text\n7,Rain,stops play\n9,Oil,is up\n"}})},
+      {"tokenizer_json", {"tokenizer.json", "text"}, read_vocabulary, tokenizer_seeds},
       {"vocabulary",
        {"vocab.txt", "text"},
        read_vocabulary,

@@ -9,6 +9,14 @@ namespace {
 
 using data::Loader;
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kHasAddressSanitizer = true;
+#else
+constexpr bool kHasAddressSanitizer = false;
+#endif
+constexpr const char* kLockedAllocator =
+    "GCC's AddressSanitizer leaves its allocator locked in a child if another thread was in it.";
+
 /// Whether `work` returns true in a forked child. One that hangs is ended by the alarm.
 template <class Work>
 bool succeeds_in_child(Work work) {
@@ -27,6 +35,7 @@ bool succeeds_in_child(Work work) {
 }
 
 TEST(ForkedChild, GoesOnWithALoopOfItsParent) {
+  if (kHasAddressSanitizer) GTEST_SKIP() << kLockedAllocator;
   const auto make = [] {
     return Loader(slow(40, itself), {.batch_size = 4, .shuffle = true, .workers = 2});
   };
@@ -55,6 +64,7 @@ TEST(ForkedChild, DestroysALoaderWhoseWorkersItLacks) {
 }
 
 TEST(ForkedChild, ComputesWhateverOtherThreadsWereDoing) {
+  if (kHasAddressSanitizer) GTEST_SKIP() << kLockedAllocator;
   set_num_threads(2);
   const data::Cached cached(generated(4, [](std::int64_t index) { return full({2}, index); }));
   const auto compute = [&] {
