@@ -55,7 +55,7 @@ def two_hosts() -> Iterator[list[str]]:
 def limit_ranks_link(rate: str) -> None:
     bucket = ["tbf", "rate", rate, "burst", "64kb", "latency", "50ms"]
     for host in HOSTS:
-        # The shaper cuts a larger packet into frames on the ranks' cores, as a network card would not.
+        # The shaper would cut a larger packet up on the ranks' cores, which a card spares them.
         ip("-n", host, "link", "set", "ranks", "gso_max_size", "60000")
         subprocess.run(
             ["tc", "-n", host, "qdisc", "add", "dev", "ranks", "root", *bucket], check=True

@@ -6,6 +6,7 @@ namespace {
 
 TEST(GpuEpilogue, ABiasGradientComesWithTheProductOrInABatch) {
   std::vector<nn::Linear> layers;
+  layers.reserve(3);
   for (int i = 0; i < 3; ++i) layers.push_back(on_gpu(nn::Linear(12, 12)));
   const Tensor x = noise({300, 12}), dy = noise({300, 12});
   const auto step = [&] {
