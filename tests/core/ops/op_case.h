@@ -52,6 +52,7 @@ struct OpCase {
   std::function<Array(const Arrays&)> reference;  ///< Its result is converted to `result`.
   DType result = DType::float32;
   double tolerance = 1e-5;
+  double least_gpu_tolerance = 0;
   std::int64_t least_batch = 0;  ///< The shortest for which the op is defined.
   bool differentiable = true;
   Precision precision = Precision::fp32;

@@ -84,7 +84,9 @@ class EveryOp : public testing::TestWithParam<const OpCase*> {
   Tolerance tolerance_for(const Lane& expected) const {
     if (row.result == DType::bfloat16) return {0x1p-7, 1e-6};  // One step of rounding.
     if (row.result != DType::float32) return {0, 0};
-    return {row.tolerance, has_fixed_inputs(row) ? 1e-35 : row.tolerance * scale_of(expected) / 2};
+    const double share =
+        std::max(row.tolerance, test_device().is_cuda() ? row.least_gpu_tolerance : 0);
+    return {share, has_fixed_inputs(row) ? 1e-35 : share * scale_of(expected) / 2};
   }
 
   void expect_the_reference(std::int64_t batch) {

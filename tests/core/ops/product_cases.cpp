@@ -172,7 +172,7 @@ void add_sparse_products(OpTable& table, const std::string& name, SparseAlgorith
     OpCase op_case{.name = name + suffix, .inputs = {centred({pattern.shape[1], width})}};
     if (fused) op_case.inputs.push_back(centred({width}));
     // A GPU's atomics add a hub's thousands of terms one after another.
-    if (test_device().is_cuda() && pattern.rows.size() > 5'000) op_case.tolerance = 2e-4;
+    if (pattern.rows.size() > 5'000) op_case.least_gpu_tolerance = 2e-4;
     op_case.reference = [=](const Arrays& x) {
       return finish(pattern.times(x[0], x[1]), x, activation);
     };
